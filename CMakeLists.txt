@@ -1,0 +1,20 @@
+cmake_minimum_required(VERSION 3.22)
+project(promptherd VERSION 0.1.0 LANGUAGES CXX)
+
+option(PROMPTHERD_SERVER "Build promptherd, the server and command line" ON)
+option(PROMPTHERD_WORKER "Build promptherd-worker" ON)
+option(PROMPTHERD_ENGINE "Build promptherd-engine, which needs libtorch" ON)
+option(PROMPTHERD_TESTS "Build the unit tests" ON)
+
+list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
+include(Targets)
+
+add_subdirectory(common)
+if(PROMPTHERD_SERVER)
+  add_subdirectory(server)
+endif()
+add_subdirectory(worker)
+if(PROMPTHERD_TESTS)
+  enable_testing()
+  add_subdirectory(tests/unit)
+endif()

@@ -1,0 +1,20 @@
+# `base` is all that the engine uses, so that it builds with few libraries beside libtorch.
+find_package(fmt REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+find_package(Threads REQUIRED)
+
+add_library(common_base STATIC base/environment.cpp base/files.cpp base/json.cpp base/params.cpp base/text.cpp)
+target_link_libraries(common_base PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
+target_compile_definitions(common_base PUBLIC PROMPTHERD_VERSION="${PROJECT_VERSION}")
+target_precompile_headers(common_base PRIVATE base/precompiled.hpp)
+
+if(NOT PROMPTHERD_SERVER AND NOT PROMPTHERD_WORKER)
+  return()
+endif()
+
+find_package(OpenSSL REQUIRED)
+find_package(spdlog REQUIRED)
+
+promptherd_library(common_system
+  SOURCES system/hash.cpp system/log.cpp system/process.cpp
+  PRIVATE OpenSSL::Crypto spdlog::spdlog)

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/base/clock.hpp"
+
+namespace promptherd {
+
+std::string_view trim(std::string_view text);
+
+// Leaves out empty pieces.
+std::vector<std::string> split(std::string_view text, char separator);
+
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
+
+// ASCII letters only.
+std::string lower_case(std::string_view text);
+
+bool contains(std::string_view text, std::string_view part);
+
+bool is_utf8(std::string_view text);
+
+// At most `max_bytes`, cut between characters, and ending in "..." if anything was dropped.
+std::string shorten(std::string_view text, std::size_t max_bytes);
+
+// The last `count` lines, without the final newline.
+std::string last_lines(std::string_view text, int count);
+
+// Empty unless the whole text is a decimal integer.
+std::optional<std::int64_t> parse_integer(std::string_view text);
+
+// "Did you mean 'x'?" if one of `choices` is close to `word`, else a sentence that lists them.
+std::string suggest(std::string_view word, const std::vector<std::string>& choices);
+
+// "1 job", "2 jobs".
+std::string count_of(std::int64_t count, std::string_view noun);
+
+// "45s", "3m 20s", "2h 05m".
+std::string format_duration(Duration duration);
+
+// "269 MB".
+std::string format_bytes(std::int64_t bytes);
+
+// RFC 3339, in UTC.
+std::string format_time(TimePoint time);
+
+// One word of a POSIX shell command, quoted if it needs to be.
+std::string shell_quote(std::string_view word);
+
+}  // namespace promptherd

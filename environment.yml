@@ -1,0 +1,46 @@
+# Everything that builds, tests and lints promptherd. `./run` makes this environment, and for CUDA
+# it swaps the `cpu_mkl` builds for `cuda129_mkl`: CUDA 12.9 is the last release that serves V100s.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # Build
+  - gxx=14.4
+  - conda-gcc-specs
+  - cmake=4.4
+  - ninja=1.13
+  - ccache=4.14
+  # Libraries
+  - libtorch=2.10.0=cpu_mkl*
+  - cli11=2.7
+  - cpp-httplib=0.43
+  - fmt=12.1
+  - libboost-devel=1.91
+  - libcurl=8.23
+  - libjpeg-turbo=3.2
+  - libpng=1.6
+  - libsqlite=3.54
+  - libutf8proc=2.11
+  - libwebp-base=1.6
+  - nlohmann_json=3.12
+  - openssl=3.6
+  - pcre2=10.47
+  - spdlog=1.17
+  - tomlplusplus=3.3
+  - zlib=1.3
+  # Tests, and the reference implementations that they compare against
+  - gtest=1.17
+  - python=3.13
+  - pytorch=2.10.0=cpu_mkl*
+  - diffusers=0.35.2
+  - transformers=5.9.0
+  - jinja2=3.1
+  - pytest=9.1
+  - pytest-xdist=3.8
+  - requests=2.34
+  # Linters
+  - clang-22=22.1
+  - clang-tools=22.1
+  - mypy=1.20
+  - ruff=0.16
+  - shellcheck=0.11

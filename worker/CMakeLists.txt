@@ -1,0 +1,3 @@
+if(PROMPTHERD_ENGINE)
+  add_subdirectory(engine)
+endif()
