@@ -27,7 +27,7 @@ struct HubSettings {
 
   // A request is given up after this many failures in a row. The delay doubles after each.
   int max_attempts = 5;
-  Duration retry_delay = std::chrono::seconds{1};
+  Duration retry_delay = std::chrono::milliseconds{500};
 
   std::string http_proxy;
   std::string https_proxy;

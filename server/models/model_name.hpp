@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace promptherd::hub {
+
+// Both parts are safe in a path.
+struct ModelName {
+  std::string repository;  // "org/model" or "model".
+  std::string revision;    // A branch, tag or commit; "main" if the name has none.
+
+  // As a user would write it.
+  std::string text() const { return revision == "main" ? repository : repository + "@" + revision; }
+};
+
+// Empty if the Hub allows no such name.
+std::optional<ModelName> parse_model_name(std::string_view text);
+
+bool is_commit(std::string_view text);
+
+// Whether the path stays below any folder that it is appended to.
+bool is_contained_path(std::string_view path);
+
+}  // namespace promptherd::hub
