@@ -18,3 +18,10 @@ find_package(spdlog REQUIRED)
 promptherd_library(common_system
   SOURCES system/hash.cpp system/log.cpp system/process.cpp
   PRIVATE OpenSSL::Crypto spdlog::spdlog)
+
+find_package(nlohmann_json 3.12 REQUIRED) # The conversion macros serve ordered_json from this release on.
+promptherd_library(common_wire SOURCES wire/home.cpp wire/worker_protocol.cpp)
+
+find_path(HTTPLIB_INCLUDE_DIR httplib.h REQUIRED)
+promptherd_library(common_client SOURCES client/http_client.cpp)
+target_include_directories(common_client SYSTEM PRIVATE "${HTTPLIB_INCLUDE_DIR}")

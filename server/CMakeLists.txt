@@ -1,1 +1,4 @@
+add_subdirectory(config)
 add_subdirectory(models)
+add_subdirectory(store)
+add_subdirectory(cli)

@@ -1,3 +1,6 @@
+if(PROMPTHERD_WORKER)
+  add_subdirectory(agent)
+endif()
 if(PROMPTHERD_ENGINE)
   add_subdirectory(engine)
 endif()

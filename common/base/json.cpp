@@ -11,7 +11,7 @@ namespace promptherd {
 namespace {
 
 // Copying and printing a value recurse, so depth is checked before a value exists.
-bool too_deep(std::string_view text) {
+bool too_deep(std::string_view text, int max_depth) {
   int depth = 0;
   bool in_string = false;
   for (std::size_t i = 0; i < text.size(); ++i) {
@@ -22,7 +22,7 @@ bool too_deep(std::string_view text) {
     } else if (c == '"') {
       in_string = true;
     } else if (c == '[' || c == '{') {
-      if (++depth > max_json_depth) return true;
+      if (++depth > max_depth) return true;
     } else if (c == ']' || c == '}') {
       --depth;
     }
@@ -40,8 +40,8 @@ std::string reason_of(const Json::exception& error) {
 
 }  // namespace
 
-Json parse_json(std::string_view text, std::string_view what) {
-  if (too_deep(text)) refuse("{} is nested more than {} levels deep. Flatten it.", what, max_json_depth);
+Json parse_json(std::string_view text, std::string_view what, int max_depth) {
+  if (too_deep(text, max_depth)) refuse("{} is nested more than {} levels deep. Flatten it.", what, max_depth);
   try {
     return Json::parse(text);
   } catch (const Json::exception& error) {
@@ -50,7 +50,7 @@ Json parse_json(std::string_view text, std::string_view what) {
 }
 
 Json try_parse_json(std::string_view text) {
-  if (too_deep(text)) return Json::value_t::discarded;
+  if (too_deep(text, max_json_depth)) return Json::value_t::discarded;
   return Json::parse(text, nullptr, false);
 }
 

@@ -14,10 +14,12 @@ namespace promptherd {
 // time, so a large table such as a vocabulary belongs in nlohmann::json.
 using Json = nlohmann::ordered_json;
 
+// For what users and engines write. Our own messages wrap such values, and so may go deeper.
 inline constexpr int max_json_depth = 64;
+inline constexpr int max_message_depth = 2 * max_json_depth;
 
 // Refuses malformed or too deeply nested text. `what` names it in the message, as in "line 3 of a.jsonl".
-Json parse_json(std::string_view text, std::string_view what);
+Json parse_json(std::string_view text, std::string_view what, int max_depth = max_json_depth);
 
 // Returns a value for which is_discarded() holds where parse_json would refuse.
 Json try_parse_json(std::string_view text);

@@ -23,7 +23,12 @@ if(PROMPTHERD_SERVER)
   promptherd_tests(common_tests
     SOURCES common/base_test.cpp common/process_test.cpp
     LIBRARIES common_system)
+  add_subdirectory(cli)
   add_subdirectory(models)
+  add_subdirectory(server)
+endif()
+if(PROMPTHERD_WORKER)
+  add_subdirectory(worker)
 endif()
 if(PROMPTHERD_ENGINE)
   add_subdirectory(engine)

@@ -1,0 +1,42 @@
+#include "common/wire/home.hpp"
+
+#include <fcntl.h>
+
+#include "common/base/environment.hpp"
+#include "common/base/error.hpp"
+#include "common/base/json.hpp"
+
+namespace promptherd {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ServerRecord, url, token, host, pid, on_demand)
+
+Home Home::locate(const std::string& chosen) {
+  const auto at = [](const fs::path& folder) {
+    return Home{(fs::absolute(folder) / "x").lexically_normal().parent_path()};
+  };
+  if (!chosen.empty()) return at(chosen);
+  if (const auto home = variable("PROMPTHERD_HOME")) return at(*home);
+  if (const auto state = variable("XDG_STATE_HOME")) return at(fs::path(*state) / "promptherd");
+  if (const auto home = variable("HOME")) return at(fs::path(*home) / ".local/state/promptherd");
+  refuse("there is nowhere to keep state, since $HOME is not set. Pass --home DIR.");
+}
+
+std::optional<ServerRecord> Home::read_record() const {
+  try {
+    return read_json_file(server_file()).get<ServerRecord>();
+  } catch (const std::exception&) {
+    return std::nullopt;
+  }
+}
+
+void Home::write_record(const ServerRecord& record) const { write_file(server_file(), dump_json(record, 2) + "\n"); }
+
+bool Home::is_locked() const {
+  const Descriptor file(open(lock_file().c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) return false;
+  // Only asks. Taking the lock, however briefly, could turn away a server that is starting.
+  struct flock holder{.l_type = F_WRLCK, .l_whence = SEEK_SET};
+  return fcntl(file.get(), F_OFD_GETLK, &holder) == 0 && holder.l_type != F_UNLCK;
+}
+
+}  // namespace promptherd

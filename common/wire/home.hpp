@@ -1,0 +1,45 @@
+// The folder that holds a server's state, as far as its clients need to know it.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "common/base/files.hpp"
+
+namespace promptherd {
+
+// What a running server leaves in server.json.
+struct ServerRecord {
+  std::string url;
+  std::string token;
+  std::string host;
+  int pid = 0;
+  bool on_demand = false;  // A command started it, and it ends when there is no work.
+};
+
+struct Home {
+  // `chosen`, else $PROMPTHERD_HOME, else the XDG state folder.
+  static Home locate(const std::string& chosen);
+
+  fs::path config_file() const { return folder / "promptherd.toml"; }
+  fs::path database_file() const { return folder / "promptherd.db"; }
+  fs::path server_file() const { return folder / "server.json"; }
+  fs::path server_log() const { return folder / "server.log"; }
+  fs::path lock_file() const { return folder / "server.lock"; }
+  // Exists from the moment a person stops the server until the next one starts.
+  fs::path stopped_file() const { return folder / "server.stopped"; }
+  fs::path jobs_folder() const { return folder / "jobs"; }
+  fs::path results_folder() const { return folder / "results"; }
+  fs::path uploads_folder() const { return folder / "uploads"; }
+
+  // Empty if there is none that can be read. A server that was killed leaves its record behind.
+  std::optional<ServerRecord> read_record() const;
+  void write_record(const ServerRecord& record) const;
+
+  // Whether a live process holds lock_file().
+  bool is_locked() const;
+
+  fs::path folder;  // Absolute.
+};
+
+}  // namespace promptherd

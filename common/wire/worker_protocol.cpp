@@ -1,0 +1,53 @@
+#include "common/wire/worker_protocol.hpp"
+
+#include "common/base/error.hpp"
+
+namespace promptherd::wire {
+
+// NOLINTBEGIN(modernize-avoid-c-arrays)
+NLOHMANN_JSON_SERIALIZE_ENUM(Outcome, {{Outcome::failed, "failed"},
+                                       {Outcome::refused, "refused"},
+                                       {Outcome::suspected, "suspected"},
+                                       {Outcome::done, "done"}})
+// NOLINTEND(modernize-avoid-c-arrays)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Ticket, job, addresses, token, device, gpus, cpus, scratch,
+                                                idle_timeout_ms, orphan_timeout_ms)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Registration, protocol, session, host, pid, gpu)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Welcome, worker)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(EngineSpec, key, command, folder, config, load_timeout_ms)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Prompt, index, text, seed, params, alone)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Lease, id, campaign, engine, params, prompt_timeout_ms, prompts)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ResultFile, name, size, sha256)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Report, lease, campaign, index, outcome, text, files, meta, error,
+                                                duration_ms)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Release, lease, reason, load_failed)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SyncRequest, worker, held, reports, releases, engine_key, engine_ready,
+                                                loads, want, idle_ms, leaving)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SyncReply, leases, recalled, closed, heartbeat_ms, stop)
+
+template <class Message>
+std::string encode(const Message& message) {
+  return dump_json(message);
+}
+
+template <class Message>
+Message decode(std::string_view text) {
+  try {
+    return parse_json(text, "the message", max_message_depth).get<Message>();
+  } catch (const Json::exception& error) {
+    refuse("the message does not follow the worker protocol: {}.", error.what());
+  }
+}
+
+template std::string encode(const Ticket&);
+template std::string encode(const Registration&);
+template std::string encode(const Welcome&);
+template std::string encode(const SyncRequest&);
+template std::string encode(const SyncReply&);
+template Ticket decode(std::string_view);
+template Registration decode(std::string_view);
+template Welcome decode(std::string_view);
+template SyncRequest decode(std::string_view);
+template SyncReply decode(std::string_view);
+
+}  // namespace promptherd::wire

@@ -1,0 +1,133 @@
+// What a worker and the server say to each other. Every call can be repeated safely.
+//
+//   POST /api/v1/worker/register   Registration -> Welcome
+//   POST /api/v1/worker/sync       SyncRequest  -> SyncReply    heartbeat, results and new leases in one trip
+//   PUT  /api/v1/worker/leases/{lease}/prompts/{index}/files/{sha256}    before the report that names the file
+//
+// Absent fields take their defaults and unknown ones are ignored, so adding a field needs no new version.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/base/json.hpp"
+#include "common/wire/ids.hpp"
+
+namespace promptherd::wire {
+
+inline constexpr int protocol_version = 1;
+
+// The 0600 file that tells a job's worker where the server is. A restarted server rewrites it.
+struct Ticket {
+  std::string job;
+  std::vector<std::string> addresses;
+  std::string token;  // Opens the worker routes, until the job ends.
+  std::string device = "auto";
+  int gpus = 0;
+  int cpus = 0;         // 0 if the pool does not say.
+  std::string scratch;  // Empty for the node's temporary folder.
+  std::int64_t idle_timeout_ms = 0;
+  std::int64_t orphan_timeout_ms = 0;
+};
+
+// A job with several GPUs registers once for each.
+struct Registration {
+  int protocol = 0;
+  std::string session;  // Random. A job that comes back under the same id is another worker.
+  std::string host;
+  int pid = 0;
+  std::string gpu;  // As the scheduler named it; empty on the CPU.
+};
+
+struct Welcome {
+  WorkerId worker = 0;
+};
+
+struct EngineSpec {
+  std::string key;      // Leases with the same key can share one running engine.
+  std::string command;  // For `sh -c`; empty for promptherd-engine.
+  std::string folder;   // Where the command runs.
+  Json config;          // $PROMPTHERD_CONFIG, but for what only the worker knows.
+  std::int64_t load_timeout_ms = 0;
+};
+
+struct Prompt {
+  std::int64_t index = 0;
+  std::string text;
+  std::uint32_t seed = 0;
+  Json params;         // The prompt's own, or null.
+  bool alone = false;  // It was in flight when an engine died, and must have the engine to itself.
+};
+
+struct Lease {
+  LeaseId id = 0;
+  CampaignId campaign = 0;
+  EngineSpec engine;
+  Json params;
+  std::int64_t prompt_timeout_ms = 0;
+  std::vector<Prompt> prompts;
+};
+
+struct ResultFile {
+  std::string name;
+  std::int64_t size = 0;
+  std::string sha256;
+};
+
+enum class Outcome {
+  failed,     // Costs an attempt.
+  refused,    // The engine says that another try is pointless.
+  suspected,  // Its engine died with others in flight too. Costs no attempt.
+  done,
+};
+
+struct Report {
+  LeaseId lease = 0;
+  CampaignId campaign = 0;
+  std::int64_t index = 0;
+  Outcome outcome = Outcome::failed;
+  Json text;
+  std::vector<ResultFile> files;
+  Json meta;
+  std::string error;
+  std::int64_t duration_ms = 0;
+};
+
+// Gives back the prompts of a lease that have no report. It costs them nothing.
+struct Release {
+  LeaseId lease = 0;
+  std::string reason;
+  bool load_failed = false;
+};
+
+struct SyncRequest {
+  WorkerId worker = 0;
+  std::vector<LeaseId> held;  // An open lease that is not listed is sent again: its reply was lost.
+  std::vector<Report> reports;
+  std::vector<Release> releases;  // Applied after the reports.
+  std::string engine_key;
+  bool engine_ready = false;
+  int loads = 0;             // How often an engine has got ready.
+  int want = 0;              // Prompts to lease; whole chunks may make it more.
+  std::int64_t idle_ms = 0;  // How long it has held no lease.
+  std::string leaving;       // Why it is ending, in its last call.
+};
+
+// A worker that holds nothing gets its reply when there is work, or when the next heartbeat is due.
+struct SyncReply {
+  std::vector<Lease> leases;
+  std::vector<LeaseId> recalled;  // Finish what is in flight and release the rest.
+  std::vector<LeaseId> closed;    // No longer the worker's.
+  std::int64_t heartbeat_ms = 0;
+  std::string stop;  // Why the worker should end, if it should.
+};
+
+// Defined for Ticket and the four messages. decode refuses text that does not fit.
+template <class Message>
+std::string encode(const Message& message);
+template <class Message>
+Message decode(std::string_view text);
+
+}  // namespace promptherd::wire

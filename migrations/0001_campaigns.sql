@@ -1,0 +1,195 @@
+-- Times are milliseconds since 1970. Columns marked JSON hold JSON text.
+
+-- The home's id, its token and its last port.
+CREATE TABLE settings (
+  name  TEXT PRIMARY KEY,
+  value TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE campaigns (
+  id                INTEGER PRIMARY KEY AUTOINCREMENT,
+  name              TEXT NOT NULL,
+  idempotency_key   TEXT UNIQUE,
+  request_digest    TEXT NOT NULL,
+  engine_kind       TEXT NOT NULL,
+  model             TEXT,             -- As the user named it.
+  revision          TEXT,
+  command           TEXT,
+  folder            TEXT NOT NULL,    -- The model's files, or where the command runs.
+  params            TEXT NOT NULL,    -- JSON
+  pools             TEXT NOT NULL,    -- JSON
+  chunk_size        INTEGER CHECK (chunk_size > 0),  -- NULL leaves it to the server.
+  seed              INTEGER NOT NULL,
+  max_attempts      INTEGER NOT NULL CHECK (max_attempts > 0),
+  prompt_timeout_ms INTEGER NOT NULL,
+  load_timeout_ms   INTEGER NOT NULL,
+  paused            INTEGER NOT NULL DEFAULT 0,
+  -- Prompts by state. The trigger below keeps them, here and in chunks.
+  pending           INTEGER NOT NULL DEFAULT 0 CHECK (pending >= 0),
+  running           INTEGER NOT NULL DEFAULT 0 CHECK (running >= 0),
+  done              INTEGER NOT NULL DEFAULT 0,
+  failed            INTEGER NOT NULL DEFAULT 0,
+  cancelled         INTEGER NOT NULL DEFAULT 0,
+  -- Engines that did not get ready, since the last one that did.
+  load_failures     INTEGER NOT NULL DEFAULT 0,
+  load_error        TEXT,
+  load_failed_at    INTEGER,
+  -- Recent throughput: so many prompts in so many working milliseconds.
+  pace_prompts      REAL NOT NULL DEFAULT 0,
+  pace_ms           REAL NOT NULL DEFAULT 0,
+  created_at        INTEGER NOT NULL,
+  progressed_at     INTEGER NOT NULL, -- When a prompt last ended.
+  CHECK ((model IS NULL) <> (command IS NULL))
+) STRICT;
+CREATE INDEX unfinished_campaigns ON campaigns (id) WHERE pending + running > 0;
+
+CREATE TABLE chunks (
+  campaign_id  INTEGER NOT NULL,
+  chunk_index  INTEGER NOT NULL,
+  first_prompt INTEGER NOT NULL,
+  size         INTEGER NOT NULL,
+  pending      INTEGER NOT NULL CHECK (pending >= 0),
+  running      INTEGER NOT NULL DEFAULT 0 CHECK (running >= 0),
+  done         INTEGER NOT NULL DEFAULT 0,
+  failed       INTEGER NOT NULL DEFAULT 0,
+  cancelled    INTEGER NOT NULL DEFAULT 0,
+  PRIMARY KEY (campaign_id, chunk_index),
+  CHECK (pending + running + done + failed + cancelled = size)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX waiting_chunks ON chunks (campaign_id, chunk_index) WHERE pending > 0 AND running = 0;
+
+CREATE TABLE prompts (
+  campaign_id  INTEGER NOT NULL,
+  prompt_index INTEGER NOT NULL,
+  chunk_index  INTEGER NOT NULL,
+  state        TEXT NOT NULL DEFAULT 'pending' CHECK (state IN ('pending', 'running', 'done', 'failed', 'cancelled')),
+  lease_id     INTEGER,
+  attempts     INTEGER NOT NULL DEFAULT 0,  -- Charged ones, and the success.
+  failures     INTEGER NOT NULL DEFAULT 0,  -- Charged since the last retry by a person.
+  alone        INTEGER NOT NULL DEFAULT 0,
+  error        TEXT,
+  seed         INTEGER NOT NULL,
+  given_id     TEXT,  -- JSON, since it may be text or a number.
+  params       TEXT,  -- JSON
+  meta         TEXT,  -- JSON
+  prompt       TEXT NOT NULL,
+  UNIQUE (campaign_id, prompt_index),
+  CHECK ((state = 'running') = (lease_id IS NOT NULL))
+) STRICT;
+CREATE UNIQUE INDEX prompts_by_given_id ON prompts (campaign_id, given_id) WHERE given_id IS NOT NULL;
+CREATE INDEX leased_prompts ON prompts (lease_id, prompt_index) WHERE lease_id IS NOT NULL;
+
+CREATE TRIGGER count_prompts AFTER UPDATE OF state ON prompts WHEN old.state <> new.state
+BEGIN
+  UPDATE chunks SET
+    pending   = pending   + (new.state = 'pending')   - (old.state = 'pending'),
+    running   = running   + (new.state = 'running')   - (old.state = 'running'),
+    done      = done      + (new.state = 'done')      - (old.state = 'done'),
+    failed    = failed    + (new.state = 'failed')    - (old.state = 'failed'),
+    cancelled = cancelled + (new.state = 'cancelled') - (old.state = 'cancelled')
+  WHERE campaign_id = new.campaign_id AND chunk_index = new.chunk_index;
+  UPDATE campaigns SET
+    pending   = pending   + (new.state = 'pending')   - (old.state = 'pending'),
+    running   = running   + (new.state = 'running')   - (old.state = 'running'),
+    done      = done      + (new.state = 'done')      - (old.state = 'done'),
+    failed    = failed    + (new.state = 'failed')    - (old.state = 'failed'),
+    cancelled = cancelled + (new.state = 'cancelled') - (old.state = 'cancelled')
+  WHERE id = new.campaign_id;
+END;
+
+-- The key is what makes a second result impossible.
+CREATE TABLE results (
+  campaign_id  INTEGER NOT NULL,
+  prompt_index INTEGER NOT NULL,
+  lease_id     INTEGER NOT NULL,
+  text         TEXT,
+  files        TEXT,  -- JSON: [{name, size, sha256}]
+  meta         TEXT,  -- JSON
+  UNIQUE (campaign_id, prompt_index)
+) STRICT;
+
+-- Appends that came with an Idempotency-Key.
+CREATE TABLE appends (
+  campaign_id     INTEGER NOT NULL,
+  idempotency_key TEXT NOT NULL,
+  request_digest  TEXT NOT NULL,
+  PRIMARY KEY (campaign_id, idempotency_key)
+) STRICT, WITHOUT ROWID;
+
+-- Ids are never used twice, which is what fences a stale lease.
+CREATE TABLE leases (
+  id          INTEGER PRIMARY KEY AUTOINCREMENT,
+  campaign_id INTEGER NOT NULL,
+  chunk_index INTEGER NOT NULL,
+  worker_id   INTEGER NOT NULL,
+  prompts     TEXT NOT NULL,  -- JSON: the indices that were handed out.
+  outcome     TEXT CHECK (outcome IN ('done', 'failed', 'lost', 'released', 'cancelled')),
+  error       TEXT,
+  started_at  INTEGER NOT NULL,
+  ended_at    INTEGER,
+  CHECK ((outcome IS NULL) = (ended_at IS NULL))
+) STRICT;
+CREATE INDEX leases_by_chunk ON leases (campaign_id, chunk_index);
+CREATE UNIQUE INDEX one_open_lease_per_chunk ON leases (campaign_id, chunk_index) WHERE outcome IS NULL;
+CREATE INDEX open_leases ON leases (worker_id) WHERE outcome IS NULL;
+
+-- What an engine made of a prompt under one lease.
+CREATE TABLE attempts (
+  campaign_id  INTEGER NOT NULL,
+  prompt_index INTEGER NOT NULL,
+  lease_id     INTEGER NOT NULL,
+  outcome      TEXT NOT NULL,
+  error        TEXT,
+  started_at   INTEGER NOT NULL,
+  ended_at     INTEGER NOT NULL,
+  PRIMARY KEY (campaign_id, prompt_index, lease_id)
+) STRICT, WITHOUT ROWID;
+
+-- A row exists before the scheduler hears of the job.
+CREATE TABLE jobs (
+  id            INTEGER PRIMARY KEY AUTOINCREMENT,
+  name          TEXT NOT NULL UNIQUE,
+  pool          TEXT NOT NULL,
+  scheduler     TEXT NOT NULL,
+  token_digest  TEXT NOT NULL UNIQUE,
+  state         TEXT NOT NULL DEFAULT 'submitting'
+                CHECK (state IN ('submitting', 'queued', 'running', 'done', 'failed', 'cancelled')),
+  scheduler_id  TEXT,
+  cluster       TEXT,
+  reason        TEXT,     -- Why it waits, or why it ended.
+  gone_since    INTEGER,  -- Since when the scheduler has not listed it as alive.
+  cancelled_at  INTEGER,
+  created_at    INTEGER NOT NULL,
+  started_at    INTEGER,
+  ended_at      INTEGER,
+  CHECK ((state IN ('done', 'failed', 'cancelled')) = (ended_at IS NOT NULL))
+) STRICT;
+CREATE INDEX live_jobs ON jobs (scheduler) WHERE ended_at IS NULL;
+
+CREATE TABLE workers (
+  id            INTEGER PRIMARY KEY AUTOINCREMENT,
+  job_id        INTEGER NOT NULL,
+  session       TEXT NOT NULL,
+  host          TEXT NOT NULL,
+  pid           INTEGER NOT NULL,
+  gpu           TEXT,
+  state         TEXT NOT NULL DEFAULT 'running' CHECK (state IN ('running', 'left', 'lost')),
+  reason        TEXT,
+  engine_ready  INTEGER NOT NULL DEFAULT 0,
+  loads         INTEGER NOT NULL DEFAULT 0,
+  reports       INTEGER NOT NULL DEFAULT 0,  -- Prompts that it saw to an outcome.
+  registered_at INTEGER NOT NULL,
+  seen_at       INTEGER NOT NULL,
+  UNIQUE (job_id, session)
+) STRICT;
+CREATE INDEX running_workers ON workers (id) WHERE state = 'running';
+
+-- A pool has a row only while its jobs are failing.
+CREATE TABLE pool_troubles (
+  pool          TEXT PRIMARY KEY,
+  failures      INTEGER NOT NULL,
+  blocked       INTEGER NOT NULL,
+  reason        TEXT NOT NULL,
+  failed_at     INTEGER NOT NULL,
+  config_digest TEXT NOT NULL  -- Once the pool is edited, the row no longer counts.
+) STRICT;

@@ -1,0 +1,75 @@
+#include "server/store/home_lock.hpp"
+
+#include <cerrno>
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "common/base/environment.hpp"
+#include "common/base/error.hpp"
+
+namespace promptherd {
+namespace {
+
+// Well above the minute for which NFS may cache a file's times.
+constexpr std::chrono::seconds record_lifetime{90};
+
+bool is_fresh(const fs::path& file) {
+  std::error_code error;
+  const auto written = fs::last_write_time(file, error);
+  return !error && fs::file_time_type::clock::now() - written < record_lifetime;
+}
+
+[[noreturn]] void refuse_second_server(const Home& home) {
+  const auto owner = home.read_record();
+  fail(ErrorKind::conflict,
+       "a server already runs on {}{}. Use it, end it with `promptherd stop`, or pass another --home.",
+       home.folder.string(),
+       owner ? fmt::format(" (process {} on {}, at {})", owner->pid, owner->host, owner->url) : "");
+}
+
+}  // namespace
+
+HomeLock::HomeLock(Home home) : home_(std::move(home)) {
+  make_folders(home_.folder);
+  if (chmod(home_.folder.c_str(), 0700) != 0) fail_on_file("keep others out of", home_.folder);
+
+  lock_.emplace(home_.lock_file(), O_RDWR | O_CREAT);
+  struct flock whole_file{.l_type = F_WRLCK, .l_whence = SEEK_SET};
+  if (fcntl(lock_->descriptor(), F_OFD_SETLK, &whole_file) != 0) {
+    if (errno == EAGAIN || errno == EACCES) refuse_second_server(home_);
+    fail(ErrorKind::storage, "{} is on a file system without locks, which SQLite needs. Pass another --home.",
+         home_.folder.string());
+  }
+  const auto owner = home_.read_record();
+  if (owner && owner->host != host_name() && is_fresh(home_.server_file())) refuse_second_server(home_);
+  remove_quietly(home_.server_file());
+  remove_quietly(home_.stopped_file());
+}
+
+HomeLock::~HomeLock() {
+  const auto owner = home_.read_record();
+  if (owner && is_ours(*owner)) remove_quietly(home_.server_file());
+}
+
+void HomeLock::publish(const ServerRecord& record) {
+  published_ = record;
+  home_.write_record(record);
+}
+
+bool HomeLock::renew() {
+  const auto owner = home_.read_record();
+  if (owner) {
+    if (is_ours(*owner)) utimensat(AT_FDCWD, home_.server_file().c_str(), nullptr, 0);
+    return is_ours(*owner);
+  }
+  if (!fs::exists(home_.lock_file())) return false;  // The home was deleted.
+  home_.write_record(published_);
+  return true;
+}
+
+bool HomeLock::is_ours(const ServerRecord& record) const {
+  return record.host == published_.host && record.pid == published_.pid;
+}
+
+}  // namespace promptherd

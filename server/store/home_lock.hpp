@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+
+#include "common/base/clock.hpp"
+#include "common/wire/home.hpp"
+
+namespace promptherd {
+
+// Makes this process the one server of a home. The kernel drops the lock when the process dies, so a dead server's
+// home can be taken at once. Where locks do not reach other hosts, the renewed record in server.json stands guard.
+class HomeLock {
+ public:
+  // Makes the folder, with mode 0700. Throws an Error of kind conflict if another server has it.
+  explicit HomeLock(Home home);
+  HomeLock(const HomeLock&) = delete;
+  HomeLock& operator=(const HomeLock&) = delete;
+  ~HomeLock();
+
+  // Tells clients where the server listens, until this object goes.
+  void publish(const ServerRecord& record);
+
+  // To be called every few seconds. False if another server has taken the home, and this one must stop.
+  bool renew();
+
+ private:
+  bool is_ours(const ServerRecord& record) const;
+
+  Home home_;
+  std::optional<File> lock_;
+  ServerRecord published_;
+};
+
+}  // namespace promptherd

@@ -1,0 +1,49 @@
+#include "server/store/result_files.hpp"
+
+#include "common/base/error.hpp"
+
+namespace promptherd {
+namespace {
+
+constexpr std::int64_t prompts_per_folder = 1000;
+
+// Exports link to these files, so nobody may write them. The home's own mode keeps other users out.
+constexpr mode_t read_only = 0444;
+
+fs::path made_folder_of(const fs::path& file) {
+  make_folders(file.parent_path());
+  return file.parent_path();
+}
+
+}  // namespace
+
+fs::path ResultFiles::path_of(CampaignId campaign, std::int64_t index, const std::string& sha256) const {
+  if (!is_hex(sha256, 64)) refuse("a file's checksum must be 64 hexadecimal digits.");
+  return folder_ / campaign_label(campaign) / std::to_string(index / prompts_per_folder) /
+         fmt::format("{}-{}", index, sha256);
+}
+
+void ResultFiles::remove_campaign(CampaignId campaign) const { remove_quietly(folder_ / campaign_label(campaign)); }
+
+void ResultFiles::remove_all_but(const std::set<CampaignId>& campaigns) const {
+  std::error_code no_folder;
+  for (const auto& entry : fs::directory_iterator(folder_, no_folder)) {
+    const auto campaign = parse_label('c', entry.path().filename().string());
+    if (campaign && !campaigns.contains(*campaign)) remove_campaign(*campaign);
+  }
+}
+
+IncomingFile::IncomingFile(const fs::path& destination, std::string sha256)
+    : destination_(destination), sha256_(std::move(sha256)), file_(made_folder_of(destination), read_only) {}
+
+void IncomingFile::write(std::string_view bytes) {
+  hasher_.update(bytes);
+  file_.write(bytes);
+}
+
+void IncomingFile::commit() {
+  if (hasher_.finish() != sha256_) refuse("the file does not match its checksum.");
+  file_.commit(destination_);
+}
+
+}  // namespace promptherd

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <string>
+
+#include "common/base/files.hpp"
+#include "common/system/hash.hpp"
+#include "common/wire/ids.hpp"
+
+namespace promptherd {
+
+// The files that engines made. A stored file is named by its prompt and its content, never by an engine or a
+// worker, so sending one twice is harmless and a late one cannot replace an accepted one.
+class ResultFiles {
+ public:
+  explicit ResultFiles(fs::path folder) : folder_(std::move(folder)) {}
+
+  // Refuses a digest that is not one.
+  fs::path path_of(CampaignId campaign, std::int64_t index, const std::string& sha256) const;
+
+  void remove_campaign(CampaignId campaign) const;
+
+  // Finishes deletions that a crash interrupted.
+  void remove_all_but(const std::set<CampaignId>& campaigns) const;
+
+ private:
+  fs::path folder_;
+};
+
+// A result file on its way in.
+class IncomingFile {
+ public:
+  IncomingFile(const fs::path& destination, std::string sha256);
+  void write(std::string_view bytes);
+
+  // The file is durable on return. Refuses one that does not match its checksum.
+  void commit();
+
+ private:
+  fs::path destination_;
+  std::string sha256_;
+  Hasher hasher_;
+  PendingFile file_;
+};
+
+}  // namespace promptherd

@@ -1,0 +1,99 @@
+#include "server/store/store.hpp"
+
+#include "server/store/migrate.hpp"
+
+namespace promptherd {
+
+Store::Store(const fs::path& file) : writer_(file), reader_(file) {
+  migrate(writer_);
+  reader_.run("PRAGMA query_only = ON");
+  thread_ = std::thread([this] { write_until_closed(); });
+}
+
+Store::~Store() {
+  {
+    const std::scoped_lock lock(queue_mutex_);
+    closing_ = true;
+  }
+  queue_changed_.notify_one();
+  thread_.join();
+}
+
+std::string Store::setting(std::string_view name, const std::string& initial) {
+  return write([&](Database& db) {
+    db.run("INSERT OR IGNORE INTO settings VALUES (?1, ?2)", {name, initial});
+    Rows row = db.query("SELECT value FROM settings WHERE name = ?1", {name});
+    row.next();
+    return row.text("value");
+  });
+}
+
+void Store::change_setting(std::string_view name, const std::string& value) {
+  write([&](Database& db) { db.run("INSERT OR REPLACE INTO settings VALUES (?1, ?2)", {name, value}); });
+}
+
+void Store::run_read(const Action& action) {
+  const std::scoped_lock lock(reader_mutex_);
+  reader_.run("BEGIN");
+  try {
+    action(reader_);
+  } catch (...) {
+    if (reader_.in_transaction()) reader_.run("ROLLBACK");
+    throw;
+  }
+  reader_.run("COMMIT");
+}
+
+void Store::run_write(const Action& action) {
+  std::future<void> committed;
+  {
+    const std::scoped_lock lock(queue_mutex_);
+    committed = queue_.emplace_back(Write{&action}).committed.get_future();
+  }
+  queue_changed_.notify_one();
+  committed.get();
+}
+
+void Store::write_until_closed() {
+  while (true) {
+    std::vector<Write> writes;
+    {
+      std::unique_lock lock(queue_mutex_);
+      queue_changed_.wait(lock, [this] { return closing_ || !queue_.empty(); });
+      if (queue_.empty()) return;
+      writes.swap(queue_);
+    }
+    try {
+      commit_together(writes);
+    } catch (...) {
+      for (Write& write : writes) write.failure = std::current_exception();
+    }
+    for (Write& write : writes) {
+      if (write.failure) {
+        write.committed.set_exception(write.failure);
+      } else {
+        write.committed.set_value();
+      }
+    }
+  }
+}
+
+void Store::commit_together(std::vector<Write>& writes) {
+  if (writer_.in_transaction()) writer_.run("ROLLBACK");  // The last commit failed.
+  writer_.run("BEGIN IMMEDIATE");
+  for (Write& write : writes) {
+    writer_.run("SAVEPOINT change");
+    try {
+      (*write.action)(writer_);
+    } catch (...) {
+      // A full or failing disk makes SQLite drop the whole transaction, and the other changes with it.
+      if (!writer_.in_transaction()) throw;
+      write.failure = std::current_exception();
+      writer_.run("ROLLBACK TO change");
+    }
+    writer_.run("RELEASE change");
+  }
+  writer_.run("COMMIT");
+}
+
+}  // namespace promptherd

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <future>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <type_traits>
+#include <vector>
+
+#include "server/store/database.hpp"
+
+namespace promptherd {
+
+// The database, for all threads but the event loop's: both calls block.
+class Store {
+ public:
+  // Opens the file, or makes it, and migrates it.
+  explicit Store(const fs::path& file);
+  ~Store();
+
+  // Runs `change(db)` on the writer thread and returns its value once that is durable. Changes that wait at the
+  // same time share one commit. One that throws leaves no trace, and the exception arrives here.
+  template <class Change>
+  auto write(const Change& change) {
+    return carry<&Store::run_write>(change);
+  }
+
+  // Runs `look(db)` on one snapshot of what has been committed, without waiting for the writer.
+  template <class Look>
+  auto read(const Look& look) {
+    return carry<&Store::run_read>(look);
+  }
+
+  // A value that lasts as long as the home. The first call stores `initial`.
+  std::string setting(std::string_view name, const std::string& initial);
+  void change_setting(std::string_view name, const std::string& value);
+
+ private:
+  using Action = std::function<void(Database&)>;
+  struct Write {
+    const Action* action;
+    std::promise<void> committed{};
+    std::exception_ptr failure{};
+  };
+
+  template <auto Run, class Function>
+  auto carry(const Function& function) {
+    using Value = std::invoke_result_t<Function, Database&>;
+    if constexpr (std::is_void_v<Value>) {
+      (this->*Run)(function);
+    } else {
+      Value value{};
+      (this->*Run)([&](Database& db) { value = function(db); });
+      return value;
+    }
+  }
+
+  void run_read(const Action& action);
+  void run_write(const Action& action);
+  void write_until_closed();
+  void commit_together(std::vector<Write>& writes);
+
+  Database writer_;
+  Database reader_;
+  std::mutex reader_mutex_;
+  std::mutex queue_mutex_;
+  std::condition_variable queue_changed_;
+  std::vector<Write> queue_;
+  bool closing_ = false;
+  std::thread thread_;
+};
+
+}  // namespace promptherd
