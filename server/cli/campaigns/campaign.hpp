@@ -1,0 +1,44 @@
+// A campaign as the API tells of it, and how the command line words that.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "common/base/json.hpp"
+#include "server/cli/show/progress.hpp"
+
+namespace promptherd::cli {
+
+struct Campaign {
+  explicit Campaign(Json reply);
+
+  bool is_finished() const { return state == "done" || state == "failed" || state == "cancelled"; }
+  std::int64_t unfinished() const { return pending + running; }
+
+  // "/campaigns/c3" and the rest.
+  std::string route(const std::string& rest = "") const { return "/campaigns/" + id + rest; }
+
+  // "c3 (questions)".
+  std::string title() const;
+
+  // "63/200 done, 1 failed".
+  std::string tally() const;
+
+  // "1.9/s, 1m 12s left", as far as that is known.
+  std::string pace() const;
+
+  Progress progress() const;
+
+  Json json;
+  std::string id;
+  std::string state;
+  std::string waiting;
+  std::int64_t total = 0;
+  std::int64_t pending = 0;
+  std::int64_t running = 0;
+  std::int64_t done = 0;
+  std::int64_t failed = 0;
+  std::int64_t cancelled = 0;
+};
+
+}  // namespace promptherd::cli

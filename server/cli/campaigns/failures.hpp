@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "server/cli/campaigns/campaign.hpp"
+#include "server/cli/link/api.hpp"
+
+namespace promptherd::cli {
+
+// The commonest errors of `failed`, a list of results, as indented lines. Errors that differ only in their
+// numbers count as one. `total` is how many failed in all.
+std::string summarise_failures(const Json& failed, std::int64_t total);
+
+// The same for a campaign, from its first thousand failures. Empty if there are none.
+std::string describe_failures(Connection& connection, const Campaign& campaign);
+
+}  // namespace promptherd::cli

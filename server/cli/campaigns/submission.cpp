@@ -1,0 +1,110 @@
+#include "server/cli/campaigns/submission.hpp"
+
+#include <algorithm>
+
+#include "common/base/error.hpp"
+#include "common/base/params.hpp"
+#include "common/base/text.hpp"
+#include "server/cli/link/model_wait.hpp"
+
+namespace promptherd::cli {
+namespace {
+
+Json param_value(const std::string& name, const std::string& text) {
+  Json parsed = try_parse_json(text);
+  const ParamSpec* spec = find_param(name, EngineKind::command);
+  const bool is_text =
+      spec != nullptr && (spec->type == ParamType::text || (spec->type == ParamType::texts && !parsed.is_array()));
+  if (is_text) return text;
+  // People write .5, which JSON does not allow.
+  if (spec != nullptr && text.starts_with('.')) parsed = try_parse_json("0" + text);
+  return parsed.is_discarded() ? Json(text) : parsed;
+}
+
+Json number_or_text(const std::string& text) {
+  const Json parsed = try_parse_json(text);
+  return parsed.is_number() ? parsed : Json(text);
+}
+
+}  // namespace
+
+std::vector<OptionSpec> submission_options() {
+  return {
+      {"model", "NAME", "A model on the Hugging Face Hub, or a folder"},
+      {"command", "COMMAND", "Your own engine in place of a model, run by sh in this folder"},
+      {"pool", "NAME", "Where jobs run; repeat it or use commas for several", true},
+      {"set", "KEY=VALUE", "A parameter such as max_tokens=64; repeat it for several", true},
+      {"name", "NAME", "What to call the campaign (default: after the model or command)"},
+      {"seed", "N", "A prompt's seed is this plus its index (default: 0)"},
+      {"chunk-size", "N", "Prompts that are handed out together (default: 1 to 32)"},
+      {"max-attempts", "N", "Tries for a prompt that fails (default: 3)"},
+      {"prompt-timeout", "TIME", "The longest that a prompt may take, as in 90s (default: 30m)"},
+      {"load-timeout", "TIME", "The longest that an engine may take to get ready (default: 30m)"},
+      {"input-format", "FORMAT", "text or jsonl (default: by the file's ending)"},
+  };
+}
+
+Json params_from(const std::vector<std::string>& settings) {
+  Json params = Json::object();
+  for (const std::string& setting : settings) {
+    const auto equals = setting.find('=');
+    if (equals == 0 || equals == std::string::npos) {
+      refuse("--set takes KEY=VALUE, as in --set max_tokens=64, not '{}'.", shorten(setting, 60));
+    }
+    const std::string name = setting.substr(0, equals);
+    params[name] = param_value(name, setting.substr(equals + 1));
+  }
+  return params;
+}
+
+std::vector<std::string> pools_from(const Arguments& arguments) {
+  std::vector<std::string> pools;
+  for (const std::string& list : arguments.values("pool")) {
+    for (const std::string& piece : split(list, ',')) {
+      const std::string name(trim(piece));
+      if (!name.empty() && std::ranges::find(pools, name) == pools.end()) pools.push_back(name);
+    }
+  }
+  if (pools.empty() && arguments.has("pool")) refuse("--pool needs a value: --pool NAME.");
+  return pools;
+}
+
+Json submission_from(const Arguments& arguments) {
+  if (arguments.has("model") && arguments.has("command")) refuse("--model and --command exclude each other. Keep one.");
+  if (!arguments.has("model") && !arguments.has("command")) {
+    refuse("nothing says what answers the prompts. Pass --model NAME, or --command COMMAND for your own engine.");
+  }
+  for (const auto& [name, values] : arguments.options) {
+    const bool is_sent = name == "model" || name == "command" || name == "name" || name == "set";
+    if (is_sent && !std::ranges::all_of(values, is_utf8)) refuse("the value of --{} is not UTF-8. Convert it.", name);
+  }
+
+  Json body = {{"cwd", fs::current_path().string()}};
+  for (const char* option : {"model", "command", "name"}) {
+    if (arguments.has(option)) body[option] = arguments.value(option);
+  }
+  if (arguments.has("pool")) body["pool"] = pools_from(arguments);
+  if (arguments.has("set")) body["params"] = params_from(arguments.values("set"));
+  if (const auto seed = arguments.integer("seed", 0, UINT32_MAX)) body["seed"] = *seed;
+  // The server knows the ranges and the units.
+  for (const char* option : {"chunk-size", "max-attempts", "prompt-timeout", "load-timeout"}) {
+    if (arguments.has(option)) body[replace_all(option, "-", "_")] = number_or_text(arguments.value(option));
+  }
+  return body;
+}
+
+PromptFile prompt_file_from(const Arguments& arguments) {
+  return {arguments.operand, arguments.choice("input-format", {"text", "jsonl"})};
+}
+
+Campaign send_prompts(Connection& connection, const std::string& route, Json body, const PromptFile& prompts,
+                      const std::string& idempotency_key) {
+  body["upload"] = prompts.upload(connection);
+  const HttpCall request{.method = "POST",
+                         .target = api_target(route),
+                         .body = dump_json(body),
+                         .headers = {{"Idempotency-Key", idempotency_key}}};
+  return Campaign(call_awaiting_model(connection, request, text_of(body, "model")));
+}
+
+}  // namespace promptherd::cli

@@ -1,0 +1,29 @@
+#include "server/cli/campaigns/lookup.hpp"
+#include "server/cli/commands/commands.hpp"
+#include "server/cli/show/output.hpp"
+
+namespace promptherd::cli {
+namespace {
+
+int cancel(const Arguments& arguments) {
+  Connection connection(arguments.value("home"));
+  const Campaign campaign(post(connection, campaign_to_change(connection, arguments.operand).route("/cancel")));
+  answer(arguments.json(), campaign.json,
+         fmt::format("Campaign {} is {}: {}.", campaign.title(), campaign.state, campaign.tally()));
+  return 0;
+}
+
+}  // namespace
+
+CommandSpec cancel_spec() {
+  return {
+      .name = "cancel",
+      .operand = "CAMPAIGN",
+      .summary = "Give up a campaign's unfinished prompts",
+      .details = "The results so far are kept, and `promptherd retry` takes the rest up again.",
+      .examples = {"c3"},
+      .action = cancel,
+  };
+}
+
+}  // namespace promptherd::cli

@@ -1,0 +1,45 @@
+#include "common/base/text.hpp"
+#include "server/cli/campaigns/campaign.hpp"
+#include "server/cli/commands/commands.hpp"
+#include "server/cli/link/api.hpp"
+#include "server/cli/show/output.hpp"
+#include "server/cli/show/table.hpp"
+
+namespace promptherd::cli {
+namespace {
+
+int list(const Arguments& arguments) {
+  const std::string state = arguments.choice("state", {"active", "blocked", "paused", "done", "failed", "cancelled"});
+  const std::int64_t limit = arguments.integer("limit", 1, 1'000'000'000).value_or(no_limit);
+  Connection connection(arguments.value("home"));
+  const Json campaigns = get_items(connection, "/campaigns", {{"state", state}}, limit);
+  if (arguments.json()) {
+    print_json(campaigns);
+  } else if (campaigns.empty()) {
+    note_line(state.empty() ? "There are no campaigns yet." : "No campaign is " + state + ".");
+  } else {
+    std::vector<Row> rows = {{"ID", "NAME", "STATE", "PROMPTS", "POOL", "SUBMITTED", "PACE"}};
+    for (const Json& item : campaigns) {
+      const Campaign campaign(item);
+      rows.push_back({campaign.id, shorten(text_of(item, "name"), 40), campaign.state, campaign.tally(),
+                      text_of(item, "pools"), local_time(text_of(item, "created_at")), campaign.pace()});
+    }
+    say("{}", format_table(rows));
+  }
+  return 0;
+}
+
+}  // namespace
+
+CommandSpec list_spec() {
+  return {
+      .name = "list",
+      .summary = "List the campaigns, newest first",
+      .options = {{"state", "STATE", "Only those that are active, blocked, paused, done, failed or cancelled"},
+                  {"limit", "N", "Only the newest N"}},
+      .examples = {"", "--state active --json"},
+      .action = list,
+  };
+}
+
+}  // namespace promptherd::cli

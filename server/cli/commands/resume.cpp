@@ -1,0 +1,36 @@
+#include "server/cli/campaigns/lookup.hpp"
+#include "server/cli/campaigns/submission.hpp"
+#include "server/cli/commands/commands.hpp"
+#include "server/cli/show/output.hpp"
+
+namespace promptherd::cli {
+namespace {
+
+int resume(const Arguments& arguments) {
+  Json move = Json::object();
+  if (arguments.has("pool")) move["pool"] = pools_from(arguments);
+  Connection connection(arguments.value("home"));
+  const Campaign campaign(post(connection, campaign_to_change(connection, arguments.operand).route("/resume"), move));
+  std::string text = fmt::format("Campaign {} is {} in pool {}: {}.", campaign.title(), campaign.state,
+                                 text_of(campaign.json, "pools"), campaign.tally());
+  if (campaign.failed + campaign.cancelled > 0) {
+    text += fmt::format(" {} runs those again that failed or were cancelled.", connection.hint("retry " + campaign.id));
+  }
+  answer(arguments.json(), campaign.json, text);
+  return 0;
+}
+
+}  // namespace
+
+CommandSpec resume_spec() {
+  return {
+      .name = "resume",
+      .operand = "CAMPAIGN",
+      .summary = "Continue a paused or blocked campaign",
+      .options = {{"pool", "NAME", "Move it to this pool; repeat it or use commas for several", true}},
+      .examples = {"c3 --pool a100,v100", "c3"},
+      .action = resume,
+  };
+}
+
+}  // namespace promptherd::cli

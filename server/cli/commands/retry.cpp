@@ -1,0 +1,37 @@
+#include "common/base/text.hpp"
+#include "server/cli/campaigns/lookup.hpp"
+#include "server/cli/commands/commands.hpp"
+#include "server/cli/show/output.hpp"
+
+namespace promptherd::cli {
+namespace {
+
+int retry(const Arguments& arguments) {
+  Connection connection(arguments.value("home"));
+  const Campaign before = campaign_to_change(connection, arguments.operand);
+  const Campaign after(post(connection, before.route("/retry")));
+  const std::int64_t count = before.failed + before.cancelled;
+  std::string text = fmt::format("Campaign {} has no failed or cancelled prompts.", after.title());
+  if (count > 0) {
+    const std::string next = after.state == "paused" ? connection.hint("resume " + after.id) + " ends its pause"
+                                                     : connection.hint("watch " + after.id) + " follows it";
+    text = fmt::format("Campaign {} tries {} again. {}.", after.title(), count_of(count, "prompt"), next);
+  }
+  answer(arguments.json(), after.json, text);
+  return 0;
+}
+
+}  // namespace
+
+CommandSpec retry_spec() {
+  return {
+      .name = "retry",
+      .operand = "CAMPAIGN",
+      .summary = "Run a campaign's failed and cancelled prompts again",
+      .details = "They keep their seeds.",
+      .examples = {"c3"},
+      .action = retry,
+  };
+}
+
+}  // namespace promptherd::cli

@@ -1,0 +1,76 @@
+#include <algorithm>
+
+#include "common/base/text.hpp"
+#include "server/cli/campaigns/failures.hpp"
+#include "server/cli/campaigns/lookup.hpp"
+#include "server/cli/commands/commands.hpp"
+#include "server/cli/show/output.hpp"
+#include "server/cli/show/table.hpp"
+
+namespace promptherd::cli {
+namespace {
+
+std::vector<Row> facts_of(const Campaign& campaign) {
+  const Json& json = campaign.json;
+  const std::string revision = text_of(json, "revision").substr(0, 12);
+  const std::string left = fmt::format(", {} running, {} pending", campaign.running, campaign.pending);
+  const Json* params = find_member(json, "params");
+  std::vector<Row> rows = {
+      {"Campaign", campaign.title()},
+      {"State", campaign.state},
+      {"Prompts", campaign.tally() + (campaign.is_finished() ? "" : left)},
+      {"Pace", campaign.pace()},
+      {"Workers", campaign.is_finished() ? "" : text_of(json, "workers")},
+      {"Model", text_of(json, "model") + (revision.empty() ? "" : " at " + revision)},
+      {"Command", text_of(json, "command")},
+      {"Params", params == nullptr || params->empty() ? "" : shorten(dump_json(*params), 300)},
+      {"Pool", text_of(json, "pools")},
+      {"Submitted", local_time(text_of(json, "created_at"))},
+  };
+  std::erase_if(rows, [](const Row& row) { return row[1].empty(); });
+  return rows;
+}
+
+void say_pools_in_trouble(Connection& connection, const Campaign& campaign) {
+  const Json& used = campaign.json.at("pools");
+  for (const Json& pool : get_items(connection, "/pools")) {
+    const std::string reason = text_of(pool, "reason");
+    if (text_of(pool, "state") == "ok" || std::ranges::find(used, pool.at("name")) == used.end()) continue;
+    if (contains(campaign.waiting, reason)) continue;
+    say("\nPool {} is {}:\n{}", text_of(pool, "name"), text_of(pool, "state"), indent(reason, "  "));
+  }
+}
+
+int status(const Arguments& arguments) {
+  Connection connection(arguments.value("home"));
+  const Campaign campaign = campaign_to_read(connection, arguments.operand);
+  if (arguments.json()) {
+    print_json(campaign.json);
+    return 0;
+  }
+  say("{}", format_table(facts_of(campaign)));
+  if (!campaign.waiting.empty()) {
+    say("\n{}:\n{}", campaign.state == "blocked" ? "Blocked" : "Waiting", indent(campaign.waiting, "  "));
+  }
+  if (!campaign.is_finished()) say_pools_in_trouble(connection, campaign);
+  if (campaign.failed > 0) {
+    say("\nFailed:\n{}\n{} tries them again.", describe_failures(connection, campaign),
+        connection.hint("retry " + campaign.id));
+  }
+  return 0;
+}
+
+}  // namespace
+
+CommandSpec status_spec() {
+  return {
+      .name = "status",
+      .operand = "[CAMPAIGN]",
+      .summary = "Show how far a campaign is, why it waits, and what failed",
+      .details = "CAMPAIGN is an id or a name. The default is the newest.",
+      .examples = {"", "questions --json", "c3"},
+      .action = status,
+  };
+}
+
+}  // namespace promptherd::cli

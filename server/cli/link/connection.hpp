@@ -1,0 +1,75 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "common/base/error.hpp"
+#include "common/client/http_client.hpp"
+#include "server/cli/link/home_server.hpp"
+#include "server/cli/link/interrupts.hpp"
+
+namespace promptherd::cli {
+
+// The server went away in the midst of a command, so the last request may or may not have been carried out.
+class ServerLost : public Error {
+ public:
+  explicit ServerLost(const std::string& message) : Error(ErrorKind::unavailable, message) {}
+};
+
+// No server runs, and the connection was told to start none.
+class NoServer : public std::exception {};
+
+// A command's way to the server, whichever process that is at the moment: the one at $PROMPTHERD_URL, else the
+// home's, which is started on first use if need be. It outlasts servers that end or die in between.
+// While it lives, Ctrl-C makes its calls throw Interrupted. One thread uses it.
+class Connection {
+ public:
+  enum class Start { on_demand, never };
+
+  // `home` is the value of --home, which wins over $PROMPTHERD_URL.
+  explicit Connection(const std::string& home, Start start = Start::on_demand);
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+
+  // Lets a server end that this command started or woke, and waits for that if it has no work.
+  ~Connection();
+
+  // Calls `step` until it gets through without the server going away, so it must be safe to repeat.
+  // Throws an Error if the server refuses, and ServerLost if it stays away or was stopped by a person.
+  void repeat(const std::function<void(HttpClient&)>& step);
+
+  // Has this server and its successors work on unfinished campaigns, and waits longer for one that is away.
+  void keep_awake();
+
+  // After a request to stop. Throws an Error if the server is still there after `timeout`.
+  void wait_until_gone(Duration timeout);
+
+  // The server of the latest step. Only `url` and `token` are known of one at $PROMPTHERD_URL.
+  const ServerRecord& server() const { return server_; }
+
+  // The command as the user would type it to reach the same server, in backquotes.
+  std::string hint(const std::string& command) const;
+
+  Interrupts& interrupts() { return interrupts_; }
+
+ private:
+  void connect();
+  ServerRecord find_or_start(HomeServer& home_server);
+  bool answers();
+  void release();
+
+  Interrupts interrupts_;
+  std::string home_option_;
+  Start start_;
+  std::optional<HomeServer> home_server_;  // Empty with $PROMPTHERD_URL.
+  ServerRecord server_;
+  std::unique_ptr<HttpClient> client_;
+  bool reached_ = false;
+  bool keeps_awake_ = false;
+  bool woken_ = false;
+  int starts_ = 0;  // Since a step last got through.
+};
+
+}  // namespace promptherd::cli

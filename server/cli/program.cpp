@@ -1,0 +1,57 @@
+#include "server/cli/program.hpp"
+
+#include <csignal>
+
+#include "server/cli/link/home_server.hpp"
+#include "server/cli/show/output.hpp"
+#include "server/cli/syntax/help.hpp"
+#include "server/cli/syntax/parser.hpp"
+
+namespace promptherd::cli {
+namespace {
+
+constexpr int usage_error = 2;
+
+int carry_out(const Invocation& invocation, const std::vector<CommandSpec>& commands) {
+  const auto& [command, arguments] = invocation;
+  if (arguments.has("version")) {
+    say("promptherd {}", PROMPTHERD_VERSION);
+    return 0;
+  }
+  if (arguments.has("help")) {
+    say("{}", command == nullptr ? program_help(commands) : command_help(*command));
+    return 0;
+  }
+  if (command != nullptr) return command->action(arguments);
+  note_line(program_help(commands));
+  return usage_error;
+}
+
+}  // namespace
+
+std::vector<CommandSpec> all_commands(const Serve& serve) {
+  return {run_spec(),    submit_spec(), list_spec(),       status_spec(), watch_spec(),  pause_spec(),
+          resume_spec(), cancel_spec(), retry_spec(),      export_spec(), delete_spec(), jobs_spec(),
+          logs_spec(),   pull_spec(),   serve_spec(serve), stop_spec()};
+}
+
+int run_program(const std::vector<std::string>& words, const Serve& serve) {
+  // A closed pipe or socket is an error to handle, so that a server which this command started is still released.
+  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+  int failure_code = usage_error;
+  try {
+    const std::vector<CommandSpec> commands = all_commands(serve);
+    const Invocation invocation = parse_command_line(words, commands);
+    failure_code = 1;
+    return carry_out(invocation, commands);
+  } catch (const Interrupted& interrupted) {
+    return interrupted.exit_code();
+  } catch (const OutputClosed&) {
+    return 128 + SIGPIPE;
+  } catch (const std::exception& error) {
+    note("{}{}", error_prefix, error.what());
+    return failure_code;
+  }
+}
+
+}  // namespace promptherd::cli

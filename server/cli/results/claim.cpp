@@ -1,0 +1,70 @@
+#include "server/cli/results/claim.hpp"
+
+#include <fmt/ranges.h>
+
+#include "common/system/hash.hpp"
+#include "server/cli/campaigns/lookup.hpp"
+#include "server/cli/results/fingerprint.hpp"
+
+namespace promptherd::cli {
+namespace {
+
+bool names(const Marker& marker, const Campaign& campaign) {
+  return marker.campaign == campaign.id && marker.created_at == text_of(campaign.json, "created_at");
+}
+
+// A run that was cut off before its submission got through has no hold on the folder.
+bool is_abandoned(Connection& connection, const Marker& marker) {
+  return marker.campaign.empty() && !campaign_with_key(connection, marker.idempotency_key);
+}
+
+Json settings_of(const Json& submission) {
+  Json settings = submission;
+  for (const char* key : {"model", "command", "params", "seed", "cwd", "pool"}) settings.erase(key);
+  return settings;
+}
+
+}  // namespace
+
+Marker claim_for_run(Connection& connection, const OutFolder& folder, const Json& submission,
+                     const PromptFile& prompts) {
+  const Json fingerprint = fingerprint_of(submission, prompts.content_hash());
+  const Descriptor lock = folder.lock();
+  if (const auto earlier = folder.read_marker()) {
+    if (earlier->idempotency_key.empty()) folder.refuse_to_mix("an export of campaign " + earlier->campaign);
+    const std::vector<std::string> changed = differences(earlier->fingerprint, fingerprint);
+    if (changed.empty()) return *earlier;
+    if (!is_abandoned(connection, *earlier)) {
+      folder.refuse_to_mix(fmt::format("another campaign, which differs in {}", fmt::join(changed, " and ")));
+    }
+  }
+  Marker marker{.idempotency_key = random_hex(16), .fingerprint = fingerprint, .settings = settings_of(submission)};
+  folder.write_marker(marker);
+  return marker;
+}
+
+void claim_for_export(Connection& connection, const OutFolder& folder, const Campaign& campaign) {
+  const Descriptor lock = folder.lock();
+  if (const auto earlier = folder.read_marker()) {
+    if (names(*earlier, campaign)) return;
+    if (!earlier->campaign.empty()) {
+      folder.refuse_to_mix(
+          fmt::format("another campaign ({}, submitted at {})", earlier->campaign, earlier->created_at));
+    }
+    if (const auto owner = campaign_with_key(connection, earlier->idempotency_key)) {
+      if (owner->id != campaign.id) folder.refuse_to_mix(fmt::format("another campaign ({})", owner->id));
+      record_campaign(folder, *earlier, campaign);
+      return;
+    }
+  }
+  record_campaign(folder, {}, campaign);
+}
+
+void record_campaign(const OutFolder& folder, Marker marker, const Campaign& campaign) {
+  if (names(marker, campaign)) return;
+  marker.campaign = campaign.id;
+  marker.created_at = text_of(campaign.json, "created_at");
+  folder.write_marker(marker);
+}
+
+}  // namespace promptherd::cli

@@ -1,0 +1,131 @@
+#include "server/cli/results/exporter.hpp"
+
+#include <algorithm>
+
+#include <unistd.h>
+
+#include "common/base/error.hpp"
+#include "common/base/text.hpp"
+#include "common/system/hash.hpp"
+#include "server/cli/show/output.hpp"
+
+namespace promptherd::cli {
+namespace {
+
+constexpr mode_t as_umask_allows = 0666;
+
+struct ResultFile {
+  std::string name;
+  std::uintmax_t size = 0;
+  std::string sha256;
+  fs::path source;  // Empty unless the server is on this host.
+};
+
+std::string results_target(const Campaign& campaign) {
+  return api_target(campaign.route("/export"), {{"format", "jsonl"}});
+}
+
+bool has_size(const fs::path& path, std::uintmax_t size) {
+  std::error_code error;
+  return fs::file_size(path, error) == size && !error;
+}
+
+bool is_in_place(const ResultFile& file, const fs::path& destination) {
+  std::error_code ignored;
+  return has_size(destination, file.size) &&
+         (fs::equivalent(file.source, destination, ignored) || sha256_of_file(destination) == file.sha256);
+}
+
+bool try_to_link(const ResultFile& file, const fs::path& destination) {
+  if (!has_size(file.source, file.size)) return false;
+  unlink(destination.c_str());
+  return link(file.source.c_str(), destination.c_str()) == 0;
+}
+
+void download(Connection& connection, const Campaign& campaign, const ResultFile& file, const fs::path& folder) {
+  connection.repeat([&](HttpClient& client) {
+    PendingFile copy(folder, as_umask_allows);
+    Hasher hasher;
+    client.send({.target = api_target(campaign.route("/files/" + percent_encode(file.name))),
+                 .on_data = [&](std::string_view piece) {
+                   copy.write(piece);
+                   hasher.update(piece);
+                 }});
+    if (hasher.finish() != file.sha256) {
+      fail(ErrorKind::storage,
+           "the result file {} of {} does not match its checksum, so it was changed or damaged after it was stored. "
+           "Restore it in the server's home.",
+           file.name, campaign.id);
+    }
+    copy.commit(folder / file.name);
+  });
+}
+
+void export_files(Connection& connection, const Campaign& campaign, const fs::path& folder) {
+  const bool same_host = text_of(get(connection, "/server"), "host") == host_name();
+  const auto start = Stopwatch::now();
+  ProgressDisplay display;
+  std::int64_t count = 0;
+  for_each_item(connection, campaign.route("/files"), {}, no_limit, [&](const Json& item) {
+    connection.interrupts().check();
+    const ResultFile file{.name = text_of(item, "name"),
+                          .size = item.at("size").get<std::uintmax_t>(),
+                          .sha256 = text_of(item, "sha256"),
+                          .source = same_host ? text_of(item, "path") : ""};
+    if (!is_safe_file_name(file.name)) {
+      refuse("the server names a result file '{}', which is no plain file name. Check that it is your server.",
+             file.name);
+    }
+    const fs::path destination = folder / file.name;
+    if (!is_in_place(file, destination) && !try_to_link(file, destination)) {
+      download(connection, campaign, file, folder);
+    }
+    if (++count % 16 == 0 && elapsed_since(start) > std::chrono::seconds(1)) {
+      display.show({.fraction = item.at("index").get<double>() / static_cast<double>(campaign.total),
+                    .figures = "exporting: " + count_of(count, "file")});
+    }
+  });
+}
+
+}  // namespace
+
+bool is_safe_file_name(std::string_view name) {
+  return !name.empty() && !name.starts_with('.') && name != results_name &&
+         std::ranges::none_of(name, [](char c) { return c == '/' || c == '\0'; });
+}
+
+void export_to_folder(Connection& connection, const Campaign& campaign, const OutFolder& folder) {
+  // The lines are fetched before the files are listed. Results are never withdrawn, so the list covers the lines.
+  std::unique_ptr<PendingFile> lines;
+  connection.repeat([&](HttpClient& client) {
+    lines = std::make_unique<PendingFile>(folder.path(), as_umask_allows);
+    client.send({.target = results_target(campaign), .on_data = [&](std::string_view piece) { lines->write(piece); }});
+  });
+  export_files(connection, campaign, folder.path());
+  lines->commit(folder.results_file());
+}
+
+void export_to_output(Connection& connection, const Campaign& campaign) {
+  std::int64_t written = 0;
+  connection.repeat([&](HttpClient& client) {
+    std::int64_t to_skip = written;
+    std::string held;
+    const auto take = [&](std::string_view piece) {
+      for (; to_skip > 0; --to_skip) {
+        const auto end = piece.find('\n');
+        if (end == std::string_view::npos) return;
+        piece.remove_prefix(end + 1);
+      }
+      const std::size_t whole = piece.rfind('\n') + 1;  // 0 if no line ends here.
+      if (whole > 0) {
+        write_output(held.append(piece.substr(0, whole)));
+        written += std::ranges::count(piece, '\n');
+        held.clear();
+      }
+      held += piece.substr(whole);
+    };
+    client.send({.target = results_target(campaign), .on_data = take});
+  });
+}
+
+}  // namespace promptherd::cli

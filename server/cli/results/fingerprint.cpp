@@ -1,0 +1,55 @@
+#include "server/cli/results/fingerprint.hpp"
+
+#include <set>
+
+#include "common/base/files.hpp"
+#include "server/cli/link/api.hpp"
+
+namespace promptherd::cli {
+namespace {
+
+// A folder is the same model by whichever path it is reached.
+std::string model_identity(const Json& submission) {
+  const std::string model = text_of(submission, "model");
+  std::error_code error;
+  const fs::path folder = fs::canonical(fs::path(text_of(submission, "cwd")) / model, error);
+  return error || !fs::is_directory(folder, error) ? model : folder.string();
+}
+
+void compare(const Json& then, const Json& now, const std::string& key, const std::string& what,
+             std::vector<std::string>& found) {
+  // The unordered type ignores the order of keys.
+  const auto plain = [](const Json* value) { return value == nullptr ? nlohmann::json() : nlohmann::json(*value); };
+  const auto shown = [](const Json* value) { return value == nullptr ? "none" : describe_json(*value); };
+  const Json* before = find_member(then, key);
+  const Json* after = find_member(now, key);
+  if (plain(before) != plain(after))
+    found.push_back(fmt::format("{} ({} then, {} now)", what, shown(before), shown(after)));
+}
+
+}  // namespace
+
+Json fingerprint_of(const Json& submission, const std::string& prompts_hash) {
+  Json fingerprint = {{"prompts", prompts_hash}};
+  if (submission.contains("model")) fingerprint["model"] = model_identity(submission);
+  if (submission.contains("command")) fingerprint["command"] = submission.at("command");
+  fingerprint["params"] = submission.value("params", Json::object());
+  fingerprint["seed"] = submission.value("seed", Json(0));
+  return fingerprint;
+}
+
+std::vector<std::string> differences(const Json& then, const Json& now) {
+  std::vector<std::string> found;
+  if (text_of(then, "prompts") != text_of(now, "prompts")) found.emplace_back("the prompts");
+  for (const std::string key : {"model", "command", "seed"}) compare(then, now, key, "the " + key, found);
+
+  const Json params_then = then.value("params", Json::object());
+  const Json params_now = now.value("params", Json::object());
+  std::set<std::string> names;
+  for (const auto& param : params_then.items()) names.insert(param.key());
+  for (const auto& param : params_now.items()) names.insert(param.key());
+  for (const std::string& name : names) compare(params_then, params_now, name, "the parameter " + name, found);
+  return found;
+}
+
+}  // namespace promptherd::cli
