@@ -1,0 +1,11 @@
+find_package(Libtorch REQUIRED)
+find_package(Pcre2 REQUIRED)
+find_package(Utf8proc REQUIRED)
+
+add_subdirectory(runtime)
+add_subdirectory(unicode)
+add_subdirectory(tokenizer)
+add_subdirectory(template)
+add_subdirectory(text)
+
+promptherd_program(promptherd-engine main.cpp engine_text_networks)

@@ -1,0 +1,27 @@
+#include "worker/engine/runtime/config.hpp"
+
+#include "common/base/error.hpp"
+#include "worker/engine/runtime/settings.hpp"
+
+namespace promptherd {
+
+EngineConfig parse_engine_config(std::string_view json) {
+  const Settings settings(parse_json(json, "$PROMPTHERD_CONFIG"), "$PROMPTHERD_CONFIG");
+  const Settings params = settings.child("params");
+  EngineConfig config;
+  config.model = settings.text("model");
+  config.model_name = settings.text("model_name", config.model.string());
+  config.device = settings.choice("device", {"cpu", "cuda"}, "cpu");
+  config.dtype = (settings.find("dtype") ? settings : params).choice("dtype", {"fp32", "fp16", "bf16"}, "");
+  if (const Json* value = settings.find("threads")) config.threads = expect_integer(*value, "'threads'", 1, 4096);
+  if (const Json* value = params.find("batch_size"))
+    config.batch_size = expect_integer(*value, "'batch_size'", 1, 1024);
+  config.params = params.json();
+  config.token_ids = settings.flag("token_ids", false);
+  if (!std::filesystem::is_directory(config.model)) {
+    refuse("there is no model folder {}. Check the path, and that this host can see it.", config.model.string());
+  }
+  return config;
+}
+
+}  // namespace promptherd

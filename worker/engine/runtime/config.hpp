@@ -1,0 +1,27 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "common/base/json.hpp"
+
+namespace promptherd {
+
+// What loading needs: the contents of $PROMPTHERD_CONFIG.
+struct EngineConfig {
+  std::filesystem::path model;
+  std::string model_name;  // As the user typed it, for messages.
+  std::string device = "cpu";
+  std::string dtype;  // Empty for the device's default.
+  std::optional<int> threads;
+  std::optional<int> batch_size;
+  Json params = Json::object();  // The campaign's.
+  bool token_ids = false;        // Adds the token ids of prompt and completion to each result's `meta`.
+};
+
+// Refuses bad values and ignores unknown keys.
+EngineConfig parse_engine_config(std::string_view json);
+
+}  // namespace promptherd

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include <ATen/ATen.h>
+
+#include "worker/engine/runtime/config.hpp"
+
+namespace promptherd {
+
+// Where a model computes, and in which precision.
+struct Device {
+  at::TensorOptions options;
+  std::string name;   // "cpu" or "cuda".
+  std::string dtype;  // "fp32", "fp16" or "bf16".
+};
+
+// Sets the number of threads and proves that a GPU can run a kernel. Never falls back to the CPU.
+Device open_device(const EngineConfig& config);
+
+// In bytes.
+std::int64_t free_memory(const Device& device);
+
+// Whether an allocation failed, on either device. That leaves the device usable.
+bool is_out_of_memory(const c10::Error& error);
+
+}  // namespace promptherd

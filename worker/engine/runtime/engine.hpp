@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "common/base/json.hpp"
+
+namespace promptherd {
+
+struct Request {
+  Json id;
+  std::string prompt;
+  std::uint64_t seed = 0;
+  Json params = Json::object();
+  std::filesystem::path dir;
+};
+
+// A loaded model, as the protocol loop sees it. One thread makes every call.
+class Engine {
+ public:
+  virtual ~Engine() = default;
+
+  // How many unanswered requests it wants. It queues any beyond that.
+  virtual int capacity() const = 0;
+
+  // Queues the request. Throws an Error, and keeps nothing, if the request can never succeed.
+  virtual void add(const Request& request) = 0;
+
+  // Whether any request is unanswered.
+  virtual bool busy() const = 0;
+
+  // Does a short stretch of work and returns the replies that it completed, as the protocol spells them.
+  // An exception means that the engine is beyond use.
+  virtual std::vector<Json> step() = 0;
+};
+
+}  // namespace promptherd

@@ -1,0 +1,47 @@
+// How a prompt is continued: the model's defaults, and a request's parameters on top.
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "worker/engine/runtime/settings.hpp"
+#include "worker/engine/tokenizer/bpe.hpp"
+
+namespace promptherd {
+
+// Applied in the order of the members, as transformers does.
+struct Sampling {
+  double repetition_penalty = 1;
+  double temperature = 1;  // 0 takes the likeliest token.
+  std::int64_t top_k = 0;  // 0 for no limit.
+  double top_p = 1;
+  double min_p = 0;
+};
+
+struct Generation {
+  std::int64_t max_tokens = 256;
+  Sampling sampling;
+  std::vector<std::string> stop;
+  std::set<TokenId> end_tokens;
+};
+
+class GenerationDefaults {
+ public:
+  // `settings` is generation_config.json, or else `config`, which is config.json. Refuses a way of decoding that
+  // we lack.
+  GenerationDefaults(const Settings& settings, const Settings& config);
+
+  // `params` have passed check_params.
+  Generation with(const Settings& params) const;
+
+ private:
+  Generation generation_;
+  bool samples_;
+};
+
+// The number in [0, 1) that picks the token at `step` of a completion. It depends on nothing else.
+double draw_at(std::uint64_t seed, std::int64_t step);
+
+}  // namespace promptherd

@@ -1,0 +1,115 @@
+#include "worker/engine/text/load.hpp"
+
+#include <algorithm>
+#include <iostream>
+
+#include "common/base/error.hpp"
+#include "common/base/text.hpp"
+#include "worker/engine/runtime/device.hpp"
+#include "worker/engine/runtime/protocol.hpp"
+#include "worker/engine/text/network.hpp"
+#include "worker/engine/text/sampler.hpp"
+#include "worker/engine/text/text_engine.hpp"
+
+namespace promptherd {
+namespace {
+
+class TorchPredictor : public Predictor {
+ public:
+  TorchPredictor(std::unique_ptr<Network> network, KvCache cache, at::TensorOptions options)
+      : network_(std::move(network)), cache_(std::move(cache)), options_(options) {}
+
+  std::int64_t cache_tokens() const override { return cache_.tokens(); }
+
+  std::vector<std::optional<TokenId>> predict(std::span<const Row> rows) override {
+    const c10::InferenceMode inference;
+    cache_.arrange(rows);
+    std::vector<Row> wanting;
+    std::ranges::copy_if(rows, std::back_inserter(wanting), &Row::wants_token);
+    try {
+      Pass pass(rows, cache_, options_);
+      auto tokens = choose_tokens(network_->forward(pass), wanting);
+      if (std::ranges::any_of(tokens, [](const auto& token) { return !token; })) cache_.scrub();
+      return tokens;
+    } catch (const c10::Error& error) {
+      if (is_out_of_memory(error)) throw OutOfMemory(summary_of(error));
+      throw;
+    }
+  }
+
+  void move_row(std::int64_t from, std::int64_t to, std::int64_t length) override {
+    const c10::InferenceMode inference;
+    cache_.move_row(from, to, length);
+  }
+
+ private:
+  std::unique_ptr<Network> network_;
+  KvCache cache_;
+  at::TensorOptions options_;
+};
+
+std::unique_ptr<Network> load_network(const std::filesystem::path& folder, const Architecture& shape,
+                                      at::TensorOptions options) {
+  const Weights weights(map_safetensors(folder, "model"), options);
+  return (shape.model_type == "gpt2" ? load_gpt2 : load_llama)(shape, weights);
+}
+
+[[noreturn]] void refuse_memory(const EngineConfig& config, const Device& device) {
+  fail(ErrorKind::unavailable, "{} does not fit the memory of this job's {} in {}. Use a pool with more{}.",
+       config.model_name, device.name == "cuda" ? "GPU" : "host", device.dtype,
+       device.dtype == "fp32" ? ", or set dtype=bf16" : "");
+}
+
+struct BatchSize {
+  int capacity;
+  std::int64_t cache_tokens;
+};
+
+// The rest of the memory is for the passes and, on a host, for its other users.
+BatchSize choose_batch_size(const EngineConfig& config, const Architecture& shape, const Device& device) {
+  const bool gpu = device.name == "cuda";
+  const std::int64_t affordable =
+      free_memory(device) / 4 * (gpu ? 3 : 2) / KvCache::bytes_per_token(shape, device.options);
+  const std::int64_t short_row = std::min<std::int64_t>(shape.context_length, 512);
+  if (affordable < short_row) refuse_memory(config, device);
+  const int capacity = config.batch_size.value_or(std::min<std::int64_t>(gpu ? 64 : 16, affordable / short_row));
+  const std::int64_t long_row = std::min<std::int64_t>(shape.context_length, gpu ? 8192 : 2048);
+  return {capacity, std::min(affordable, std::max(shape.context_length, capacity * long_row))};
+}
+
+}  // namespace
+
+void check_text_weights(const std::filesystem::path& folder, const Architecture& shape) {
+  load_network(folder, shape, at::device(at::kMeta));
+}
+
+std::unique_ptr<Engine> load_text_engine(const EngineConfig& config) {
+  const c10::InferenceMode inference;
+  TextCheckpoint checkpoint = read_text_checkpoint(config.model);
+  const Architecture& shape = checkpoint.architecture;
+  if (const std::string& error = checkpoint.prompter.template_error();
+      !error.empty() && !Settings(config.params, "the parameters").flag("raw", false)) {
+    refuse("{}", error);
+  }
+  check_text_weights(config.model, shape);  // Before minutes go into reading them.
+  const Device device = open_device(config);
+  try {
+    auto network = load_network(config.model, shape, device.options);
+    const BatchSize batch = choose_batch_size(config, shape, device);
+    auto predictor = std::make_unique<TorchPredictor>(
+        std::move(network), KvCache(shape, batch.cache_tokens, device.options), device.options);
+    std::cerr << fmt::format("Loaded {} ({}) on {} in {}: {} at a time, with a cache of {} tokens.\n",
+                             config.model_name, shape.name, device.name, device.dtype,
+                             count_of(batch.capacity, "prompt"), batch.cache_tokens);
+    return std::make_unique<TextEngine>(std::move(checkpoint), std::move(predictor),
+                                        TextEngineOptions{.capacity = batch.capacity,
+                                                          .step_tokens = device.name == "cuda" ? 2048 : 512,
+                                                          .meta = {{"dtype", device.dtype}, {"device", device.name}},
+                                                          .token_ids = config.token_ids});
+  } catch (const c10::Error& error) {
+    if (is_out_of_memory(error)) refuse_memory(config, device);
+    throw;
+  }
+}
+
+}  // namespace promptherd

@@ -1,0 +1,50 @@
+// The seam between the batching rules and the tensors.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <stdexcept>
+#include <vector>
+
+#include "worker/engine/text/generation.hpp"
+
+namespace promptherd {
+
+// One sequence's share of a step.
+struct Row {
+  std::span<const TokenId> tokens;  // The prompt, and the completion so far.
+  std::int64_t prompt_length = 0;
+  std::int64_t cached = 0;  // This many tokens are in the KV cache,
+  std::int64_t count = 0;   // and this many more, at least one, enter it now.
+  Sampling sampling;
+  double draw = 0;
+
+  std::int64_t end() const { return cached + count; }
+
+  // Otherwise it is still reading its prompt.
+  bool wants_token() const { return end() == std::ssize(tokens); }
+};
+
+// The step took too much working memory and changed nothing, so a smaller one may follow.
+struct OutOfMemory : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// A network with its KV cache, in which each sequence has one row.
+class Predictor {
+ public:
+  virtual ~Predictor() = default;
+
+  // The number of rows times the longest of them may not exceed this.
+  virtual std::int64_t cache_tokens() const = 0;
+
+  // rows[i] continues row i of the cache. Returns an entry for each row that wants a token, which is empty if the
+  // network's output for it was not finite.
+  virtual std::vector<std::optional<TokenId>> predict(std::span<const Row> rows) = 0;
+
+  // Overwrites row `to` with the first `length` tokens of row `from`.
+  virtual void move_row(std::int64_t from, std::int64_t to, std::int64_t length) = 0;
+};
+
+}  // namespace promptherd

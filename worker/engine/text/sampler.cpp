@@ -1,0 +1,95 @@
+// Each filter finds the lowest weight that it keeps, and the draw walks the vocabulary in its own order. So no
+// result hangs on the order that a sort gives to equal weights, which may change with the batch.
+#include "worker/engine/text/sampler.hpp"
+
+#include <algorithm>
+
+namespace promptherd {
+namespace {
+
+// [rows, 1], beside `like`.
+template <class Read>
+at::Tensor column(std::span<const Row> rows, const at::Tensor& like, Read read) {
+  std::vector<double> values;
+  for (const Row& row : rows) values.push_back(static_cast<double>(read(row)));
+  return at::tensor(values, like.options().dtype(at::kDouble)).unsqueeze(1);
+}
+
+void penalize_repeats(const at::Tensor& logits, std::span<const Row> rows) {
+  std::vector<std::int64_t> places;
+  std::vector<float> penalties;
+  for (std::int64_t i = 0; i < std::ssize(rows); ++i) {
+    if (rows[i].sampling.repetition_penalty == 1) continue;
+    for (const TokenId token : rows[i].tokens) places.push_back(i * logits.size(1) + token);
+    penalties.resize(places.size(), static_cast<float>(rows[i].sampling.repetition_penalty));
+  }
+  if (places.empty()) return;
+  const at::Tensor index = at::tensor(places, logits.options().dtype(at::kLong));
+  const at::Tensor penalty = at::tensor(penalties, logits.options());
+  const at::Tensor seen = logits.take(index);
+  logits.put_(index, at::where(seen < 0, seen * penalty, seen / penalty));
+}
+
+void keep_top_k(const at::Tensor& weights, std::span<const Row> rows) {
+  const at::Tensor k = column(rows, weights, [&](const Row& row) {
+                         return row.sampling.top_k < weights.size(1) ? row.sampling.top_k : 0;
+                       }).to(at::kLong);
+  const auto largest = k.max().item<std::int64_t>();
+  if (largest == 0) return;
+  const at::Tensor lowest = std::get<0>(weights.topk(largest)).gather(1, (k - 1).clamp_min(0));
+  weights.masked_fill_(at::logical_and(weights < lowest, k > 0), 0);
+}
+
+void keep_top_p(const at::Tensor& weights, std::span<const Row> rows) {
+  if (std::ranges::all_of(rows, [](const Row& row) { return row.sampling.top_p == 1; })) return;
+  const at::Tensor p = column(rows, weights, [](const Row& row) { return row.sampling.top_p; });
+  const at::Tensor total = weights.sum(1, true);
+  // Tokens below this weight add up to less than what is dropped, so they need not be sorted.
+  const at::Tensor negligible = (1 - p) * total / weights.size(1);
+  const auto candidates = at::logical_and(weights >= negligible, p < 1).sum(1).max().item<std::int64_t>();
+  const at::Tensor sorted = std::get<0>(weights.topk(std::max<std::int64_t>(candidates, 1)));
+  const at::Tensor last = (sorted.cumsum(1) < p * total).sum(1, true).clamp_max(sorted.size(1) - 1);
+  weights.masked_fill_(at::logical_and(weights < sorted.gather(1, last), p < 1), 0);
+}
+
+// logits: [rows, vocabulary], less each row's largest. Returns [rows].
+at::Tensor draw_tokens(const at::Tensor& logits, std::span<const Row> rows) {
+  const at::Tensor temperature = column(rows, logits, [](const Row& row) { return row.sampling.temperature; });
+  const at::Tensor weights = (logits / temperature).exp_();  // In double precision; the likeliest token has 1.
+  keep_top_k(weights, rows);
+  keep_top_p(weights, rows);
+  weights.masked_fill_(weights < column(rows, logits, [](const Row& row) { return row.sampling.min_p; }), 0);
+  const at::Tensor running_total = weights.cumsum(1);
+  const at::Tensor target = column(rows, logits, [](const Row& row) { return row.draw; }) * running_total.slice(1, -1);
+  return at::searchsorted(running_total, target, false, true).squeeze(1).clamp_max(logits.size(1) - 1);
+}
+
+}  // namespace
+
+std::vector<std::optional<TokenId>> choose_tokens(const at::Tensor& logits, std::span<const Row> rows) {
+  if (rows.empty()) return {};
+  const at::Tensor scores = logits.to(at::kFloat, false, true);
+  penalize_repeats(scores, rows);
+  auto [best, tokens] = scores.max(1);  // A NaN counts as the largest.
+
+  std::vector<Row> drawing;
+  std::vector<std::int64_t> places;
+  for (std::int64_t i = 0; i < std::ssize(rows); ++i) {
+    if (rows[i].sampling.temperature == 0) continue;
+    drawing.push_back(rows[i]);
+    places.push_back(i);
+  }
+  if (!drawing.empty()) {
+    const at::Tensor index = at::tensor(places, tokens.options());
+    tokens.index_copy_(0, index, draw_tokens((scores - best.unsqueeze(1)).index_select(0, index), drawing));
+  }
+
+  const at::Tensor chosen = at::where(best.isfinite(), tokens, -1).cpu();
+  std::vector<std::optional<TokenId>> result;
+  for (const TokenId token : std::span(chosen.data_ptr<TokenId>(), rows.size())) {
+    result.push_back(token < 0 ? std::nullopt : std::optional(token));
+  }
+  return result;
+}
+
+}  // namespace promptherd
