@@ -1,4 +1,5 @@
 if(PROMPTHERD_WORKER)
+  add_subdirectory(gpu)
   add_subdirectory(agent)
 endif()
 if(PROMPTHERD_ENGINE)

@@ -1,0 +1,1 @@
+promptherd_library(worker_gpu SOURCES grant.cpp)

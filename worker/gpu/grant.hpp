@@ -1,0 +1,28 @@
+// Divides what the scheduler granted to a job among its engines.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/base/environment.hpp"
+#include "common/wire/worker_protocol.hpp"
+
+namespace promptherd::worker {
+
+inline constexpr const char* grant_variable = "CUDA_VISIBLE_DEVICES";
+
+// One engine's part of the job.
+struct Share {
+  std::string gpu;                     // As the scheduler named it, by number or UUID. Empty if it named none.
+  std::optional<std::string> visible;  // The engine's CUDA_VISIBLE_DEVICES. Empty to leave it as the job has it.
+  std::string device;                  // "cuda" or "cpu".
+  std::optional<int> threads;          // Empty if the pool does not say how many CPUs it asks for.
+};
+
+// One share for each granted GPU, up to the ticket's number, and never fewer than one. Where the variable is unset,
+// the site confines jobs in some other way, and one engine gets whatever the job can see.
+// Refuses a job that is to use CUDA and was granted nothing.
+std::vector<Share> divide_grant(const wire::Ticket& ticket, const Environment& environment);
+
+}  // namespace promptherd::worker
