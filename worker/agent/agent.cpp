@@ -1,0 +1,86 @@
+#include "worker/agent/agent.hpp"
+
+#include <future>
+
+#include "common/base/text.hpp"
+#include "common/system/hash.hpp"
+#include "common/system/log.hpp"
+#include "worker/agent/engine_loop.hpp"
+#include "worker/agent/link.hpp"
+#include "worker/agent/uploader.hpp"
+
+namespace promptherd::worker {
+namespace {
+
+fs::path make_scratch(const wire::Ticket& ticket) {
+  const fs::path parent = ticket.scratch.empty() ? variable("TMPDIR").value_or("/tmp") : ticket.scratch;
+  const fs::path folder = parent / ("promptherd-" + random_hex(8));
+  try {
+    make_folders(folder);
+  } catch (const Error& error) {
+    fail(error.kind(), "{} Set the pool's scratch to a folder that its nodes can write.", error.what());
+  }
+  return fs::canonical(folder);
+}
+
+// Whatever one thread throws ends the whole agent.
+template <class Action>
+void end_on_failure(Desk& desk, const Action& action) {
+  try {
+    action();
+  } catch (const std::exception& error) {
+    desk.end({.reason = error.what(), .orderly = false});
+  }
+}
+
+bool is_over(const std::future<void>& work) { return work.wait_for(Duration(10)) == std::future_status::ready; }
+
+}  // namespace
+
+Agent::Agent(fs::path ticket_file, wire::Ticket ticket, Share share, std::string label)
+    : ticket_file_(std::move(ticket_file)),
+      ticket_(std::move(ticket)),
+      share_(std::move(share)),
+      label_(std::move(label)),
+      scratch_(make_scratch(ticket_)) {}
+
+Ending Agent::run() {
+  Link link(desk_, ticket_file_, ticket_, share_.gpu, label_);
+  Uploader uploader(desk_, ticket_file_, ticket_, label_);
+  const auto linking = std::async(std::launch::async, [&] { end_on_failure(desk_, [&] { link.run(); }); });
+  const auto uploading = std::async(std::launch::async, [&] { end_on_failure(desk_, [&] { uploader.run(); }); });
+
+  end_on_failure(desk_, [&] { compute(); });
+  leave();
+  while (!is_over(linking)) link.hurry();
+  uploader.stop();
+  while (!is_over(uploading)) uploader.stop();
+  Ending ending = desk_.ending().value_or(Ending{});
+  log::info("{}ending: {}", label_, ending.reason);
+  return ending;
+}
+
+void Agent::compute() {
+  const Duration idle_timeout(ticket_.idle_timeout_ms);
+  EngineLoop loop(desk_, share_, scratch_, label_);
+  while (!desk_.ending()) {
+    loop.turn();
+    const bool idle = desk_.with([&](const AgentState& state) {
+      return state.idle_since && elapsed_since(*state.idle_since) >= idle_timeout && state.holdings.is_empty();
+    });
+    if (idle) end(fmt::format("there was no work for {}", format_duration(idle_timeout)));
+  }
+  loop.collect_last_answers();
+  leave();  // The results travel while the engine exits.
+  loop.stop_engine();
+}
+
+void Agent::leave() {
+  desk_.change([](AgentState& state) {
+    if (state.left_at || !state.ending) return;
+    state.holdings.leave(state.ending->reason);
+    state.left_at = Stopwatch::now();
+  });
+}
+
+}  // namespace promptherd::worker

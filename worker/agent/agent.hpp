@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+
+#include "worker/agent/desk.hpp"
+#include "worker/gpu/grant.hpp"
+
+namespace promptherd::worker {
+
+// What the server knows as one worker: a registration and an engine, on one share of the job. Three threads meet at
+// its desk. The engine loop computes, the uploader sends result files, and the link talks to the server, so that the
+// engine never waits for the network.
+class Agent {
+ public:
+  // Makes its scratch folder, or throws an Error. `label` goes before each line of the log.
+  Agent(fs::path ticket_file, wire::Ticket ticket, Share share, std::string label);
+  Agent(const Agent&) = delete;
+  Agent& operator=(const Agent&) = delete;
+  ~Agent() { remove_quietly(scratch_); }
+
+  // Works until there is a reason to end, then delivers what is finished and gives back the rest. Call it once.
+  Ending run();
+
+  // For any thread.
+  void end(const std::string& reason) { desk_.end({.reason = reason}); }
+
+  const fs::path& scratch() const { return scratch_; }
+
+ private:
+  void compute();
+  void leave();
+
+  fs::path ticket_file_;
+  wire::Ticket ticket_;
+  Share share_;
+  std::string label_;
+  fs::path scratch_;
+  Desk desk_;
+};
+
+}  // namespace promptherd::worker

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "common/base/clock.hpp"
+#include "common/system/bell.hpp"
+#include "worker/agent/holdings.hpp"
+
+namespace promptherd::worker {
+
+// Why an agent ends.
+struct Ending {
+  std::string reason;
+  bool orderly = true;
+};
+
+struct AgentState {
+  Holdings holdings;
+  std::optional<Ending> ending;                     // Set by whichever thread finds a reason first.
+  std::optional<Stopwatch::time_point> left_at;     // When the engine loop handed in its last result.
+  std::optional<Stopwatch::time_point> idle_since;  // Since when the server, though it answers, has had nothing for us.
+};
+
+// Where the threads of one agent meet. An action runs under the lock, so it does no I/O.
+class Desk {
+ public:
+  // For an action that no other thread needs to hear of.
+  template <class Action>
+  auto with(const Action& action) {
+    const std::scoped_lock lock(mutex_);
+    return action(state_);
+  }
+
+  template <class Action>
+  void change(const Action& action) {
+    with(action);
+    bell_.ring();
+  }
+
+  // The first reason stands.
+  void end(Ending ending) {
+    change([&](AgentState& state) {
+      if (!state.ending) state.ending = std::move(ending);
+    });
+  }
+
+  std::optional<Ending> ending() {
+    return with([](const AgentState& state) { return state.ending; });
+  }
+
+  // Returns true as soon as the condition holds, or false after `timeout`.
+  template <class Condition>
+  bool wait_for(Duration timeout, const Condition& condition) {
+    const auto start = Stopwatch::now();
+    while (true) {
+      const auto heard = bell_.rings();
+      if (with(condition)) return true;
+      const Duration left = timeout - elapsed_since(start);
+      if (left <= Duration::zero()) return false;
+      bell_.wait(heard, left);
+    }
+  }
+
+  Bell& bell() { return bell_; }
+
+ private:
+  std::mutex mutex_;
+  AgentState state_;
+  Bell bell_;
+};
+
+}  // namespace promptherd::worker

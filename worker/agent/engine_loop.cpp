@@ -1,0 +1,266 @@
+#include "worker/agent/engine_loop.hpp"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/stat.h>
+
+#include "common/base/error.hpp"
+#include "common/base/text.hpp"
+#include "common/system/hash.hpp"
+#include "common/system/log.hpp"
+#include "worker/agent/reply_files.hpp"
+
+namespace promptherd::worker {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration tick = 100ms;
+constexpr Duration exit_patience = 1s;
+
+Command command_for(const wire::EngineSpec& spec, const Share& share) {
+  Command command{.environment = engine_environment(spec, share, current_environment())};
+  if (spec.command.empty()) {
+    command.arguments = {sibling_program("promptherd-engine")};
+  } else {
+    command.arguments = {"/bin/sh", "-c", spec.command};
+    command.folder = spec.folder;
+  }
+  return command;
+}
+
+}  // namespace
+
+EngineLoop::EngineLoop(Desk& desk, Share share, fs::path scratch, std::string label)
+    : desk_(desk),
+      share_(std::move(share)),
+      scratch_(std::move(scratch)),
+      label_(std::move(label)),
+      wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
+      id_prefix_(random_hex(4) + "-") {
+  if (!wake_) fail_on_file("make", "an event descriptor");
+  desk_.bell().set_listener([wake = wake_.get()] { eventfd_write(wake, 1); });
+}
+
+EngineLoop::~EngineLoop() { desk_.bell().set_listener({}); }
+
+void EngineLoop::turn() {
+  feed();
+  listen(tick);
+  supervise();
+}
+
+void EngineLoop::collect_last_answers() { listen(0ms); }
+
+void EngineLoop::stop_engine() {
+  const std::vector<Flight> dropped = flights_.take_all();
+  if (engine_ && status_.ready() && dropped.empty()) engine_->finish(exit_patience);
+  engine_.reset();
+  for (const Flight& flight : dropped) remove_quietly(flight.folder);
+  status_.key.reset();
+  status_.capacity = 0;
+  load_problem_.reset();
+  fatal_error_.reset();
+  publish_status();
+}
+
+// Time in which the whole job was suspended counts towards no timeout.
+Duration EngineLoop::now() {
+  const auto reading = Stopwatch::now();
+  awake_ += std::min<Stopwatch::duration>(reading - std::exchange(last_reading_, reading), 10 * tick);
+  return std::chrono::duration_cast<Duration>(awake_);
+}
+
+void EngineLoop::feed() {
+  while (prepare_folder()) {
+    std::optional<Task> task;
+    std::shared_ptr<const wire::Lease> to_load;
+    desk_.with([&](AgentState& state) {
+      const Step step = state.ending ? Step::wait : state.holdings.next_step(flights_.occupancy());
+      if (step == Step::start) task = state.holdings.start();
+      if (step == Step::load) to_load = state.holdings.next()->lease;
+    });
+    if (to_load) load(to_load->engine);
+    if (!task) return;
+    start(std::move(*task));
+  }
+}
+
+// The folder is made before a prompt is taken, so that a full disk pauses the work and charges nobody.
+bool EngineLoop::prepare_folder() {
+  if (!next_id_.empty()) return true;
+  const std::string id = id_prefix_ + std::to_string(++attempts_);
+  std::error_code failure;
+  mkdir(scratch_.c_str(), 0700);  // Some nodes sweep their temporary folder.
+  fs::create_directory(scratch_ / id, failure);
+  if (!failure) next_id_ = id;
+  if (failure && status_.has_scratch) {
+    const std::string reason = fmt::format("cannot make a folder in {}: {}", scratch_.string(), failure.message());
+    log::warn("{}{}. Free some space, or set the pool's scratch.", label_, reason);
+    desk_.change([&](AgentState& state) {
+      status_.has_scratch = false;
+      state.holdings.set_engine(status_);
+      state.holdings.release_all(reason);
+    });
+  } else if (!failure && !status_.has_scratch) {
+    status_.has_scratch = true;
+    publish_status();
+  }
+  return !failure;
+}
+
+void EngineLoop::load(const wire::EngineSpec& spec) {
+  stop_engine();
+  log::info("{}starting {} (device: {})", label_, spec.command.empty() ? "promptherd-engine" : "the campaign's engine",
+            share_.device);
+  status_.key = spec.key;
+  load_started_ = now();
+  load_timeout_ = Duration(spec.load_timeout_ms);
+  engine_used_ = false;
+  try {
+    engine_ = std::make_unique<EngineProcess>(command_for(spec, share_), scratch_, label_);
+    publish_status();
+  } catch (const Error& error) {
+    const std::string reason = fmt::format("the engine did not start: {}", error.what());
+    log::warn("{}{}", label_, reason);
+    fail_load(spec.key, reason);
+  }
+}
+
+void EngineLoop::start(Task task) {
+  Flight flight{.id = std::exchange(next_id_, {}), .task = std::move(task), .started = now()};
+  flight.folder = scratch_ / flight.id;
+  engine_->send(format_request(flight.id, flight.task, flight.folder));
+  flights_.add(std::move(flight));
+  engine_used_ = true;
+  load_failures_ = 0;
+}
+
+void EngineLoop::listen(Duration timeout) {
+  std::vector<std::string> lines;
+  if (engine_) {
+    lines = engine_->pump(timeout, wake_.get());
+  } else {
+    pollfd wake{wake_.get(), POLLIN, 0};
+    poll(&wake, 1, static_cast<int>(timeout.count()));
+  }
+  eventfd_t rings = 0;
+  eventfd_read(wake_.get(), &rings);
+  for (const std::string& line : lines) {
+    for (EngineMessage& message : parse_line(line)) std::visit([this](auto& part) { receive(part); }, message);
+  }
+}
+
+void EngineLoop::receive(const Ready& ready) {
+  if (status_.ready() || load_problem_) return;
+  if (!ready.problem.empty()) {
+    load_problem_ = ready.problem;
+    return;
+  }
+  status_.capacity = ready.capacity;
+  ++status_.loads;
+  log::info("{}the engine is ready after {}, and takes {} at a time", label_, format_duration(now() - load_started_),
+            count_of(ready.capacity, "prompt"));
+  publish_status();
+}
+
+void EngineLoop::receive(Reply& reply) {
+  if (reply.fatal && !fatal_error_) fatal_error_ = reply.error;
+  // Its neighbours in the batch may have caused the error, so it is judged with them.
+  if (reply.fatal && (reply.outcome == wire::Outcome::failed || reply.id.empty())) return;
+
+  const std::optional<Flight> flight = flights_.take(reply.id);
+  if (!flight) {
+    engine_->log(reply.id.starts_with(id_prefix_)
+                     ? fmt::format("promptherd ignored a second reply to {}.", describe_json(reply.id))
+                     : "promptherd ignored a reply with an unknown id. Copy the request's 'id' into the reply.");
+    return;
+  }
+  Parcel parcel{.report = report_on(*flight, reply.outcome, reply.error, now())};
+  parcel.report.text = std::move(reply.text);
+  parcel.report.meta = std::move(reply.meta);
+  parcel.folder = flight->folder;
+  try {
+    attach_files(parcel, reply.files);
+  } catch (const Error& error) {
+    parcel = {.report = as_failure(parcel.report, error.what()), .folder = flight->folder};
+  }
+  hand_in(*flight, std::move(parcel));
+}
+
+void EngineLoop::receive(const Noise& noise) {
+  engine_->log(noise.text);
+  if (!noise.id.empty()) flights_.mark_garbled(noise.id, noise.problem, now());
+}
+
+void EngineLoop::supervise() {
+  const Duration time = now();
+  if (!engine_) return;
+  for (const Flight& flight : flights_.take_garbled(time)) {
+    hand_in_failure(flight, wire::Outcome::failed, flight.garbled_problem);
+  }
+  if (load_problem_) {
+    lose_engine("cannot be used", *load_problem_);
+  } else if (fatal_error_) {
+    lose_engine("reported a fatal error", *fatal_error_);
+  } else if (const std::optional<Death> death = engine_->death()) {
+    // scancel and pre-emption signal every process of the job, in no fixed order, and must charge nothing.
+    const auto is_ending = [](const AgentState& state) { return state.ending.has_value(); };
+    if (!desk_.wait_for(death->terminated ? 1000ms : 200ms, is_ending)) lose_engine(death->cause);
+  } else if (!status_.ready() && load_timeout_ > 0ms && time - load_started_ >= load_timeout_) {
+    lose_engine(
+        fmt::format(R"(did not print {{"ready": true}} within the load_timeout of {:g}s)", in_seconds(load_timeout_)));
+  } else if (const Flight* late = flights_.overdue(time)) {
+    lose_engine(fmt::format("did not answer within the prompt_timeout of {:g}s",
+                            in_seconds(Duration(late->task.lease->prompt_timeout_ms))));
+  }
+}
+
+void EngineLoop::hand_in(const Flight& flight, Parcel parcel) {
+  desk_.change([&](AgentState& state) {
+    if (state.ending && parcel.report.outcome != wire::Outcome::done) return;
+    state.holdings.finish(flight.task, std::move(parcel));
+  });
+}
+
+void EngineLoop::hand_in_failure(const Flight& flight, wire::Outcome outcome, const std::string& error) {
+  hand_in(flight, {.report = report_on(flight, outcome, error, now()), .folder = flight.folder});
+}
+
+// `detail` is in the engine's words, which may quote a prompt, so it stays out of the log.
+void EngineLoop::lose_engine(const std::string& cause, const std::string& detail) {
+  const std::vector<Flight> lost = flights_.take_all();
+  const bool died_loading = !status_.ready() && engine_->death();
+  std::string reason = fmt::format("the engine {}{}", cause, died_loading ? " before it was ready" : "");
+  log::warn("{}{}{}", label_, reason,
+            lost.empty() ? "" : ", with " + count_of(std::ssize(lost), "prompt") + " in flight");
+  reason += detail.empty() ? "." : ": " + detail;
+  if (const std::string tail = engine_->tail(); !tail.empty()) reason += "\nIts last output:\n" + tail;
+
+  const std::string key = status_.key.value_or("");
+  engine_.reset();
+  // An engine that ends before it is given anything would otherwise be restarted for ever.
+  if (!engine_used_) {
+    fail_load(key, reason);
+    return;
+  }
+  stop_engine();
+  for (const Flight& flight : lost) hand_in_failure(flight, blame_among(lost.size()), reason);
+}
+
+void EngineLoop::fail_load(const std::string& key, const std::string& reason) {
+  stop_engine();
+  if (desk_.ending()) return;
+  if (++load_failures_ == max_load_failures) {
+    desk_.end({.reason = fmt::format("the engine failed to load {} times in a row. The job's log says why",
+                                     max_load_failures),
+               .orderly = false});
+  }
+  desk_.change([&](AgentState& state) { state.holdings.fail_load(key, reason); });
+}
+
+void EngineLoop::publish_status() {
+  desk_.change([&](AgentState& state) { state.holdings.set_engine(status_); });
+}
+
+}  // namespace promptherd::worker

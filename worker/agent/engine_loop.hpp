@@ -1,0 +1,76 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "worker/agent/desk.hpp"
+#include "worker/agent/engine_messages.hpp"
+#include "worker/agent/engine_process.hpp"
+#include "worker/agent/flights.hpp"
+#include "worker/gpu/grant.hpp"
+
+namespace promptherd::worker {
+
+// After this many in a row the agent ends, since the node may be at fault.
+inline constexpr int max_load_failures = 3;
+
+// Starts engines, feeds them from the desk, and turns all that they do into reports. One thread uses it.
+class EngineLoop {
+ public:
+  // `scratch` is the agent's own folder, with no link in its path. `label` goes before each line of the log.
+  EngineLoop(Desk& desk, Share share, fs::path scratch, std::string label);
+  EngineLoop(const EngineLoop&) = delete;
+  EngineLoop& operator=(const EngineLoop&) = delete;
+  ~EngineLoop();
+
+  // Does what is due. Returns when something has happened, and within a fraction of a second otherwise.
+  void turn();
+
+  // Hands in the answers that the engine has already written. Failures are left out: a job's end may have caused them.
+  void collect_last_answers();
+
+  // An engine with nothing to do gets a moment to exit by itself.
+  void stop_engine();
+
+ private:
+  Duration now();
+  void feed();
+  bool prepare_folder();
+  void load(const wire::EngineSpec& spec);
+  void start(Task task);
+  void listen(Duration timeout);
+  void receive(const Ready& ready);
+  void receive(Reply& reply);
+  void receive(const Noise& noise);
+  void supervise();
+  void hand_in(const Flight& flight, Parcel parcel);
+  void hand_in_failure(const Flight& flight, wire::Outcome outcome, const std::string& error);
+  void lose_engine(const std::string& cause, const std::string& detail = {});
+  void fail_load(const std::string& key, const std::string& reason);
+  void publish_status();
+
+  Desk& desk_;
+  Share share_;
+  fs::path scratch_;
+  std::string label_;
+  Descriptor wake_;  // Readable when the desk has changed.
+
+  std::unique_ptr<EngineProcess> engine_;
+  EngineStatus status_;
+  Flights flights_;
+  Duration load_started_{};
+  Duration load_timeout_{};
+  bool engine_used_ = false;
+  std::optional<std::string> load_problem_;  // From its ready line.
+  std::optional<std::string> fatal_error_;
+  int load_failures_ = 0;
+
+  std::string id_prefix_;
+  std::int64_t attempts_ = 0;
+  std::string next_id_;  // Its folder exists, unless it is empty.
+
+  Stopwatch::time_point last_reading_ = Stopwatch::now();
+  Stopwatch::duration awake_{};
+};
+
+}  // namespace promptherd::worker

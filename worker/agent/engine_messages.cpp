@@ -1,0 +1,149 @@
+#include "worker/agent/engine_messages.hpp"
+
+#include <algorithm>
+
+#include "common/base/error.hpp"
+#include "common/base/text.hpp"
+
+namespace promptherd::worker {
+namespace {
+
+// How many places in a line that is not JSON are tried as the start of a message.
+constexpr int max_salvage_tries = 8;
+
+bool has_flag(const Json& message, std::string_view key, bool value) {
+  const Json* member = find_member(message, key);
+  return member != nullptr && *member == value;
+}
+
+bool has_answer(const Json& message) {
+  return message.contains("text") || message.contains("files") || message.contains("meta") || message.contains("error");
+}
+
+Ready read_ready(const Json& message) {
+  try {
+    const Json* protocol = find_member(message, "protocol");
+    if (protocol != nullptr && *protocol != engine_protocol_version) {
+      refuse("it speaks protocol {}, and this worker speaks {}. Upgrade promptherd, or leave 'protocol' out.",
+             describe_json(*protocol), engine_protocol_version);
+    }
+    const Json* capacity = find_member(message, "capacity");
+    if (capacity == nullptr) return {};
+    return {.capacity = static_cast<int>(expect_integer(*capacity, "its 'capacity'", 1, max_capacity))};
+  } catch (const Error& error) {
+    return {.problem = error.what()};
+  }
+}
+
+void read_result(const Json& message, Reply& reply) {
+  const Json* text = find_member(message, "text");
+  const Json* meta = find_member(message, "meta");
+  const Json* files = find_member(message, "files");
+  if (text != nullptr) reply.text = expect_string(*text, "'text'");
+  if (meta != nullptr) reply.meta = expect_object(*meta, "'meta'");
+  if (files != nullptr) reply.files = expect_strings(*files, "'files'");
+}
+
+Reply read_reply(const Json& message, const std::string& id) {
+  Reply reply{.id = id, .fatal = has_flag(message, "fatal", true)};
+  const Json* error = find_member(message, "error");
+  if (error != nullptr || (reply.fatal && !has_answer(message))) {
+    reply.outcome = has_flag(message, "retry", false) ? wire::Outcome::refused : wire::Outcome::failed;
+    if (error != nullptr) reply.error = error->is_string() ? error->get<std::string>() : dump_json(*error);
+    reply.error = trim(reply.error).empty() ? "the engine gave no reason." : shorten(reply.error, max_error_bytes);
+    return reply;
+  }
+  try {
+    read_result(message, reply);
+    return reply;
+  } catch (const Error& mistake) {
+    return {.id = id,
+            .outcome = wire::Outcome::failed,
+            .error = fmt::format("in the engine's reply, {}", mistake.what()),
+            .fatal = reply.fatal};
+  }
+}
+
+std::optional<EngineMessage> read_message(const Json& message) {
+  if (!message.is_object()) return std::nullopt;
+  const Json* id = find_member(message, "id");
+  if (id == nullptr && has_flag(message, "ready", true)) return read_ready(message);
+  if (id == nullptr && has_flag(message, "fatal", true)) return read_reply(message, "");
+  // An engine that prints the request which it has just read has not answered it.
+  const bool echo = message.contains("dir") && !has_answer(message);
+  if (id == nullptr || !id->is_string() || echo) return std::nullopt;
+  return read_reply(message, id->get<std::string>());
+}
+
+// The value of the first "id" in text that starts as an object does.
+std::string apparent_id(std::string_view text) {
+  constexpr std::string_view key = R"("id")";
+  const auto at = text.find(key);
+  if (!text.starts_with('{') || at == std::string_view::npos) return {};
+  text.remove_prefix(at + key.size());
+  for (const char expected : {':', '"'}) {
+    text = trim(text);
+    if (!text.starts_with(expected)) return {};
+    text.remove_prefix(1);
+  }
+  return shorten(text.substr(0, text.find('"')), 100);
+}
+
+Noise read_noise(std::string_view line) {
+  Noise noise{.text = std::string(line), .id = apparent_id(trim(line))};
+  if (noise.id.empty()) return noise;
+  try {
+    if (!is_utf8(line)) refuse("the engine's reply is not UTF-8. Put binary data in a file.");
+    parse_json(line, "the engine's reply");
+    noise.id.clear();
+  } catch (const Error& error) {
+    noise.problem = error.what();
+  }
+  return noise;
+}
+
+}  // namespace
+
+Environment engine_environment(const wire::EngineSpec& spec, const Share& share, Environment job) {
+  Json config = spec.config.is_object() ? spec.config : Json::object();
+  config["device"] = share.device;
+  config["threads"] = share.threads ? Json(*share.threads) : Json();
+
+  Environment environment = without_tokens(std::move(job));
+  environment["PROMPTHERD_CONFIG"] = dump_json(config);
+  if (share.visible) environment[grant_variable] = *share.visible;
+  // Most engines are Python, where a forgotten flush would look like a hang until the timeout.
+  environment.emplace("PYTHONUNBUFFERED", "1");
+  return environment;
+}
+
+std::string format_request(const std::string& id, const Task& task, const fs::path& folder) {
+  Json params = task.lease->params.is_object() ? task.lease->params : Json::object();
+  if (task.prompt.params.is_object()) params.update(task.prompt.params);
+  const Json request = {{"id", id},
+                        {"prompt", task.prompt.text},
+                        {"seed", task.prompt.seed},
+                        {"params", std::move(params)},
+                        {"dir", folder.string()}};
+  return request.dump(-1, ' ', true, Json::error_handler_t::replace) + "\n";
+}
+
+std::vector<EngineMessage> parse_line(std::string_view line) {
+  const Json whole = try_parse_json(line);
+  if (auto message = read_message(whole)) return {std::move(*message)};
+
+  std::size_t at = 0;
+  for (int tries = 0; whole.is_discarded() && tries < max_salvage_tries; ++tries) {
+    at = line.find(R"({")", at + 1);
+    if (at == std::string_view::npos) break;
+    const Json tail = try_parse_json(line.substr(at));
+    // A log line may quote an id, so only what is plainly an answer counts here.
+    auto message = has_answer(tail) || tail.contains("ready") ? read_message(tail) : std::nullopt;
+    if (!message) continue;
+    const std::string_view head = line.substr(0, at);
+    return {read_message(try_parse_json(head)).value_or(read_noise(head)), std::move(*message)};
+  }
+  return {read_noise(line)};
+}
+
+}  // namespace promptherd::worker

@@ -1,0 +1,171 @@
+#include "worker/agent/engine_process.hpp"
+
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include "common/base/error.hpp"
+#include "common/base/text.hpp"
+#include "worker/agent/engine_messages.hpp"
+#include "worker/agent/keeper.hpp"
+
+namespace promptherd::worker {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t max_log_line_bytes = 16'000;
+constexpr std::size_t tail_bytes = 2000;
+constexpr int tail_lines = 15;
+
+// An exiting program closes its pipes a moment before it is gone, and its exit status says more.
+constexpr Duration exit_grace = 2s;
+
+// More than any pipe holds. It bounds the reading where a stray child of a dead engine keeps writing.
+constexpr int max_final_reads = 64;
+
+Descriptor without_blocking(Descriptor descriptor) {
+  if (fcntl(descriptor.get(), F_SETFL, O_NONBLOCK) != 0) fail_on_file("set up", "a pipe");
+  return descriptor;
+}
+
+// Appends what there is to read, and returns whether there was any. Closes the descriptor at its end.
+bool read_some(Descriptor& source, std::string& text) {
+  if (!source) return false;
+  std::array<char, 65536> buffer;  // NOLINT(*-member-init)
+  const ssize_t count = read(source.get(), buffer.data(), buffer.size());
+  if (count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR)) source.close();
+  if (count > 0) text.append(buffer.data(), static_cast<std::size_t>(count));
+  return count > 0;
+}
+
+// Takes the whole lines out of `text`, which has no newline before `searched`.
+std::vector<std::string> take_lines(std::string& text, std::size_t searched) {
+  std::vector<std::string> lines;
+  std::size_t start = 0;
+  for (auto end = text.find('\n', searched); end != std::string::npos; end = text.find('\n', start)) {
+    lines.push_back(text.substr(start, end - start));
+    start = end + 1;
+  }
+  text.erase(0, start);
+  return lines;
+}
+
+Death death_from(ExitStatus status) {
+  Death death{.cause = status.describe()};
+  // A shell reports the signal that ended its command as an exit code.
+  if (status.code > 128 && status.code < 128 + SIGRTMIN) {
+    status = {.signal = status.code - 128};
+    death.cause += ", so it probably " + status.describe();
+  }
+  death.terminated = status.signal == SIGTERM || status.signal == SIGUSR1 || status.signal == SIGUSR2;
+  return death;
+}
+
+}  // namespace
+
+EngineProcess::EngineProcess(Command command, const fs::path& scratch, std::string label) : label_(std::move(label)) {
+  Pipe input;
+  Pipe output;
+  Pipe errors;
+  input_ = without_blocking(std::move(input.write_end));
+  output_ = without_blocking(std::move(output.read_end));
+  errors_ = without_blocking(std::move(errors.read_end));
+  command.arguments = under_keeper(command.arguments, scratch);
+  const Streams streams{input.read_end.get(), output.write_end.get(), errors.write_end.get()};
+  keeper_ = std::make_unique<Child>(command, streams, Child::Lifetime::bound);
+}
+
+EngineProcess::~EngineProcess() {
+  dismiss_keeper(keeper_->pid());
+  keeper_->wait(exit_grace);
+}
+
+std::vector<std::string> EngineProcess::pump(Duration timeout, int wake) {
+  std::vector<std::string> lines;
+  if (death_) return lines;
+  write_input();
+  std::array<pollfd, 4> sources = {{{output_.get(), POLLIN, 0},
+                                    {errors_.get(), POLLIN, 0},
+                                    {unsent_.empty() ? -1 : input_.get(), POLLOUT, 0},
+                                    {wake, POLLIN, 0}}};
+  // The keeper holds standard error open to its end, which is then a moment away.
+  poll(sources.data(), sources.size(), static_cast<int>((errors_ ? timeout : std::min(timeout, 5ms)).count()));
+  read_errors();
+  read_output(lines);
+  check_health(lines);
+  return lines;
+}
+
+void EngineProcess::finish(Duration patience) {
+  input_.close();
+  const auto start = Stopwatch::now();
+  while (!death_ && elapsed_since(start) < patience) {
+    for (const std::string& line : pump(patience - elapsed_since(start))) log(line);
+  }
+}
+
+void EngineProcess::log(std::string_view line) {
+  const std::string entry = fmt::format("{}{}\n", label_, shorten(line, max_log_line_bytes));
+  static_cast<void>(std::fwrite(entry.data(), 1, entry.size(), stderr));
+  // A progress bar redraws its line, and only the last drawing matters.
+  line = line.substr(0, line.find_last_not_of('\r') + 1);
+  tail_ += shorten(line.substr(line.rfind('\r') + 1), tail_bytes / 2) + "\n";
+  while (tail_.size() > tail_bytes) tail_.erase(0, tail_.find('\n') + 1);
+}
+
+std::string EngineProcess::tail() const {
+  return last_lines(tail_ + shorten(partial_error_.substr(partial_error_.rfind('\r') + 1), tail_bytes / 2), tail_lines);
+}
+
+void EngineProcess::write_input() {
+  if (unsent_.empty() || !input_) return;
+  const ssize_t count = write(input_.get(), unsent_.data(), unsent_.size());
+  if (count > 0) unsent_.erase(0, static_cast<std::size_t>(count));
+  if (count < 0 && errno != EAGAIN && errno != EINTR) input_.close();
+}
+
+bool EngineProcess::read_output(std::vector<std::string>& lines) {
+  const std::size_t searched = partial_output_.size();
+  const bool progress = read_some(output_, partial_output_);
+  if (partial_output_.size() > max_line_bytes && partial_output_.find('\n', searched) > max_line_bytes) {
+    death_ = {fmt::format("wrote a line of more than {}, the limit for a reply (a file may be larger)",
+                          format_bytes(max_line_bytes))};
+    partial_output_.clear();
+    output_.close();
+    return false;
+  }
+  for (std::string& line : take_lines(partial_output_, searched)) lines.push_back(std::move(line));
+  return progress;
+}
+
+bool EngineProcess::read_errors() {
+  const bool progress = read_some(errors_, partial_error_);
+  for (const std::string& line : take_lines(partial_error_, 0)) log(line);
+  if (partial_error_.size() > max_log_line_bytes) log(std::exchange(partial_error_, {}));
+  return progress;
+}
+
+void EngineProcess::check_health(std::vector<std::string>& lines) {
+  if (death_) return;
+  if (const auto status = keeper_->wait(0ms)) {
+    for (int reads = 0; reads < max_final_reads && (read_output(lines) || read_errors()); ++reads) {
+    }
+    if (!death_) death_ = death_from(*status);
+  } else if (!output_ || !input_) {
+    if (!cut_off_at_) cut_off_at_ = Stopwatch::now();
+    if (elapsed_since(*cut_off_at_) < exit_grace) return;
+    death_ = {fmt::format("closed its standard {} and did not exit", output_ ? "input" : "output")};
+  } else {
+    return;
+  }
+  if (!partial_output_.empty()) lines.push_back(std::exchange(partial_output_, {}));
+  if (!partial_error_.empty()) log(std::exchange(partial_error_, {}));
+}
+
+}  // namespace promptherd::worker

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/system/process.hpp"
+
+namespace promptherd::worker {
+
+// How an engine came to stop.
+struct Death {
+  std::string cause;        // Follows "the engine", as in "exited with code 3".
+  bool terminated = false;  // By a signal that schedulers send to a whole job.
+};
+
+// A running engine and its three pipes. Nothing that the engine does or leaves undone can block the caller.
+// One thread makes, uses and destroys it.
+class EngineProcess {
+ public:
+  // Starts it under a keeper. `label` goes before each line that is copied to the job's log.
+  EngineProcess(Command command, const fs::path& scratch, std::string label);
+  EngineProcess(const EngineProcess&) = delete;
+  EngineProcess& operator=(const EngineProcess&) = delete;
+
+  // Kills it and all that it started.
+  ~EngineProcess();
+
+  // Queues bytes for its input.
+  void send(std::string_view bytes) { unsent_ += bytes; }
+
+  // Waits up to `timeout` for the engine or for the descriptor `wake`, and moves bytes both ways.
+  // Returns the new lines of its standard output. Its standard error goes to the log.
+  std::vector<std::string> pump(Duration timeout, int wake = -1);
+
+  // Set once pump() has returned the last line of an engine that has ended or cannot be talked to.
+  const std::optional<Death>& death() const { return death_; }
+
+  // Closes its input, which asks it to exit, and waits up to `patience` for that.
+  void finish(Duration patience);
+
+  // Copies a line to the job's log, and to the tail.
+  void log(std::string_view line);
+
+  // The last lines that were logged.
+  std::string tail() const;
+
+ private:
+  void write_input();
+  bool read_output(std::vector<std::string>& lines);
+  bool read_errors();
+  void check_health(std::vector<std::string>& lines);
+
+  std::string label_;
+  Descriptor input_;
+  Descriptor output_;
+  Descriptor errors_;
+  std::string unsent_;
+  std::string partial_output_;
+  std::string partial_error_;
+  std::string tail_;
+  std::optional<Stopwatch::time_point> cut_off_at_;  // When it closed its input or its output.
+  std::optional<Death> death_;
+  std::unique_ptr<Child> keeper_;
+};
+
+}  // namespace promptherd::worker

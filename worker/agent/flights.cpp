@@ -1,0 +1,60 @@
+#include "worker/agent/flights.hpp"
+
+#include <algorithm>
+#include <iterator>
+
+namespace promptherd::worker {
+
+std::optional<Flight> Flights::take(const std::string& id) {
+  const auto found = std::ranges::find(flights_, id, &Flight::id);
+  if (found == flights_.end()) return std::nullopt;
+  Flight flight = std::move(*found);
+  flights_.erase(found);
+  return flight;
+}
+
+bool Flights::mark_garbled(const std::string& id, const std::string& problem, Duration now) {
+  const auto found = std::ranges::find(flights_, id, &Flight::id);
+  if (found == flights_.end()) return false;
+  if (!found->garbled_at) found->garbled_at = now;
+  found->garbled_problem = problem;
+  return true;
+}
+
+std::vector<Flight> Flights::take_garbled(Duration now) {
+  const auto spent = [&](const Flight& flight) {
+    return flight.garbled_at && now - *flight.garbled_at >= garbled_grace;
+  };
+  std::vector<Flight> taken;
+  std::ranges::copy_if(flights_, std::back_inserter(taken), spent);
+  std::erase_if(flights_, spent);
+  return taken;
+}
+
+const Flight* Flights::overdue(Duration now) const {
+  for (const Flight& flight : flights_) {
+    const Duration timeout(flight.task.lease->prompt_timeout_ms);
+    if (timeout > Duration::zero() && now - flight.started >= timeout && !flight.garbled_at) return &flight;
+  }
+  return nullptr;
+}
+
+Occupancy Flights::occupancy() const {
+  return {.prompts = static_cast<int>(flights_.size()),
+          .exclusive = flights_.size() == 1 && flights_.front().task.prompt.alone};
+}
+
+wire::Report report_on(const Flight& flight, wire::Outcome outcome, const std::string& error, Duration now) {
+  return {.lease = flight.task.lease->id,
+          .campaign = flight.task.lease->campaign,
+          .index = flight.task.prompt.index,
+          .outcome = outcome,
+          .error = error,
+          .duration_ms = (now - flight.started).count()};
+}
+
+wire::Outcome blame_among(std::size_t in_flight) {
+  return in_flight == 1 ? wire::Outcome::failed : wire::Outcome::suspected;
+}
+
+}  // namespace promptherd::worker

@@ -1,0 +1,52 @@
+// The prompts that an engine has been given and has not answered, and who is to blame when it stops.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/base/clock.hpp"
+#include "worker/agent/holdings.hpp"
+
+namespace promptherd::worker {
+
+// How long a proper reply may follow a garbled one, which may have been no more than a log line.
+inline constexpr Duration garbled_grace = std::chrono::seconds(1);
+
+struct Flight {
+  std::string id;
+  Task task;
+  fs::path folder{};
+  Duration started{};  // Times are counted from any fixed moment.
+  std::optional<Duration> garbled_at{};
+  std::string garbled_problem{};
+};
+
+class Flights {
+ public:
+  void add(Flight flight) { flights_.push_back(std::move(flight)); }
+  std::optional<Flight> take(const std::string& id);
+  std::vector<Flight> take_all() { return std::exchange(flights_, {}); }
+
+  // Notes what was wrong with a line that seemed to answer `id`. False if that is not in flight.
+  bool mark_garbled(const std::string& id, const std::string& problem, Duration now);
+
+  // Those whose garbled reply has had no proper one after it.
+  std::vector<Flight> take_garbled(Duration now);
+
+  // One that has passed its prompt_timeout, or nullptr.
+  const Flight* overdue(Duration now) const;
+
+  Occupancy occupancy() const;
+
+ private:
+  std::vector<Flight> flights_;
+};
+
+// A report without a result.
+wire::Report report_on(const Flight& flight, wire::Outcome outcome, const std::string& error, Duration now);
+
+// For each prompt in flight when an engine died, hung or gave up. Only one that was alone can be known to be the cause.
+wire::Outcome blame_among(std::size_t in_flight);
+
+}  // namespace promptherd::worker

@@ -1,0 +1,87 @@
+#include "worker/agent/holdings.hpp"
+
+#include <algorithm>
+
+namespace promptherd::worker {
+
+Step Holdings::next_step(Occupancy occupancy) const {
+  const Task* task = backlog_.next();
+  if (task == nullptr || !can_work()) return Step::wait;
+  // Prompts of closed leases are not worth waiting for.
+  if (engine_.key != task->lease->engine.key) return backlog_.running() == 0 ? Step::load : Step::wait;
+  const int room = task->prompt.alone ? std::min(engine_.capacity, 1) : engine_.capacity;
+  return occupancy.prompts < room && !occupancy.exclusive ? Step::start : Step::wait;
+}
+
+void Holdings::finish(const Task& task, Parcel parcel) {
+  outbox_.add(std::move(parcel));
+  backlog_.finish(task);
+  settle();
+}
+
+void Holdings::fail_load(const std::string& engine_key, const std::string& reason) {
+  for (const LeaseId lease : backlog_.leases_for(engine_key)) {
+    backlog_.recall({.lease = lease, .reason = reason, .load_failed = true});
+  }
+  settle();
+}
+
+void Holdings::release_all(const std::string& reason) {
+  for (wire::Release& release : backlog_.abandon(reason)) outbox_.add(std::move(release));
+}
+
+void Holdings::leave(const std::string& reason) {
+  leaving_ = reason;
+  release_all(reason);
+}
+
+int Holdings::want() const {
+  if (!can_work()) return 0;
+  // The server prefers the loaded engine, so asking just before a switch would bring a lease that switches back.
+  if (engine_.key && backlog_.leases_for(*engine_.key).size() < backlog_.leases().size()) return 0;
+  return std::max(0, (engine_.ready() ? 2 * engine_.capacity : 1) - backlog_.unfinished());
+}
+
+bool Holdings::has_news() const {
+  return outbox_.has_sendable() || want() > unmet_want_ || engine_.loads != told_loads_ ||
+         engine_.ready() != told_ready_;
+}
+
+wire::SyncRequest Holdings::compose(std::size_t limit) const {
+  wire::SyncRequest request{
+      .engine_key = engine_.key.value_or(""), .engine_ready = engine_.ready(), .loads = engine_.loads, .want = want()};
+  std::set<LeaseId> held = outbox_.leases();
+  for (const LeaseId lease : backlog_.leases()) held.insert(lease);
+  request.held.assign(held.begin(), held.end());
+  outbox_.fill(request, limit);
+  if (request.reports.size() + request.releases.size() == outbox_.size()) request.leaving = leaving_;
+  return request;
+}
+
+void Holdings::apply(const wire::SyncRequest& request, wire::SyncReply reply) {
+  unmet_want_ = request.want;
+  told_loads_ = request.loads;
+  told_ready_ = request.engine_ready;
+  const std::set<LeaseId> reported = outbox_.leases();
+  for (wire::Lease& lease : reply.leases) {
+    if (backlog_.holds(lease.id) || reported.contains(lease.id)) continue;
+    if (!lease.prompts.empty()) unmet_want_ = 0;
+    backlog_.add(std::move(lease));
+  }
+  outbox_.acknowledge(request);
+  for (const LeaseId lease : reply.closed) backlog_.close(lease);
+  for (const LeaseId lease : reply.recalled) backlog_.recall({.lease = lease, .reason = "the server recalled it"});
+  settle();
+  if (!leaving_.empty()) release_all(leaving_);
+}
+
+void Holdings::forget_leases() {
+  backlog_ = {};
+  unmet_want_ = 0;
+}
+
+void Holdings::settle() {
+  for (wire::Release& release : backlog_.settle()) outbox_.add(std::move(release));
+}
+
+}  // namespace promptherd::worker

@@ -1,0 +1,88 @@
+// All that one agent holds, and the rules for it: what the engine does next, and what to tell and ask the server.
+// There is no thread, clock or I/O here.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "worker/agent/backlog.hpp"
+#include "worker/agent/outbox.hpp"
+
+namespace promptherd::worker {
+
+struct EngineStatus {
+  std::optional<std::string> key;  // Empty while no engine runs.
+  int capacity = 0;                // 0 until it is ready.
+  int loads = 0;                   // How often an engine has got ready.
+  bool has_scratch = true;         // False while no folder can be made for an attempt.
+
+  bool ready() const { return capacity > 0; }
+  bool operator==(const EngineStatus&) const = default;
+};
+
+// What the engine is working on, the prompts of closed leases included.
+struct Occupancy {
+  int prompts = 0;
+  bool exclusive = false;  // One of them must be alone.
+};
+
+enum class Step {
+  wait,
+  load,   // Start the engine of the next prompt, in place of any other.
+  start,  // Hand the next prompt to the engine.
+};
+
+class Holdings {
+ public:
+  // The engine's side.
+
+  Step next_step(Occupancy occupancy) const;
+  const Task* next() const { return backlog_.next(); }
+  Task start() { return backlog_.start(); }
+  void finish(const Task& task, Parcel parcel);
+  void set_engine(const EngineStatus& engine) { engine_ = engine; }
+
+  // Gives back the leases that need this engine, which did not get ready.
+  void fail_load(const std::string& engine_key, const std::string& reason);
+
+  // Gives back every prompt without a result, in flight or not.
+  void release_all(const std::string& reason);
+
+  // The same, and so too for whatever arrives from now on.
+  void leave(const std::string& reason);
+
+  // The server's side.
+
+  // Enough prompts that a full batch waits while another is computed.
+  int want() const;
+
+  // Whether a sync would tell or ask the server something that the last one did not.
+  bool has_news() const;
+
+  // The next sync, with at most `limit` reports and releases. Asking again gives the same ones until apply().
+  wire::SyncRequest compose(std::size_t limit) const;
+
+  void apply(const wire::SyncRequest& request, wire::SyncReply reply);
+
+  // The server has given this worker up, and its leases with it. Finished results are still worth delivering.
+  void forget_leases();
+
+  bool is_empty() const { return backlog_.unfinished() == 0 && outbox_.size() == 0; }
+  Outbox& outbox() { return outbox_; }
+
+ private:
+  bool can_work() const { return leaving_.empty() && engine_.has_scratch && !outbox_.is_full(); }
+  void settle();
+
+  Backlog backlog_;
+  Outbox outbox_;
+  EngineStatus engine_;
+  std::string leaving_;
+
+  // From the last sync that was answered.
+  int unmet_want_ = 0;
+  int told_loads_ = 0;
+  bool told_ready_ = false;
+};
+
+}  // namespace promptherd::worker

@@ -1,0 +1,119 @@
+#include "worker/agent/keeper.hpp"
+
+#include <csignal>
+#include <optional>
+#include <thread>
+
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/base/error.hpp"
+#include "common/base/text.hpp"
+
+namespace promptherd::worker {
+namespace {
+
+// Schedulers send the usual signals to every process of a job, so the keeper listens to none of those.
+int dismissed_signal() { return SIGRTMIN; }
+int orphaned_signal() { return SIGRTMIN + 1; }
+
+std::optional<std::int64_t> parent_of(const fs::path& process) {
+  try {
+    // The second field is the program's name in brackets, which may hold anything.
+    const std::string status = read_file(process / "stat");
+    const auto fields = split(status.substr(status.rfind(')') + 1), ' ');
+    return fields.size() > 1 ? parse_integer(fields[1]) : std::nullopt;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+// Each child that dies leaves its own children to us, so this ends when there is no descendant.
+void kill_descendants() {
+  for (int round = 1;; ++round) {
+    pid_t reaped = 0;
+    while ((reaped = waitpid(-1, nullptr, WNOHANG)) > 0) {
+    }
+    if (reaped < 0) return;
+    for (const auto& entry : fs::directory_iterator("/proc")) {
+      const auto pid = parse_integer(entry.path().filename().native());
+      if (pid && parent_of(entry.path()) == getpid()) kill(static_cast<pid_t>(*pid), SIGKILL);
+    }
+    std::this_thread::sleep_for(backoff(round, Duration(1), Duration(100)));
+  }
+}
+
+void unblock_signals() {
+  sigset_t none;
+  sigemptyset(&none);
+  pthread_sigmask(SIG_SETMASK, &none, nullptr);
+}
+
+pid_t start_engine(char** arguments) {
+  const pid_t engine = fork();
+  if (engine == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    unblock_signals();
+    execv(arguments[0], arguments);
+  }
+  if (engine <= 0) fail_on_file("start", arguments[0]);
+  // The worker must see it when the engine closes these.
+  close(STDIN_FILENO);
+  close(STDOUT_FILENO);
+  return engine;
+}
+
+int end_like(int status) {
+  if (WIFEXITED(status)) return WEXITSTATUS(status);
+  const rlimit no_core{};
+  setrlimit(RLIMIT_CORE, &no_core);
+  sigset_t fatal;
+  sigemptyset(&fatal);
+  sigaddset(&fatal, WTERMSIG(status));
+  static_cast<void>(raise(WTERMSIG(status)));
+  pthread_sigmask(SIG_UNBLOCK, &fatal, nullptr);
+  return 128 + WTERMSIG(status);
+}
+
+}  // namespace
+
+std::vector<std::string> under_keeper(const std::vector<std::string>& engine, const fs::path& scratch) {
+  // This name holds even after an upgrade has replaced the program's file.
+  std::vector<std::string> arguments = {"/proc/self/exe", std::string(keeper_flag), std::to_string(getpid()), scratch};
+  arguments.insert(arguments.end(), engine.begin(), engine.end());
+  return arguments;
+}
+
+void dismiss_keeper(pid_t keeper) { kill(keeper, dismissed_signal()); }
+
+int run_keeper(std::span<char*> arguments) {
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, nullptr);
+  prctl(PR_SET_NAME, "engine-keeper");
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  prctl(PR_SET_PDEATHSIG, orphaned_signal());
+  if (arguments.size() < 3 || parse_integer(arguments[0]) != getppid()) {
+    refuse("{} is for the worker's own use. See --help.", keeper_flag);
+  }
+
+  const pid_t engine = start_engine(&arguments[2]);
+  while (true) {
+    const int heard = sigwaitinfo(&all, nullptr);
+    if (heard == dismissed_signal() || heard == orphaned_signal()) {
+      kill_descendants();
+      if (heard == orphaned_signal()) remove_quietly(arguments[1]);
+      return 0;
+    }
+    int status = 0;
+    for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
+      if (ended != engine) continue;
+      kill_descendants();
+      return end_like(status);
+    }
+  }
+}
+
+}  // namespace promptherd::worker

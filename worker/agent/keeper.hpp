@@ -1,0 +1,30 @@
+// The keeper is a second run of the worker's program that stands between the worker and an engine. A worker that is
+// killed cannot clean up, and the kernel would end only its direct child. The keeper outlives it just long enough to
+// kill all that the engine started, even in other sessions, and to remove the scratch folder. Otherwise it ends when
+// the engine does, and in the same way.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <sys/types.h>
+
+#include "common/base/files.hpp"
+
+namespace promptherd::worker {
+
+// The first argument of a keeper.
+inline constexpr std::string_view keeper_flag = "--keep";
+
+// The arguments that run `engine`, whose first word is a path, under a keeper that is this process's child.
+std::vector<std::string> under_keeper(const std::vector<std::string>& engine, const fs::path& scratch);
+
+// Makes a keeper kill its engine and end.
+void dismiss_keeper(pid_t keeper);
+
+// The keeper's main function. `arguments` are those after the flag.
+int run_keeper(std::span<char*> arguments);
+
+}  // namespace promptherd::worker

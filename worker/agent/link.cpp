@@ -1,0 +1,181 @@
+#include "worker/agent/link.hpp"
+
+#include <algorithm>
+
+#include <unistd.h>
+
+#include "common/base/environment.hpp"
+#include "common/base/text.hpp"
+#include "common/system/hash.hpp"
+#include "common/system/log.hpp"
+
+namespace promptherd::worker {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t max_batch_entries = 500;
+
+// Between calls that ask for work, in case the server does not hold them.
+constexpr Duration idle_pause = 250ms;
+
+// The server holds such a call until it has work.
+bool asks_only_for_work(const wire::SyncRequest& request) {
+  return request.want > 0 && request.held.empty() && request.reports.empty() && request.releases.empty();
+}
+
+// The agent has left, and the uploads are over or have had their time.
+bool may_say_farewell(AgentState& state) {
+  return state.left_at &&
+         (!state.holdings.outbox().is_uploading() || elapsed_since(*state.left_at) >= last_uploads_time);
+}
+
+}  // namespace
+
+Link::Link(Desk& desk, const fs::path& ticket_file, const wire::Ticket& ticket, std::string gpu, std::string label)
+    : desk_(desk),
+      line_(ticket_file, ticket),
+      label_(std::move(label)),
+      orphan_timeout_(ticket.orphan_timeout_ms),
+      registration_{.protocol = wire::protocol_version,
+                    .session = random_hex(16),
+                    .host = host_name(),
+                    .pid = getpid(),
+                    .gpu = std::move(gpu)} {}
+
+void Link::run() {
+  while (!is_too_late()) {
+    try {
+      wait_for_turn();
+      if (!worker_) enrol();
+      if (sync()) return;
+    } catch (const Unreachable& error) {
+      // Without results, a farewell is not worth waiting for.
+      const bool futile = !awaiting_work_.exchange(false) && desk_.with([](const AgentState& state) {
+        return state.left_at && state.holdings.is_empty();
+      });
+      if (futile && failures_ > 1) return;
+      on_silence(error.what(), false);
+    } catch (const Error& error) {
+      awaiting_work_ = false;
+      on_refusal(error);
+    }
+  }
+  log::warn("{}the server did not hear that this worker is ending; it will find out by itself", label_);
+}
+
+void Link::hurry() {
+  if (awaiting_work_ || is_too_late()) line_.interrupt();
+}
+
+bool Link::is_too_late() {
+  return desk_.with(
+      [](const AgentState& state) { return state.left_at && elapsed_since(*state.left_at) >= farewell_time; });
+}
+
+void Link::wait_for_turn() {
+  if (failures_ > 0 || !worker_) return;
+  desk_.wait_for(pause_ - elapsed_since(last_call_),
+                 [](const AgentState& state) { return state.left_at || state.holdings.has_news(); });
+  const auto left_at = desk_.with([](const AgentState& state) { return state.left_at; });
+  if (left_at) desk_.wait_for(last_uploads_time - elapsed_since(*left_at), may_say_farewell);
+}
+
+void Link::enrol() {
+  const std::string reply = line_.send({.method = "POST",
+                                        .target = "/api/v1/worker/register",
+                                        .body = wire::encode(registration_),
+                                        .patience = std::clamp<Duration>(orphan_timeout_, 2s, 30s)});
+  const WorkerId worker = wire::decode<wire::Welcome>(reply).worker;
+  worker_ = worker;
+  log::info("{}registered as {}", label_, worker_label(worker));
+}
+
+// Returns whether that was the farewell.
+bool Link::sync() {
+  wire::SyncRequest request = desk_.with([&](AgentState& state) {
+    if (may_say_farewell(state)) state.holdings.outbox().skip_uploads();
+    wire::SyncRequest composed = state.holdings.compose(suspect_entries_ > 0 ? 1 : max_batch_entries);
+    if (state.idle_since) composed.idle_ms = elapsed_since(*state.idle_since).count();
+    if (state.ending) composed.want = 0;
+    return composed;
+  });
+  const int loads = request.loads;
+  request.worker = worker_.value_or(0);
+  request.loads -= earlier_loads_;
+  sent_entries_ = request.reports.size() + request.releases.size();
+  last_call_ = Stopwatch::now();
+  awaiting_work_ = asks_only_for_work(request);
+  auto reply = wire::decode<wire::SyncReply>(
+      line_.send({.method = "POST",
+                  .target = "/api/v1/worker/sync",
+                  .body = wire::encode(request),
+                  .patience = heartbeat_ + std::clamp<Duration>(orphan_timeout_, 2s, 30s)}));
+  awaiting_work_ = false;
+  request.loads = told_loads_ = loads;
+
+  if (failures_ > 1) log::info("{}the server is back", label_);
+  failures_ = 0;
+  away_since_.reset();
+  suspect_entries_ -= std::min(suspect_entries_, sent_entries_);
+  if (reply.heartbeat_ms > 0) heartbeat_ = Duration(reply.heartbeat_ms);
+  if (!reply.stop.empty()) desk_.end({.reason = reply.stop});
+
+  desk_.change([&](AgentState& state) {
+    state.holdings.apply(request, std::move(reply));
+    const bool idle = state.holdings.is_empty();
+    if (!idle) state.idle_since.reset();
+    if (idle && !state.idle_since) state.idle_since = Stopwatch::now();
+    pause_ = heartbeat_;
+    if (idle) pause_ = request.held.empty() ? std::min(idle_pause, heartbeat_) : 0ms;
+  });
+  return !request.leaving.empty();
+}
+
+void Link::on_refusal(const Error& error) {
+  const ErrorKind kind = error.kind();
+  if (kind == ErrorKind::storage || kind == ErrorKind::unavailable) {
+    on_silence(error.what(), kind == ErrorKind::storage);
+    return;
+  }
+  if (worker_ && kind == ErrorKind::not_found) {
+    log::warn("{}the server has given {} up; registering again", label_, worker_label(*worker_));
+    worker_.reset();
+    registration_.session = random_hex(16);
+    earlier_loads_ = told_loads_;
+    desk_.change([](AgentState& state) { state.holdings.forget_leases(); });
+    std::this_thread::sleep_for(retry_delay(++failures_));
+    return;
+  }
+  // One result that the server cannot take must not hold up the others.
+  if (worker_ && (kind == ErrorKind::bad_input || kind == ErrorKind::too_large)) {
+    if (sent_entries_ > 1) {
+      suspect_entries_ = sent_entries_;
+      return;
+    }
+    const std::string reason = fmt::format("the server refused the result: {}", error.what());
+    const auto reject = [&](AgentState& state) { return state.holdings.outbox().reject_first(reason); };
+    if (sent_entries_ == 1 && desk_.with(reject)) return;
+  }
+  fail(kind, "the server refused this worker: {}", error.what());
+}
+
+void Link::on_silence(const std::string& cause, bool server_is_there) {
+  if (server_is_there || !away_since_) away_since_ = Stopwatch::now();
+  if (elapsed_since(*away_since_) > orphan_timeout_) {
+    throw Disowned(
+        fmt::format("the server has not answered for {} ({}). Check that it runs, and that this node can "
+                    "reach it",
+                    format_duration(orphan_timeout_), cause));
+  }
+  // One failure may be no more than a connection that was idle for too long.
+  if (++failures_ == 2) log::warn("{}waiting for the server: {}", label_, cause);
+  const bool had_left = desk_.with([](AgentState& state) {
+    state.idle_since.reset();
+    return state.left_at.has_value();
+  });
+  desk_.wait_for(retry_delay(had_left ? 1 : failures_),
+                 [&](const AgentState& state) { return state.left_at.has_value() != had_left; });
+}
+
+}  // namespace promptherd::worker

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <set>
+#include <variant>
+#include <vector>
+
+#include "common/base/files.hpp"
+#include "common/wire/worker_protocol.hpp"
+
+namespace promptherd::worker {
+
+// Past either of these no prompt starts, until the server has taken some results.
+inline constexpr std::size_t max_spooled_results = 4096;
+inline constexpr std::int64_t max_spooled_bytes = std::int64_t{1} << 30U;
+
+// A sync takes no further report once it is this large.
+inline constexpr std::int64_t sync_batch_bytes = std::int64_t{1} << 20U;
+
+// The end of an attempt, with what it left in scratch.
+struct Parcel {
+  wire::Report report;
+  fs::path folder{};
+  std::vector<fs::path> paths{};  // One for each of `report.files`, which get their checksums on upload.
+};
+
+// What the server has yet to acknowledge, in order: a report follows its files, and a release follows the reports
+// before it. Parcels pass the uploader one by one, and then leave in batches.
+class Outbox {
+ public:
+  void add(Parcel parcel);
+  void add(wire::Release release);
+
+  // A copy of the oldest parcel that the uploader has not dealt with.
+  std::optional<Parcel> next_upload() const;
+
+  // Replaces that parcel by its final report, or by nothing if the server no longer wants it.
+  void finish_upload(std::optional<wire::Report> report);
+
+  // For a worker that must end now: drops the parcels whose files are not up, so that the rest can leave.
+  void skip_uploads();
+
+  // Copies the next batch, of at most `limit` reports and releases, into the request.
+  void fill(wire::SyncRequest& request, std::size_t limit) const;
+
+  // Forgets the batch that the request carried.
+  void acknowledge(const wire::SyncRequest& request);
+
+  // Turns the first report, which the server cannot take, into a failure. False if there is nothing to take out.
+  bool reject_first(const std::string& error);
+
+  std::set<LeaseId> leases() const;
+  std::size_t size() const { return sendable_.size() + queued_.size(); }
+  bool has_sendable() const { return !sendable_.empty(); }
+  bool is_uploading() const { return !queued_.empty(); }
+  bool is_full() const { return size() >= max_spooled_results || bytes_ >= max_spooled_bytes; }
+
+ private:
+  struct Entry {
+    std::variant<Parcel, wire::Release> content;
+    std::int64_t message_bytes = 0;
+    std::int64_t file_bytes = 0;
+  };
+
+  void pass_releases();
+  void pop_queued(bool keep);
+
+  std::deque<Entry> sendable_;
+  std::deque<Entry> queued_;  // Empty, or a parcel comes first.
+  std::int64_t bytes_ = 0;
+};
+
+// The report with its result taken out and `error` in its place.
+wire::Report as_failure(const wire::Report& report, const std::string& error);
+
+}  // namespace promptherd::worker
