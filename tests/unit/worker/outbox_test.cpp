@@ -1,0 +1,76 @@
+#include "worker/agent/outbox.hpp"
+
+#include "tests/unit/support.hpp"
+
+namespace promptherd::worker {
+namespace {
+
+wire::Report success(std::int64_t index, const std::string& text = "text") {
+  return {.lease = 1, .index = index, .outcome = wire::Outcome::done, .text = text};
+}
+
+wire::SyncRequest batch_of(const Outbox& outbox) {
+  wire::SyncRequest request;
+  outbox.fill(request, 100);
+  return request;
+}
+
+TEST(Outbox, a_release_waits_behind_a_report_that_waits_for_its_files) {
+  Outbox outbox;
+  outbox.add(Parcel{.report = success(0), .paths = {"a.png"}});
+  outbox.add(wire::Release{.lease = 1});
+  EXPECT_FALSE(outbox.has_sendable());
+  outbox.finish_upload(success(0));
+  EXPECT_EQ(batch_of(outbox).reports.size(), 1);
+  EXPECT_EQ(batch_of(outbox).releases.size(), 1);
+}
+
+TEST(Outbox, an_acknowledgement_covers_only_what_its_request_carried) {
+  Outbox outbox;
+  outbox.add(Parcel{success(0)});
+  outbox.add(Parcel{success(1)});
+  outbox.finish_upload(success(0));
+  const auto sent = batch_of(outbox);
+  outbox.finish_upload(success(1));
+  outbox.acknowledge(sent);
+  ASSERT_EQ(outbox.size(), 1);
+  EXPECT_EQ(batch_of(outbox).reports.at(0).index, 1);
+}
+
+TEST(Outbox, a_large_report_ends_its_batch) {
+  Outbox outbox;
+  const std::string text(sync_batch_bytes, 'x');
+  for (const int index : {0, 1}) {
+    outbox.add(Parcel{success(index, text)});
+    outbox.finish_upload(success(index, text));
+  }
+  EXPECT_EQ(batch_of(outbox).reports.size(), 1);
+}
+
+TEST(Outbox, skipping_uploads_keeps_all_that_needs_no_file) {
+  Outbox outbox;
+  outbox.add(Parcel{.report = success(0), .paths = {"a.png"}});
+  outbox.add(Parcel{success(1)});
+  outbox.add(wire::Release{.lease = 1});
+  outbox.skip_uploads();
+  outbox.finish_upload(success(0));
+  const auto batch = batch_of(outbox);
+  ASSERT_EQ(batch.reports.size(), 1);
+  EXPECT_EQ(batch.reports[0].index, 1);
+  EXPECT_EQ(batch.releases.size(), 1);
+}
+
+TEST(Outbox, a_result_that_the_server_cannot_take_becomes_a_failure_once) {
+  Outbox outbox;
+  outbox.add(Parcel{success(0)});
+  outbox.finish_upload(success(0));
+  EXPECT_TRUE(outbox.reject_first("too large"));
+  const wire::Report report = batch_of(outbox).reports.at(0);
+  EXPECT_EQ(report.outcome, wire::Outcome::failed);
+  EXPECT_EQ(report.error, "too large");
+  EXPECT_TRUE(report.text.is_null());
+  EXPECT_FALSE(outbox.reject_first("too large"));
+}
+
+}  // namespace
+}  // namespace promptherd::worker
