@@ -21,13 +21,6 @@ struct Group {
   std::vector<std::int64_t> indices;
 };
 
-// What follows the first line is a log's tail, which differs every time.
-std::string likeness(const std::string& error) {
-  std::string line = error.substr(0, error.find('\n'));
-  std::erase_if(line, [](char c) { return c >= '0' && c <= '9'; });
-  return line;
-}
-
 std::string describe(const Group& group) {
   const std::span shown(group.indices.data(), std::min(group.indices.size(), indices_shown));
   return fmt::format("  {} ({} {}{}):\n{}", count_of(std::ssize(group.indices), "prompt"),
@@ -42,7 +35,7 @@ std::string summarise_failures(const Json& failed, std::int64_t total) {
   std::map<std::string, std::size_t> places;
   for (const Json& result : failed) {
     const std::string error = text_of(result, "error");
-    const auto [place, is_new] = places.emplace(likeness(error), groups.size());
+    const auto [place, is_new] = places.emplace(gist(error), groups.size());
     if (is_new) groups.push_back({.error = error, .indices = {}});
     groups[place->second].indices.push_back(result.at("index").get<std::int64_t>());
   }

@@ -33,13 +33,15 @@ class DownloadWatcher {
       try {
         const Json reply = parse_reply(client_.send({.target = api_target("/pulls"), .patience = 10s}));
         for (const Json& pull : reply.at("items")) {
-          if (model_.starts_with(text_of(pull, "model"))) display.show(progress_of(pull));
+          if (is_ours(text_of(pull, "model"))) display.show(progress_of(pull));
         }
       } catch (const std::exception&) {
         return;  // The call that waits meets the same trouble, and reports it.
       }
     }
   }
+
+  bool is_ours(const std::string& name) const { return model_ == name || model_.starts_with(name + "@"); }
 
   Progress progress_of(const Json& pull) {
     const auto done = pull.at("bytes_done").get<std::int64_t>();

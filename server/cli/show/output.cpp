@@ -67,6 +67,12 @@ std::string one_line(std::string_view text) {
   return fmt::format("{}", fmt::join(split(line, ' '), " "));
 }
 
+std::string gist(std::string_view message) {
+  std::string line(message.substr(0, message.find('\n')));
+  std::erase_if(line, [](char c) { return c >= '0' && c <= '9'; });
+  return line;
+}
+
 std::string indent(std::string_view text, std::string_view prefix) {
   return std::string(prefix) + replace_all(trim(text), "\n", "\n" + std::string(prefix));
 }

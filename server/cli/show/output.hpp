@@ -21,6 +21,9 @@ std::string harmless(std::string_view text);
 // Harmless, and with each run of white space made one space.
 std::string one_line(std::string_view text);
 
+// The first line without its digits. Messages that differ only in a count or in a log's tail have the same gist.
+std::string gist(std::string_view message);
+
 // Puts `prefix` before every line.
 std::string indent(std::string_view text, std::string_view prefix);
 

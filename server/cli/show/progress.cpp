@@ -27,7 +27,7 @@ std::string progress_bar(const Progress& progress, int width) {
 
 bool LinePacer::is_due(const Progress& progress, Duration now) {
   if (printed_) {
-    const bool new_remark = !progress.remark.empty() && progress.remark != printed_->remark;
+    const bool new_remark = !progress.remark.empty() && gist(progress.remark) != gist(printed_->remark);
     if (!new_remark && progress.fraction == printed_->fraction) return false;
     // The gap doubles after every few lines.
     if (now - printed_at_ < backoff(1 + lines_ / 4, new_remark ? 1s : 5s, 5min)) return false;
@@ -45,9 +45,9 @@ void ProgressDisplay::show(const Progress& progress) {
   if (width == 0 && !pacer_.is_due(progress, elapsed_since(start_))) return;
 
   // A remark of several lines, such as a log's tail, is printed whole, but only once.
-  const bool spell_out = contains(trim(progress.remark), "\n") && first_line(progress.remark) != spelled_out_;
+  const bool spell_out = contains(trim(progress.remark), "\n") && !spelled_out_.contains(gist(progress.remark));
   if (spell_out) {
-    spelled_out_ = first_line(progress.remark);
+    spelled_out_.insert(gist(progress.remark));
     note("{}; {}", progress.figures, trim(progress.remark));
   }
   if (width > 0) {

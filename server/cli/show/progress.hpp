@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 
 #include "common/base/clock.hpp"
@@ -43,7 +44,7 @@ class ProgressDisplay {
  private:
   Stopwatch::time_point start_ = Stopwatch::now();
   LinePacer pacer_;
-  std::string spelled_out_;
+  std::set<std::string> spelled_out_;
 };
 
 }  // namespace promptherd::cli

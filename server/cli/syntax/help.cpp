@@ -1,5 +1,7 @@
 #include "server/cli/syntax/help.hpp"
 
+#include <fmt/format.h>
+
 #include "common/base/text.hpp"
 #include "server/cli/show/table.hpp"
 
