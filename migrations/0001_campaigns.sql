@@ -175,6 +175,9 @@ CREATE TABLE workers (
   gpu           TEXT,
   state         TEXT NOT NULL DEFAULT 'running' CHECK (state IN ('running', 'left', 'lost')),
   reason        TEXT,
+  interrupted   INTEGER NOT NULL DEFAULT 0,  -- It ended with prompts in hand.
+  engine_key    TEXT,                        -- Of its last lease,
+  turn_since    INTEGER,                     -- and since when its leases have had that key.
   engine_ready  INTEGER NOT NULL DEFAULT 0,
   loads         INTEGER NOT NULL DEFAULT 0,
   reports       INTEGER NOT NULL DEFAULT 0,  -- Prompts that it saw to an outcome.
@@ -188,7 +191,7 @@ CREATE INDEX running_workers ON workers (id) WHERE state = 'running';
 CREATE TABLE pool_troubles (
   pool          TEXT PRIMARY KEY,
   failures      INTEGER NOT NULL,
-  blocked       INTEGER NOT NULL,
+  kind          TEXT NOT NULL CHECK (kind IN ('limit', 'interrupted', 'broken')),
   reason        TEXT NOT NULL,
   failed_at     INTEGER NOT NULL,
   config_digest TEXT NOT NULL  -- Once the pool is edited, the row no longer counts.

@@ -1,0 +1,104 @@
+// Routes that show and steer campaigns.
+#include "common/base/error.hpp"
+#include "common/system/log.hpp"
+#include "server/api/replies.hpp"
+#include "server/campaigns/control.hpp"
+#include "server/config/units.hpp"
+#include "server/intake/submission_request.hpp"
+
+namespace promptherd::api {
+namespace {
+
+using namespace std::chrono_literals;
+using http::Request;
+using http::Response;
+
+Response list(Services& services, const Request& request) {
+  const Paging paging(request, newest);
+  const std::string state = choice_in(request, "state", {"active", "blocked", "paused", "done", "failed", "cancelled"});
+  return page_response(services.store.read([&](Database& db) {
+    Rows rows = db.query(
+        "SELECT * FROM campaigns WHERE id <= ?1 AND ?2 IN ('', name) AND ?3 IN ('', idempotency_key) ORDER BY id DESC",
+        {paging.cursor, request.option("name"), request.option("idempotency_key")});
+    return fill_page(rows, "id", paging.limit, [&](const Rows& row) {
+      Json view = view_campaign(services, db, Campaign::from(row));
+      return state.empty() || view["state"] == state ? view : Json();
+    });
+  }));
+}
+
+Response show_when_ended(Services& services, CampaignId id, Stopwatch::time_point deadline) {
+  const std::uint64_t heard = services.changes.rings();
+  const Duration left = -elapsed_since(deadline);
+  if (left <= 0s || services.lifetime.ending() != Lifetime::Ending::none ||
+      services.store.read([&](Database& db) { return load_campaign(db, id).counts.unfinished() == 0; })) {
+    return campaign_response(services, id);
+  }
+  return http::wait_for(left, heard, [&services, id, deadline] { return show_when_ended(services, id, deadline); });
+}
+
+Response show(Services& services, const Request& request) {
+  const std::string text = request.option("wait");
+  const Json seconds = text.empty() ? Json(0) : try_parse_json(text);
+  if (!seconds.is_number() || seconds < 0 || seconds > 60) {
+    refuse("'wait' must be a number of seconds from 0 to 60, not '{}'.", shorten(text, 60));
+  }
+  return show_when_ended(services, campaign_in(request), Stopwatch::now() + expect_duration(seconds, "'wait'", 0s));
+}
+
+Response pause(Services& services, const Request& request) {
+  const CampaignId id = campaign_in(request);
+  request.json({});
+  services.store.write([&](Database& db) { pause_campaign(db, id); });
+  services.changes.ring();
+  return campaign_response(services, id);
+}
+
+Response resume(Services& services, const Request& request) {
+  const CampaignId id = campaign_in(request);
+  const auto config = services.config.reload();
+  const std::vector<std::string> pools = read_pools(request.json({"pool"}), *config);
+  for (const std::string& pool : pools) services.fleet.check_pool(config->pool(pool));
+  services.store.write([&](Database& db) { resume_campaign(db, id, pools); });
+  announce_work(services, id);
+  return campaign_response(services, id);
+}
+
+Response cancel(Services& services, const Request& request) {
+  const CampaignId id = campaign_in(request);
+  request.json({});
+  services.store.write([&](Database& db) { cancel_campaign(db, id, wall_clock()); });
+  services.changes.ring();
+  return campaign_response(services, id);
+}
+
+Response retry(Services& services, const Request& request) {
+  const CampaignId id = campaign_in(request);
+  request.json({});
+  services.store.write([&](Database& db) { retry_campaign(db, id); });
+  announce_work(services, id);
+  return campaign_response(services, id);
+}
+
+Response remove(Services& services, const Request& request) {
+  const CampaignId id = campaign_in(request);
+  services.store.write([&](Database& db) { delete_campaign(db, id); });
+  services.changes.ring();
+  services.result_files.remove_campaign(id);
+  log::info("campaign {} was deleted", campaign_label(id));
+  return {.status = 204};
+}
+
+}  // namespace
+
+void add_campaign_routes(RouteTable& table) {
+  table.add("GET", "/campaigns", list, {"cursor", "limit", "state", "name", "idempotency_key"});
+  table.add("GET", "/campaigns/{id}", show, {"wait"});
+  table.add("DELETE", "/campaigns/{id}", remove);
+  table.add("POST", "/campaigns/{id}/pause", pause);
+  table.add("POST", "/campaigns/{id}/resume", resume);
+  table.add("POST", "/campaigns/{id}/cancel", cancel);
+  table.add("POST", "/campaigns/{id}/retry", retry);
+}
+
+}  // namespace promptherd::api

@@ -1,0 +1,150 @@
+// Routes that show pools, jobs and workers.
+#include <algorithm>
+
+#include "common/base/error.hpp"
+#include "server/api/replies.hpp"
+
+namespace promptherd::api {
+namespace {
+
+using http::Request;
+using http::Response;
+
+std::string default_pool_of(const Config& config) try { return config.choose_default_pool(); } catch (const Error&) {
+  return "";
+}
+
+Json view_pool(Services& services, Database& db, const Pool& pool, bool is_default) {
+  std::map<std::string, int> jobs = {{"queued", 0}, {"running", 0}};
+  for (const Job& job : live_jobs(db, pool.scheduler)) {
+    if (job.pool == pool.name) ++jobs[job.state == "running" ? "running" : "queued"];
+  }
+  const PoolHealth health = load_pool_health(db, pool);
+  std::string reason = health.breaker.reason;
+  if (reason.empty() && jobs["queued"] + jobs["running"] > 0) reason = services.fleet.outage(pool.scheduler);
+  const char* const trouble = health.is_blocked() ? "blocked" : "failing";
+  return {{"name", pool.name},
+          {"scheduler", pool.scheduler},
+          {"queue", text_or_json_null(pool.queue)},
+          {"gpus", pool.gpus},
+          {"max_jobs", pool.max_jobs},
+          {"default", is_default},
+          {"jobs", jobs},
+          {"state", reason.empty() ? "ok" : trouble},
+          {"reason", text_or_json_null(reason)}};
+}
+
+Response list_pools(Services& services, const Request&) {
+  const auto config = services.config.reload();
+  const std::string default_pool = default_pool_of(*config);
+  return page_response(services.store.read([&](Database& db) {
+    Page page;
+    for (const auto& [name, pool] : config->pools)
+      page.items.push_back(view_pool(services, db, pool, name == default_pool));
+    return page;
+  }));
+}
+
+Json view_job(Database& db, const Rows& job) {
+  Rows crew = db.query(R"sql(
+    SELECT json_group_array(DISTINCT host) AS hosts, total(loads) AS loads, total(reports) AS reports
+    FROM workers WHERE job_id = ?1)sql",
+                       {job.integer("id")});
+  crew.next();
+  return {{"id", job_label(job.integer("id"))},
+          {"name", job.text("name")},
+          {"pool", job.text("pool")},
+          {"scheduler", job.text("scheduler")},
+          {"scheduler_id", job.json_text("scheduler_id")},
+          {"state", job.text("state")},
+          {"reason", job.json_text("reason")},
+          {"hosts", crew.parsed_json("hosts")},
+          {"loads", crew.integer("loads")},
+          {"prompts", crew.integer("reports")},
+          {"created_at", job.json_time("created_at")},
+          {"started_at", job.json_time("started_at")},
+          {"ended_at", job.json_time("ended_at")}};
+}
+
+Response list_jobs(Services& services, const Request& request) {
+  const Paging paging(request, newest);
+  const std::string state =
+      choice_in(request, "state", {"live", "submitting", "queued", "running", "done", "failed", "cancelled"});
+  const std::string label = request.option("campaign");
+  const auto campaign = label.empty() ? std::nullopt : std::optional(read_id(label, 'c', "campaign"));
+  return page_response(services.store.read([&](Database& db) {
+    if (campaign) load_campaign(db, *campaign);
+    Rows rows = db.query(R"sql(
+      SELECT * FROM jobs
+      WHERE id <= ?1 AND ?2 IN ('', state, iif(ended_at IS NULL, 'live', '')) AND ?3 IN ('', pool)
+        AND (?4 IS NULL OR id IN (SELECT job_id FROM leases l JOIN workers w ON w.id = worker_id WHERE campaign_id = ?4))
+      ORDER BY id DESC)sql",
+                         {paging.cursor, state, request.option("pool"), campaign});
+    return fill_page(rows, "id", paging.limit, [&](const Rows& row) { return view_job(db, row); });
+  }));
+}
+
+Json load_job(Services& services, JobId id) {
+  return services.store.read([&](Database& db) {
+    Rows row = db.query("SELECT * FROM jobs WHERE id = ?1", {id});
+    if (!row.next())
+      fail(ErrorKind::not_found, "there is no job {}. `promptherd jobs` shows those that exist.", job_label(id));
+    return view_job(db, row);
+  });
+}
+
+JobFolder folder_in(Services& services, const Request& request) {
+  const JobId id = read_id(request.path.at("id"), 'j', "job");
+  load_job(services, id);
+  return services.fleet.files().folder_of(id);
+}
+
+Response show_job(Services& services, const Request& request) {
+  return http::json_response(load_job(services, read_id(request.path.at("id"), 'j', "job")));
+}
+
+Response send_log(Services& services, const Request& request) {
+  return log_response(folder_in(services, request).log(), request);
+}
+
+Response send_script(Services& services, const Request& request) {
+  return file_response(folder_in(services, request).script(), "text/plain; charset=utf-8");
+}
+
+Json view_worker(const Rows& row) {
+  return {{"id", worker_label(row.integer("id"))},
+          {"job", job_label(row.integer("job_id"))},
+          {"host", row.text("host")},
+          {"pid", row.integer("pid")},
+          {"gpu", row.json_text("gpu")},
+          {"state", row.text("state")},
+          {"reason", row.json_text("reason")},
+          {"engine_ready", row.flag("engine_ready")},
+          {"loads", row.integer("loads")},
+          {"prompts", row.integer("reports")},
+          {"registered_at", row.json_time("registered_at")},
+          {"seen_at", row.json_time("seen_at")}};
+}
+
+Response list_workers(Services& services, const Request& request) {
+  const Paging paging(request, newest);
+  const std::string state = choice_in(request, "state", {"running", "left", "lost"});
+  return page_response(services.store.read([&](Database& db) {
+    Rows rows =
+        db.query("SELECT * FROM workers WHERE id <= ?1 AND ?2 IN ('', state) ORDER BY id DESC", {paging.cursor, state});
+    return fill_page(rows, "id", paging.limit, view_worker);
+  }));
+}
+
+}  // namespace
+
+void add_fleet_routes(RouteTable& table) {
+  table.add("GET", "/pools", list_pools, {"cursor", "limit"});
+  table.add("GET", "/jobs", list_jobs, {"cursor", "limit", "state", "pool", "campaign"});
+  table.add("GET", "/jobs/{id}", show_job);
+  table.add("GET", "/jobs/{id}/log", send_log, {"offset"});
+  table.add("GET", "/jobs/{id}/script", send_script);
+  table.add("GET", "/workers", list_workers, {"cursor", "limit", "state"});
+}
+
+}  // namespace promptherd::api

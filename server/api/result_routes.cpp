@@ -1,0 +1,164 @@
+// Routes that show what became of a campaign's prompts.
+#include "common/base/error.hpp"
+#include "server/api/replies.hpp"
+
+namespace promptherd::api {
+namespace {
+
+using http::Request;
+using http::Response;
+
+std::string state_in(const Request& request) {
+  return choice_in(request, "state", {"pending", "running", "done", "failed", "cancelled"});
+}
+
+// Runs `look` on a snapshot in which the campaign exists.
+template <class Look>
+auto read_campaign(Services& services, CampaignId id, const Look& look) {
+  return services.store.read([&](Database& db) {
+    load_campaign(db, id);
+    return look(db);
+  });
+}
+
+Json view_attempt(const Rows& row) {
+  return {{"outcome", row.has("outcome") ? row.text("outcome") : "running"},
+          {"error", row.json_text("error")},
+          {"worker", worker_label(row.integer("worker_id"))},
+          {"job", job_label(row.integer("job_id"))},
+          {"host", row.text("host")},
+          {"started_at", row.json_time("started_at")},
+          {"ended_at", row.json_time("ended_at")}};
+}
+
+Response list_prompts(Services& services, const Request& request) {
+  const CampaignId id = campaign_in(request);
+  const Paging paging(request, 0);
+  const ResultFilter filter{state_in(request), request.option("text")};
+  return page_response(read_campaign(
+      services, id, [&](Database& db) { return list_results(db, id, filter, paging.cursor, paging.limit); }));
+}
+
+Response show_prompt(Services& services, const Request& request) {
+  const CampaignId id = campaign_in(request);
+  const std::int64_t index = parse_integer(request.path.at("index")).value_or(-1);
+  return http::json_response(read_campaign(services, id, [&](Database& db) {
+    Page page = list_results(db, id, {}, index, 1);
+    if (index < 0 || page.items.empty()) {
+      fail(ErrorKind::not_found, "{} has no prompt '{}'. They are numbered from 0.", campaign_label(id),
+           shorten(request.path.at("index"), 60));
+    }
+    Json& history = page.items[0]["history"] = Json::array();
+    Rows rows = db.query(R"sql(
+      SELECT a.*, l.worker_id, w.job_id, w.host
+      FROM attempts a JOIN leases l ON l.id = a.lease_id JOIN workers w ON w.id = l.worker_id
+      WHERE a.campaign_id = ?1 AND a.prompt_index = ?2 ORDER BY a.lease_id)sql",
+                         {id, index});
+    while (rows.next()) history.push_back(view_attempt(rows));
+    return page.items[0];
+  }));
+}
+
+Json view_chunk(Database& db, const Rows& chunk) {
+  Json attempts = Json::array();
+  Rows rows = db.query(R"sql(
+    SELECT l.*, w.job_id, w.host FROM leases l JOIN workers w ON w.id = l.worker_id
+    WHERE l.campaign_id = ?1 AND l.chunk_index = ?2 ORDER BY l.id)sql",
+                       {chunk.integer("campaign_id"), chunk.integer("chunk_index")});
+  while (rows.next()) {
+    attempts.push_back(view_attempt(rows));
+    attempts.back()["prompts"] = rows.parsed_json("prompts");
+  }
+  const Counts counts = Counts::from(chunk);
+  return {{"index", chunk.integer("chunk_index")},
+          {"first_prompt", chunk.integer("first_prompt")},
+          {"state", counts.state()},
+          {"counts", view_counts(counts)},
+          {"attempts", attempts}};
+}
+
+Response list_chunks(Services& services, const Request& request) {
+  const CampaignId id = campaign_in(request);
+  const Paging paging(request, 0);
+  const std::string state = state_in(request);
+  return page_response(read_campaign(services, id, [&](Database& db) {
+    Rows rows = db.query("SELECT * FROM chunks WHERE campaign_id = ?1 AND chunk_index >= ?2 ORDER BY chunk_index",
+                         {id, paging.cursor});
+    return fill_page(rows, "chunk_index", paging.limit, [&](const Rows& row) {
+      return state.empty() || Counts::from(row).state() == state ? view_chunk(db, row) : Json();
+    });
+  }));
+}
+
+Response export_results(Services& services, const Request& request) {
+  const CampaignId id = campaign_in(request);
+  choice_in(request, "format", {"jsonl"});
+  const ResultFilter filter{state_in(request)};
+  read_campaign(services, id, [](Database&) {});
+  return {.content_type = "application/x-ndjson; charset=utf-8",
+          .stream = [&services, id, filter, next = std::optional<std::int64_t>(0)]() mutable {
+            std::string lines;
+            if (!next) return lines;
+            const Page page =
+                read_campaign(services, id, [&](Database& db) { return list_results(db, id, filter, *next, 1000); });
+            for (const Json& result : page.items) lines.append(dump_json(result)).push_back('\n');
+            next = page.next;
+            return lines;
+          }};
+}
+
+Response list_result_files(Services& services, const Request& request) {
+  const CampaignId id = campaign_in(request);
+  const Paging paging(request, 0);
+  Page page;
+  std::int64_t last = -1;
+  for (const StoredFile& file :
+       read_campaign(services, id, [&](Database& db) { return list_files(db, id, paging.cursor, paging.limit + 1); })) {
+    // A page ends between two prompts.
+    if (std::exchange(last, file.index) != file.index && std::ssize(page.items) >= paging.limit) {
+      page.next = file.index;
+      break;
+    }
+    page.items.push_back({{"name", file.name},
+                          {"index", file.index},
+                          {"size", file.size},
+                          {"sha256", file.sha256},
+                          {"path", services.result_files.path_of(id, file.index, file.sha256).string()}});
+  }
+  return page_response(std::move(page));
+}
+
+// Only what a browser shows without running it gets a type of its own.
+std::string content_type_of(const std::string& name) {
+  static const std::map<std::string, std::string> types = {{".png", "image/png"},
+                                                           {".jpg", "image/jpeg"},
+                                                           {".jpeg", "image/jpeg"},
+                                                           {".webp", "image/webp"},
+                                                           {".txt", "text/plain; charset=utf-8"}};
+  const auto found = types.find(lower_case(fs::path(name).extension().string()));
+  return found == types.end() ? "application/octet-stream" : found->second;
+}
+
+Response send_result_file(Services& services, const Request& request) {
+  const CampaignId id = campaign_in(request);
+  const std::string& name = request.path.at("name");
+  const auto file = read_campaign(services, id, [&](Database& db) { return find_file(db, id, name); });
+  if (!file) {
+    fail(ErrorKind::not_found, "{} has no file '{}'. Use a name from a result's 'files'.", campaign_label(id),
+         shorten(name, 200));
+  }
+  return file_response(services.result_files.path_of(id, file->index, file->sha256), content_type_of(name));
+}
+
+}  // namespace
+
+void add_result_routes(RouteTable& table) {
+  table.add("GET", "/campaigns/{id}/prompts", list_prompts, {"cursor", "limit", "state", "text"});
+  table.add("GET", "/campaigns/{id}/prompts/{index}", show_prompt);
+  table.add("GET", "/campaigns/{id}/chunks", list_chunks, {"cursor", "limit", "state"});
+  table.add("GET", "/campaigns/{id}/export", export_results, {"format", "state"});
+  table.add("GET", "/campaigns/{id}/files", list_result_files, {"cursor", "limit"});
+  table.add("GET", "/campaigns/{id}/files/{name}", send_result_file);
+}
+
+}  // namespace promptherd::api

@@ -1,0 +1,61 @@
+// The route table. docs/api.md is its manual. A handler parses, calls and replies.
+#pragma once
+
+#include <vector>
+
+#include "server/api/lifetime.hpp"
+#include "server/fleet/fleet.hpp"
+#include "server/http/router.hpp"
+#include "server/intake/pulls.hpp"
+#include "server/store/result_files.hpp"
+
+namespace promptherd::api {
+
+// What handlers work with. It outlives the router.
+struct Services {
+  Home home;
+  std::string token;
+  bool on_demand = false;
+  ResultFiles result_files;
+  Store& store;
+  ConfigFile& config;
+  Bell& changes;  // Rings when there may be new work, or something has ended.
+  Fleet& fleet;
+  Pulls& pulls;
+  Lifetime& lifetime;
+};
+
+http::Router make_router(Services& services);
+
+// Whether a campaign is being worked on, or waits for it.
+bool has_work(Services& services);
+
+// Collects the routes under /api/v1.
+class RouteTable {
+ public:
+  using Handler = http::Response (*)(Services&, const http::Request&);
+  using Opener = http::Receiver (*)(Services&, const http::Request&);
+
+  explicit RouteTable(Services& services) : services_(services) {}
+
+  // Those under /worker take a job's token, and the rest the user's.
+  void add(std::string method, const std::string& pattern, Handler handler, std::vector<std::string> options = {});
+  void add(std::string method, const std::string& pattern, Opener opener, std::vector<std::string> options = {});
+
+  std::vector<http::Route> take() { return std::move(routes_); }
+
+ private:
+  http::Route& add_route(std::string method, const std::string& pattern, std::vector<std::string> options);
+
+  Services& services_;
+  std::vector<http::Route> routes_;
+};
+
+void add_campaign_routes(RouteTable& table);
+void add_fleet_routes(RouteTable& table);
+void add_result_routes(RouteTable& table);
+void add_server_routes(RouteTable& table);
+void add_submit_routes(RouteTable& table);
+void add_worker_routes(RouteTable& table);
+
+}  // namespace promptherd::api

@@ -1,0 +1,55 @@
+// Routes about the server itself.
+#include "common/base/environment.hpp"
+#include "server/api/replies.hpp"
+
+namespace promptherd::api {
+namespace {
+
+using http::Request;
+using http::Response;
+
+Response show(Services& services, const Request&) {
+  return http::json_response(services.store.read([&](Database& db) -> Json {
+    return {{"version", PROMPTHERD_VERSION},
+            {"home", services.home.folder.string()},
+            {"host", host_name()},
+            {"pid", getpid()},
+            {"on_demand", services.on_demand},
+            {"live_jobs", count_live_jobs(db)},
+            {"unfinished_campaigns", unfinished_campaigns(db).size()}};
+  }));
+}
+
+Response send_log(Services& services, const Request& request) {
+  return log_response(services.home.server_log(), request);
+}
+
+Response stop(Services& services, const Request& request) {
+  const bool keep_jobs = expect_boolean(request.json({"keep_jobs"}).value("keep_jobs", Json(false)), "'keep_jobs'");
+  write_file(services.home.stopped_file(), "");
+  const std::int64_t cancelled = keep_jobs ? 0 : services.fleet.disband();
+  services.lifetime.end(keep_jobs ? Lifetime::Ending::at_once : Lifetime::Ending::after_jobs);
+  services.changes.ring();
+  return http::json_response({{"cancelled_jobs", cancelled}});
+}
+
+Response wake(Services& services, const Request& request) {
+  services.fleet.wake();
+  return show(services, request);
+}
+
+Response release(Services& services, const Request&) {
+  return http::json_response({{"ending", services.on_demand && services.lifetime.release() && !has_work(services)}});
+}
+
+}  // namespace
+
+void add_server_routes(RouteTable& table) {
+  table.add("GET", "/server", show);
+  table.add("GET", "/server/log", send_log, {"offset"});
+  table.add("POST", "/server/stop", stop);
+  table.add("POST", "/server/wake", wake);
+  table.add("POST", "/server/release", release);
+}
+
+}  // namespace promptherd::api

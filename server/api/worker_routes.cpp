@@ -1,0 +1,111 @@
+// The routes of common/wire/worker_protocol.hpp.
+#include <algorithm>
+
+#include "common/base/error.hpp"
+#include "common/system/log.hpp"
+#include "server/api/replies.hpp"
+#include "server/campaigns/reports.hpp"
+#include "server/campaigns/workers.hpp"
+
+namespace promptherd::api {
+namespace {
+
+using namespace std::chrono_literals;
+using http::Request;
+using http::Response;
+
+constexpr std::size_t max_file_name_bytes = 240;  // It is exported with its index in front.
+
+template <class Message>
+Response message_response(const Message& message) {
+  return {200, "application/json", wire::encode(message)};
+}
+
+Response welcome(Services& services, const Request& request) {
+  const auto registration = wire::decode<wire::Registration>(request.body);
+  const WorkerId id =
+      services.store.write([&](Database& db) { return register_worker(db, request.job, registration, wall_clock()); });
+  log::info("worker {} of job {} called", worker_label(id), job_label(request.job));
+  return message_response(wire::Welcome{id});
+}
+
+// Empty if every file is on disk, and has a name that can be exported.
+std::string fault_in_files(const Services& services, wire::Report& report) {
+  std::set<std::string> names;
+  for (wire::ResultFile& file : report.files) {
+    const std::string shown = shorten(file.name, 100);
+    std::ranges::replace_if(file.name, [](unsigned char c) { return c == '/' || c < ' '; }, '_');
+    if (file.name.size() > max_file_name_bytes) return fmt::format("the name of the file '{}' is too long", shown);
+    if (!names.insert(file.name).second) return fmt::format("two files are called '{}'", shown);
+    std::error_code error;
+    const auto size = fs::file_size(services.result_files.path_of(report.campaign, report.index, file.sha256), error);
+    if (error || std::cmp_not_equal(size, file.size))
+      return fmt::format("the file '{}' did not reach the server", shown);
+  }
+  return "";
+}
+
+// How long an idle worker's call may wait for work.
+Duration patience_of(const Config& config, const std::string& pool, Duration idle) {
+  const auto found = config.pools.find(pool);
+  const Duration left = found == config.pools.end() ? config.heartbeat() : found->second.idle_timeout - idle;
+  return std::clamp<Duration>(left, 50ms, config.heartbeat());
+}
+
+Response answer_sync(Services& services, JobId job, const std::shared_ptr<const wire::SyncRequest>& call,
+                     Stopwatch::time_point start) {
+  const std::uint64_t heard = services.changes.rings();
+  SyncOutcome outcome = services.store.write([&](Database& db) { return sync_worker(db, job, *call, wall_clock()); });
+  if (outcome.newsworthy) services.changes.ring();
+
+  const auto config = services.config.current();
+  wire::SyncReply& reply = outcome.reply;
+  reply.heartbeat_ms = config->heartbeat().count();
+  const bool idle = call->held.empty() && call->leaving.empty() && reply.leases.empty() && reply.stop.empty();
+  // No one is about to give a server that ends with its work any more of it.
+  if (idle && services.on_demand && !outcome.pool_has_work) reply.stop = "there is no work left";
+
+  const Duration left = patience_of(*config, outcome.pool, Duration(call->idle_ms)) - elapsed_since(start);
+  if (!idle || !reply.stop.empty() || !call->reports.empty() || !call->releases.empty() || call->want <= 0 ||
+      left <= 0s) {
+    return message_response(reply);
+  }
+  // No bell rings when the pause after a failed load is over.
+  return http::wait_for(outcome.pool_has_work ? std::min<Duration>(left, 1s) : left, heard,
+                        [&services, job, call, start] { return answer_sync(services, job, call, start); });
+}
+
+Response sync(Services& services, const Request& request) {
+  auto call = std::make_shared<wire::SyncRequest>(wire::decode<wire::SyncRequest>(request.body));
+  for (wire::Report& report : call->reports) {
+    if (report.outcome != wire::Outcome::done) continue;
+    report.error = fault_in_files(services, report);
+    if (!report.error.empty()) report.outcome = wire::Outcome::failed;
+  }
+  return answer_sync(services, request.job, call, Stopwatch::now());
+}
+
+http::Receiver receive_file(Services& services, const Request& request) {
+  const LeaseId lease = parse_integer(request.path.at("lease")).value_or(0);
+  const std::int64_t index = parse_integer(request.path.at("index")).value_or(-1);
+  const auto campaign =
+      services.store.read([&](Database& db) { return campaign_awaiting(db, request.job, lease, index); });
+  if (!campaign) fail(ErrorKind::conflict, "this prompt no longer waits for a result.");
+  const std::string& digest = request.path.at("sha256");
+  auto file = std::make_shared<IncomingFile>(services.result_files.path_of(*campaign, index, digest), digest);
+  return {[file](std::string_view bytes) { file->write(bytes); },
+          [file] {
+            file->commit();
+            return Response{.status = 204};
+          }};
+}
+
+}  // namespace
+
+void add_worker_routes(RouteTable& table) {
+  table.add("POST", "/worker/register", welcome);
+  table.add("POST", "/worker/sync", sync);
+  table.add("PUT", "/worker/leases/{lease}/prompts/{index}/files/{sha256}", receive_file);
+}
+
+}  // namespace promptherd::api

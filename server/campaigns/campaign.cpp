@@ -1,0 +1,135 @@
+#include "server/campaigns/campaign.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "common/base/error.hpp"
+#include "common/system/hash.hpp"
+
+namespace promptherd {
+namespace {
+
+EngineKind kind_named(std::string_view name) {
+  if (name == "command") return EngineKind::command;
+  return name == "image" ? EngineKind::image : EngineKind::text;
+}
+
+CampaignSpec spec_from(const Rows& row) {
+  return {.name = row.text("name"),
+          .kind = kind_named(row.text("engine_kind")),
+          .model = row.text_or_empty("model"),
+          .revision = row.text_or_empty("revision"),
+          .command = row.text_or_empty("command"),
+          .folder = row.text("folder"),
+          .params = row.parsed_json("params"),
+          .pools = row.parsed_json("pools").get<std::vector<std::string>>(),
+          .chunk_size = row.has("chunk_size") ? std::optional(row.integer("chunk_size")) : std::nullopt,
+          .seed = static_cast<std::uint32_t>(row.integer("seed")),
+          .max_attempts = static_cast<int>(row.integer("max_attempts")),
+          .prompt_timeout = Duration(row.integer("prompt_timeout_ms")),
+          .load_timeout = Duration(row.integer("load_timeout_ms"))};
+}
+
+// A command or a folder may change between two campaigns, so only a commit of the Hub lets them share an engine.
+std::string engine_key(const Campaign& campaign) {
+  const CampaignSpec& spec = campaign.spec;
+  if (spec.revision.empty()) return campaign_label(campaign.id);
+  std::map<std::string, Json> loading;
+  for (const auto& param : spec.params.items()) {
+    const ParamSpec* known = find_param(param.key(), spec.kind);
+    if (known == nullptr || known->scope == ParamScope::campaign) loading[param.key()] = param.value();
+  }
+  return sha256(spec.folder + dump_json(loading)).substr(0, 16);
+}
+
+}  // namespace
+
+std::string_view name_of(EngineKind kind) {
+  if (kind == EngineKind::command) return "command";
+  return kind == EngineKind::image ? "image" : "text";
+}
+
+Counts Counts::from(const Rows& row) {
+  return {row.integer("pending"), row.integer("running"), row.integer("done"), row.integer("failed"),
+          row.integer("cancelled")};
+}
+
+std::string_view Counts::state() const {
+  if (running > 0) return "running";
+  if (pending > 0) return "pending";
+  if (cancelled > 0) return "cancelled";
+  return failed > 0 ? "failed" : "done";
+}
+
+void Pace::add_prompt(Duration gap, Duration duration) {
+  using namespace std::chrono_literals;
+  // A gap much longer than the prompt itself was spent in a queue, a pause or loading.
+  const Duration worked = std::clamp<Duration>(gap, 0ms, prompts == 0 ? duration : duration + 1s);
+  const double kept = std::exp(-in_seconds(worked) / 120);
+  prompts = prompts * kept + 1;
+  milliseconds = milliseconds * kept + static_cast<double>(worked.count());
+}
+
+std::optional<double> Pace::per_second() const {
+  return milliseconds > 0 ? std::optional(1000 * prompts / milliseconds) : std::nullopt;
+}
+
+Campaign Campaign::from(const Rows& row) {
+  return {.id = row.integer("id"),
+          .spec = spec_from(row),
+          .counts = Counts::from(row),
+          .paused = row.flag("paused"),
+          .loading = {static_cast<int>(row.integer("load_failures")), row.text_or_empty("load_error"),
+                      row.optional_time("load_failed_at").value_or(TimePoint())},
+          .pace = {row.real("pace_prompts"), row.real("pace_ms")},
+          .created_at = row.time("created_at"),
+          .progressed_at = row.time("progressed_at")};
+}
+
+bool Campaign::uses(const std::string& pool) const { return std::ranges::find(spec.pools, pool) != spec.pools.end(); }
+
+wire::EngineSpec Campaign::engine() const {
+  const bool built_in = spec.kind != EngineKind::command;
+  return {.key = engine_key(*this),
+          .command = spec.command,
+          .folder = spec.folder,
+          .config = {{"model", built_in ? Json(spec.folder) : Json()},
+                     {"model_name", built_in ? Json(spec.model) : Json()},
+                     {"revision", spec.revision.empty() ? Json() : Json(spec.revision)},
+                     {"dtype", spec.params.value("dtype", Json())},
+                     {"params", spec.params}},
+          .load_timeout_ms = spec.load_timeout.count()};
+}
+
+Campaign load_campaign(Database& db, CampaignId id) {
+  Rows row = db.query("SELECT * FROM campaigns WHERE id = ?1", {id});
+  if (!row.next()) {
+    fail(ErrorKind::not_found, "there is no campaign {}. `promptherd list` shows those that exist.",
+         campaign_label(id));
+  }
+  return Campaign::from(row);
+}
+
+std::vector<Campaign> unfinished_campaigns(Database& db) {
+  std::vector<Campaign> campaigns;
+  for (Rows rows = db.query("SELECT * FROM campaigns WHERE pending + running > 0 ORDER BY id"); rows.next();) {
+    campaigns.push_back(Campaign::from(rows));
+  }
+  return campaigns;
+}
+
+std::int64_t waiting_chunks(Database& db, CampaignId id, std::int64_t limit) {
+  constexpr std::string_view sql = R"sql(
+    SELECT count(*) FROM (
+      SELECT 1 FROM chunks INDEXED BY waiting_chunks WHERE campaign_id = ?1 AND pending > 0 AND running = 0 LIMIT ?2))sql";
+  return db.integer(sql, {id, limit}).value_or(0);
+}
+
+std::int64_t workers_on(Database& db, CampaignId id, WorkerId except) {
+  constexpr std::string_view sql = R"sql(
+    SELECT count(DISTINCT worker_id) FROM leases INDEXED BY one_open_lease_per_chunk
+    WHERE campaign_id = ?1 AND outcome IS NULL AND worker_id <> ?2)sql";
+  return db.integer(sql, {id, except}).value_or(0);
+}
+
+}  // namespace promptherd

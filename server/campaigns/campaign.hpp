@@ -1,0 +1,91 @@
+// A campaign as the rules see it. All of this folder works inside the caller's transaction and reads no clock.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/base/params.hpp"
+#include "common/wire/worker_protocol.hpp"
+#include "server/campaigns/breaker.hpp"
+#include "server/store/database.hpp"
+
+namespace promptherd {
+
+// Prompts by state, of a campaign or a chunk.
+struct Counts {
+  static Counts from(const Rows& row);
+
+  std::int64_t unfinished() const { return pending + running; }
+  std::int64_t total() const { return unfinished() + done + failed + cancelled; }
+
+  // In the words for a prompt's state.
+  std::string_view state() const;
+
+  std::int64_t pending = 0;
+  std::int64_t running = 0;
+  std::int64_t done = 0;
+  std::int64_t failed = 0;
+  std::int64_t cancelled = 0;
+};
+
+// What a submission settles.
+struct CampaignSpec {
+  std::string name;
+  EngineKind kind = EngineKind::command;
+  std::string model;
+  std::string revision;  // Empty unless the model is from the Hub.
+  std::string command;
+  std::string folder;  // The model's files, or where the command runs.
+  Json params = Json::object();
+  std::vector<std::string> pools;
+  std::optional<std::int64_t> chunk_size;
+  std::uint32_t seed = 0;
+  int max_attempts = 3;
+  Duration prompt_timeout = std::chrono::minutes(30);
+  Duration load_timeout = std::chrono::minutes(30);
+};
+
+// Recent throughput. It counts only the time in which prompts were being computed, and forgets within minutes.
+struct Pace {
+  // `gap` is the time since the last prompt ended, and `duration` how long this one took.
+  void add_prompt(Duration gap, Duration duration);
+  std::optional<double> per_second() const;
+
+  double prompts = 0;
+  double milliseconds = 0;
+};
+
+struct Campaign {
+  static Campaign from(const Rows& row);
+
+  bool uses(const std::string& pool) const;
+  bool wants_work() const { return !paused && counts.unfinished() > 0; }
+  wire::EngineSpec engine() const;
+
+  CampaignId id = 0;
+  CampaignSpec spec;
+  Counts counts;
+  bool paused = false;
+  Breaker loading;  // Counts engines that did not get ready.
+  Pace pace;
+  TimePoint created_at;
+  TimePoint progressed_at;
+};
+
+std::string_view name_of(EngineKind kind);
+
+// Throws not_found.
+Campaign load_campaign(Database& db, CampaignId id);
+
+// Oldest first.
+std::vector<Campaign> unfinished_campaigns(Database& db);
+
+// Chunks that a worker could be handed now, counted up to `limit`.
+std::int64_t waiting_chunks(Database& db, CampaignId id, std::int64_t limit);
+
+// Workers that hold some of its prompts, but for `except`.
+std::int64_t workers_on(Database& db, CampaignId id, WorkerId except = 0);
+
+}  // namespace promptherd

@@ -1,0 +1,92 @@
+#include "server/export/results.hpp"
+
+#include "common/base/text.hpp"
+
+namespace promptherd {
+namespace {
+
+constexpr std::size_t max_page_bytes = std::size_t{8} << 20U;
+
+void add_files(const Rows& row, std::vector<StoredFile>& files) {
+  const std::int64_t index = row.integer("prompt_index");
+  for (const Json& file : row.parsed_json("files")) {
+    files.push_back({fmt::format("{:08}_{}", index, file.at("name").get<std::string>()), index, file.at("size"),
+                     file.at("sha256")});
+  }
+}
+
+// The user's keys come back as they were given, whatever the engine adds.
+Json merge_meta(Json given, const Json& from_engine) {
+  if (given.is_null()) given = Json::object();
+  if (!from_engine.is_object()) return given;
+  for (const auto& member : from_engine.items()) {
+    std::string key = member.key();
+    while (given.contains(key)) key.insert(0, "engine_");
+    given[key] = member.value();
+  }
+  return given;
+}
+
+Json result_from(const Rows& row) {
+  std::vector<StoredFile> files;
+  add_files(row, files);
+  Json names = Json::array();
+  for (const StoredFile& file : files) names.push_back(file.name);
+  Json result;
+  result["index"] = row.integer("prompt_index");
+  result["id"] = row.parsed_json("given_id");
+  result["prompt"] = row.text("prompt");
+  result["seed"] = row.integer("seed");
+  result["state"] = row.text("state");
+  result["text"] = row.json_text("text");
+  result["files"] = std::move(names);
+  result["error"] = row.json_text("error");
+  result["attempts"] = row.integer("attempts");
+  result["meta"] = merge_meta(row.parsed_json("meta"), row.parsed_json("engine_meta"));
+  return result;
+}
+
+}  // namespace
+
+Page list_results(Database& db, CampaignId campaign, const ResultFilter& filter, std::int64_t first,
+                  std::int64_t limit) {
+  Rows rows = db.query(R"sql(
+    SELECT prompt_index, given_id, prompt, seed, state, text, files, error, attempts, p.meta, r.meta AS engine_meta,
+           length(prompt) + coalesce(length(text), 0) AS bulk
+    FROM prompts p LEFT JOIN results r USING (campaign_id, prompt_index)
+    WHERE campaign_id = ?1 AND prompt_index >= ?2 AND ?3 IN ('', state)
+      AND (?4 = '' OR instr(lower(prompt), lower(?4)) OR instr(lower(text), lower(?4)))
+    ORDER BY prompt_index)sql",
+                       {campaign, first, filter.state, filter.text});
+  Page page;
+  for (std::size_t bytes = 0; !page.next && rows.next();) {
+    if (std::ssize(page.items) == limit || bytes > max_page_bytes) {
+      page.next = rows.integer("prompt_index");
+    } else {
+      bytes += static_cast<std::size_t>(rows.integer("bulk"));
+      page.items.push_back(result_from(rows));
+    }
+  }
+  return page;
+}
+
+std::vector<StoredFile> list_files(Database& db, CampaignId campaign, std::int64_t first, std::int64_t limit) {
+  Rows rows = db.query(R"sql(
+    SELECT prompt_index, files FROM results WHERE campaign_id = ?1 AND prompt_index >= ?2 AND files IS NOT NULL
+    ORDER BY prompt_index LIMIT ?3)sql",
+                       {campaign, first, limit});
+  std::vector<StoredFile> files;
+  while (rows.next()) add_files(rows, files);
+  return files;
+}
+
+std::optional<StoredFile> find_file(Database& db, CampaignId campaign, const std::string& name) {
+  const auto index = parse_integer(name.substr(0, name.find('_')));
+  if (!index) return std::nullopt;
+  for (StoredFile& file : list_files(db, campaign, *index, 1)) {
+    if (file.name == name) return std::move(file);
+  }
+  return std::nullopt;
+}
+
+}  // namespace promptherd

@@ -1,0 +1,39 @@
+// Prompts with their results, as they leave the server.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/wire/ids.hpp"
+#include "server/store/database.hpp"
+
+namespace promptherd {
+
+struct Page {
+  Json items = Json::array();
+  std::optional<std::int64_t> next;  // Where the next page starts, if there may be one.
+};
+
+struct ResultFilter {
+  std::string state{};
+  std::string text{};  // A part of the prompt or of the result, in any case of ASCII letters.
+};
+
+// The objects of results.jsonl, in input order, from index `first` on. Large ones make the page shorter.
+Page list_results(Database& db, CampaignId campaign, const ResultFilter& filter, std::int64_t first,
+                  std::int64_t limit);
+
+struct StoredFile {
+  std::string name;  // As it is exported. Names sort in input order, and no two of a campaign are alike.
+  std::int64_t index = 0;
+  std::int64_t size = 0;
+  std::string sha256;
+};
+
+// All the files of up to `limit` prompts, from index `first` on.
+std::vector<StoredFile> list_files(Database& db, CampaignId campaign, std::int64_t first, std::int64_t limit);
+
+std::optional<StoredFile> find_file(Database& db, CampaignId campaign, const std::string& name);
+
+}  // namespace promptherd

@@ -1,0 +1,3 @@
+promptherd_library(server_fleet
+  SOURCES fleet.cpp job_files.cpp jobs.cpp plan.cpp pool_health.cpp reconciler.cpp verdict.cpp waiting.cpp
+  PUBLIC server_campaigns server_config server_schedulers)

@@ -1,0 +1,72 @@
+#include "server/fleet/fleet.hpp"
+
+#include "common/base/error.hpp"
+#include "common/system/log.hpp"
+
+namespace promptherd {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::int64_t cancel_all(Database& db, TimePoint now) {
+  const std::vector<Job> jobs = live_jobs(db, "");
+  for (const Job& job : jobs) request_cancel(db, job.id, "the server was stopped", now);
+  return std::ssize(jobs);
+}
+
+}  // namespace
+
+Fleet::Fleet(FleetContext context, bool awake)
+    : context_(std::move(context)),
+      awake_(awake || context_.store.read([](Database& db) { return count_live_jobs(db); }) > 0) {
+  for (auto& [kind, scheduler] : make_schedulers()) {
+    reconcilers_[kind] = std::make_unique<Reconciler>(context_, kind, std::move(scheduler));
+  }
+  for (const auto& entry : reconcilers_) threads_.emplace_back([this, &entry] { run(*entry.second); });
+}
+
+Fleet::~Fleet() {
+  closing_ = true;
+  context_.changes.ring();
+}
+
+void Fleet::wake() {
+  awake_ = true;
+  context_.changes.ring();
+}
+
+void Fleet::check_pool(const Pool& pool) const {
+  const Submitted answer = context_.files.try_pool(pool, reconcilers_.at(pool.scheduler)->scheduler());
+  if (answer.outcome != Submitted::Outcome::rejected) return;
+  refuse("{} rejects the jobs of pool '{}':\n{}\nMend [pools.{}] in {}.", pool.scheduler, pool.name, answer.message,
+         pool.name, context_.config.current()->file);
+}
+
+std::int64_t Fleet::disband() {
+  disbanded_ = true;
+  const std::int64_t count = context_.store.write([&](Database& db) { return cancel_all(db, context_.clock()); });
+  context_.changes.ring();
+  return count;
+}
+
+void Fleet::run(Reconciler& reconciler) {
+  std::string last_failure;
+  while (true) {
+    const std::uint64_t heard = context_.changes.rings();
+    if (closing_) return;
+    Duration pause = 1s;
+    try {
+      const bool may_submit = awake_ && !disbanded_;
+      pause = reconciler.pass(may_submit);
+      if (may_submit && disbanded_) disband();  // It may have submitted meanwhile.
+      last_failure.clear();
+    } catch (const std::exception& error) {
+      if (std::exchange(last_failure, error.what()) != error.what())
+        log::warn("cannot tend the jobs: {}", error.what());
+    }
+    std::this_thread::sleep_for(10ms);  // A bell that rings without end must not make this a busy loop.
+    context_.changes.wait(heard, pause);
+  }
+}
+
+}  // namespace promptherd

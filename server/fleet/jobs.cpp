@@ -1,0 +1,80 @@
+#include "server/fleet/jobs.hpp"
+
+#include "common/system/hash.hpp"
+
+namespace promptherd {
+namespace {
+
+Crew crew_of(Database& db, JobId job) {
+  Crew crew;
+  Rows rows = db.query(R"sql(
+    SELECT state, reason, interrupted, reports, seen_at,
+           EXISTS (SELECT 1 FROM leases WHERE worker_id = w.id AND outcome IS NULL) AS busy
+    FROM workers w WHERE job_id = ?1 ORDER BY id)sql",
+                       {job});
+  while (rows.next()) {
+    const std::string state = rows.text("state");
+    ++crew.registered;
+    crew.running += state == "running" ? 1 : 0;
+    crew.idle += state == "running" && !rows.flag("busy") ? 1 : 0;
+    crew.left += state == "left" ? 1 : 0;
+    crew.interrupted |= rows.flag("interrupted");
+    crew.reports += rows.integer("reports");
+    crew.last_seen = std::max(crew.last_seen, rows.time("seen_at"));
+    if (state == "left") crew.last_words = rows.text_or_empty("reason");
+  }
+  return crew;
+}
+
+}  // namespace
+
+std::vector<Job> live_jobs(Database& db, const std::string& scheduler) {
+  std::vector<Job> jobs;
+  Rows rows =
+      db.query("SELECT * FROM jobs INDEXED BY live_jobs WHERE ended_at IS NULL AND ?1 IN ('', scheduler) ORDER BY id",
+               {scheduler});
+  while (rows.next()) {
+    jobs.push_back({.id = rows.integer("id"),
+                    .name = rows.text("name"),
+                    .pool = rows.text("pool"),
+                    .state = rows.text("state"),
+                    .scheduler_id = rows.text_or_empty("scheduler_id"),
+                    .cluster = rows.text_or_empty("cluster"),
+                    .reason = rows.text_or_empty("reason"),
+                    .gone_since = rows.optional_time("gone_since"),
+                    .started_at = rows.optional_time("started_at"),
+                    .created_at = rows.time("created_at"),
+                    .cancelled = rows.has("cancelled_at"),
+                    .crew = crew_of(db, rows.integer("id"))});
+  }
+  return jobs;
+}
+
+std::int64_t count_live_jobs(Database& db) {
+  return db.integer("SELECT count(*) FROM jobs WHERE ended_at IS NULL").value_or(0);
+}
+
+Job record_job(Database& db, const Pool& pool, const std::string& prefix, const std::string& token, TimePoint now) {
+  const JobId id =
+      db.insert("INSERT INTO jobs (name, pool, scheduler, token_digest, created_at) VALUES ('', ?1, ?2, ?3, ?4)",
+                {pool.name, pool.scheduler, sha256(token), now});
+  const std::string name = fmt::format("{}{}-{}", prefix, job_label(id), random_hex(3));
+  db.run("UPDATE jobs SET name = ?2 WHERE id = ?1", {id, name});
+  return {.id = id, .name = name, .pool = pool.name, .state = "submitting", .created_at = now};
+}
+
+std::optional<JobId> job_with_token(Database& db, const std::string& token) {
+  return db.integer("SELECT id FROM jobs WHERE token_digest = ?1 AND ended_at IS NULL", {sha256(token)});
+}
+
+void request_cancel(Database& db, JobId id, const std::string& reason, TimePoint now) {
+  db.run("UPDATE jobs SET cancelled_at = ?3, reason = ?2 WHERE id = ?1 AND ended_at IS NULL AND cancelled_at IS NULL",
+         {id, reason, now});
+}
+
+void end_job(Database& db, JobId id, std::string_view state, const std::string& reason, TimePoint now) {
+  db.run("UPDATE jobs SET state = ?2, reason = ?3, ended_at = ?4 WHERE id = ?1 AND ended_at IS NULL",
+         {id, state, reason, now});
+}
+
+}  // namespace promptherd

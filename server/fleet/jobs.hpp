@@ -1,0 +1,59 @@
+// Jobs in the database.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/wire/ids.hpp"
+#include "server/config/config.hpp"
+#include "server/store/database.hpp"
+
+namespace promptherd {
+
+// A job's workers, taken together.
+struct Crew {
+  int registered = 0;
+  int running = 0;
+  int idle = 0;  // Running, with no lease.
+  int left = 0;  // Said goodbye.
+  bool interrupted = false;
+  std::int64_t reports = 0;
+  TimePoint last_seen;
+  std::string last_words;
+};
+
+// A job that has not ended.
+struct Job {
+  JobId id = 0;
+  std::string name;
+  std::string pool;
+  std::string state;  // submitting, queued or running.
+  std::string scheduler_id;
+  std::string cluster;
+  std::string reason;
+  std::optional<TimePoint> gone_since;
+  std::optional<TimePoint> started_at;
+  TimePoint created_at;
+  bool cancelled = false;  // By us; the scheduler may not have heard yet.
+  Crew crew;
+};
+
+// Oldest first. An empty `scheduler` means all.
+std::vector<Job> live_jobs(Database& db, const std::string& scheduler);
+
+std::int64_t count_live_jobs(Database& db);
+
+// Stores the intent to submit. The name starts with `prefix` and is unique, among copies of the home too.
+Job record_job(Database& db, const Pool& pool, const std::string& prefix, const std::string& token, TimePoint now);
+
+// The live job whose ticket holds this token.
+std::optional<JobId> job_with_token(Database& db, const std::string& token);
+
+// Marks it for the scheduler to cancel. Its workers hear of it at their next call.
+void request_cancel(Database& db, JobId id, const std::string& reason, TimePoint now);
+
+// Its token dies with it.
+void end_job(Database& db, JobId id, std::string_view state, const std::string& reason, TimePoint now);
+
+}  // namespace promptherd

@@ -1,0 +1,233 @@
+#include "server/fleet/reconciler.hpp"
+
+#include <algorithm>
+
+#include "common/base/error.hpp"
+#include "common/system/hash.hpp"
+#include "common/system/log.hpp"
+#include "server/campaigns/workers.hpp"
+#include "server/fleet/plan.hpp"
+
+namespace promptherd {
+namespace {
+
+using namespace std::chrono_literals;
+
+// So that one large pool delays neither polling nor the other pools for long.
+constexpr int max_submissions_per_pass = 20;
+
+const Pool* find_pool(const Config& config, const std::string& name) {
+  const auto found = config.pools.find(name);
+  return found == config.pools.end() ? nullptr : &found->second;
+}
+
+void record_submission(Database& db, const Job& job, const Pool& pool, const Submitted& submitted, TimePoint now) {
+  switch (submitted.outcome) {
+    case Submitted::Outcome::accepted:
+      // Its worker may have called already.
+      db.run(R"sql(UPDATE jobs SET scheduler_id = ?2, cluster = ?3, state = iif(state = 'submitting', 'queued', state)
+                   WHERE id = ?1)sql",
+             {job.id, submitted.id, text_or_null(submitted.cluster)});
+      if (load_pool_health(db, pool).trouble == Trouble::limit) clear_trouble(db, pool.name);
+      break;
+    case Submitted::Outcome::unknown:
+      db.run("UPDATE jobs SET reason = ?2 WHERE id = ?1 AND cancelled_at IS NULL", {job.id, submitted.message});
+      record_trouble(db, pool, Trouble::limit, submitted.message, job.created_at, now);
+      break;
+    case Submitted::Outcome::deferred:
+      db.run("DELETE FROM jobs WHERE id = ?1", {job.id});
+      record_trouble(db, pool, Trouble::limit, submitted.message, job.created_at, now);
+      break;
+    case Submitted::Outcome::rejected:
+      end_job(db, job.id, "failed", "rejected: " + submitted.message, now);
+      record_trouble(db, pool, Trouble::broken, "its jobs are rejected: " + submitted.message, job.created_at, now);
+      break;
+  }
+}
+
+}  // namespace
+
+Reconciler::Reconciler(const FleetContext& context, std::string kind, std::unique_ptr<Scheduler> scheduler)
+    : context_(context),
+      kind_(std::move(kind)),
+      scheduler_(std::move(scheduler)),
+      listening_since_(context.clock()),
+      changed_at_(listening_since_) {
+  for (const Job& job : jobs()) context_.files.readdress(job.id);
+}
+
+Duration Reconciler::pass(bool may_submit) {
+  const auto config = context_.config.current();
+  const std::vector<Job> known = jobs();
+  const TimePoint now = context_.clock();
+  // A shared controller is asked less and less often while nothing happens.
+  const bool hurry =
+      outage().empty() && std::ranges::any_of(known, [&](const Job& job) { return is_in_flux(job, *config, now); });
+  const Duration interval = std::clamp<Duration>(hurry ? 0s : (now - changed_at_) / 4, scheduler_->shortest_poll(),
+                                                 scheduler_->longest_poll());
+  if (!known.empty() && (now - polled_at_ >= interval || now < polled_at_)) poll(*config, known);
+
+  for (const auto& [name, pool] : config->pools) {
+    if (may_submit && pool.scheduler == kind_) adjust(pool);
+  }
+  send_cancellations();
+  return known.empty() ? 1s : std::min<Duration>(interval, 1s);
+}
+
+std::string Reconciler::outage() const {
+  const std::scoped_lock lock(outage_mutex_);
+  return outage_;
+}
+
+std::vector<Job> Reconciler::jobs() const {
+  return context_.store.read([&](Database& db) { return live_jobs(db, kind_); });
+}
+
+bool Reconciler::is_in_flux(const Job& job, const Config& config, TimePoint now) const {
+  if (job.cancelled || job.gone_since || job.state == "submitting") return true;
+  const Crew& crew = job.crew;
+  return crew.registered > 0 &&
+         (crew.running == 0 || now - std::max(crew.last_seen, listening_since_) > 2 * config.heartbeat());
+}
+
+void Reconciler::poll(const Config& config, const std::vector<Job>& known) {
+  std::vector<JobHandle> handles;
+  handles.reserve(known.size());
+  for (const Job& job : known) handles.push_back(context_.files.handle_of(job));
+  Listing listing;
+  try {
+    listing = scheduler_->list(context_.name_prefix, handles);
+    note_outage("");
+  } catch (const Error& error) {
+    note_outage(error.what());
+  }
+  polled_at_ = context_.clock();
+  if (!outage().empty()) return;
+
+  // Read again, as workers may have called while the scheduler was being asked.
+  for (const Job& job : jobs()) {
+    const auto listed = listing.extract(job.name);
+    apply(job, listed ? &listed.mapped() : nullptr, config);
+  }
+  // What is left alive was given up before it appeared.
+  for (const auto& [name, stray] : listing) {
+    if (stray.phase == ListedJob::Phase::ended) continue;
+    const auto id =
+        context_.store.read([&](Database& db) { return db.integer("SELECT id FROM jobs WHERE name = ?1", {name}); });
+    if (id) scheduler_->cancel({name, stray.id, stray.cluster, context_.files.folder_of(*id)});
+  }
+}
+
+void Reconciler::apply(const Job& job, const ListedJob* listed, const Config& config) {
+  const Pool* pool = find_pool(config, job.pool);
+  const TimePoint now = context_.clock();
+  const Patience patience{config.heartbeat(), config.lease_timeout,
+                          pool != nullptr ? pool->startup_timeout : Pool().startup_timeout, listening_since_};
+  Verdict verdict = judge_job(job, listed, patience, now);
+  if (pool == nullptr && verdict.action == Verdict::Action::keep && !job.cancelled) {
+    verdict = {Verdict::Action::cancel, "", "its pool is no longer configured"};
+  }
+  if (verdict.action == Verdict::Action::cancel || verdict.action == Verdict::Action::end) {
+    apply_end(job, verdict, pool);
+  } else if (verdict.action == Verdict::Action::doubt) {
+    if (job.gone_since) return;
+    context_.store.write([&](Database& db) { db.run("UPDATE jobs SET gone_since = ?2 WHERE id = ?1", {job.id, now}); });
+  } else {
+    if (!job.gone_since && job.state == verdict.state && job.reason == verdict.reason && job.scheduler_id == listed->id)
+      return;
+    context_.store.write([&](Database& db) {
+      db.run(R"sql(UPDATE jobs SET state = ?2, reason = iif(cancelled_at IS NULL, ?3, reason), scheduler_id = ?4,
+                                   gone_since = NULL, started_at = iif(?2 = 'running', coalesce(started_at, ?5), NULL)
+                   WHERE id = ?1 AND state = ?6)sql",
+             {job.id, verdict.state, text_or_null(verdict.reason), listed->id, now, job.state});
+    });
+    if (job.state == verdict.state) return;
+  }
+  changed_at_ = now;
+}
+
+void Reconciler::apply_end(const Job& job, const Verdict& verdict, const Pool* pool) {
+  const TimePoint now = context_.clock();
+  const bool ended = verdict.action == Verdict::Action::end;
+  const std::string story = fmt::format("job {}: {}{}", job_label(job.id), verdict.reason,
+                                        verdict.trouble ? context_.files.log_excerpt(job.id) : "");
+  context_.store.write([&](Database& db) {
+    if (ended) {
+      end_job(db, job.id, verdict.state, verdict.reason, now);
+      rescue_workers(db, TimePoint(), now);
+    } else {
+      request_cancel(db, job.id, verdict.reason, now);
+    }
+    // A worker that found nothing to do is no sign of trouble.
+    if (verdict.trouble && pool != nullptr &&
+        (job.crew.registered == 0 || measure_backlog(db, *pool, now).waiting_chunks > 0)) {
+      record_trouble(db, *pool, *verdict.trouble, story, job.created_at, now);
+    }
+  });
+  log::info("job {} {}: {}", job_label(job.id), ended ? "ended" : "is being cancelled", last_lines(verdict.reason, 1));
+  if (ended) context_.files.retire(job.id);
+  context_.changes.ring();
+}
+
+void Reconciler::adjust(const Pool& pool) {
+  const TimePoint now = context_.clock();
+  const PoolPlan plan = context_.store.read([&](Database& db) {
+    return plan_pool(pool, measure_backlog(db, pool, now), live_jobs(db, kind_), load_pool_health(db, pool), now);
+  });
+  if (!plan.cancel.empty()) {
+    context_.store.write([&](Database& db) {
+      for (const JobId id : plan.cancel) request_cancel(db, id, "there was no work left for it", now);
+    });
+  }
+  for (int count = 0; count < std::min(plan.submit, max_submissions_per_pass); ++count) {
+    if (!submit(pool)) break;
+  }
+}
+
+bool Reconciler::submit(const Pool& pool) {
+  const std::string token = random_hex(32);
+  const Job job = context_.store.write(
+      [&](Database& db) { return record_job(db, pool, context_.name_prefix, token, context_.clock()); });
+  Submitted submitted;
+  try {
+    submitted = scheduler_->submit(context_.files.prepare(job, pool, token, *scheduler_));
+  } catch (const Error& error) {
+    submitted = {.outcome = Submitted::Outcome::rejected, .message = error.what()};
+  }
+  changed_at_ = context_.clock();
+  context_.store.write([&](Database& db) { record_submission(db, job, pool, submitted, changed_at_); });
+
+  if (submitted.outcome == Submitted::Outcome::accepted) {
+    log::info("submitted job {} to pool {} as {} {}", job_label(job.id), pool.name, kind_, submitted.id);
+    return true;
+  }
+  log::warn("pool {} did not take job {}: {}", pool.name, job_label(job.id), submitted.message);
+  if (submitted.outcome == Submitted::Outcome::rejected) context_.files.retire(job.id);
+  if (submitted.outcome == Submitted::Outcome::deferred) remove_quietly(context_.files.folder_of(job.id).path);
+  return false;
+}
+
+void Reconciler::send_cancellations() {
+  std::map<JobId, TimePoint> sent;
+  for (const Job& job : jobs()) {
+    if (!job.cancelled) continue;
+    TimePoint& sent_at = sent[job.id] = cancel_sent_at_[job.id];
+    if (context_.clock() - sent_at < 5s || !outage().empty()) continue;
+    try {
+      scheduler_->cancel(context_.files.handle_of(job));
+    } catch (const Error& error) {
+      note_outage(error.what());
+    }
+    sent_at = context_.clock();
+  }
+  cancel_sent_at_ = std::move(sent);
+}
+
+void Reconciler::note_outage(const std::string& message) {
+  const std::scoped_lock lock(outage_mutex_);
+  if (message.empty() && !outage_.empty()) log::info("{} answers again", kind_);
+  if (!message.empty() && outage_.empty()) log::warn("cannot ask {}: {}", kind_, message);
+  outage_ = message;
+}
+
+}  // namespace promptherd

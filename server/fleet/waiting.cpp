@@ -1,0 +1,85 @@
+#include "server/fleet/waiting.hpp"
+
+#include <algorithm>
+
+#include "common/base/text.hpp"
+
+namespace promptherd {
+namespace {
+
+std::string when(TimePoint next_try, TimePoint now) {
+  return next_try > now ? "the next try is in " + format_duration(next_try - now) : "it is being tried again";
+}
+
+bool is_computing(Database& db, const Campaign& campaign) {
+  constexpr std::string_view sql = R"sql(
+    SELECT 1 FROM leases l INDEXED BY one_open_lease_per_chunk JOIN workers w ON w.id = l.worker_id
+    WHERE l.campaign_id = ?1 AND l.outcome IS NULL AND w.engine_ready)sql";
+  return db.integer(sql, {campaign.id}).has_value();
+}
+
+std::string describe_jobs(const Pool& pool, const std::vector<Job>& jobs) {
+  const auto first = [&](const auto& wanted) {
+    return std::ranges::find_if(jobs,
+                                [&](const Job& job) { return job.pool == pool.name && !job.cancelled && wanted(job); });
+  };
+  if (first([](const Job& job) { return job.state == "running" && job.crew.registered == 0; }) != jobs.end()) {
+    return "a job is starting";
+  }
+  if (const auto queued = first([](const Job& job) { return job.state == "queued"; }); queued != jobs.end()) {
+    return fmt::format("job {} is queued in pool {}{}", job_label(queued->id), pool.name,
+                       queued->reason.empty() ? "" : ": " + queued->reason);
+  }
+  if (first([](const Job& job) { return job.crew.running > job.crew.idle; }) != jobs.end()) {
+    return fmt::format("the workers of pool {} are busy with other campaigns", pool.name);
+  }
+  return "waiting for a worker of pool " + pool.name;
+}
+
+Standing standing_in(Database& db, const std::string& name, const Campaign& campaign, const Config& config,
+                     const Fleet& fleet, TimePoint now) {
+  if (!config.pools.contains(name)) {
+    return {"blocked",
+            fmt::format("pool '{}' is no longer in {}. Put it back, or run `promptherd resume {} --pool POOL`.", name,
+                        config.file, campaign_label(campaign.id))};
+  }
+  const Pool& pool = config.pools.at(name);
+  const std::vector<Job> jobs = live_jobs(db, pool.scheduler);
+  const bool has_worker =
+      std::ranges::any_of(jobs, [&](const Job& job) { return job.pool == name && job.crew.running > 0; });
+  if (const PoolHealth health = load_pool_health(db, pool); health.breaker.failures > 0 && !has_worker) {
+    return {health.is_blocked() ? "blocked" : "active",
+            fmt::format("pool {} is {}, and {}: {}", name, health.is_blocked() ? "blocked" : "held back",
+                        when(health.next_try(), now), health.breaker.reason)};
+  }
+  if (const std::string outage = fleet.outage(pool.scheduler); !outage.empty() && !jobs.empty())
+    return {"active", outage};
+  return {"active", describe_jobs(pool, jobs)};
+}
+
+}  // namespace
+
+Standing standing_of(Database& db, const Campaign& campaign, const Config& config, const Fleet& fleet, TimePoint now) {
+  const std::string label = campaign_label(campaign.id);
+  if (campaign.counts.unfinished() == 0) return {campaign.counts.state()};
+  if (campaign.paused) return {"paused", fmt::format("`promptherd resume {}` continues it", label)};
+  if (const Breaker& loading = campaign.loading; loading.failures > 0) {
+    return {loading.is_open() ? "blocked" : "active",
+            fmt::format("the engine failed to start {}, and {}: {}", count_of(loading.failures, "time"),
+                        when(loading.next_try(), now), loading.reason)};
+  }
+  if (campaign.counts.running > 0) return {"active", is_computing(db, campaign) ? "" : "the engine is loading"};
+  if (!fleet.is_awake())
+    return {"active", fmt::format("nothing is working on it; `promptherd resume {}` continues it", label)};
+
+  bool all_blocked = true;
+  std::vector<std::string> reasons;
+  for (const std::string& pool : campaign.spec.pools) {
+    Standing standing = standing_in(db, pool, campaign, config, fleet, now);
+    all_blocked &= standing.state == "blocked";
+    reasons.push_back(std::move(standing.waiting));
+  }
+  return {all_blocked ? "blocked" : "active", fmt::format("{}", fmt::join(reasons, "\n"))};
+}
+
+}  // namespace promptherd

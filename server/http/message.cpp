@@ -1,0 +1,62 @@
+#include "server/http/message.hpp"
+
+#include <algorithm>
+
+#include "common/base/error.hpp"
+#include "common/base/text.hpp"
+#include "common/system/log.hpp"
+#include "common/wire/status.hpp"
+
+namespace promptherd::http {
+namespace {
+
+std::string value_in(const Fields& fields, std::string_view name) {
+  const auto found = fields.find(name);
+  return found == fields.end() ? "" : found->second;
+}
+
+}  // namespace
+
+std::string Request::header(std::string_view lower_case_name) const { return value_in(headers, lower_case_name); }
+
+std::string Request::option(std::string_view name) const { return value_in(query, name); }
+
+std::optional<std::int64_t> Request::integer_option(std::string_view name, std::int64_t lowest,
+                                                    std::int64_t highest) const {
+  const std::string text = option(name);
+  if (text.empty()) return std::nullopt;
+  const auto number = parse_integer(text);
+  if (!number || *number < lowest || *number > highest) {
+    refuse("'{}' must be a whole number from {} to {}, not '{}'.", name, lowest, highest, shorten(text, 60));
+  }
+  return number;
+}
+
+Json Request::json(const std::vector<std::string>& known_keys) const {
+  Json value = body.empty() ? Json::object() : parse_json(body, "the request");
+  expect_keys(value, "the request", known_keys);
+  return value;
+}
+
+Response json_response(const Json& value, int status) { return {status, "application/json", dump_json(value)}; }
+
+Response wait_for(Duration timeout, std::uint64_t heard, std::function<Response()> resume) {
+  return {.later = Later{timeout, heard, std::move(resume)}};
+}
+
+Response problem(int status, std::string_view title, std::string_view detail) {
+  Response response{status, "application/problem+json",
+                    dump_json({{"type", "about:blank"}, {"title", title}, {"status", status}, {"detail", detail}})};
+  if (status == 401) response.headers["WWW-Authenticate"] = "Bearer";
+  return response;
+}
+
+Response problem_from_exception() try { throw; } catch (const Error& error) {
+  const auto* known = std::ranges::find(error_statuses, error.kind(), &ErrorStatus::kind);
+  return problem(known->status, known->title, error.what());
+} catch (const std::exception& error) {
+  log::warn("a request failed unexpectedly: {}", error.what());
+  return problem(500, "Internal Server Error", fmt::format("the server met a fault of its own: {}", error.what()));
+}
+
+}  // namespace promptherd::http

@@ -1,0 +1,76 @@
+// Requests and responses as handlers see them, free of Beast.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/base/clock.hpp"
+#include "common/base/json.hpp"
+
+namespace promptherd::http {
+
+using Fields = std::map<std::string, std::string, std::less<>>;
+
+struct Request {
+  // Each is empty if absent.
+  std::string header(std::string_view lower_case_name) const;
+  std::string option(std::string_view name) const;
+
+  // A query parameter. Refuses one that is no whole number in range.
+  std::optional<std::int64_t> integer_option(std::string_view name, std::int64_t lowest, std::int64_t highest) const;
+
+  // An empty body counts as {}. Refuses anything but an object with known keys.
+  Json json(const std::vector<std::string>& known_keys) const;
+
+  std::string method;
+  std::string target;  // As sent.
+  Fields headers;
+  std::string body;
+
+  // Set on admission.
+  Fields query;
+  Fields path;                  // What the route's {names} matched, decoded.
+  std::int64_t job = 0;         // Whose token it carries, on a worker route.
+  std::shared_ptr<void> guard;  // Kept until the response has been sent.
+};
+
+struct Response;
+
+// An answer that is not ready. It holds no thread while it waits, and is dropped if the client goes.
+struct Later {
+  Duration timeout;
+  std::uint64_t heard = 0;  // `resume` is called once the listener's bell has rung more often, or at the timeout.
+  std::function<Response()> resume;
+};
+
+struct Response {
+  int status = 200;
+  std::string content_type{};
+  std::string body{};
+  Fields headers{};
+  // Gives the body in pieces, and then an empty one. If it throws, the client sees a broken connection.
+  std::function<std::string()> stream{};
+  std::optional<Later> later{};
+};
+
+// Takes a body that is too large for memory.
+struct Receiver {
+  std::function<void(std::string_view)> write;
+  std::function<Response()> finish;
+};
+
+Response json_response(const Json& value, int status = 200);
+Response wait_for(Duration timeout, std::uint64_t heard, std::function<Response()> resume);
+
+// An RFC 9457 problem document.
+Response problem(int status, std::string_view title, std::string_view detail);
+
+// For the exception that is being handled. One that is no Error is logged as a fault of ours.
+Response problem_from_exception();
+
+}  // namespace promptherd::http

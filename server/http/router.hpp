@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "server/http/message.hpp"
+
+namespace promptherd::http {
+
+enum class Access { open, user, worker };
+
+// Handlers may block. They run on a pool of threads, never on the event loop.
+struct Route {
+  std::string method;
+  std::string pattern;  // A segment such as {id} matches any one.
+  Access access = Access::user;
+  std::vector<std::string> options{};  // The query parameters that it takes.
+  std::function<Response(const Request&)> handle{};
+  std::function<Receiver(const Request&)> receive{};  // In place of `handle`.
+};
+
+// Throws if the request may not use a route with that access.
+using Gate = std::function<void(Request&, Access)>;
+
+class Router {
+ public:
+  Router(std::vector<Route> routes, Gate gate) : routes_(std::move(routes)), gate_(std::move(gate)) {}
+
+  // Finds the route, passes the gate and fills in the request, all before its body is read. If there is no such
+  // route, returns null and sets `refusal`. Throws an Error for the other reasons to turn it away.
+  const Route* admit(Request& request, Response& refusal) const;
+
+ private:
+  std::vector<Route> routes_;
+  Gate gate_;
+};
+
+}  // namespace promptherd::http

@@ -1,0 +1,59 @@
+#include "server/intake/uploads.hpp"
+
+#include "common/base/error.hpp"
+#include "common/base/text.hpp"
+
+namespace promptherd {
+namespace {
+
+constexpr std::size_t id_length = 32;
+
+fs::path made(const fs::path& folder) {
+  make_folders(folder);
+  return folder;
+}
+
+}  // namespace
+
+IncomingUpload::IncomingUpload(const fs::path& folder, std::string name, std::string format)
+    : folder_(folder),
+      name_(name.empty() ? "the upload" : std::move(name)),
+      format_(std::move(format)),
+      file_(made(folder)) {
+  if (!format_.empty() && format_ != "text" && format_ != "jsonl") {
+    refuse("there is no format '{}' for prompts. {}", shorten(format_, 60), suggest(format_, {"text", "jsonl"}));
+  }
+}
+
+void IncomingUpload::write(std::string_view bytes) {
+  size_ += std::ssize(bytes);
+  hasher_.update(bytes);
+  file_.write(bytes);
+}
+
+Json IncomingUpload::commit() {
+  const std::string digest = hasher_.finish();
+  const std::string label = dump_json({{"name", name_}, {"format", format_}});
+  const std::string id = sha256(label + digest).substr(0, id_length);
+  file_.commit(folder_ / id);
+  write_file(folder_ / (id + ".json"), label);
+  return {{"id", id}, {"size", size_}, {"sha256", digest}};
+}
+
+PromptFile find_upload(const fs::path& folder, const std::string& id) {
+  if (!is_hex(id, id_length) || !fs::exists(folder / id) || !fs::exists(folder / (id + ".json"))) {
+    refuse("there is no upload '{}'; one is kept for a day. Upload the file again.", shorten(id, 60));
+  }
+  const Json label = read_json_file(folder / (id + ".json"));
+  return {folder / id, label.at("name"), label.at("format")};
+}
+
+void sweep_uploads(const fs::path& folder) {
+  std::error_code error;
+  for (const auto& entry : fs::directory_iterator(folder, error)) {
+    const auto written = entry.last_write_time(error);
+    if (!error && fs::file_time_type::clock::now() - written > std::chrono::days(1)) remove_quietly(entry.path());
+  }
+}
+
+}  // namespace promptherd

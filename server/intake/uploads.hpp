@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+
+#include "common/system/hash.hpp"
+#include "server/intake/prompt_file.hpp"
+
+namespace promptherd {
+
+// A prompt file on its way into the folder of uploads.
+class IncomingUpload {
+ public:
+  // Refuses an unknown format.
+  IncomingUpload(const fs::path& folder, std::string name, std::string format);
+  void write(std::string_view bytes);
+
+  // Returns {id, size, sha256}. The same name, format and content give the same id.
+  Json commit();
+
+ private:
+  fs::path folder_;
+  std::string name_;
+  std::string format_;
+  std::int64_t size_ = 0;
+  Hasher hasher_;
+  PendingFile file_;
+};
+
+// Refuses an id that is unknown or has expired.
+PromptFile find_upload(const fs::path& folder, const std::string& id);
+
+// Removes those that are more than a day old.
+void sweep_uploads(const fs::path& folder);
+
+}  // namespace promptherd

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "server/schedulers/scheduler.hpp"
+
+namespace promptherd {
+
+// A shell script that runs the pool's setup lines and then becomes the worker. `header` holds the scheduler's
+// directives. Nothing in it is secret: the worker reads its token from the ticket.
+std::string job_script(const JobRequest& request, const std::string& header);
+
+}  // namespace promptherd

@@ -1,0 +1,26 @@
+// What is said to Slurm and how its answers are read: text in, text out.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "common/system/process.hpp"
+#include "server/schedulers/scheduler.hpp"
+
+namespace promptherd::slurm {
+
+// The #SBATCH lines. A generated one is left out where the pool's own directives speak of the same thing.
+std::string header(const JobRequest& request);
+
+// Without the variables of a job that encloses the server, and without those that would override `header`.
+Environment clean_environment(Environment environment, std::string_view header);
+
+// Reads the answer of `sbatch --parsable`.
+Submitted read_submission(const CommandResult& result);
+
+inline constexpr std::string_view listing_format = "%i|%T|%r|%j";
+
+// Adds the jobs whose name starts with `prefix`, from squeue's output in listing_format.
+void read_listing(std::string_view output, const std::string& prefix, const std::string& cluster, Listing& listing);
+
+}  // namespace promptherd::slurm

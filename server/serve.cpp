@@ -1,0 +1,133 @@
+#include "server/serve.hpp"
+
+#include <csignal>
+
+#include <sys/resource.h>
+
+#include "common/base/environment.hpp"
+#include "common/base/error.hpp"
+#include "common/system/log.hpp"
+#include "server/api/routes.hpp"
+#include "server/http/listener.hpp"
+#include "server/intake/uploads.hpp"
+#include "server/store/home_lock.hpp"
+#include "server/upkeep.hpp"
+
+namespace promptherd {
+namespace {
+
+using namespace std::chrono_literals;
+
+// The signals that stop the server. Made before any thread, so that all of them leave the signals to wait().
+class StopSignals {
+ public:
+  StopSignals() {
+    sigemptyset(&signals_);
+    sigaddset(&signals_, SIGINT);
+    sigaddset(&signals_, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
+    static_cast<void>(signal(SIGPIPE, SIG_IGN));
+    static_cast<void>(signal(SIGXFSZ, SIG_IGN));
+  }
+
+  // Whether one came within a tick.
+  bool wait() const {
+    const timespec tick{.tv_nsec = std::chrono::nanoseconds(50ms).count()};
+    return sigtimedwait(&signals_, nullptr, &tick) > 0;
+  }
+
+ private:
+  sigset_t signals_{};
+};
+
+// Each worker keeps two connections, and the usual soft limit is 1,024.
+void raise_descriptor_limit() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = std::max(limit.rlim_cur, std::min<rlim_t>(limit.rlim_max, 65536));
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+// The port of last time keeps tunnels and notebooks working.
+std::unique_ptr<http::Listener> listen(const std::string& chosen, Store& store) {
+  if (!chosen.empty()) return std::make_unique<http::Listener>(chosen);
+  try {
+    return std::make_unique<http::Listener>("127.0.0.1:" + store.setting("port", "0"));
+  } catch (const Error&) {
+    return std::make_unique<http::Listener>("127.0.0.1:0");
+  }
+}
+
+void finish_deletions(Store& store, const ResultFiles& files) {
+  files.remove_all_but(store.read([](Database& db) {
+    std::set<CampaignId> campaigns;
+    for (Rows rows = db.query("SELECT id FROM campaigns"); rows.next();) campaigns.insert(rows.integer("id"));
+    return campaigns;
+  }));
+}
+
+void run_until_stopped(api::Services& services, HomeLock& lock, const StopSignals& signals) {
+  using enum Lifetime::Ending;
+  const auto live_jobs = [&] { return services.store.read([](Database& db) { return count_live_jobs(db); }); };
+  Upkeep upkeep(services.store, services.config, services.changes);
+  auto renewed_at = Stopwatch::now();
+  while (services.lifetime.ending() == none) {
+    if (signals.wait()) services.lifetime.end(at_once);
+    if (elapsed_since(renewed_at) > 2s) {
+      if (!lock.renew())
+        fail(ErrorKind::conflict, "{} was removed, or another server took it.", services.home.folder.string());
+      renewed_at = Stopwatch::now();
+    }
+    if (services.on_demand)
+      services.lifetime.end_if_unused([&] { return !api::has_work(services) && live_jobs() == 0; });
+  }
+  // Workers of cancelled jobs hand in what they have finished.
+  for (const auto start = Stopwatch::now(); services.lifetime.ending() == after_jobs && live_jobs() > 0;) {
+    if (signals.wait() || elapsed_since(start) > 15s) break;
+  }
+  const std::int64_t left = live_jobs();
+  log::info("stopping{}", left == 0 ? "" : fmt::format(", with {} left for the next server", count_of(left, "job")));
+}
+
+}  // namespace
+
+void serve(const ServeOptions& options) {
+  const StopSignals signals;
+  raise_descriptor_limit();
+  const Home& home = options.home;
+  HomeLock lock(home);
+  ConfigFile config(home.config_file());
+  Store store(home.database_file());
+  const ResultFiles result_files(home.results_folder());
+  finish_deletions(store, result_files);
+  sweep_uploads(home.uploads_folder());
+
+  Bell changes;
+  Lifetime lifetime;
+  const auto listener = listen(options.listen.empty() ? config.current()->listen : options.listen, store);
+  store.change_setting("port", std::to_string(listener->port()));
+  Fleet fleet(
+      {store, config, changes, JobFiles(home, {listener->url()}), "ph-" + store.setting("id", random_hex(3)) + "-"},
+      !options.on_demand);
+  Pulls pulls(changes);
+  api::Services services{home,
+                         store.setting("token", random_hex(32)),
+                         options.on_demand,
+                         result_files,
+                         store,
+                         config,
+                         changes,
+                         fleet,
+                         pulls,
+                         lifetime};
+  const http::Router router = api::make_router(services);
+  listener->start(router, changes);
+  const std::shared_ptr<void> stop_first(nullptr, [&](void*) { listener->stop(); });
+
+  lock.publish({listener->url(), services.token, host_name(), getpid(), options.on_demand});
+  log::info("promptherd {} listens on {}; its token is in {}", PROMPTHERD_VERSION, listener->url(),
+            home.server_file().string());
+  run_until_stopped(services, lock, signals);
+}
+
+}  // namespace promptherd

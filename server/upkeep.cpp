@@ -1,0 +1,44 @@
+#include "server/upkeep.hpp"
+
+#include "common/system/log.hpp"
+#include "server/campaigns/workers.hpp"
+
+namespace promptherd {
+
+using namespace std::chrono_literals;
+
+Upkeep::Upkeep(Store& store, ConfigFile& config, Bell& changes)
+    : store_(store), config_(config), changes_(changes), thread_([this] { run(); }) {}
+
+Upkeep::~Upkeep() { closing_.ring(); }
+
+void Upkeep::run() {
+  std::string config_failure;
+  std::string rescue_failure;
+  while (closing_.rings() == 0) {
+    attempt(config_failure, [this] { config_.reload(); });
+    attempt(rescue_failure, [this] { rescue(); });
+    closing_.wait(0, 500ms);
+  }
+}
+
+void Upkeep::rescue() {
+  const TimePoint now = wall_clock();
+  // If this process was stopped or its clock was set, the silence was not the workers'.
+  if (abs(now - std::exchange(last_pass_, now)) > 2s) listening_since_ = now;
+  const TimePoint deadline = now - config_.current()->lease_timeout;
+  if (deadline < listening_since_ || !store_.read([&](Database& db) { return any_worker_lost(db, deadline); })) return;
+  // Heartbeats that wait for the writer go ahead of this.
+  const int lost = store_.write([&](Database& db) { return rescue_workers(db, deadline, now); });
+  if (lost > 0) log::warn("gave up {} that stopped calling", count_of(lost, "worker"));
+  changes_.ring();
+}
+
+void Upkeep::attempt(std::string& last_failure, const std::function<void()>& action) try {
+  action();
+  last_failure.clear();
+} catch (const std::exception& error) {
+  if (std::exchange(last_failure, error.what()) != error.what()) log::warn("{}", error.what());
+}
+
+}  // namespace promptherd

@@ -1,0 +1,61 @@
+"""An engine that does what its prompts say, and notes each in calls.jsonl in its folder.
+
+A prompt's first word may be an order; any other prompt is answered in capitals.
+
+    wait NAME   answers once the file NAME exists
+    nap SECONDS answers after that time
+    fail        always fails            fail-once    fails the first time
+    crash       always exits            crash-once   exits the first time
+    refuse      fails for good          file         leaves its text in out.txt
+    env         answers with the engine's environment
+
+It does not get ready while a file named `broken` exists. The parameter `capacity` is its capacity.
+"""
+
+import json
+import os
+import sys
+import time
+from pathlib import Path
+
+
+def note(text):
+    with open("calls.jsonl", "a") as calls:
+        calls.write(json.dumps(text) + "\n")
+
+
+def is_first_time(prompt):
+    return Path("calls.jsonl").read_text().split("\n").count(json.dumps(prompt)) == 1
+
+
+def answer(request):
+    prompt = request["prompt"]
+    order, argument, *_ = [*prompt.split(" "), ""]
+    if order.endswith("-once"):
+        order = order.removesuffix("-once") if is_first_time(prompt) else ""
+    if order == "crash":
+        sys.exit(3)
+    if order in ("fail", "refuse"):
+        return {"error": f"told to {order}", "retry": order == "fail"}
+    while order == "wait" and not Path(argument).exists():
+        time.sleep(0.02)
+    if order == "nap":
+        time.sleep(float(argument))
+    reply = {"text": prompt.upper(), "meta": {"seed": request["seed"], "params": request["params"]}}
+    if order == "file":
+        Path(request["dir"], "out.txt").write_bytes(prompt.encode())
+        reply["files"] = ["out.txt"]
+    if order == "env":
+        reply["text"] = json.dumps(dict(os.environ))
+    return reply
+
+
+note("<load>")
+if Path("broken").exists():
+    sys.exit("the weights are on fire")
+capacity = json.loads(os.environ["PROMPTHERD_CONFIG"])["params"].get("capacity", 1)
+print(json.dumps({"ready": True, "capacity": capacity}), flush=True)
+for line in sys.stdin.buffer:
+    request = json.loads(line)
+    note(request["prompt"])
+    print(json.dumps({"id": request["id"], **answer(request)}), flush=True)
