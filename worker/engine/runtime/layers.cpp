@@ -48,11 +48,7 @@ Linear::Linear(const Weights& weights, std::int64_t in, std::int64_t out, bool b
     : Linear(weights.get("weight", {out, in}), bias ? std::optional(weights.get("bias", {out})) : std::nullopt) {}
 
 at::Tensor Linear::operator()(const at::Tensor& x) const {
-  if (!weight_.is_mkldnn()) return at::linear(x, weight_, bias_);
-  if (x.numel() > 0) return packed_linear(x, weight_, bias_);
-  std::vector<std::int64_t> shape = x.sizes().vec();  // oneDNN rejects an empty batch.
-  shape.back() = weight_.size(0);
-  return x.new_empty(shape);
+  return weight_.is_mkldnn() ? packed_linear(x, weight_, bias_) : at::linear(x, weight_, bias_);
 }
 
 LayerNorm::LayerNorm(const Weights& weights, std::int64_t width, double eps)

@@ -87,6 +87,9 @@ void add_file(const fs::path& path, StoredTensors& tensors) {
   const std::int64_t size = file.size();
   if (size < length_bytes) refuse("{} is empty or cut short. Download or copy it again.", path.string());
   const auto bytes = map_file(file, size);
+  if (std::string_view(reinterpret_cast<const char*>(bytes.get()), size).starts_with("version ")) {
+    refuse("{} is a Git LFS pointer, not the weights. Run `git lfs pull` in its folder.", path.string());
+  }
   try {
     read_header(bytes, size, tensors);
   } catch (const Error& error) {

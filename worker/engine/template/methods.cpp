@@ -111,8 +111,10 @@ std::optional<Value> call_dictionary_method(const std::string& name, const Value
   }
   if (name != "items" && name != "keys" && name != "values") return std::nullopt;
   arguments.bind(name, {});
-  if (name == "values") return Value(Values(value.begin(), value.end()));
-  return Value(name == "items" ? pairs_of(value) : items_of(value));
+  if (name != "values") return Value(name == "items" ? pairs_of(value) : items_of(value));
+  Value values = Value::array();
+  for (const Value& member : value) values.push_back(member);
+  return values;
 }
 
 }  // namespace

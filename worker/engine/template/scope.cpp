@@ -6,7 +6,7 @@
 namespace promptherd::jinja {
 
 Scope Scope::inner() {
-  if (++rendering_.steps > 200'000) refuse("it runs for too long.");
+  if (++rendering_.steps > 50'000) refuse("it runs for too long.");
   Scope scope(rendering_, Value::object());
   scope.outer_ = this;
   return scope;

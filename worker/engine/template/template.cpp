@@ -233,7 +233,7 @@ Template::Template(std::string_view source) {
     std::string output;
     try {
       body(scope, output);
-    } catch (const Error& error) {
+    } catch (const std::exception& error) {
       refuse("line {}: {}", rendering.line, error.what());
     }
     return output;

@@ -33,7 +33,7 @@ Pass::Pass(std::span<const Row> rows, KvCache& cache, at::TensorOptions options)
   std::vector<std::int64_t> tokens;
   std::vector<std::int64_t> positions;
   std::vector<std::int64_t> token_rows;
-  std::vector<std::int64_t> predicting;
+  std::vector<std::int64_t> row_ends;
   for (std::int64_t i = 0; i < std::ssize(rows); ++i) {
     const Row& row = rows[i];
     if (i == 0 || row.count > 1 || rows[i - 1].count > 1) groups_.push_back({i, 0, std::ssize(tokens)});
@@ -46,13 +46,13 @@ Pass::Pass(std::span<const Row> rows, KvCache& cache, at::TensorOptions options)
       positions.push_back(position);
       token_rows.push_back(i);
     }
-    if (row.wants_token()) predicting.push_back(std::ssize(tokens) - 1);
+    row_ends.push_back(std::ssize(tokens) - 1);
   }
   const at::TensorOptions indices = options.dtype(at::kLong);
   tokens_ = at::tensor(tokens, indices);
   positions_ = at::tensor(positions, indices);
   token_rows_ = at::tensor(token_rows, indices);
-  predicting_ = at::tensor(predicting, indices);
+  row_ends_ = at::tensor(row_ends, indices);
 }
 
 // [tokens, length]: 0 where a token may look, and minus infinity elsewhere.

@@ -22,8 +22,8 @@ class Pass {
   const at::Tensor& tokens() const { return tokens_; }        // [N]
   const at::Tensor& positions() const { return positions_; }  // [N]
 
-  // Of x: [N, ...], the last token of each row that wants another.
-  at::Tensor predicting(const at::Tensor& x) const { return x.index_select(0, predicting_); }
+  // [N, ...] to [rows, ...].
+  at::Tensor last_of_each_row(const at::Tensor& x) const { return x.index_select(0, row_ends_); }
 
   // Caches k and v, then attends causally within each row, to the last `window` tokens unless that is 0.
   // q: [N, heads, head_width]; k, v: [N, kv_heads, head_width]. Returns [N, heads * head_width].
@@ -49,7 +49,7 @@ class Pass {
   at::Tensor tokens_;
   at::Tensor positions_;
   at::Tensor token_rows_;
-  at::Tensor predicting_;
+  at::Tensor row_ends_;
   std::vector<Group> groups_;
 };
 

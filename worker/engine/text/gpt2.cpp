@@ -60,7 +60,7 @@ class Gpt2 : public Network {
   at::Tensor forward(Pass& pass) const override {
     at::Tensor x = embeddings_.index_select(0, pass.tokens()) + positions_.index_select(0, pass.positions());
     for (const Block& block : blocks_) x = block(x, pass);
-    return head_(norm_(pass.predicting(x)));
+    return head_(norm_(pass.last_of_each_row(x)));
   }
 
  private:

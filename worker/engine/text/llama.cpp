@@ -146,7 +146,7 @@ class Llama : public Network {
       x += block.attention(block.attention_norm(x), rotate, pass);
       x += block.mlp(block.mlp_norm(x));
     }
-    return head_(norm_(pass.predicting(x)));
+    return head_(norm_(pass.last_of_each_row(x)));
   }
 
  private:

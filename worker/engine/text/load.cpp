@@ -24,11 +24,9 @@ class TorchPredictor : public Predictor {
   std::vector<std::optional<TokenId>> predict(std::span<const Row> rows) override {
     const c10::InferenceMode inference;
     cache_.arrange(rows);
-    std::vector<Row> wanting;
-    std::ranges::copy_if(rows, std::back_inserter(wanting), &Row::wants_token);
     try {
       Pass pass(rows, cache_, options_);
-      auto tokens = choose_tokens(network_->forward(pass), wanting);
+      auto tokens = choose_tokens(network_->forward(pass), rows);
       if (std::ranges::any_of(tokens, [](const auto& token) { return !token; })) cache_.scrub();
       return tokens;
     } catch (const c10::Error& error) {
@@ -93,6 +91,8 @@ std::unique_ptr<Engine> load_text_engine(const EngineConfig& config) {
   }
   check_text_weights(config.model, shape);  // Before minutes go into reading them.
   const Device device = open_device(config);
+  // cuDNN's attention builds a plan for every new length, and the length changes at every step.
+  at::globalContext().setSDPUseCuDNN(false);
   try {
     auto network = load_network(config.model, shape, device.options);
     const BatchSize batch = choose_batch_size(config, shape, device);

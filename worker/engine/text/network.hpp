@@ -15,7 +15,7 @@ class Network {
  public:
   virtual ~Network() = default;
 
-  // The logits of the rows that want a token: [rows, vocabulary].
+  // The logits of what follows each row: [rows, vocabulary].
   virtual at::Tensor forward(Pass& pass) const = 0;
 };
 

@@ -21,9 +21,6 @@ struct Row {
   double draw = 0;
 
   std::int64_t end() const { return cached + count; }
-
-  // Otherwise it is still reading its prompt.
-  bool wants_token() const { return end() == std::ssize(tokens); }
 };
 
 // The step took too much working memory and changed nothing, so a smaller one may follow.
@@ -39,8 +36,8 @@ class Predictor {
   // The number of rows times the longest of them may not exceed this.
   virtual std::int64_t cache_tokens() const = 0;
 
-  // rows[i] continues row i of the cache. Returns an entry for each row that wants a token, which is empty if the
-  // network's output for it was not finite.
+  // rows[i] continues row i of the cache. Returns the token that would follow each row's part, or nothing where the
+  // network's output was not finite.
   virtual std::vector<std::optional<TokenId>> predict(std::span<const Row> rows) = 0;
 
   // Overwrites row `to` with the first `length` tokens of row `from`.

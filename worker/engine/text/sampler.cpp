@@ -67,7 +67,6 @@ at::Tensor draw_tokens(const at::Tensor& logits, std::span<const Row> rows) {
 }  // namespace
 
 std::vector<std::optional<TokenId>> choose_tokens(const at::Tensor& logits, std::span<const Row> rows) {
-  if (rows.empty()) return {};
   const at::Tensor scores = logits.to(at::kFloat, false, true);
   penalize_repeats(scores, rows);
   auto [best, tokens] = scores.max(1);  // A NaN counts as the largest.

@@ -129,12 +129,10 @@ std::vector<Json> TextEngine::step() {
   // From the back, because the last row takes the place of one that leaves.
   for (std::size_t row = rows.size(); row-- > 0;) {
     running_[row].cached = rows[row].end();
-    if (!rows[row].wants_token()) continue;
-    if (auto reply = extend(running_[row], tokens.back())) {
+    if (auto reply = extend(running_[row], tokens[row])) {
       replies.push_back(std::move(*reply));
       remove(row);
     }
-    tokens.pop_back();
   }
   std::ranges::reverse(replies);
   return replies;
@@ -150,6 +148,7 @@ std::optional<Json> TextEngine::extend(Sequence& sequence, std::optional<TokenId
         "the model's output is not a finite number. In fp16, set dtype to bf16 or fp32; otherwise the "
         "weights are damaged.");
   }
+  if (sequence.cached < sequence.length()) return std::nullopt;  // It is still reading its prompt.
   sequence.tokens.push_back(*token);
   if (sequence.generation.end_tokens.contains(*token)) return result_of(sequence, true);
   if (std::ssize(sequence.completion()) == sequence.generation.max_tokens ||

@@ -122,8 +122,41 @@ AddedToken read_added_token(const Settings& entry, TokenId id, bool special) {
           .rstrip = entry.flag("rstrip", false)};
 }
 
-std::vector<AddedToken> read_added_tokens(const Settings& stages, const Settings& config) {
+// One that the configuration calls special, by its role ("bos_token") or in a list, where it has none.
+struct SpecialToken {
+  std::string role;
+  AddedToken token;
+};
+
+std::vector<SpecialToken> read_special_tokens(const Json& settings) {
+  std::vector<SpecialToken> tokens;
+  const auto add = [&](const std::string& role, const Json& value) {
+    const Settings entry(value.is_string() ? Json{{"content", value}} : value, "a special token");
+    tokens.push_back({role, read_added_token(entry, 0, true)});
+  };
+  for (const auto& item : settings.items()) {
+    if (item.key().ends_with("_token") && (item.value().is_string() || item.value().is_object())) {
+      add(item.key(), item.value());
+    }
+  }
+  for (const char* key : {"additional_special_tokens", "extra_special_tokens"}) {
+    if (const Json* list = find_member(settings, key)) {
+      for (const Json& value : *list) add("", value);
+    }
+  }
+  return tokens;
+}
+
+// `older` is added_tokens.json, which has texts and ids alone. Where the files disagree, the later one wins.
+std::vector<AddedToken> read_added_tokens(const Settings& older, const Settings& stages, const Settings& config,
+                                          const std::vector<SpecialToken>& special_tokens) {
   std::map<TokenId, AddedToken> by_id;
+  for (const auto& item : older.json().items()) {
+    const TokenId id = checked_id(older.integer(item.key()));
+    const bool special = std::ranges::any_of(
+        special_tokens, [&](const SpecialToken& other) { return other.token.content == item.key(); });
+    by_id[id] = {.id = id, .content = item.key(), .special = special, .normalized = !special};
+  }
   const auto add = [&](const Settings& entry, TokenId id) {
     by_id[id] = read_added_token(entry, id, entry.flag("special", false));
   };
@@ -136,31 +169,19 @@ std::vector<AddedToken> read_added_tokens(const Settings& stages, const Settings
   return tokens;
 }
 
-// `value` is the token's text, or an object with its options. Returns the text.
-std::string add_special_token(const Json& value, TokenizerSpecification& specification) {
-  const Settings entry(value.is_string() ? Json{{"content", value}} : value, "a special token");
-  std::string content = entry.text("content");
+// A token that neither the vocabulary nor the added ones have gets the next free id.
+void add_special_token(SpecialToken special, TokenizerSpecification& specification) {
+  AddedToken& token = special.token;
   std::vector<AddedToken>& added = specification.added_tokens;
-  if (std::ranges::find(added, content, &AddedToken::content) != added.end()) return content;
-  auto id = static_cast<TokenId>(specification.vocabulary.size());
-  for (const AddedToken& token : added) id = std::max(id, token.id + 1);
-  if (specification.vocabulary.contains(content)) id = specification.vocabulary.at(content);
-  added.push_back(read_added_token(entry, id, true));
-  return content;
-}
-
-void add_special_tokens(const Json& settings, TokenizerSpecification& specification) {
-  for (const auto& item : settings.items()) {
-    if (!item.key().ends_with("_token") || !(item.value().is_string() || item.value().is_object())) continue;
-    const std::string content = add_special_token(item.value(), specification);
-    specification.named_tokens[item.key()] = content;
-    std::ranges::find(specification.added_tokens, content, &AddedToken::content)->special = true;
+  if (!special.role.empty()) specification.named_tokens[special.role] = token.content;
+  if (const auto known = std::ranges::find(added, token.content, &AddedToken::content); known != added.end()) {
+    if (!special.role.empty()) known->special = true;
+    return;
   }
-  for (const char* key : {"additional_special_tokens", "extra_special_tokens"}) {
-    if (const Json* list = find_member(settings, key)) {
-      for (const Json& value : *list) add_special_token(value, specification);
-    }
-  }
+  token.id = std::ssize(specification.vocabulary);
+  for (const AddedToken& other : added) token.id = std::max(token.id, other.id + 1);
+  if (specification.vocabulary.contains(token.content)) token.id = specification.vocabulary.at(token.content);
+  added.push_back(std::move(token));
 }
 
 }  // namespace
@@ -174,14 +195,18 @@ TokenizerSpecification read_tokenizer(const fs::path& folder, const std::string&
 
   const Json preset = preset_of(config, model_type);
   specification.stages.update(preset);
-  specification.added_tokens = read_added_tokens({specification.stages, "tokenizer.json"}, config);
 
+  const auto older_file = [&](const char* name) {
+    return config.find("added_tokens_decoder") ? Settings(Json::object(), name)
+                                               : Settings::read_if_present(folder / name);
+  };
   Json special = preset.at("named");
   special.update(config.json());
-  if (!config.find("added_tokens_decoder")) {  // The older layout.
-    special.update(Settings::read_if_present(folder / "special_tokens_map.json").json());
-  }
-  add_special_tokens(special, specification);
+  special.update(older_file("special_tokens_map.json").json());
+  const std::vector<SpecialToken> special_tokens = read_special_tokens(special);
+  specification.added_tokens = read_added_tokens(older_file("added_tokens.json"),
+                                                 {specification.stages, "tokenizer.json"}, config, special_tokens);
+  for (const SpecialToken& token : special_tokens) add_special_token(token, specification);
   return specification;
 }
 
