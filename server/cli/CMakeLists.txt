@@ -15,6 +15,4 @@ promptherd_library(server_cli
   PUBLIC common_client common_system common_wire
   PRIVATE CLI11::CLI11)
 
-if(TARGET server_serve)
-  promptherd_program(promptherd main.cpp server_cli server_serve)
-endif()
+promptherd_program(promptherd main.cpp server_cli server_serve)

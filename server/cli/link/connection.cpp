@@ -20,6 +20,18 @@ constexpr Duration comeback_time = 10s;
 // Ends the loop when the request itself is what kills the server.
 constexpr int max_starts = 5;
 
+// Long enough for idle jobs to be cancelled and to end.
+constexpr Duration longest_release = 20s;
+
+bool agrees_to_end(HttpClient& client) {
+  try {
+    const HttpCall request{.method = "POST", .target = "/api/v1/server/release", .patience = 10s};
+    return try_parse_json(client.send(request)).value("ending", false);
+  } catch (const std::runtime_error&) {
+    return true;  // It is ending already.
+  }
+}
+
 }  // namespace
 
 Connection::Connection(const std::string& home, Start start) : home_option_(home), start_(start) {
@@ -44,10 +56,12 @@ Connection::~Connection() {
 void Connection::release() {
   if (!home_server_ || !client_ || !server_.on_demand) return;
   if (!woken_ && !home_server_->was_started_here(server_)) return;
-  if (!home_server_->home().is_locked()) return;
-  const Json reply =
-      try_parse_json(client_->send({.method = "POST", .target = "/api/v1/server/release", .patience = 10s}));
-  if (reply.value("ending", false)) home_server_->wait_until_gone(server_, 20s);
+  // Another client's request undoes a release, so it is repeated.
+  for (const auto start = Stopwatch::now(); elapsed_since(start) < longest_release;) {
+    const auto record = home_server_->find();
+    if (record && (record->pid != server_.pid || !agrees_to_end(*client_))) return;
+    if (home_server_->wait_until_gone(server_, 500ms)) return;
+  }
 }
 
 ServerRecord Connection::find_or_start(HomeServer& home_server) {
