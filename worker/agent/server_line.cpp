@@ -1,5 +1,7 @@
 #include "worker/agent/server_line.hpp"
 
+#include <fmt/ranges.h>
+
 #include "common/base/error.hpp"
 
 namespace promptherd::worker {

@@ -2,6 +2,7 @@
 #include <thread>
 
 #include <fcntl.h>
+#include <fmt/format.h>
 
 #include "common/base/text.hpp"
 #include "common/system/hash.hpp"
