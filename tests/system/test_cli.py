@@ -173,3 +173,9 @@ def test_a_slip_of_the_keyboard_has_its_own_exit_code(herd):
     assert (result.returncode, result.stdout) == (2, "")
     assert result.stderr == "promptherd: there is no command 'lst'. Did you mean 'list'?\n"
     assert herd.cli("--version").stdout.startswith("promptherd 0.")
+
+
+def test_pull_reads_a_folder_against_the_callers_own(herd):
+    (herd.folder / "checkpoint").mkdir()
+    assert f"no config.json in {herd.folder}/checkpoint" in herd.refusal("pull", "checkpoint")
+    assert herd.record is None

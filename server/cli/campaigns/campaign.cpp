@@ -40,6 +40,11 @@ std::string Campaign::tally() const {
   return text;
 }
 
+std::string Campaign::headline() const {
+  const std::string standing = state == "failed" ? "has ended" : "is " + state;
+  return fmt::format("Campaign {} {}: {}.", title(), standing, tally());
+}
+
 std::string Campaign::pace() const {
   const Json* rate = find_member(json, "rate");
   if (rate == nullptr || state != "active") return {};

@@ -24,6 +24,9 @@ struct Campaign {
   // "63/200 done, 1 failed".
   std::string tally() const;
 
+  // "Campaign c3 (questions) is paused: 63/200 done."
+  std::string headline() const;
+
   // "1.9/s, 1m 12s left", as far as that is known.
   std::string pace() const;
 

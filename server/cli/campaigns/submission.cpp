@@ -16,7 +16,8 @@ Json param_value(const std::string& name, const std::string& text) {
   const bool is_text =
       spec != nullptr && (spec->type == ParamType::text || (spec->type == ParamType::texts && !parsed.is_array()));
   if (is_text) return text;
-  // People write .5, which JSON does not allow.
+  // People write .5 and 1., which JSON does not allow.
+  if (spec != nullptr && text.ends_with('.')) parsed = try_parse_json(text + "0");
   if (spec != nullptr && text.starts_with('.')) parsed = try_parse_json("0" + text);
   return parsed.is_discarded() ? Json(text) : parsed;
 }

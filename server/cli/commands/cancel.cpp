@@ -8,8 +8,7 @@ namespace {
 int cancel(const Arguments& arguments) {
   Connection connection(arguments.value("home"));
   const Campaign campaign(post(connection, campaign_to_change(connection, arguments.operand).route("/cancel")));
-  answer(arguments.json(), campaign.json,
-         fmt::format("Campaign {} is {}: {}.", campaign.title(), campaign.state, campaign.tally()));
+  answer(arguments.json(), campaign.json, campaign.headline());
   return 0;
 }
 

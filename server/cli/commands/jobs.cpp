@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "common/base/text.hpp"
 #include "server/cli/campaigns/lookup.hpp"
 #include "server/cli/commands/commands.hpp"
@@ -36,7 +38,8 @@ int jobs(const Arguments& arguments) {
 
   Json found = get_items(connection, "/jobs", query, limit.value_or(rows_by_default + 1));
   if (found.empty()) {
-    note("There are no such jobs.");
+    const bool filtered = std::ranges::any_of(query, [](const auto& filter) { return !filter.second.empty(); });
+    note_line(filtered ? "No job matches." : "There are no jobs yet.");
     return 0;
   }
   const bool cut = !limit && std::ssize(found) > rows_by_default;

@@ -8,7 +8,7 @@ namespace {
 int pause_campaign(const Arguments& arguments) {
   Connection connection(arguments.value("home"));
   const Campaign campaign(post(connection, campaign_to_change(connection, arguments.operand).route("/pause")));
-  std::string text = fmt::format("Campaign {} is {}: {}.", campaign.title(), campaign.state, campaign.tally());
+  std::string text = campaign.headline();
   if (campaign.state == "paused") text += fmt::format(" {} continues it.", connection.hint("resume " + campaign.id));
   answer(arguments.json(), campaign.json, text);
   return 0;

@@ -6,13 +6,11 @@ namespace promptherd::cli {
 namespace {
 
 int pull(const Arguments& arguments) {
-  // The server runs elsewhere, and so cannot read a relative path.
-  std::error_code ignored;
-  const std::string& typed = arguments.operand;
-  const std::string model = fs::is_directory(typed, ignored) ? fs::absolute(typed).lexically_normal().string() : typed;
+  const std::string& model = arguments.operand;
+  const Json body = {{"model", model}, {"cwd", fs::current_path().string()}};
   Connection connection(arguments.value("home"));
   try {
-    const HttpCall request{.method = "POST", .target = api_target("/pulls"), .body = dump_json({{"model", model}})};
+    const HttpCall request{.method = "POST", .target = api_target("/pulls"), .body = dump_json(body)};
     const Json pulled = call_awaiting_model(connection, request, model);
     answer(arguments.json(), pulled,
            fmt::format("{} is ready in {}", text_of(pulled, "model"), text_of(pulled, "folder")));

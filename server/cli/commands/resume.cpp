@@ -11,10 +11,10 @@ int resume(const Arguments& arguments) {
   if (arguments.has("pool")) move["pool"] = pools_from(arguments);
   Connection connection(arguments.value("home"));
   const Campaign campaign(post(connection, campaign_to_change(connection, arguments.operand).route("/resume"), move));
-  std::string text = fmt::format("Campaign {} is {} in pool {}: {}.", campaign.title(), campaign.state,
-                                 text_of(campaign.json, "pools"), campaign.tally());
+  std::string text = campaign.headline();
+  if (!move.empty()) text += fmt::format(" It is now in pool {}.", text_of(campaign.json, "pools"));
   if (campaign.failed + campaign.cancelled > 0) {
-    text += fmt::format(" {} runs those again that failed or were cancelled.", connection.hint("retry " + campaign.id));
+    text += fmt::format(" {} runs the failed and cancelled prompts again.", connection.hint("retry " + campaign.id));
   }
   answer(arguments.json(), campaign.json, text);
   return 0;

@@ -49,7 +49,9 @@ int status(const Arguments& arguments) {
     return 0;
   }
   say("{}", format_table(facts_of(campaign)));
-  if (!campaign.waiting.empty()) {
+  if (campaign.state == "paused") {
+    say("\n{} continues it.", connection.hint("resume " + campaign.id));
+  } else if (!campaign.waiting.empty()) {
     say("\n{}:\n{}", campaign.state == "blocked" ? "Blocked" : "Waiting", indent(campaign.waiting, "  "));
   }
   if (!campaign.is_finished()) say_pools_in_trouble(connection, campaign);

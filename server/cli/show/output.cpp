@@ -69,7 +69,7 @@ std::string one_line(std::string_view text) {
 
 std::string gist(std::string_view message) {
   std::string line(message.substr(0, message.find('\n')));
-  std::erase_if(line, [](char c) { return c >= '0' && c <= '9'; });
+  std::erase_if(line, [](char c) { return (c >= '0' && c <= '9') || c == 's'; });
   return line;
 }
 

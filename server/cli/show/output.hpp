@@ -21,7 +21,7 @@ std::string harmless(std::string_view text);
 // Harmless, and with each run of white space made one space.
 std::string one_line(std::string_view text);
 
-// The first line without its digits. Messages that differ only in a count or in a log's tail have the same gist.
+// A key that is equal for messages which differ only in a count, its plural, or the lines after the first.
 std::string gist(std::string_view message);
 
 // Puts `prefix` before every line.

@@ -46,8 +46,8 @@ TEST(Progress, the_bar_says_why_nothing_moves_in_one_line) {
 
 TEST(Progress, plain_lines_come_only_with_news) {
   LinePacer pacer;
-  EXPECT_TRUE(pacer.is_due({0, "0/9", "next try in 9s"}, 0s));
-  EXPECT_FALSE(pacer.is_due({0, "0/9", "next try in 8s"}, 1h));
+  EXPECT_TRUE(pacer.is_due({0, "0/9", "1 failure, next try in 9s"}, 0s));
+  EXPECT_FALSE(pacer.is_due({0, "0/9", "2 failures, next try in 8s"}, 1h));
   EXPECT_TRUE(pacer.is_due({0, "0/9", "loading"}, 1h));
   EXPECT_FALSE(pacer.is_due({0.1, "1/9"}, 1h + 1s));
   EXPECT_TRUE(pacer.is_due({0.2, "2/9"}, 1h + 5s));

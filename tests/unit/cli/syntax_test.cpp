@@ -99,6 +99,7 @@ TEST(Submission, needs_exactly_one_engine_and_sound_values) {
 TEST(Submission, a_setting_is_json_unless_the_parameter_is_text) {
   EXPECT_EQ(dump_json(params_from({"max_tokens=64", "raw=true", "top_p=.5", "mine={\"a\":1}", "word=a=b"})),
             R"({"max_tokens":64,"raw":true,"top_p":0.5,"mine":{"a":1},"word":"a=b"})");
+  EXPECT_EQ(dump_json(params_from({"temperature=1.", "mine=1."})), R"({"temperature":1.0,"mine":"1."})");
   EXPECT_EQ(dump_json(params_from({"system=42", "stop=7"})), R"({"system":"42","stop":"7"})");
   EXPECT_EQ(dump_json(params_from({"system=", R"(stop=["\n"])"})), R"({"system":"","stop":["\n"]})");
 }
