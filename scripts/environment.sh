@@ -42,10 +42,10 @@ create_environment() {
   echo "Making the $flavour environment in $1. This happens once and takes a few minutes." >&2
   rm -rf "$1"
   printf '%s\n' "$2" >"$1.yml"
-  local command=("$installer" env create --quiet --prefix "$1" --file "$1.yml")
-  [[ $installer != *mamba ]] || command+=(--yes)
+  local create=("$installer" env create --quiet --prefix "$1" --file "$1.yml")
+  [[ $installer != *mamba ]] || create+=(--yes)
   # The override lets a login node without a driver install the CUDA build.
-  CONDA_OVERRIDE_CUDA=12.9 MAMBA_ROOT_PREFIX=${MAMBA_ROOT_PREFIX:-$cache/mamba} "${command[@]}" >&2 ||
+  CONDA_OVERRIDE_CUDA=12.9 MAMBA_ROOT_PREFIX=${MAMBA_ROOT_PREFIX:-$cache/mamba} "${create[@]}" >&2 ||
     die "could not make the environment. Check the network and the free space in $cache" \
       "(PROMPTHERD_CACHE moves it), then run the command again."
   touch "$1/.complete"

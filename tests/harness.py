@@ -3,7 +3,9 @@
 import contextlib
 import json
 import os
+import pwd
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -15,6 +17,7 @@ import requests
 ROOT = Path(__file__).resolve().parent.parent
 BIN = Path(os.environ.get("PROMPTHERD_TEST_BIN", ROOT / "build" / "bin"))
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+SPARE_MODEL = "distilbert/distilgpt2"
 # Behaves as its prompts tell it to; see its docstring.
 PUPPET = shlex.join([sys.executable, "-IS", str(ROOT / "tests" / "puppet_engine.py")])
 ENDED = ("done", "failed", "cancelled")
@@ -44,11 +47,19 @@ def read_lines(path):
 class Herd:
     """A home in a folder of its own, with the command line and the HTTP API of its server."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, user=None):
+        """With `user`, the tests run as root and the programs as that ordinary user."""
         self.folder = Path(folder)
+        self.user = user
         self.home = self.folder / "home"
         self.env = {name: value for name, value in os.environ.items() if not name.startswith("PROMPTHERD_")}
         self.env["CUDA_VISIBLE_DEVICES"] = ""
+        self.become = {}
+        if user:
+            account = pwd.getpwnam(user)
+            self.become = {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []}
+            self.env |= {"HOME": account.pw_dir, "USER": user, "LOGNAME": user}
+            shutil.chown(self.folder, user, user)
         self.server = None
         self.session = requests.Session()
         self.session.trust_env = False
@@ -56,6 +67,8 @@ class Herd:
 
     def configure(self, toml):
         self.home.mkdir(parents=True, exist_ok=True)
+        if self.user:
+            shutil.chown(self.home, self.user, self.user)
         (self.home / "next.toml").write_text(toml)
         (self.home / "next.toml").replace(self.home / "promptherd.toml")
 
@@ -67,6 +80,7 @@ class Herd:
 
     def start(self, *arguments, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "cwd": self.folder} | options
+        options |= self.become
         command = [BIN / "promptherd", *map(str, arguments)]
         self._started.append(subprocess.Popen(command, env=self.env | {"PROMPTHERD_HOME": str(self.home)}, **options))
         return self._started[-1]
@@ -82,6 +96,20 @@ class Herd:
         result = self.cli(*arguments, check=False)
         assert result.returncode > 0, result.stdout + result.stderr
         return result.stderr
+
+    def shell(self, *command, check=True):
+        """The output of another program, run as the same user."""
+        options = {"capture_output": True, "text": True, "cwd": self.folder, "env": self.env, "timeout": 120}
+        result = subprocess.run(command, **options, **self.become)
+        assert not check or result.returncode == 0, result.stderr
+        return result.stdout
+
+    def pull_real_model(self):
+        """The name of a real model that is now in the cache. A mirror of the Hub may lack the first choice."""
+        if self.cli("pull", MODEL, check=False).returncode == 0:
+            return MODEL
+        self.cli("pull", SPARE_MODEL)
+        return SPARE_MODEL
 
     # The server
 

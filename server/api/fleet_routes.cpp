@@ -74,12 +74,15 @@ Response list_jobs(Services& services, const Request& request) {
   const auto campaign = label.empty() ? std::nullopt : std::optional(read_id(label, 'c', "campaign"));
   return page_response(services.store.read([&](Database& db) {
     if (campaign) load_campaign(db, *campaign);
+    // A pool that is no longer configured still has its jobs.
+    const std::string pool = request.option("pool");
+    if (!pool.empty() && !db.integer("SELECT 1 FROM jobs WHERE pool = ?1", {pool})) services.config.current()->pool(pool);
     Rows rows = db.query(R"sql(
       SELECT * FROM jobs
       WHERE id <= ?1 AND ?2 IN ('', state, iif(ended_at IS NULL, 'live', '')) AND ?3 IN ('', pool)
         AND (?4 IS NULL OR id IN (SELECT job_id FROM leases l JOIN workers w ON w.id = worker_id WHERE campaign_id = ?4))
       ORDER BY id DESC)sql",
-                         {paging.cursor, state, request.option("pool"), campaign});
+                         {paging.cursor, state, pool, campaign});
     return fill_page(rows, "id", paging.limit, [&](const Rows& row) { return view_job(db, row); });
   }));
 }

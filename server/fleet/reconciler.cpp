@@ -127,19 +127,22 @@ void Reconciler::apply(const Job& job, const ListedJob* listed, const Config& co
   if (pool == nullptr && verdict.action == Verdict::Action::keep && !job.cancelled) {
     verdict = {Verdict::Action::cancel, "", "its pool is no longer configured"};
   }
+  if (listed != nullptr && job.scheduler_id != listed->id) {
+    context_.store.write(
+        [&](Database& db) { db.run("UPDATE jobs SET scheduler_id = ?2 WHERE id = ?1", {job.id, listed->id}); });
+  }
   if (verdict.action == Verdict::Action::cancel || verdict.action == Verdict::Action::end) {
     apply_end(job, verdict, pool);
   } else if (verdict.action == Verdict::Action::doubt) {
     if (job.gone_since) return;
     context_.store.write([&](Database& db) { db.run("UPDATE jobs SET gone_since = ?2 WHERE id = ?1", {job.id, now}); });
   } else {
-    if (!job.gone_since && job.state == verdict.state && job.reason == verdict.reason && job.scheduler_id == listed->id)
-      return;
+    if (!job.gone_since && job.state == verdict.state && job.reason == verdict.reason) return;
     context_.store.write([&](Database& db) {
-      db.run(R"sql(UPDATE jobs SET state = ?2, reason = iif(cancelled_at IS NULL, ?3, reason), scheduler_id = ?4,
-                                   gone_since = NULL, started_at = iif(?2 = 'running', coalesce(started_at, ?5), NULL)
-                   WHERE id = ?1 AND state = ?6)sql",
-             {job.id, verdict.state, text_or_null(verdict.reason), listed->id, now, job.state});
+      db.run(R"sql(UPDATE jobs SET state = ?2, reason = iif(cancelled_at IS NULL, ?3, reason),
+                                   gone_since = NULL, started_at = iif(?2 = 'running', coalesce(started_at, ?4), NULL)
+                   WHERE id = ?1 AND state = ?5)sql",
+             {job.id, verdict.state, text_or_null(verdict.reason), now, job.state});
     });
     if (job.state == verdict.state) return;
   }

@@ -8,7 +8,9 @@ namespace promptherd {
 namespace {
 
 std::string when(TimePoint next_try, TimePoint now) {
-  return next_try > now ? "the next try is in " + format_duration(next_try - now) : "it is being tried again";
+  return next_try > now
+             ? "the next try is in " + format_duration(std::chrono::ceil<std::chrono::seconds>(next_try - now))
+             : "it is being tried again";
 }
 
 bool is_computing(Database& db, const Campaign& campaign) {

@@ -30,9 +30,13 @@ std::string ask(std::vector<std::string> arguments, const std::string& cluster) 
        shorten(trim(result.error), 1000));
 }
 
-// The log's path is relative to this folder, because Slurm would expand a % in an absolute one.
+// The paths are arguments and not directives, where they would need Slurm's own quoting.
 CommandResult sbatch(const std::string& option, const JobRequest& request) {
-  return run({"sbatch", option, "--chdir=" + request.folder.path.string(), request.folder.script()},
+  const std::string log = request.folder.log();
+  if (contains(log, "\\"))
+    refuse("Slurm cannot write a log under {}, as it drops backslashes. Pass another --home.", log);
+  return run({"sbatch", option, "--chdir=" + request.folder.path.string(), "--output=" + replace_all(log, "%", "%%"),
+              request.folder.script()},
              slurm::header(request));
 }
 

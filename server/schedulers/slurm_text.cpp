@@ -59,7 +59,6 @@ std::string header(const JobRequest& request) {
     if (wanted && !has_option(directives, rivals)) lines += "#SBATCH " + option + "\n";
   };
   add(true, "--job-name=" + request.name, {});
-  add(true, "--output=" + request.folder.log().filename().string(), {});
   add(true, "--open-mode=append", {});
   add(true, "--ntasks=1", {"--ntasks", "-n"});
   add(true, "--no-requeue", {"--requeue"});
@@ -114,9 +113,11 @@ void read_listing(std::string_view output, const std::string& prefix, const std:
     if (fields.size() < 3 || !fields.back().starts_with(prefix)) continue;
     const std::string& state = fields[1];
     const std::string reason = fields.size() > 3 && fields[2] != "None" ? fields[2] : "";
+    const char* const hint =
+        reason == "JobLaunchFailure" ? ". The compute nodes must be able to write to the home" : "";
     const ListedJob job{.id = fields[0],
                         .phase = phase_of(state, reason),
-                        .detail = reason.empty() ? state : fmt::format("{} ({})", state, reason),
+                        .detail = reason.empty() ? state : fmt::format("{} ({}){}", state, reason, hint),
                         .cluster = cluster,
                         .interrupted = is_one_of(state, {"CANCELLED", "PREEMPTED", "NODE_FAIL"})};
     const auto [place, added] = listing.emplace(fields.back(), job);

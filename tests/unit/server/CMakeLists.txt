@@ -1,0 +1,3 @@
+promptherd_tests(server_tests
+  SOURCES config_test.cpp fleet_test.cpp intake_test.cpp rules_test.cpp slurm_test.cpp store_test.cpp
+  LIBRARIES server_export server_fleet server_intake)

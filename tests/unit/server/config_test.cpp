@@ -1,0 +1,61 @@
+#include "server/config/config.hpp"
+
+#include "tests/unit/support.hpp"
+
+namespace promptherd {
+namespace {
+
+using namespace std::chrono_literals;
+
+Config parse(std::string_view toml, int gpus = 0) { return parse_config(toml, "a.toml", gpus); }
+
+TEST(Config, ReadsAPool) {
+  const Pool pool = parse(R"toml(
+    [pools.gpu]
+    scheduler = "slurm"
+    memory = "1.5G"
+    walltime = "1h30m"
+    max_jobs = 16
+    setup = ["module load cuda"])toml")
+                        .pool("gpu");
+  EXPECT_EQ(pool.memory_mib, 1536);
+  EXPECT_EQ(pool.walltime, 90min);
+  EXPECT_EQ(pool.max_jobs, 16);
+  EXPECT_THAT(pool.setup, ElementsAre("module load cuda"));
+}
+
+TEST(Config, LocalIsTheDefaultOnlyWithoutAClusterPool) {
+  EXPECT_EQ(parse("").choose_default_pool(), "local");
+  EXPECT_EQ(parse("pools.a.scheduler = 'slurm'").choose_default_pool(), "a");
+  const std::string two = "pools.a.scheduler = 'slurm'\npools.b.scheduler = 'slurm'\n";
+  EXPECT_THAT(error_of([&] { parse(two).choose_default_pool(); }), HasSubstr("--pool"));
+  EXPECT_EQ(parse(two + "server.default_pool = 'b'").choose_default_pool(), "b");
+}
+
+TEST(Config, TheLocalPoolHasAJobForEachGpu) {
+  EXPECT_EQ(parse("", 4).pool("local").max_jobs, 4);
+  EXPECT_EQ(parse("", 4).pool("local").gpus, 1);
+  EXPECT_EQ(parse("").pool("local").max_jobs, 1);
+  EXPECT_EQ(parse("").pool("local").gpus, 0);
+}
+
+TEST(Config, BadSettingsAreRefusedByName) {
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"max_job = 1", "Did you mean 'max_jobs'?"},
+      {"gpus = -1", "'gpus' in [pools.a] must be a whole number from 0"},
+      {"device = 'gpu'", "'device' in [pools.a] cannot be 'gpu'"},
+      {"memory = 'lots'", "'memory' in [pools.a]"},
+      {"walltime = 60", "needs a unit"},
+      {"queue = \"a\\nb\"", "line break"},
+      {"directives = ['account=lab']", "as an option"},
+      {"directives = ['--job-name=x']", "must decide itself"},
+      {"cpus = = 1", "line 3"},
+  };
+  for (const auto& [line, message] : cases) {
+    EXPECT_THAT(error_of([&] { parse("[pools.a]\nscheduler = 'slurm'\n" + line); }),
+                AllOf(HasSubstr("a.toml"), HasSubstr(message)));
+  }
+}
+
+}  // namespace
+}  // namespace promptherd

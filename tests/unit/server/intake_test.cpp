@@ -1,0 +1,83 @@
+#include <random>
+
+#include "server/intake/prompt_file.hpp"
+#include "tests/unit/support.hpp"
+
+namespace promptherd {
+namespace {
+
+using namespace std::string_literals;
+
+std::vector<NewPrompt> read(const std::string& name, const std::string& bytes, const std::string& format = "") {
+  const TemporaryFolder folder;
+  write_file(folder / "upload", bytes);
+  std::vector<NewPrompt> prompts;
+  read_prompt_file({folder / "upload", name, format}, EngineKind::text,
+                   [&](const NewPrompt& prompt) { prompts.push_back(prompt); });
+  return prompts;
+}
+
+std::vector<std::string> texts(const std::vector<NewPrompt>& prompts) {
+  std::vector<std::string> all;
+  all.reserve(prompts.size());
+  for (const NewPrompt& prompt : prompts) all.push_back(prompt.text);
+  return all;
+}
+
+TEST(PromptFile, TextKeepsEachLineAsItIs) {
+  EXPECT_THAT(texts(read("a.txt", "\xEF\xBB\xBF a {b} \r\n\r\n  \n{\"c\": 1}\rsame\nsame")),
+              ElementsAre(" a {b} ", "{\"c\": 1}", "same", "same"));
+}
+
+TEST(PromptFile, LinesSurviveWhereverTheBufferEnds) {
+  std::mt19937 random(7);  // NOLINT(bugprone-random-generator-seed)
+  const std::vector<std::string> endings = {"\n", "\r\n", "\r"};
+  std::vector<std::string> lines;
+  std::string bytes;
+  while (bytes.size() < 3'000'000) {
+    lines.push_back("猫" + std::string(random() % 4000, 'x'));
+    bytes += lines.back() + endings[random() % endings.size()];
+  }
+  EXPECT_TRUE(texts(read("a.txt", bytes)) == lines);
+}
+
+TEST(PromptFile, OtherKeysBecomeParametersOrMeta) {
+  const auto prompts =
+      read("-", R"({"prompt": "a", "id": "x", "seed": 3.0, "max_tokens": 5, "top_k": null, "answer": 4})"
+                "\n\"b\"\n");
+  EXPECT_THAT(texts(prompts), ElementsAre("a", "b"));
+  EXPECT_EQ(prompts[0].seed, 3U);
+  EXPECT_EQ(dump_json(prompts[0].params), R"({"max_tokens":5})");
+  EXPECT_EQ(dump_json(prompts[0].meta), R"({"answer":4})");
+}
+
+TEST(PromptFile, TheFormatCanBeNamed) {
+  EXPECT_THAT(texts(read("a.csv", "a,b\n", "text")), ElementsAre("a,b"));
+  EXPECT_THAT(texts(read("a.txt", "\"a\"\n", "jsonl")), ElementsAre("a"));
+}
+
+TEST(PromptFile, BadFilesAreRefusedWithPlaceAndCause) {
+  const std::vector<std::array<std::string, 3>> cases = {
+      {"a.txt", "\n \n", "a.txt is empty"},
+      {"a.txt", "a\ncaf\xE9\n", "a.txt, line 2: it is not UTF-8"},
+      {"a.txt",
+       "\xFF\xFE"
+       "a\0"s,
+       "UTF-16"},
+      {"a.txt", "a\0b"s, "zero byte"},
+      {"a.gz", "\x1F\x8B\x08", "gunzip"},
+      {"a.xlsx", "PK\x03\x04", "spreadsheet"},
+      {"a.CSV", "prompt\na\n", "is a table"},
+      {"a.json", "[\"a\"]", "JSON document"},
+      {"a.jsonl", "\"a\"\r\n\r\n{\"prompt\": \"b", "a.jsonl, line 3: it is not valid JSON"},
+      {"a.jsonl", R"({"question": "a"})", "no key 'prompt', only 'question'"},
+      {"a.jsonl", R"({"prompt": null})", "'prompt' is null"},
+      {"a.jsonl", R"({"prompt": "a", "top_p": 2})", "from 0 to 1"},
+      {"a.jsonl", R"({"prompt": "a", "params": {"dtype": "fp16"}})", "whole campaign"},
+  };
+  for (const auto& [name, bytes, message] : cases)
+    EXPECT_THAT(error_of([&] { read(name, bytes); }), HasSubstr(message));
+}
+
+}  // namespace
+}  // namespace promptherd

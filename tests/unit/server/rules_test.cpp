@@ -1,0 +1,156 @@
+#include "server/campaigns/control.hpp"
+#include "server/campaigns/fairness.hpp"
+#include "server/campaigns/submission.hpp"
+#include "server/campaigns/workers.hpp"
+#include "server/export/results.hpp"
+#include "server/fleet/jobs.hpp"
+#include "server/store/migrate.hpp"
+#include "tests/unit/support.hpp"
+
+namespace promptherd {
+namespace {
+
+using namespace std::chrono_literals;
+using wire::Outcome;
+
+// A campaign of four prompts in one chunk, and two workers, each in a job of its own with the same id.
+class Rules : public ::testing::Test {
+ protected:
+  Rules() : db(folder / "db") {
+    migrate(db);
+    const PromptBatch prompts{[](const PromptSink& sink) {
+                                for (const char* text : {"a", "b", "c", "d"}) sink({.text = text});
+                              },
+                              4};
+    campaign =
+        create_campaign(db, {.command = "x", .pools = {"p"}, .chunk_size = 4, .max_attempts = 2}, prompts, {}, now);
+    for (const char* token : {"1", "2"}) {
+      register_worker(db, record_job(db, {.name = "p"}, "", token, now).id, {.protocol = wire::protocol_version}, now);
+    }
+  }
+
+  wire::SyncReply call(WorkerId worker, wire::SyncRequest request) {
+    request.worker = worker;
+    now += 1ms;
+    return sync_worker(db, worker, request, now).reply;
+  }
+
+  wire::Lease take(WorkerId worker) { return call(worker, {.want = 1}).leases.at(0); }
+
+  void report(WorkerId worker, const wire::Lease& lease, std::int64_t index, Outcome outcome, const char* text = "") {
+    call(worker, {.held = {lease.id}, .reports = {{lease.id, campaign, index, outcome, text}}});
+  }
+
+  // Takes worker 1's lease away, and lets it call again as worker 3.
+  void lose_first_worker() {
+    now += 1h;
+    call(2, {});
+    ASSERT_EQ(rescue_workers(db, now - 1min, now), 1);
+    register_worker(db, 1, {.protocol = wire::protocol_version, .session = "again"}, now);
+  }
+
+  void report_late(const wire::Lease& lease, std::int64_t index, Outcome outcome, const char* text = "") {
+    sync_worker(db, 1, {.worker = 3, .reports = {{lease.id, campaign, index, outcome, text}}}, now);
+  }
+
+  Json result(std::int64_t index) { return list_results(db, campaign, {}, index, 1).items.at(0); }
+
+  TemporaryFolder folder;
+  Database db;
+  TimePoint now{1000h};
+  CampaignId campaign = 0;
+};
+
+TEST_F(Rules, ALeaseWhoseReplyWasLostIsSentAgainAndToNobodyElse) {
+  const LeaseId id = take(1).id;
+  EXPECT_THAT(call(2, {.want = 1}).leases, IsEmpty());
+  EXPECT_EQ(take(1).id, id);
+  EXPECT_THAT(call(1, {.held = {id}, .want = 1}).leases, IsEmpty());
+}
+
+TEST_F(Rules, ARepeatedReportChangesNothing) {
+  const wire::Lease lease = take(1);
+  for (const char* text : {"first", "second"}) {
+    report(1, lease, 0, Outcome::done, text);
+    report(1, lease, 1, Outcome::failed);
+  }
+  EXPECT_EQ(result(0)["text"], "first");
+  EXPECT_EQ(result(1)["attempts"], 1);
+}
+
+TEST_F(Rules, ALostWorkerCostsNothingAndItsLateFailureIsIgnored) {
+  const wire::Lease stale = take(1);
+  report(1, stale, 0, Outcome::done);
+  lose_first_worker();
+  EXPECT_THAT(error_of([&] { call(1, {}); }), HasSubstr("Register again"));
+  EXPECT_EQ(take(2).prompts.size(), 3U);
+  report_late(stale, 1, Outcome::refused);
+  EXPECT_EQ(result(1)["state"], "running");
+  EXPECT_EQ(result(1)["attempts"], 0);
+}
+
+TEST_F(Rules, TheFirstSuccessWinsEvenUnderAStaleLease) {
+  const wire::Lease stale = take(1);
+  lose_first_worker();
+  const wire::Lease fresh = take(2);
+  report_late(stale, 0, Outcome::done, "late");
+  for (std::int64_t index = 0; index < 4; ++index) report(2, fresh, index, Outcome::done, "fresh");
+  report_late(stale, 1, Outcome::done, "late");
+  EXPECT_EQ(result(0)["text"], "late");
+  EXPECT_EQ(result(1)["text"], "fresh");
+  EXPECT_EQ(load_campaign(db, campaign).counts.done, 4);
+}
+
+TEST_F(Rules, AJobCannotReportOnAnothersLease) {
+  report(2, take(1), 0, Outcome::done);
+  EXPECT_EQ(result(0)["state"], "running");
+}
+
+TEST_F(Rules, ASuspectIsChargedOnlyWhenItHasRunAlone) {
+  const wire::Lease together = take(1);
+  for (std::int64_t index = 0; index < 4; ++index) report(1, together, index, Outcome::suspected);
+  EXPECT_EQ(result(0)["attempts"], 0);
+  const wire::Lease alone = take(1);
+  EXPECT_TRUE(alone.prompts.at(0).alone);
+  report(1, alone, 0, Outcome::suspected);
+  EXPECT_EQ(result(0)["attempts"], 1);
+}
+
+TEST_F(Rules, PauseRecallsALeaseAndCancelClosesIt) {
+  const wire::Lease lease = take(1);
+  pause_campaign(db, campaign);
+  EXPECT_THAT(call(1, {.held = {lease.id}}).recalled, ElementsAre(lease.id));
+  cancel_campaign(db, campaign, now);
+  EXPECT_THAT(call(1, {.held = {lease.id}}).closed, ElementsAre(lease.id));
+  report(1, lease, 0, Outcome::done);
+  EXPECT_EQ(result(0)["state"], "cancelled");
+}
+
+TEST_F(Rules, AfterAFailedLoadTheNextWaits) {
+  call(1, {.releases = {{take(1).id, "no such file", true}}});
+  EXPECT_THAT(call(2, {.want = 1}).leases, IsEmpty());
+  now += 1s;
+  report(2, take(2), 0, Outcome::done);
+  EXPECT_EQ(load_campaign(db, campaign).loading.failures, 0);
+}
+
+TEST(Fairness, WorkersSpreadEvenlyAndKeepTheirModelOnATie) {
+  const TimePoint early{1h};
+  const TimePoint late{2h};
+  EXPECT_EQ(choose_campaign({{{1, true, late}, {0, false, late}}}, 0s), 1U);
+  EXPECT_EQ(choose_campaign({{{1, false, early}, {1, true, late}}}, 2 * turn_length), 1U);
+  EXPECT_EQ(choose_campaign({{{0, false, early}, {0, true, late}}}, 1s), 1U);
+  EXPECT_EQ(choose_campaign({{{0, false, early}, {0, true, late}}}, turn_length), 0U);
+}
+
+TEST(Pace, CountsBatchesAndLeavesOutTimeInTheQueue) {
+  Pace pace;
+  for (int batch = 0; batch < 5; ++batch) {
+    pace.add_prompt(batch == 0 ? 3h : 4s, 4s);
+    for (int n = 1; n < 8; ++n) pace.add_prompt(0s, 4s);
+  }
+  EXPECT_NEAR(pace.per_second().value_or(0), 2.0, 0.001);
+}
+
+}  // namespace
+}  // namespace promptherd
