@@ -31,6 +31,13 @@ std::optional<ServerRecord> Home::read_record() const {
 
 void Home::write_record(const ServerRecord& record) const { write_file(server_file(), dump_json(record, 2) + "\n"); }
 
+bool Home::is_record_fresh() const {
+  constexpr std::chrono::seconds lifetime{90};  // Well above the minute for which NFS may cache a file's times.
+  std::error_code error;
+  const auto written = fs::last_write_time(server_file(), error);
+  return !error && fs::file_time_type::clock::now() - written < lifetime;
+}
+
 bool Home::is_locked() const {
   const Descriptor file(open(lock_file().c_str(), O_RDONLY | O_CLOEXEC));
   if (!file) return false;

@@ -36,6 +36,9 @@ struct Home {
   std::optional<ServerRecord> read_record() const;
   void write_record(const ServerRecord& record) const;
 
+  // Locks may not reach other hosts, so a server there shows that it lives by renewing its record.
+  bool is_record_fresh() const;
+
   // Whether a live process holds lock_file().
   bool is_locked() const;
 

@@ -76,7 +76,8 @@ Response list_jobs(Services& services, const Request& request) {
     if (campaign) load_campaign(db, *campaign);
     // A pool that is no longer configured still has its jobs.
     const std::string pool = request.option("pool");
-    if (!pool.empty() && !db.integer("SELECT 1 FROM jobs WHERE pool = ?1", {pool})) services.config.current()->pool(pool);
+    if (!pool.empty() && !db.integer("SELECT 1 FROM jobs WHERE pool = ?1", {pool}))
+      services.config.current()->pool(pool);
     Rows rows = db.query(R"sql(
       SELECT * FROM jobs
       WHERE id <= ?1 AND ?2 IN ('', state, iif(ended_at IS NULL, 'live', '')) AND ?3 IN ('', pool)

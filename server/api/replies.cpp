@@ -77,7 +77,7 @@ Json view_counts(const Counts& counts) {
 }
 
 Json view_campaign(Services& services, Database& db, const Campaign& campaign) {
-  const Standing standing = standing_of(db, campaign, *services.config.current(), services.fleet, wall_clock());
+  const Standing standing = standing_of(db, campaign, *services.config.current(), services.fleet);
   const CampaignSpec& spec = campaign.spec;
   const auto rate = campaign.pace.per_second();
   const auto left = static_cast<double>(campaign.counts.unfinished());
@@ -88,6 +88,7 @@ Json view_campaign(Services& services, Database& db, const Campaign& campaign) {
           {"rate", rate ? Json(*rate) : Json()},
           {"seconds_left", rate && standing.state == "active" ? Json(std::llround(left / *rate)) : Json()},
           {"waiting", text_or_json_null(standing.waiting)},
+          {"next_try_at", standing.next_try ? Json(format_time(*standing.next_try)) : Json()},
           {"workers", workers_on(db, campaign.id)},
           {"model", text_or_json_null(spec.model)},
           {"revision", text_or_json_null(spec.revision)},

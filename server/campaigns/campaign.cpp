@@ -71,7 +71,8 @@ void Pace::add_prompt(Duration gap, Duration duration) {
 }
 
 std::optional<double> Pace::per_second() const {
-  return milliseconds > 0 && (prompts > 3 || milliseconds > 500) ? std::optional(1000 * prompts / milliseconds) : std::nullopt;
+  return milliseconds > 0 && (prompts > 3 || milliseconds > 500) ? std::optional(1000 * prompts / milliseconds)
+                                                                 : std::nullopt;
 }
 
 Campaign Campaign::from(const Rows& row) {

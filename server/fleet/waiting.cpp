@@ -7,12 +7,6 @@
 namespace promptherd {
 namespace {
 
-std::string when(TimePoint next_try, TimePoint now) {
-  return next_try > now
-             ? "the next try is in " + format_duration(std::chrono::ceil<std::chrono::seconds>(next_try - now))
-             : "it is being tried again";
-}
-
 bool is_computing(Database& db, const Campaign& campaign) {
   constexpr std::string_view sql = R"sql(
     SELECT 1 FROM leases l INDEXED BY one_open_lease_per_chunk JOIN workers w ON w.id = l.worker_id
@@ -39,7 +33,7 @@ std::string describe_jobs(const Pool& pool, const std::vector<Job>& jobs) {
 }
 
 Standing standing_in(Database& db, const std::string& name, const Campaign& campaign, const Config& config,
-                     const Fleet& fleet, TimePoint now) {
+                     const Fleet& fleet) {
   if (!config.pools.contains(name)) {
     return {"blocked",
             fmt::format("pool '{}' is no longer in {}. Put it back, or run `promptherd resume {} --pool POOL`.", name,
@@ -50,9 +44,10 @@ Standing standing_in(Database& db, const std::string& name, const Campaign& camp
   const bool has_worker =
       std::ranges::any_of(jobs, [&](const Job& job) { return job.pool == name && job.crew.running > 0; });
   if (const PoolHealth health = load_pool_health(db, pool); health.breaker.failures > 0 && !has_worker) {
-    return {health.is_blocked() ? "blocked" : "active",
-            fmt::format("pool {} is {}, and {}: {}", name, health.is_blocked() ? "blocked" : "held back",
-                        when(health.next_try(), now), health.breaker.reason)};
+    return {
+        health.is_blocked() ? "blocked" : "active",
+        fmt::format("pool {} is {}: {}", name, health.is_blocked() ? "blocked" : "held back", health.breaker.reason),
+        health.next_try()};
   }
   if (const std::string outage = fleet.outage(pool.scheduler); !outage.empty() && !jobs.empty())
     return {"active", outage};
@@ -61,27 +56,29 @@ Standing standing_in(Database& db, const std::string& name, const Campaign& camp
 
 }  // namespace
 
-Standing standing_of(Database& db, const Campaign& campaign, const Config& config, const Fleet& fleet, TimePoint now) {
+Standing standing_of(Database& db, const Campaign& campaign, const Config& config, const Fleet& fleet) {
   const std::string label = campaign_label(campaign.id);
   if (campaign.counts.unfinished() == 0) return {campaign.counts.state()};
   if (campaign.paused) return {"paused", fmt::format("`promptherd resume {}` continues it", label)};
   if (const Breaker& loading = campaign.loading; loading.failures > 0) {
     return {loading.is_open() ? "blocked" : "active",
-            fmt::format("the engine failed to start {}, and {}: {}", count_of(loading.failures, "time"),
-                        when(loading.next_try(), now), loading.reason)};
+            fmt::format("the engine failed to start {}: {}", count_of(loading.failures, "time"), loading.reason),
+            loading.next_try()};
   }
   if (campaign.counts.running > 0) return {"active", is_computing(db, campaign) ? "" : "the engine is loading"};
   if (!fleet.is_awake())
     return {"active", fmt::format("nothing is working on it; `promptherd resume {}` continues it", label)};
 
   bool all_blocked = true;
+  std::optional<TimePoint> next_try;
   std::vector<std::string> reasons;
   for (const std::string& pool : campaign.spec.pools) {
-    Standing standing = standing_in(db, pool, campaign, config, fleet, now);
+    Standing standing = standing_in(db, pool, campaign, config, fleet);
     all_blocked &= standing.state == "blocked";
+    if (standing.next_try && (!next_try || standing.next_try < next_try)) next_try = standing.next_try;
     reasons.push_back(std::move(standing.waiting));
   }
-  return {all_blocked ? "blocked" : "active", fmt::format("{}", fmt::join(reasons, "\n"))};
+  return {all_blocked ? "blocked" : "active", fmt::format("{}", fmt::join(reasons, "\n")), next_try};
 }
 
 }  // namespace promptherd

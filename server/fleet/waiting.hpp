@@ -9,10 +9,11 @@
 namespace promptherd {
 
 struct Standing {
-  std::string_view state;  // active, blocked, paused, done, failed or cancelled.
-  std::string waiting{};   // Empty while prompts are being computed, and once it has ended.
+  std::string_view state;               // active, blocked, paused, done, failed or cancelled.
+  std::string waiting{};                // Empty while prompts are being computed, and once it has ended.
+  std::optional<TimePoint> next_try{};  // After a failure.
 };
 
-Standing standing_of(Database& db, const Campaign& campaign, const Config& config, const Fleet& fleet, TimePoint now);
+Standing standing_of(Database& db, const Campaign& campaign, const Config& config, const Fleet& fleet);
 
 }  // namespace promptherd

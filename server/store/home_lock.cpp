@@ -11,15 +11,6 @@
 namespace promptherd {
 namespace {
 
-// Well above the minute for which NFS may cache a file's times.
-constexpr std::chrono::seconds record_lifetime{90};
-
-bool is_fresh(const fs::path& file) {
-  std::error_code error;
-  const auto written = fs::last_write_time(file, error);
-  return !error && fs::file_time_type::clock::now() - written < record_lifetime;
-}
-
 [[noreturn]] void refuse_second_server(const Home& home) {
   const auto owner = home.read_record();
   fail(ErrorKind::conflict,
@@ -42,7 +33,7 @@ HomeLock::HomeLock(Home home) : home_(std::move(home)) {
          home_.folder.string());
   }
   const auto owner = home_.read_record();
-  if (owner && owner->host != host_name() && is_fresh(home_.server_file())) refuse_second_server(home_);
+  if (owner && owner->host != host_name() && home_.is_record_fresh()) refuse_second_server(home_);
   remove_quietly(home_.server_file());
   remove_quietly(home_.stopped_file());
 }

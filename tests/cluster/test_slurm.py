@@ -4,6 +4,7 @@ import json
 import os
 
 import pytest
+
 from harness import PUPPET, read_lines, wait_until
 
 POOL = '[pools.gpu]\nscheduler = "slurm"\nqueue = "gpu"\ngpus = 1\ndevice = "cpu"\n'

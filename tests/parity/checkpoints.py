@@ -6,8 +6,9 @@ from pathlib import Path
 
 import torch
 import transformers
-from parity.texts import AWKWARD, QUESTIONS
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
+
+from parity.texts import AWKWARD, QUESTIONS
 
 VOCABULARY = 1024
 WORDS = (

@@ -5,6 +5,7 @@ import huggingface_hub
 import pytest
 import torch
 import transformers
+
 from parity.checkpoints import make_checkpoint
 
 torch.set_num_threads(1)

@@ -2,10 +2,11 @@
 
 import pytest
 import torch
+from safetensors.torch import load_file, save_file
+
 from parity import engine
 from parity.checkpoints import edit_json, make_checkpoint, reference_completions
 from parity.texts import QUESTIONS
-from safetensors.torch import load_file, save_file
 
 # They grow in length, because the dynamic scaling of transformers remembers the longest sequence that it has met.
 PROMPTS = ["a", QUESTIONS[0], QUESTIONS[25], " ".join(QUESTIONS[:9])]

@@ -1,5 +1,6 @@
 import pytest
 import transformers
+
 from parity import engine
 from parity.checkpoints import chat_template, edit_json, make_checkpoint
 from parity.texts import AWKWARD

@@ -5,9 +5,10 @@ import subprocess
 
 import pytest
 import torch
+from safetensors.torch import load_file, save_file
+
 from parity import engine
 from parity.checkpoints import edit_json, make_checkpoint
-from safetensors.torch import load_file, save_file
 
 TENSOR = "model.layers.1.mlp.up_proj.weight"
 

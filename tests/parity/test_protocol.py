@@ -6,10 +6,11 @@ import subprocess
 import pytest
 import torch
 import transformers
+from safetensors.torch import load_file, save_file
+
 from parity import engine
 from parity.checkpoints import edit_json, make_checkpoint
 from parity.texts import QUESTIONS
-from safetensors.torch import load_file, save_file
 
 
 def test_answers_without_a_full_batch_and_exits_when_its_input_closes(model):

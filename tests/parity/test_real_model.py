@@ -3,6 +3,7 @@
 import pytest
 import torch
 import transformers
+
 from parity import engine
 from parity.texts import QUESTIONS
 

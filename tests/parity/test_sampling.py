@@ -4,6 +4,7 @@ import math
 import pytest
 import torch
 import transformers
+
 from parity import engine
 from parity.checkpoints import VOCABULARY, edit_json
 from parity.texts import QUESTIONS

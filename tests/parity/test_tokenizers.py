@@ -2,6 +2,7 @@ import json
 
 import pytest
 import transformers
+
 from parity import engine
 from parity.checkpoints import FAMILIES, edit_json, make_checkpoint
 from parity.texts import AWKWARD, QUESTIONS, extra_prompts, shuffled_texts

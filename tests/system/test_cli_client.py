@@ -10,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 import pytest
+
 from harness import BIN
 
 COUNTS = {"total": 1, "pending": 0, "running": 0, "done": 1, "failed": 0, "cancelled": 0}

@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
+
 from harness import ROOT, is_alive, wait_until
 
 UNRULY = shlex.join(["exec", sys.executable, "-IS", str(Path(__file__).with_name("unruly_engine.py"))])

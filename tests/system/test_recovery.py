@@ -5,6 +5,7 @@ import signal
 import socket
 
 import pytest
+
 from harness import is_alive, wait_until
 
 PROMPTS = ["a", "b", "wait gate", "d", "e", "f"]

@@ -6,6 +6,7 @@ import pty
 import signal
 
 import pytest
+
 from harness import PUPPET, is_alive, read_lines, wait_until
 
 RUN = ("run", "prompts.txt", "--command", PUPPET, "--out", "out")

@@ -7,6 +7,7 @@ import stat
 from pathlib import Path
 
 import pytest
+
 from harness import PUPPET, Herd, wait_until
 
 

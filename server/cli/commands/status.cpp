@@ -20,6 +20,7 @@ std::vector<Row> facts_of(const Campaign& campaign) {
       {"State", campaign.state},
       {"Prompts", campaign.tally() + (campaign.is_finished() ? "" : left)},
       {"Pace", campaign.pace()},
+      {"Next try", text_of(json, "next_try_at").empty() ? "" : local_time(text_of(json, "next_try_at"))},
       {"Workers", campaign.is_finished() ? "" : text_of(json, "workers")},
       {"Model", text_of(json, "model") + (revision.empty() ? "" : " at " + revision)},
       {"Command", text_of(json, "command")},

@@ -13,13 +13,6 @@ using namespace std::chrono_literals;
 // A server may have a large database to recover or migrate before it listens.
 constexpr Duration longest_start = 2min;
 
-// Locks may not reach other hosts, so a server there shows that it lives by renewing its record.
-bool is_renewed(const fs::path& record) {
-  std::error_code error;
-  const auto written = fs::last_write_time(record, error);
-  return !error && fs::file_time_type::clock::now() - written < 90s;
-}
-
 // The server runs in /, so that it keeps no folder busy.
 Environment with_absolute_paths(Environment environment) {
   for (const char* name : {"HF_HOME", "HF_HUB_CACHE", "HF_TOKEN_PATH", "TMPDIR"}) {
@@ -35,7 +28,7 @@ std::optional<ServerRecord> HomeServer::live_record() const {
   const bool locked = home_.is_locked();
   auto record = home_.read_record();
   if (record && record->host != host_name()) {
-    if (!is_renewed(home_.server_file())) return std::nullopt;
+    if (!home_.is_record_fresh()) return std::nullopt;
     fail(ErrorKind::conflict,
          "the server of {} runs on {}, and this is {}. Run the command there, or pass another --home. "
          "If that server has died, try again in two minutes.",
