@@ -4,7 +4,8 @@
 
 find_path(Libtorch_INCLUDE_DIR ATen/ATen.h)
 find_library(Libtorch_CPU_LIBRARY torch_cpu)
-get_filename_component(libtorch_folder "${Libtorch_CPU_LIBRARY}" DIRECTORY)
+get_filename_component(libtorch_file "${Libtorch_CPU_LIBRARY}" REALPATH) # In conda, the `torch` folder holds links.
+get_filename_component(libtorch_folder "${libtorch_file}" DIRECTORY)
 find_library(Libtorch_C10_LIBRARY c10 PATHS "${libtorch_folder}" NO_DEFAULT_PATH)
 find_library(Libtorch_CUDA_LIBRARY torch_cuda PATHS "${libtorch_folder}" NO_DEFAULT_PATH)
 find_library(Libtorch_C10_CUDA_LIBRARY c10_cuda PATHS "${libtorch_folder}" NO_DEFAULT_PATH)

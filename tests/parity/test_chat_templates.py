@@ -58,6 +58,11 @@ def test_a_construct_that_we_lack_is_named_and_raw_prompts_still_run(model):
     assert reply["meta"]["completion_tokens"] == 3
 
 
+def test_an_empty_template_is_refused(model):
+    (model / "chat_template.jinja").touch()
+    assert "it writes nothing" in engine.load_error(model)
+
+
 def test_a_prompt_that_the_template_rejects_fails_alone(model):
     (model / "chat_template.jinja").write_text("{{ raise_exception('No system!') if messages[1] else 'fine' }}")
     bad, good = engine.ask(model, [*engine.requests(["a"], system="b"), *engine.requests(["a"], max_tokens=1)])

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <fcntl.h>
 
 #include "tests/unit/support.hpp"

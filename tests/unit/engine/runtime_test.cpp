@@ -1,3 +1,7 @@
+#include <map>
+
+#include <fmt/format.h>
+
 #include "tests/unit/support.hpp"
 #include "worker/engine/runtime/memory.hpp"
 #include "worker/engine/runtime/safetensors.hpp"

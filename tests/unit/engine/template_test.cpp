@@ -1,16 +1,24 @@
 // What a template renders is compared with Jinja in tests/parity. These are the ways in which one fails.
 #include "worker/engine/template/template.hpp"
 
+#include <map>
+
 #include "common/base/text.hpp"
 #include "tests/unit/support.hpp"
 
 namespace promptherd {
 namespace {
 
+std::string failure_of(const std::string& source) {
+  return error_of([&] {
+    const jinja::Template parsed(source);
+    parsed.render(Json::object());
+  });
+}
+
 void expect_errors(const std::map<std::string, std::string>& message_by_source) {
   for (const auto& [source, message] : message_by_source) {
-    EXPECT_THAT(error_of([&] { jinja::Template(source).render(Json::object()); }), HasSubstr(message))
-        << shorten(source, 99);
+    EXPECT_THAT(failure_of(source), HasSubstr(message)) << shorten(source, 99);
   }
 }
 

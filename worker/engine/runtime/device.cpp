@@ -1,5 +1,7 @@
 #include "worker/engine/runtime/device.hpp"
 
+#include <map>
+
 #include <ATen/Parallel.h>
 #include <dlfcn.h>
 

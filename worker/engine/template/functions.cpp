@@ -1,6 +1,7 @@
 // The tests that follow `is`, and the global functions.
 #include <array>
 #include <ctime>
+#include <map>
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"

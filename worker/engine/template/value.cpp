@@ -39,7 +39,7 @@ std::string dump(const Value& value, const JsonStyle& style, const std::string& 
   if (value.is_primitive() || value.empty()) return value.dump(-1, ' ', style.ascii, Json::error_handler_t::replace);
   const std::string inner = style.indent ? margin + *style.indent : "";
   Values items = items_of(value);
-  if (value.is_object() && style.sort_keys) std::sort(items.begin(), items.end());
+  if (value.is_object() && style.sort_keys) std::ranges::sort(items, {}, text_of);
   std::string text;
   for (const Value& item : items) {
     text += (text.empty() ? "" : style.comma) + inner + dump(item, style, inner);

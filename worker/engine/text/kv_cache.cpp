@@ -1,6 +1,7 @@
 #include "worker/engine/text/kv_cache.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace promptherd {
 

@@ -2,6 +2,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/files.hpp"
+#include "common/base/text.hpp"
 
 namespace promptherd {
 namespace {
@@ -25,7 +26,7 @@ Prompter::Prompter(const fs::path& folder, const std::string& model_type)
   try {
     if (const auto source = read_chat_template(folder)) {
       template_.emplace(*source);
-      render("Hello", nullptr);
+      if (trim(render("Hello", nullptr)).empty()) refuse("it writes nothing.");
     }
   } catch (const Error& error) {
     template_error_ = fmt::format(

@@ -21,7 +21,7 @@ std::vector<float> divided(std::vector<float> frequencies, const Settings& scali
   const Json* factors = scaling.find(key);
   const auto is_positive = [](const Json& factor) { return factor.is_number() && factor.get<double>() > 0; };
   if (factors == nullptr || factors->size() != frequencies.size() || !factors->is_array() ||
-      !std::all_of(factors->begin(), factors->end(), is_positive)) {
+      !std::ranges::all_of(*factors, is_positive)) {
     refuse("{} must be a list of {} positive numbers.", scaling.describe(key), frequencies.size());
   }
   for (std::size_t i = 0; i < frequencies.size(); ++i) frequencies[i] /= (*factors)[i].get<float>();

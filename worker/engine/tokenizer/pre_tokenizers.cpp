@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <utility>
+
 #include "common/base/text.hpp"
 #include "worker/engine/tokenizer/byte_level.hpp"
 #include "worker/engine/tokenizer/stages.hpp"

@@ -1,5 +1,6 @@
 #include "worker/engine/unicode/regex.hpp"
 
+#include <algorithm>
 #include <cstdint>
 
 #define PCRE2_CODE_UNIT_WIDTH 8
