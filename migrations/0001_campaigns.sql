@@ -15,6 +15,8 @@ CREATE TABLE campaigns (
   model             TEXT,             -- As the user named it.
   revision          TEXT,
   command           TEXT,
+  outputs           TEXT,             -- Set if the command is a script.
+  inputs            TEXT NOT NULL,    -- JSON: the paths that a command reads.
   folder            TEXT NOT NULL,    -- The model's files, or where the command runs.
   params            TEXT NOT NULL,    -- JSON
   pools             TEXT NOT NULL,    -- JSON
@@ -34,6 +36,7 @@ CREATE TABLE campaigns (
   load_failures     INTEGER NOT NULL DEFAULT 0,
   load_error        TEXT,
   load_failed_at    INTEGER,
+  load_ms           INTEGER,          -- How long the last one took to get ready.
   -- Recent throughput: so many prompts in so many working milliseconds.
   pace_prompts      REAL NOT NULL DEFAULT 0,
   pace_ms           REAL NOT NULL DEFAULT 0,
@@ -156,6 +159,9 @@ CREATE TABLE jobs (
                 CHECK (state IN ('submitting', 'queued', 'running', 'done', 'failed', 'cancelled')),
   scheduler_id  TEXT,
   cluster       TEXT,
+  cargo         TEXT,     -- JSON: the campaigns whose files it carries; NULL if it sees the server's files.
+  accounting    TEXT,     -- JSON
+  accounting_tries INTEGER NOT NULL DEFAULT 0,
   reason        TEXT,     -- Why it waits, or why it ended.
   gone_since    INTEGER,  -- Since when the scheduler has not listed it as alive.
   cancelled_at  INTEGER,

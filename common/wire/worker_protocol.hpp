@@ -8,11 +8,13 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "common/base/json.hpp"
+#include "common/wire/container.hpp"
 #include "common/wire/ids.hpp"
 
 namespace promptherd::wire {
@@ -30,6 +32,17 @@ struct Ticket {
   std::string scratch;  // Empty for the node's temporary folder.
   std::int64_t idle_timeout_ms = 0;
   std::int64_t orphan_timeout_ms = 0;
+  std::string fingerprint;  // Of the certificate that an https address must show.
+  Container container;
+
+  // Grid Engine grants GPUs in a variable of its own, by ids that `gpu_ids` lists in CUDA's order.
+  std::string grant_variable;
+  std::vector<std::string> gpu_ids;
+
+  // For a job that shares no file system with the server: which of the server's paths have travelled, and to where
+  // in the folder where the job starts.
+  std::map<std::string, std::string> moved;
+  std::string engine;  // promptherd-engine, if it is not beside the worker.
 };
 
 // A job with several GPUs registers once for each.
@@ -51,6 +64,8 @@ struct EngineSpec {
   std::string folder;   // Where the command runs.
   Json config;          // $PROMPTHERD_CONFIG, but for what only the worker knows.
   std::int64_t load_timeout_ms = 0;
+  std::string outputs;             // If set, `command` is a script to run once for each chunk, and must leave these.
+  std::vector<std::string> paths;  // The files and folders that it reads: a model, a LoRA, the user's inputs.
 };
 
 struct Prompt {

@@ -20,6 +20,8 @@ CampaignSpec spec_from(const Rows& row) {
           .model = row.text_or_empty("model"),
           .revision = row.text_or_empty("revision"),
           .command = row.text_or_empty("command"),
+          .outputs = row.text_or_empty("outputs"),
+          .inputs = row.parsed_json("inputs").get<std::vector<std::string>>(),
           .folder = row.text("folder"),
           .params = row.parsed_json("params"),
           .pools = row.parsed_json("pools").get<std::vector<std::string>>(),
@@ -40,6 +42,15 @@ std::string engine_key(const Campaign& campaign) {
     if (known == nullptr || known->scope == ParamScope::campaign) loading[param.key()] = param.value();
   }
   return sha256(spec.folder + dump_json(loading)).substr(0, 16);
+}
+
+std::vector<std::string> paths_of(const CampaignSpec& spec) {
+  if (spec.kind == EngineKind::command) return spec.inputs;
+  std::vector<std::string> paths = {spec.folder};
+  for (const char* name : {"lora", "vae"}) {
+    if (const Json* path = find_member(spec.params, name)) paths.push_back(path->get<std::string>());
+  }
+  return paths;
 }
 
 }  // namespace
@@ -82,6 +93,7 @@ Campaign Campaign::from(const Rows& row) {
           .paused = row.flag("paused"),
           .loading = {static_cast<int>(row.integer("load_failures")), row.text_or_empty("load_error"),
                       row.optional_time("load_failed_at").value_or(TimePoint())},
+          .load_time = Duration(row.has("load_ms") ? row.integer("load_ms") : 0),
           .pace = {row.real("pace_prompts"), row.real("pace_ms")},
           .created_at = row.time("created_at"),
           .progressed_at = row.time("progressed_at")};
@@ -98,8 +110,11 @@ wire::EngineSpec Campaign::engine() const {
                      {"model_name", built_in ? Json(spec.model) : Json()},
                      {"revision", spec.revision.empty() ? Json() : Json(spec.revision)},
                      {"dtype", spec.params.value("dtype", Json())},
-                     {"params", spec.params}},
-          .load_timeout_ms = spec.load_timeout.count()};
+                     {"params", spec.params},
+                     {"inputs", spec.inputs}},
+          .load_timeout_ms = spec.load_timeout.count(),
+          .outputs = spec.outputs,
+          .paths = paths_of(spec)};
 }
 
 Campaign load_campaign(Database& db, CampaignId id) {

@@ -37,7 +37,9 @@ struct CampaignSpec {
   std::string model;
   std::string revision;  // Empty unless the model is from the Hub.
   std::string command;
-  std::string folder;  // The model's files, or where the command runs.
+  std::string outputs;              // Set if the command is a script.
+  std::vector<std::string> inputs;  // The paths that a command reads.
+  std::string folder;               // The model's files, or where the command runs.
   Json params = Json::object();
   std::vector<std::string> pools;
   std::optional<std::int64_t> chunk_size;
@@ -68,7 +70,8 @@ struct Campaign {
   CampaignSpec spec;
   Counts counts;
   bool paused = false;
-  Breaker loading;  // Counts engines that did not get ready.
+  Breaker loading;       // Counts engines that did not get ready.
+  Duration load_time{};  // Of the last engine that got ready.
   Pace pace;
   TimePoint created_at;
   TimePoint progressed_at;

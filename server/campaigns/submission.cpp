@@ -58,13 +58,13 @@ CampaignId create_campaign(Database& db, const CampaignSpec& spec, const PromptB
   constexpr std::string_view sql = R"sql(
     INSERT INTO campaigns (name, idempotency_key, request_digest, engine_kind, model, revision, command, folder, params,
                            pools, chunk_size, seed, max_attempts, prompt_timeout_ms, load_timeout_ms, created_at,
-                           progressed_at)
-    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?16))sql";
+                           progressed_at, outputs, inputs)
+    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?16, ?17, ?18))sql";
   const CampaignId id =
       db.insert(sql, {spec.name, text_or_null(mark.key), mark.digest, name_of(spec.kind), text_or_null(spec.model),
                       text_or_null(spec.revision), text_or_null(spec.command), spec.folder, dump_json(spec.params),
                       dump_json(spec.pools), spec.chunk_size, spec.seed, spec.max_attempts, spec.prompt_timeout,
-                      spec.load_timeout, now});
+                      spec.load_timeout, now, text_or_null(spec.outputs), dump_json(spec.inputs)});
   insert_prompts(db, load_campaign(db, id), prompts);
   return id;
 }

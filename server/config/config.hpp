@@ -1,36 +1,14 @@
 // What promptherd.toml says. docs/configuration.md describes each key.
 #pragma once
 
-#include <cstdint>
 #include <map>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "common/base/clock.hpp"
-#include "common/base/json.hpp"
+#include "server/config/pool.hpp"
 
 namespace promptherd {
-
-struct Pool {
-  std::string name;
-  std::string scheduler;
-  std::string queue;
-  int gpus = 1;
-  std::string device = "auto";
-  int cpus = 0;                 // 0 leaves it to the scheduler,
-  std::int64_t memory_mib = 0;  // as here
-  Duration walltime{};          // and here.
-  int max_jobs = 4;
-  std::vector<std::string> setup;
-  std::vector<std::string> directives;
-  Duration idle_timeout = std::chrono::seconds(30);
-  Duration orphan_timeout = std::chrono::minutes(10);
-  Duration startup_timeout = std::chrono::minutes(10);
-  std::string digest;  // Changes when the pool is edited.
-
-  int workers_per_job() const { return gpus > 1 ? gpus : 1; }
-};
 
 struct Config {
   // Refuses a name that is no pool's.
@@ -43,7 +21,10 @@ struct Config {
 
   std::string file;  // For messages.
   std::string listen;
+  std::string tls_listen;
+  std::vector<std::string> advertise;
   std::string default_pool;
+  Duration scheduler_timeout = std::chrono::seconds(20);
   Duration lease_timeout = std::chrono::seconds(60);
   std::map<std::string, Pool> pools;  // Always has "local".
 };

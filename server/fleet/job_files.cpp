@@ -31,8 +31,8 @@ JobRequest JobFiles::prepare(const Job& job, const Pool& pool, const std::string
                              const Scheduler& scheduler) const {
   JobRequest request = write_script(job.name, folder_of(job.id), pool, scheduler);
   // No scheduler cleans up after a local job that was killed, so its scratch lies where retire() finds it.
-  const fs::path scratch = pool.scheduler == "local" ? scratch_of(request.folder) : fs::path();
-  if (!scratch.empty()) make_folders(scratch);
+  const fs::path scratch =
+      pool.scheduler == "local" && pool.scratch.empty() ? scratch_of(request.folder) : fs::path(pool.scratch);
   write_file(request.folder.ticket(), wire::encode(wire::Ticket{.job = job_label(job.id),
                                                                 .addresses = addresses_,
                                                                 .token = token,
@@ -41,7 +41,8 @@ JobRequest JobFiles::prepare(const Job& job, const Pool& pool, const std::string
                                                                 .cpus = pool.cpus,
                                                                 .scratch = scratch,
                                                                 .idle_timeout_ms = pool.idle_timeout.count(),
-                                                                .orphan_timeout_ms = pool.orphan_timeout.count()}));
+                                                                .orphan_timeout_ms = pool.orphan_timeout.count(),
+                                                                .container = pool.container}));
   return request;
 }
 

@@ -5,6 +5,7 @@
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "server/config/units.hpp"
+#include "server/intake/command_words.hpp"
 #include "server/intake/prompt_object.hpp"
 #include "server/intake/uploads.hpp"
 
@@ -24,18 +25,56 @@ std::string text_in(const Json& body, std::string_view key) {
   return text;
 }
 
+void read_inputs(const Json& body, CampaignSpec& spec) {
+  spec.inputs = files_named_in(spec.command, spec.folder);
+  const Json* given = find_member(body, "inputs");
+  if (given == nullptr) return;
+  if (spec.command.empty())
+    refuse("'inputs' (--input) is for a command or a script; a model needs none. Leave it out.");
+  for (const std::string& name : expect_strings(*given, "'inputs'")) {
+    const fs::path path = (fs::path(spec.folder) / name / "x").lexically_normal().parent_path();
+    std::error_code error;
+    if (name.empty() || !fs::exists(path, error)) refuse("there is no input {}. Check the spelling.", path.string());
+    spec.inputs.push_back(path);
+  }
+}
+
+void check_outputs(const std::string& outputs, bool has_script) {
+  if (outputs.empty() == has_script) {
+    refuse(
+        "a script (--script) and the name of the file that it leaves for each prompt (--outputs) go together, as in "
+        "--outputs 'image_{{job_id}}_{{n}}.png'.");
+  }
+  if (!has_script) return;
+  const std::string rest = replace_all(replace_all(outputs, "{job_id}", "1"), "{n}", "1");
+  if (contains(rest, "{")) refuse("'outputs' knows only {{job_id}} and {{n}}, and is '{}'.", shorten(outputs, 200));
+  if (!contains(outputs, "{n}"))
+    refuse("'outputs' needs {{n}}, the prompt's place in $INPUT_PROMPT, to tell the files apart.");
+  if (rest.starts_with('/') || contains("/" + rest + "/", "/../")) {
+    refuse("'outputs' must lie in the folder where the script runs. Make it a relative name.");
+  }
+}
+
 void read_engine(const Json& body, CampaignSpec& spec) {
   spec.model = text_in(body, "model");
   spec.command = text_in(body, "command");
-  if (spec.model.empty() == spec.command.empty()) {
-    refuse("give either a model (--model) or the command of your own engine (--command){}.",
-           spec.model.empty() ? "" : ", not both");
+  const std::string script = text_in(body, "script");
+  const auto given = std::ranges::count(std::array{spec.model.empty(), spec.command.empty(), script.empty()}, false);
+  if (given != 1) {
+    refuse("give either a model (--model), the command of your own engine (--command) or a batch script (--script){}.",
+           given == 0 ? "" : ", not both");
   }
+  spec.outputs = text_in(body, "outputs");
+  check_outputs(spec.outputs, !script.empty());
   spec.folder = read_cwd(body);
+  if (!script.empty()) spec.command = with_absolute_files(script, spec.folder);
+  read_inputs(body, spec);
   spec.name = text_in(body, "name");
   if (spec.name.size() > 200) refuse("the name is longer than 200 bytes. Shorten it.");
   if (spec.name.empty())
-    spec.name = shorten(spec.model.empty() ? spec.command : split("x/" + spec.model, '/').back(), 60);
+    spec.name = shorten(spec.model.empty() ? text_in(body, script.empty() ? "command" : "script")
+                                           : split("x/" + spec.model, '/').back(),
+                        60);
 }
 
 void read_limits(const Json& body, CampaignSpec& spec) {
@@ -58,8 +97,8 @@ void read_limits(const Json& body, CampaignSpec& spec) {
 
 const std::vector<std::string>& submission_keys() {
   static const std::vector<std::string> keys = {
-      "name", "model",        "command",        "cwd",          "params",  "pool",  "chunk_size",
-      "seed", "max_attempts", "prompt_timeout", "load_timeout", "prompts", "upload"};
+      "name", "model",      "command", "script",       "outputs",        "inputs",       "cwd",     "params",
+      "pool", "chunk_size", "seed",    "max_attempts", "prompt_timeout", "load_timeout", "prompts", "upload"};
   return keys;
 }
 
