@@ -62,7 +62,7 @@ Ending Agent::run() {
 
 void Agent::compute() {
   const Duration idle_timeout(ticket_.idle_timeout_ms);
-  EngineLoop loop(desk_, share_, scratch_, label_);
+  EngineLoop loop(desk_, ticket_, share_, scratch_, label_);
   while (!desk_.ending()) {
     loop.turn();
     const bool idle = desk_.with([&](const AgentState& state) {

@@ -8,6 +8,7 @@
 #include "common/base/text.hpp"
 #include "common/system/hash.hpp"
 #include "common/system/log.hpp"
+#include "worker/agent/moved_paths.hpp"
 #include "worker/agent/reply_files.hpp"
 
 namespace promptherd::worker {
@@ -18,10 +19,13 @@ using namespace std::chrono_literals;
 constexpr Duration tick = 100ms;
 constexpr Duration exit_patience = 1s;
 
-Command command_for(const wire::EngineSpec& spec, const Share& share) {
+Command command_for(const wire::EngineSpec& on_server, const wire::Ticket& ticket, const Share& share) {
+  const wire::EngineSpec spec = MovedPaths(ticket.moved, fs::current_path()).spec(on_server);
+  const fs::path ours = ticket.engine.empty() ? sibling_program("promptherd-engine") : fs::absolute(ticket.engine);
   Command command{.environment = engine_environment(spec, share, current_environment())};
+  command.environment["PROMPTHERD_ENGINE"] = ours;
   if (spec.command.empty()) {
-    command.arguments = {sibling_program("promptherd-engine")};
+    command.arguments = {ours};
   } else {
     command.arguments = {"/bin/sh", "-c", spec.command};
     command.folder = spec.folder;
@@ -31,8 +35,9 @@ Command command_for(const wire::EngineSpec& spec, const Share& share) {
 
 }  // namespace
 
-EngineLoop::EngineLoop(Desk& desk, Share share, fs::path scratch, std::string label)
+EngineLoop::EngineLoop(Desk& desk, wire::Ticket ticket, Share share, fs::path scratch, std::string label)
     : desk_(desk),
+      ticket_(std::move(ticket)),
       share_(std::move(share)),
       scratch_(std::move(scratch)),
       label_(std::move(label)),
@@ -118,7 +123,7 @@ void EngineLoop::load(const wire::EngineSpec& spec) {
   load_timeout_ = Duration(spec.load_timeout_ms);
   engine_used_ = false;
   try {
-    engine_ = std::make_unique<EngineProcess>(command_for(spec, share_), scratch_, label_);
+    engine_ = std::make_unique<EngineProcess>(command_for(spec, ticket_, share_), scratch_, label_);
     publish_status();
   } catch (const Error& error) {
     const std::string reason = fmt::format("the engine did not start: {}", error.what());

@@ -18,7 +18,7 @@ inline constexpr int max_load_failures = 3;
 class EngineLoop {
  public:
   // `scratch` is the agent's own folder, with no link in its path. `label` goes before each line of the log.
-  EngineLoop(Desk& desk, Share share, fs::path scratch, std::string label);
+  EngineLoop(Desk& desk, wire::Ticket ticket, Share share, fs::path scratch, std::string label);
   EngineLoop(const EngineLoop&) = delete;
   EngineLoop& operator=(const EngineLoop&) = delete;
   ~EngineLoop();
@@ -50,6 +50,7 @@ class EngineLoop {
   void publish_status();
 
   Desk& desk_;
+  wire::Ticket ticket_;
   Share share_;
   fs::path scratch_;
   std::string label_;
