@@ -25,8 +25,18 @@ const std::vector<ParamSpec>& all_params() {
       {"width", integer, false, true, prompt, 8, 8192},
       {"height", integer, false, true, prompt, 8, 8192},
       {"negative_prompt", text, false, true},
-      {"sampler", text, false, true},
-      {"format", text, false, true},
+      {"sampler",
+       text,
+       false,
+       true,
+       prompt,
+       0,
+       0,
+       {"euler", "euler_karras", "euler_a", "ddim", "pndm", "dpmpp_2m", "dpmpp_2m_karras"}},
+      {"format", text, false, true, prompt, 0, 0, {"png", "jpeg", "webp"}},
+      {"lora", text, false, true, campaign},
+      {"lora_scale", number, false, true, campaign, -100, 100},
+      {"vae", text, false, true, campaign},
       {"dtype", text, true, true, campaign, 0, 0, {"fp32", "fp16", "bf16"}},
       {"batch_size", integer, true, true, campaign, 1, 1024},
   };
@@ -47,12 +57,18 @@ bool applies(const ParamSpec& spec, EngineKind kind) {
          suggest(name, names));
 }
 
+void check_integer(const ParamSpec& spec, const Json& value, const std::string& what) {
+  const std::int64_t number =
+      expect_integer(value, what, static_cast<std::int64_t>(spec.lowest), static_cast<std::int64_t>(spec.highest));
+  if (const std::int64_t rest = number % 8; rest != 0 && (spec.name == "width" || spec.name == "height")) {
+    refuse("{} must be a multiple of 8, not {}. Use {} or {}.", what, number, number - rest, number - rest + 8);
+  }
+}
+
 void check_value(const ParamSpec& spec, const Json& value) {
   const std::string what = fmt::format("the parameter '{}'", spec.name);
   switch (spec.type) {
-    case ParamType::integer:
-      expect_integer(value, what, static_cast<std::int64_t>(spec.lowest), static_cast<std::int64_t>(spec.highest));
-      break;
+    case ParamType::integer: check_integer(spec, value, what); break;
     case ParamType::number:
       if (!value.is_number() || value.get<double>() < spec.lowest || value.get<double>() > spec.highest) {
         refuse("{} must be a number from {} to {}, not {}.", what, spec.lowest, spec.highest, describe_json(value));

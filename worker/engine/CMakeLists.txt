@@ -7,5 +7,6 @@ add_subdirectory(unicode)
 add_subdirectory(tokenizer)
 add_subdirectory(template)
 add_subdirectory(text)
+add_subdirectory(image)
 
-promptherd_program(promptherd-engine main.cpp engine_text_networks)
+promptherd_program(promptherd-engine main.cpp engine_text_networks engine_image_networks)

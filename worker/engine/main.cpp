@@ -1,3 +1,4 @@
+#include <functional>
 #include <iostream>
 #include <string>
 #include <vector>
@@ -6,6 +7,9 @@
 
 #include "common/base/environment.hpp"
 #include "common/base/error.hpp"
+#include "common/base/params.hpp"
+#include "worker/engine/image/load.hpp"
+#include "worker/engine/runtime/probe.hpp"
 #include "worker/engine/runtime/protocol.hpp"
 #include "worker/engine/text/checkpoint.hpp"
 #include "worker/engine/text/load.hpp"
@@ -20,7 +24,10 @@ Usage:
   promptherd-engine --check-config FOLDER  Say whether the model can be run; needs no weights
   promptherd-engine --check FOLDER         The same, and check the names and shapes of the weights
   promptherd-engine --tokenize FOLDER      Show the text and the tokens that each request becomes
+  promptherd-engine --probe                Run a kernel on the device of $PROMPTHERD_CONFIG, and describe it
   promptherd-engine --version | --help
+
+The checks also try the "params" of $PROMPTHERD_CONFIG, if it has any.
 
 Requests are JSON objects, one per line of standard input:
   echo '{"id": "1", "prompt": "Why is the sky blue?", "params": {"max_tokens": 40}}' |
@@ -30,19 +37,19 @@ Requests are JSON objects, one per line of standard input:
 void print(const Json& line) { std::cout << dump_json(line) << '\n' << std::flush; }
 
 int run_model() {
-  const auto config = variable("PROMPTHERD_CONFIG");
-  if (!config) refuse("$PROMPTHERD_CONFIG is not set. Use `promptherd run`, or see `promptherd-engine --help`.");
-  const auto engine = load_text_engine(parse_engine_config(*config));
+  const auto text = variable("PROMPTHERD_CONFIG");
+  if (!text) refuse("$PROMPTHERD_CONFIG is not set. Use `promptherd run`, or see `promptherd-engine --help`.");
+  const EngineConfig config = parse_engine_config(*text);
+  const auto engine = is_pipeline(config.model) ? load_image_engine(config) : load_text_engine(config);
   LineReader input(STDIN_FILENO);
   serve(*engine, input, print);
   return 0;
 }
 
-int check(const std::string& folder, bool with_weights) {
+// Prints the facts, or why there are none.
+int report(const std::function<Json()>& find_facts) {
   try {
-    const TextCheckpoint checkpoint = read_text_checkpoint(folder);
-    if (with_weights) check_text_weights(folder, checkpoint.architecture);
-    print(describe(checkpoint));
+    print(find_facts());
     return 0;
   } catch (const std::exception& error) {
     print({{"error", summary_of(error)}});
@@ -50,18 +57,49 @@ int check(const std::string& folder, bool with_weights) {
   }
 }
 
-int tokenize(const std::string& folder) {
-  const Prompter prompter = read_text_checkpoint(folder).prompter;
+std::string config_or_none() { return variable("PROMPTHERD_CONFIG").value_or("{}"); }
+
+Json check(const std::string& folder, bool with_weights) {
+  const Json config = parse_json(config_or_none(), "$PROMPTHERD_CONFIG");
+  const Json* params = find_member(config, "params");
+  if (is_pipeline(folder)) return check_image_model(folder, params, with_weights);
+  const TextCheckpoint checkpoint = read_text_checkpoint(folder);
+  if (with_weights) check_text_weights(folder, checkpoint.architecture);
+  if (params != nullptr) {
+    check_params(*params, EngineKind::text, ParamScope::campaign);
+    checkpoint.prompter.encode("Hello", Settings(*params, "the parameters"));
+  }
+  return describe(checkpoint);
+}
+
+int answer_lines(const std::function<Json(const Request&)>& answer) {
   for (std::string line; std::getline(std::cin, line);) {
     try {
-      const Request request = parse_request(parse_json(line, "the line"));
-      const EncodedPrompt prompt = prompter.encode(request.prompt, Settings(request.params, "the parameters"));
-      print({{"text", prompt.text}, {"ids", prompt.tokens}, {"decoded", prompter.tokenizer().decode(prompt.tokens)}});
+      print(answer(parse_request(parse_json(line, "the line"))));
     } catch (const Error& error) {
       print({{"error", error.what()}});
     }
   }
   return 0;
+}
+
+int tokenize_for_text(const Prompter& prompter) {
+  return answer_lines([&](const Request& request) -> Json {
+    const EncodedPrompt prompt = prompter.encode(request.prompt, Settings(request.params, "the parameters"));
+    return {{"text", prompt.text}, {"ids", prompt.tokens}, {"decoded", prompter.tokenizer().decode(prompt.tokens)}};
+  });
+}
+
+int tokenize_for_images(const ImageCheckpoint& checkpoint) {
+  return answer_lines([&](const Request& request) -> Json {
+    const PromptTokens tokens = checkpoint.tokenize(request.prompt);
+    return {{"ids", tokens.ids}, {"dropped_tokens", tokens.dropped}};
+  });
+}
+
+int tokenize(const std::string& folder) {
+  return is_pipeline(folder) ? tokenize_for_images(read_image_checkpoint(folder))
+                             : tokenize_for_text(read_text_checkpoint(folder).prompter);
 }
 
 int run(const std::vector<std::string>& arguments) {
@@ -71,11 +109,13 @@ int run(const std::vector<std::string>& arguments) {
     std::cout << (option == "--version" ? "promptherd-engine " PROMPTHERD_VERSION "\n" : usage);
     return 0;
   }
+  if (option == "--probe") return report([] { return probe_device(parse_device_config(config_or_none())); });
   if (option != "--check" && option != "--check-config" && option != "--tokenize") {
     refuse("there is no option '{}'. See `promptherd-engine --help`.", option);
   }
   if (arguments.size() != 2) refuse("{} takes one model folder. See `promptherd-engine --help`.", option);
-  return option == "--tokenize" ? tokenize(arguments[1]) : check(arguments[1], option == "--check");
+  if (option == "--tokenize") return tokenize(arguments[1]);
+  return report([&] { return check(arguments[1], option == "--check"); });
 }
 
 }  // namespace

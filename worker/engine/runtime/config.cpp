@@ -5,13 +5,18 @@
 
 namespace promptherd {
 
+EngineConfig parse_device_config(std::string_view json) {
+  const Settings settings(parse_json(json, "$PROMPTHERD_CONFIG"), "$PROMPTHERD_CONFIG");
+  return {.device = settings.choice("device", {"cpu", "cuda"}, "cpu")};
+}
+
 EngineConfig parse_engine_config(std::string_view json) {
   const Settings settings(parse_json(json, "$PROMPTHERD_CONFIG"), "$PROMPTHERD_CONFIG");
   const Settings params = settings.child("params");
-  EngineConfig config;
+  EngineConfig config = parse_device_config(json);
   config.model = settings.text("model");
   config.model_name = settings.text("model_name", config.model.string());
-  config.device = settings.choice("device", {"cpu", "cuda"}, "cpu");
+  config.revision = settings.text("revision", "");
   config.dtype = (settings.find("dtype") ? settings : params).choice("dtype", {"fp32", "fp16", "bf16"}, "");
   if (const Json* value = settings.find("threads")) config.threads = expect_integer(*value, "'threads'", 1, 4096);
   if (const Json* value = params.find("batch_size"))

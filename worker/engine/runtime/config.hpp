@@ -13,6 +13,7 @@ namespace promptherd {
 struct EngineConfig {
   std::filesystem::path model;
   std::string model_name;  // As the user typed it, for messages.
+  std::string revision;    // Empty for a model that is not from the Hub.
   std::string device = "cpu";
   std::string dtype;  // Empty for the device's default.
   std::optional<int> threads;
@@ -23,5 +24,8 @@ struct EngineConfig {
 
 // Refuses bad values and ignores unknown keys.
 EngineConfig parse_engine_config(std::string_view json);
+
+// For a probe, which has no model.
+EngineConfig parse_device_config(std::string_view json);
 
 }  // namespace promptherd

@@ -1,14 +1,24 @@
 #include "worker/engine/runtime/device.hpp"
 
+#include <array>
+#include <fstream>
 #include <map>
 
 #include <ATen/Parallel.h>
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "worker/engine/runtime/memory.hpp"
+#include "worker/engine/runtime/probe.hpp"
 #include "worker/engine/runtime/protocol.hpp"
+
+#if __has_include(<torch/headeronly/version.h>)
+#include <torch/headeronly/version.h>
+#else
+#include <torch/csrc/api/include/torch/version.h>
+#endif
 
 namespace promptherd {
 namespace {
@@ -27,14 +37,29 @@ void call_driver(const char* name, Args... args) {
   }
 }
 
-bool gpu_has_bf16() {
-  constexpr int compute_capability_major = 75;  // The attribute's number in cuda.h.
-  constexpr int ampere = 8;
+int current_gpu() {
   int device = 0;
-  int major = 0;
   call_driver("cuCtxGetDevice", &device);
-  call_driver("cuDeviceGetAttribute", &major, compute_capability_major, device);
-  return major >= ampere;
+  return device;
+}
+
+// Major and minor.
+std::pair<int, int> compute_capability() {
+  constexpr int major_attribute = 75;  // Its number in cuda.h. The minor one follows.
+  std::pair<int, int> capability;
+  call_driver("cuDeviceGetAttribute", &capability.first, major_attribute, current_gpu());
+  call_driver("cuDeviceGetAttribute", &capability.second, major_attribute + 1, current_gpu());
+  return capability;
+}
+
+bool gpu_has_bf16() {
+  constexpr int ampere = 8;
+  return compute_capability().first >= ampere;
+}
+
+void run_test_kernel(at::DeviceType device) {
+  const at::Tensor ones = at::ones({8, 8}, device);
+  TORCH_CHECK(ones.matmul(ones).sum().item<float>() == 512, "a matrix product came out wrong");
 }
 
 // CUDA calls a GPU available even when the build has no code for it, so only a kernel is proof.
@@ -44,8 +69,7 @@ void try_gpu() {
     refuse_gpu("this job sees no GPU, or no NVIDIA driver that is new enough. Check `nvidia-smi` in such a job");
   }
   try {
-    const at::Tensor ones = at::ones({8, 8}, at::kCUDA);
-    TORCH_CHECK(ones.matmul(ones).sum().item<float>() == 512, "a matrix product came out wrong");
+    run_test_kernel(at::kCUDA);
   } catch (const c10::Error& error) {
     refuse_gpu(
         fmt::format("a test kernel failed ({}). The GPU may be faulty, or too old for this build. Ask for "
@@ -54,7 +78,44 @@ void try_gpu() {
   }
 }
 
+std::string cuda_version(long number) { return fmt::format("{}.{}", number / 1000, number % 1000 / 10); }
+
+Json describe_gpu() {
+  std::array<char, 256> name{};
+  std::size_t free = 0;
+  std::size_t total = 0;
+  int driver = 0;
+  call_driver("cuDeviceGetName", name.data(), static_cast<int>(name.size() - 1), current_gpu());
+  call_driver("cuMemGetInfo_v2", &free, &total);
+  call_driver("cuDriverGetVersion", &driver);
+  const auto [major, minor] = compute_capability();
+  return {{"name", name.data()},
+          {"memory_bytes", total},
+          {"cuda_driver", cuda_version(driver)},
+          {"compute_capability", fmt::format("{}.{}", major, minor)}};
+}
+
+Json describe_cpu() {
+  std::string name = "CPU";
+  std::ifstream processors("/proc/cpuinfo");
+  for (std::string line; std::getline(processors, line);) {
+    if (line.starts_with("model name")) name = trim(std::string_view(line).substr(line.find(':') + 1));
+  }
+  return {{"name", name}, {"memory_bytes", sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)}};
+}
+
 }  // namespace
+
+Json probe_device(const EngineConfig& config) {
+  const Device device = open_device(config);
+  run_test_kernel(device.options.device().type());
+  Json facts = {{"device", device.name}};
+  facts.update(device.name == "cuda" ? describe_gpu() : describe_cpu());
+  facts["free_memory_bytes"] = free_memory(device);
+  facts["libtorch"] = fmt::format("{}.{}.{}", TORCH_VERSION_MAJOR, TORCH_VERSION_MINOR, TORCH_VERSION_PATCH);
+  facts["cuda"] = at::Context::hasCUDART() ? Json(cuda_version(at::Context::versionCUDART())) : Json();
+  return facts;
+}
 
 Device open_device(const EngineConfig& config) {
   if (config.threads) at::set_num_threads(*config.threads);
@@ -77,6 +138,12 @@ std::int64_t free_memory(const Device& device) {
   std::size_t total = 0;
   call_driver("cuMemGetInfo_v2", &free, &total);
   return static_cast<std::int64_t>(free);
+}
+
+void refuse_memory(const EngineConfig& config, const Device& device) {
+  fail(ErrorKind::unavailable, "{} does not fit the memory of this job's {} in {}. Use a pool with more{}.",
+       config.model_name, device.name == "cuda" ? "GPU" : "host", device.dtype,
+       device.dtype == "fp32" ? ", or set dtype=bf16" : "");
 }
 
 bool is_out_of_memory(const c10::Error& error) {

@@ -22,6 +22,9 @@ Device open_device(const EngineConfig& config);
 // In bytes.
 std::int64_t free_memory(const Device& device);
 
+// Refuses a model that did not fit while it was loaded.
+[[noreturn]] void refuse_memory(const EngineConfig& config, const Device& device);
+
 // Whether an allocation failed, on either device. That leaves the device usable.
 bool is_out_of_memory(const c10::Error& error);
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,12 @@ struct Request {
   std::uint64_t seed = 0;
   Json params = Json::object();
   std::filesystem::path dir;
+};
+
+// The device had no memory for some work. It stays usable, and less work may fit.
+class OutOfMemory : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
 };
 
 // A loaded model, as the protocol loop sees it. One thread makes every call.

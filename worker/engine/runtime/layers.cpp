@@ -70,6 +70,7 @@ Activation activation_named(const std::string& name) {
   if (name == "silu" || name == "swish") return at::silu;
   if (name == "relu") return at::relu;
   if (name == "gelu") return [](const at::Tensor& x) { return at::gelu(x); };
+  if (name == "quick_gelu") return [](const at::Tensor& x) { return x * at::sigmoid(1.702 * x); };
   TORCH_CHECK(name == "gelu_new" || name == "gelu_pytorch_tanh", "there is no activation ", name);
   return [](const at::Tensor& x) { return at::gelu(x, "tanh"); };
 }

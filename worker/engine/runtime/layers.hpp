@@ -47,7 +47,7 @@ class RmsNorm {
 
 using Activation = at::Tensor (*)(const at::Tensor&);
 
-// By the names of Hugging Face configurations: silu, swish, relu, gelu, gelu_new or gelu_pytorch_tanh.
+// By the names of Hugging Face configurations: silu, swish, relu, gelu, quick_gelu, gelu_new or gelu_pytorch_tanh.
 Activation activation_named(const std::string& name);
 
 }  // namespace promptherd

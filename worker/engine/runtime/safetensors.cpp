@@ -45,7 +45,8 @@ std::shared_ptr<std::byte> map_file(const File& file, std::int64_t size) {
   return {static_cast<std::byte*>(address), [size](std::byte* start) { munmap(start, size); }};
 }
 
-void read_header(const std::shared_ptr<std::byte>& bytes, std::int64_t size, StoredTensors& tensors) {
+// Returns its metadata.
+Json read_header(const std::shared_ptr<std::byte>& bytes, std::int64_t size, StoredTensors& tensors) {
   std::int64_t header_bytes = 0;
   std::memcpy(&header_bytes, bytes.get(), length_bytes);
   if (header_bytes < 0 || header_bytes > std::min(max_header_bytes, size - length_bytes)) {
@@ -79,9 +80,10 @@ void read_header(const std::shared_ptr<std::byte>& bytes, std::int64_t size, Sto
     end = range[1];
   }
   if (start + end != size) refuse("it goes on after its last tensor.");
+  return header.value("__metadata__", Json());
 }
 
-void add_file(const fs::path& path, StoredTensors& tensors) {
+Json add_file(const fs::path& path, StoredTensors& tensors) {
   if (!fs::exists(path)) refuse("{} is missing. Download or copy the model again.", path.string());
   const File file(path, O_RDONLY);
   const std::int64_t size = file.size();
@@ -91,7 +93,7 @@ void add_file(const fs::path& path, StoredTensors& tensors) {
     refuse("{} is a Git LFS pointer, not the weights. Run `git lfs pull` in its folder.", path.string());
   }
   try {
-    read_header(bytes, size, tensors);
+    return read_header(bytes, size, tensors);
   } catch (const Error& error) {
     refuse("{} is damaged: {} Download or copy it again.", path.string(), error.what());
   }
@@ -110,26 +112,42 @@ void add_file(const fs::path& path, StoredTensors& tensors) {
   refuse("there is no {}.safetensors in {}. Download or copy the whole model.", stem, folder.string());
 }
 
-}  // namespace
-
-StoredTensors map_safetensors(const fs::path& folder, const std::string& stem) {
-  StoredTensors tensors;
-  if (const fs::path single = folder / (stem + ".safetensors"); fs::exists(single)) {
-    add_file(single, tensors);
-    return tensors;
-  }
-  const fs::path index = folder / (stem + ".safetensors.index.json");
-  if (!fs::exists(index)) refuse_missing(folder, stem);
+StoredTensors map_shards(const fs::path& index) {
   const Settings weight_map = Settings::read(index).child("weight_map");
   std::set<fs::path> shards;
   for (const Json& shard : weight_map.json()) shards.emplace(expect_string(shard, "a shard's name"));
+  StoredTensors tensors;
   for (const fs::path& shard : shards) {
     if (shard.has_parent_path() || shard.extension() != ".safetensors") {
       refuse("{} names '{}', which is not a safetensors file beside it.", index.string(), shard.string());
     }
-    add_file(folder / shard, tensors);
+    add_file(index.parent_path() / shard, tensors);
   }
   return tensors;
+}
+
+}  // namespace
+
+SafetensorsFile map_safetensors_file(const fs::path& path) {
+  SafetensorsFile file;
+  file.metadata = add_file(path, file.tensors);
+  return file;
+}
+
+StoredTensors map_safetensors(const fs::path& folder, const std::string& stem,
+                              const std::vector<std::string>& variants) {
+  for (const std::string& variant : variants) {
+    const std::string mark = variant.empty() ? "" : "." + variant;
+    if (const fs::path single = folder / fmt::format("{}{}.safetensors", stem, mark); fs::exists(single)) {
+      return map_safetensors_file(single).tensors;
+    }
+    // diffusers has put the variant in both places.
+    for (const std::string& index : {fmt::format("{}.safetensors.index{}.json", stem, mark),
+                                     fmt::format("{}.safetensors{}.index.json", stem, mark)}) {
+      if (fs::exists(folder / index)) return map_shards(folder / index);
+    }
+  }
+  refuse_missing(folder, stem);
 }
 
 }  // namespace promptherd

@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "common/base/json.hpp"
+
 namespace promptherd {
 
 struct StoredTensor {
@@ -18,8 +20,17 @@ struct StoredTensor {
 
 using StoredTensors = std::map<std::string, StoredTensor>;
 
-// Maps STEM.safetensors, or else the shards that STEM.safetensors.index.json lists. Reads the headers alone, and
-// refuses a file that is cut short or whose header does not describe its bytes.
-StoredTensors map_safetensors(const std::filesystem::path& folder, const std::string& stem);
+struct SafetensorsFile {
+  StoredTensors tensors;
+  Json metadata;  // Null if it has none.
+};
+
+// Reads the header alone, and refuses a file that is cut short or whose header does not describe its bytes.
+SafetensorsFile map_safetensors_file(const std::filesystem::path& path);
+
+// Maps STEM.safetensors, or else the shards that STEM.safetensors.index.json lists. Of `variants`, such as "fp16"
+// or "" for the plain files, the first that the folder has is taken.
+StoredTensors map_safetensors(const std::filesystem::path& folder, const std::string& stem,
+                              const std::vector<std::string>& variants = {""});
 
 }  // namespace promptherd

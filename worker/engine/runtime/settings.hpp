@@ -37,6 +37,11 @@ class Settings {
   Settings child(std::string_view key) const;
   std::vector<Settings> children(std::string_view key) const;
 
+  // Settings that hold this one value, and are blamed on the same file. It serves to read the items of a list.
+  Settings with_only(const std::string& key, const Json& value) const {
+    return {Json::object({{key, value}}), source_};
+  }
+
   // Refuses a setting that we do not implement, unless it is absent or has the value that switches it off.
   void expect_off(std::string_view key, const Json& off = nullptr) const;
 

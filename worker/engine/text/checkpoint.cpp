@@ -8,13 +8,20 @@ namespace {
 
 [[noreturn]] void refuse_folder(const fs::path& folder) {
   if (!fs::is_directory(folder)) refuse("there is no model folder {}. Check the path.", folder.string());
-  if (fs::exists(folder / "model_index.json")) {
-    refuse("the model is a diffusers pipeline, and the built-in engine runs text models. Use --command.");
-  }
   if (fs::exists(folder / "adapter_config.json")) {
     refuse("the model is an adapter alone. Merge it into its base model with merge_and_unload() and save that.");
   }
-  refuse("there is no config.json in {}. Give the folder that save_pretrained() wrote.", folder.string());
+  for (const auto& entry : fs::directory_iterator(folder)) {
+    const fs::path name = entry.path().filename();
+    if ((name.extension() == ".safetensors" || name.extension() == ".ckpt") && !name.string().starts_with("model")) {
+      refuse(
+          "there is no config.json in {}, and {} looks like a single-file checkpoint, which the engine does not read. "
+          "Convert it with diffusers' from_single_file() and save_pretrained().",
+          folder.string(), name.string());
+    }
+  }
+  refuse("there is no config.json in {}, and no model_index.json. Give the folder that save_pretrained() wrote.",
+         folder.string());
 }
 
 }  // namespace

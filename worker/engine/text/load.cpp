@@ -52,12 +52,6 @@ std::unique_ptr<Network> load_network(const std::filesystem::path& folder, const
   return (shape.model_type == "gpt2" ? load_gpt2 : load_llama)(shape, weights);
 }
 
-[[noreturn]] void refuse_memory(const EngineConfig& config, const Device& device) {
-  fail(ErrorKind::unavailable, "{} does not fit the memory of this job's {} in {}. Use a pool with more{}.",
-       config.model_name, device.name == "cuda" ? "GPU" : "host", device.dtype,
-       device.dtype == "fp32" ? ", or set dtype=bf16" : "");
-}
-
 struct BatchSize {
   int capacity;
   std::int64_t cache_tokens;

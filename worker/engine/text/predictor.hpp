@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <optional>
 #include <span>
-#include <stdexcept>
 #include <vector>
 
+#include "worker/engine/runtime/engine.hpp"
 #include "worker/engine/text/generation.hpp"
 
 namespace promptherd {
@@ -21,11 +21,6 @@ struct Row {
   double draw = 0;
 
   std::int64_t end() const { return cached + count; }
-};
-
-// The step took too much working memory and changed nothing, so a smaller one may follow.
-struct OutOfMemory : std::runtime_error {
-  using std::runtime_error::runtime_error;
 };
 
 // A network with its KV cache, in which each sequence has one row.

@@ -17,19 +17,19 @@ std::uint64_t key_of(TokenId left, TokenId right) {
 Bpe::Bpe(Vocabulary vocabulary, const Merges& merges, const Settings& options)
     : vocabulary_(std::move(vocabulary)),
       unknown_(options.find("unk_token") ? find(options.text("unk_token")) : std::nullopt),
+      word_end_(options.text("end_of_word_suffix", "")),
       fuse_unknown_(options.flag("fuse_unk", false)),
       byte_fallback_(options.flag("byte_fallback", false)),
       whole_words_first_(options.flag("ignore_merges", false)) {
   options.expect_off("dropout", 0);
   options.expect_off("continuing_subword_prefix", "");
-  options.expect_off("end_of_word_suffix", "");
   merges_.reserve(merges.size());
   for (std::size_t rank = 0; rank < merges.size(); ++rank) {
     const auto left = find(merges[rank].first);
     const auto right = find(merges[rank].second);
     const auto result = find(merges[rank].first + merges[rank].second);
     if (!left || !right || !result) {
-      refuse("merge {} of tokenizer.json is not in its vocabulary. Download or copy the file again.", rank);
+      refuse("merge {} of the tokenizer is not in its vocabulary. Download or copy its files again.", rank);
     }
     merges_[key_of(*left, *right)] = {rank, *result};
   }
@@ -59,7 +59,8 @@ bool Bpe::spell_bytes(std::string_view character, std::vector<TokenId>& symbols)
 std::vector<TokenId> Bpe::spell(std::string_view word) const {
   std::vector<TokenId> symbols;
   for (const std::string_view character : characters(word)) {
-    if (const auto id = find(std::string(character))) {
+    const bool last = character.data() + character.size() == word.data() + word.size();
+    if (const auto id = find(std::string(character) + (last ? word_end_ : ""))) {
       symbols.push_back(*id);
       continue;
     }

@@ -43,6 +43,7 @@ class Bpe {
   Vocabulary vocabulary_;
   std::unordered_map<std::uint64_t, Merge> merges_;
   std::optional<TokenId> unknown_;
+  std::string word_end_;  // Marks the last character of a word, as CLIP's "</w>" does.
   bool fuse_unknown_;
   bool byte_fallback_;
   bool whole_words_first_;

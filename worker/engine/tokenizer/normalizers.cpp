@@ -17,6 +17,15 @@ Normalizer replace(const Settings& entry) {
   };
 }
 
+std::string lowercase(const std::string& text) {
+  std::string result;
+  for (const std::string_view character : characters(text)) {
+    const char32_t code = code_point(character);
+    result += code == U'\u0130' ? "i\u0307" : to_utf8(to_lower(code));  // The one letter that becomes two.
+  }
+  return result;
+}
+
 }  // namespace
 
 Regex pattern_of(const Settings& entry) {
@@ -26,8 +35,9 @@ Regex pattern_of(const Settings& entry) {
 
 Normalizer make_normalizer(const Settings& entry) {
   const std::string type =
-      entry.choice("type", {"Sequence", "Prepend", "Replace", "NFC", "NFD", "NFKC", "NFKD"}, "Sequence");
+      entry.choice("type", {"Sequence", "Prepend", "Replace", "Lowercase", "NFC", "NFD", "NFKC", "NFKD"}, "Sequence");
   if (type == "Replace") return replace(entry);
+  if (type == "Lowercase") return lowercase;
   if (type == "Prepend") {
     return [prefix = entry.text("prepend")](const std::string& text) { return text.empty() ? text : prefix + text; };
   }

@@ -34,8 +34,21 @@ PreTokenizer split_by(const Regex& pattern, Cuts cuts = {}) {
   return [pattern, cuts](const Piece& piece) { return cut(piece, pattern, cuts); };
 }
 
+PreTokenizer keep_matches(const Settings& entry) {
+  if (!entry.flag("invert", false)) entry.expect_off("behavior");
+  return [pattern = pattern_of(entry)](const Piece& piece) {
+    std::vector<Piece> pieces;
+    for (const std::string_view match : pattern.find_all(piece.text)) {
+      pieces.push_back({std::string(match), piece.starts_text && match.data() == piece.text.data()});
+    }
+    return pieces;
+  };
+}
+
 PreTokenizer split_by(const Settings& entry) {
-  const std::string behavior = entry.choice("behavior", {"Isolated", "MergedWithPrevious", "MergedWithNext"});
+  const std::string behavior =
+      entry.choice("behavior", {"Isolated", "MergedWithPrevious", "MergedWithNext", "Removed"});
+  if (behavior == "Removed") return keep_matches(entry);
   if (behavior != "Isolated") entry.expect_off("invert", false);
   return split_by(pattern_of(entry), {behavior != "MergedWithPrevious", behavior != "MergedWithNext"});
 }

@@ -55,6 +55,24 @@ TokenizerSpecification read_tokenizer_json(const fs::path& path) {
   }
 }
 
+// The layout from before tokenizer.json, in which most diffusers pipelines are published.
+TokenizerSpecification read_vocabulary_and_merges(const fs::path& folder) {
+  TokenizerSpecification specification;
+  const fs::path path = folder / "vocab.json";
+  try {
+    const nlohmann::json vocabulary = nlohmann::json::parse(read_file(path));
+    for (const auto& item : vocabulary.items()) {
+      specification.vocabulary.emplace(item.key(), checked_id(item.value().get<TokenId>()));
+    }
+  } catch (const nlohmann::json::exception& error) {
+    refuse("{} is damaged ({}). Download or copy it again.", path.string(), shorten(error.what(), 120));
+  }
+  for (const std::string& line : split(replace_all(read_file(folder / "merges.txt"), "\r", ""), '\n')) {
+    if (!line.starts_with("#version")) specification.merges.push_back(read_merge(line));
+  }
+  return specification;
+}
+
 std::string class_of(const Settings& config, const std::string& model_type) {
   // AutoTokenizer overrules the configuration of these two.
   if (model_type == "mistral") return "TokenizersBackend";
@@ -68,7 +86,7 @@ std::string class_of(const Settings& config, const std::string& model_type) {
   return replace_all(name, "Fast", "");
 }
 
-// These three return what a class puts in place of tokenizer.json's stages, and its default special tokens.
+// These four return what a class puts in place of tokenizer.json's stages, and its default special tokens.
 Json gpt2_class(const Settings& config) {
   Json preset = Json::parse(R"({
     "normalizer": null, "pre_tokenizer": {"type": "ByteLevel"}, "model": {}, "decoder": {"type": "ByteLevel"},
@@ -104,7 +122,24 @@ Json llama_class(const Settings& config) {
   return preset;
 }
 
+// It adds no frame: ClipTokenizer does, after it has cut the text.
+Json clip_class() {
+  Json preset = Json::parse(R"({
+    "normalizer": {"type": "Sequence", "normalizers": [
+      {"type": "NFC"}, {"type": "Replace", "pattern": {"Regex": "\\s+"}, "content": " "}, {"type": "Lowercase"}]},
+    "pre_tokenizer": {"type": "Sequence", "pretokenizers": [
+      {"type": "Split", "behavior": "Removed", "invert": true}, {"type": "ByteLevel", "add_prefix_space": false}]},
+    "model": {"end_of_word_suffix": "</w>", "unk_token": "<|endoftext|>"},
+    "post_processor": null, "decoder": {"type": "ByteLevel"},
+    "named": {"unk_token": "<|endoftext|>", "bos_token": "<|startoftext|>", "eos_token": "<|endoftext|>",
+              "pad_token": "<|endoftext|>"}})");
+  preset["pre_tokenizer"]["pretokenizers"][0]["pattern"]["Regex"] =
+      R"(<\|startoftext\|>|<\|endoftext\|>|'s|'t|'re|'ve|'m|'ll|'d|\p{L}+|\p{N}|[^\s\p{L}\p{N}]+)";
+  return preset;
+}
+
 Json preset_of(const Settings& config, const std::string& model_type) {
+  if (model_type == "clip") return clip_class();
   const std::string name = class_of(config, model_type);
   if (name == "GPT2Tokenizer") return gpt2_class(config);
   if (name == "Qwen2Tokenizer") return qwen2_class(config);
@@ -187,7 +222,9 @@ void add_special_token(SpecialToken special, TokenizerSpecification& specificati
 }  // namespace
 
 TokenizerSpecification read_tokenizer(const fs::path& folder, const std::string& model_type) {
-  TokenizerSpecification specification = read_tokenizer_json(folder / "tokenizer.json");
+  const bool older_layout = model_type == "clip" && !fs::exists(folder / "tokenizer.json");
+  TokenizerSpecification specification =
+      older_layout ? read_vocabulary_and_merges(folder) : read_tokenizer_json(folder / "tokenizer.json");
   const Settings config = Settings::read_if_present(folder / "tokenizer_config.json");
   config.expect_off("split_special_tokens", false);
   config.expect_off("fix_mistral_regex", false);

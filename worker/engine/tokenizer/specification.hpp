@@ -19,7 +19,8 @@ struct TokenizerSpecification {
 };
 
 // The tokenizer that transformers' AutoTokenizer builds from a folder. That is not always what tokenizer.json
-// says: some tokenizer classes keep its vocabulary and bring their own stages. `model_type` is config.json's.
+// says: some tokenizer classes keep its vocabulary and bring their own stages. `model_type` is config.json's,
+// or "clip" for the tokenizer of a diffusers pipeline.
 TokenizerSpecification read_tokenizer(const std::filesystem::path& folder, const std::string& model_type);
 
 }  // namespace promptherd

@@ -1,0 +1,114 @@
+"""Tiny random diffusers pipelines, with the structure and the scheduler of each published family."""
+
+import functools
+import json
+from pathlib import Path
+
+import diffusers
+import torch
+import transformers
+from tokenizers import Tokenizer, models, pre_tokenizers, trainers
+
+from parity.texts import QUESTIONS
+
+BETAS = {"beta_start": 0.00085, "beta_end": 0.012, "beta_schedule": "scaled_linear", "steps_offset": 1}
+SCHEDULER = BETAS | {"clip_sample": False, "set_alpha_to_one": False, "skip_prk_steps": True}
+SDXL_UNET = {
+    "block_out_channels": [16, 32, 48],
+    "down_block_types": ["DownBlock2D", "CrossAttnDownBlock2D", "CrossAttnDownBlock2D"],
+    "up_block_types": ["CrossAttnUpBlock2D", "CrossAttnUpBlock2D", "UpBlock2D"],
+    "attention_head_dim": [1, 2, 4],
+    "transformer_layers_per_block": [1, 1, 2],
+    "use_linear_projection": True,
+    "cross_attention_dim": 16 + 32,
+    "addition_embed_type": "text_time",
+    "addition_time_embed_dim": 8,
+    "projection_class_embeddings_input_dim": 24 + 6 * 8,
+}
+SD1_UNET = {"block_out_channels": [16, 16, 32, 32], "attention_head_dim": 2, "cross_attention_dim": 16}
+SD2_UNET = SD1_UNET | {"attention_head_dim": [1, 2, 4, 4], "use_linear_projection": True, "upcast_attention": True}
+
+# The UNet, the scheduler's class and its settings.
+FAMILIES = {
+    "sdxl": (SDXL_UNET, "EulerDiscreteScheduler", {"timestep_spacing": "leading"}),
+    "sdxl-turbo": (SDXL_UNET, "EulerAncestralDiscreteScheduler", {"timestep_spacing": "trailing"}),
+    "sd-1.5": (SD1_UNET, "PNDMScheduler", {}),
+    "sd-2.1": (SD2_UNET, "DDIMScheduler", {"prediction_type": "v_prediction"}),
+    "sd-turbo": (SD2_UNET | {"upcast_attention": False}, "EulerDiscreteScheduler", {"timestep_spacing": "trailing"}),
+}
+
+
+@functools.cache
+def vocabulary_and_merges():
+    """Laid out as CLIP's: the bytes, the bytes that end a word, the merges, and the two special tokens."""
+    trainee = Tokenizer(models.BPE(end_of_word_suffix="</w>"))
+    trainee.pre_tokenizer = pre_tokenizers.Whitespace()
+    corpus = [text.lower() for text in QUESTIONS if text.isascii()] + ["a cat"] * 99
+    trainee.train_from_iterator(corpus, trainers.BpeTrainer(end_of_word_suffix="</w>", show_progress=False))
+    merges = [tuple(merge) for merge in json.loads(trainee.to_str())["model"]["merges"]]
+    alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
+    tokens = [*alphabet, *(letter + "</w>" for letter in alphabet), *map("".join, merges)]
+    tokens = dict.fromkeys([*tokens, "<|startoftext|>", "<|endoftext|>"])
+    return {token: number for number, token in enumerate(tokens)}, merges
+
+
+def make_tokenizer(pad_token):
+    vocabulary, merges = vocabulary_and_merges()
+    return transformers.CLIPTokenizer(vocabulary, merges, pad_token=pad_token, model_max_length=77)
+
+
+def randomize(network, gain=1.0):
+    """Fresh networks have norms of 1 and biases of 0, which would hide a mix-up among them."""
+    with torch.no_grad():
+        for name, tensor in network.named_parameters():
+            if tensor.ndim > 1:
+                tensor.normal_(std=gain * tensor[0].numel() ** -0.5)
+            else:
+                tensor.normal_(mean=float(name.endswith("weight")), std=0.1)
+    return network.eval()
+
+
+def make_text_encoder(kind, width, activation):
+    sizes = {"hidden_size": width, "intermediate_size": 2 * width, "num_attention_heads": 2, "projection_dim": 24}
+    # The published encoders have these token ids too, which are not their tokenizers'.
+    ids = {"bos_token_id": 0, "pad_token_id": 1, "eos_token_id": 2, "vocab_size": len(vocabulary_and_merges()[0])}
+    return randomize(kind(transformers.CLIPTextConfig(**sizes, **ids, num_hidden_layers=3, hidden_act=activation)))
+
+
+def make_vae(**settings):
+    blocks = {"down_block_types": ["DownEncoderBlock2D"] * 4, "up_block_types": ["UpDecoderBlock2D"] * 4}
+    sizes = {"block_out_channels": [8, 8, 16, 16], "norm_num_groups": 4, "sample_size": 512}
+    return randomize(diffusers.AutoencoderKL(**blocks | sizes | settings), gain=0.8)
+
+
+def make_pipeline(folder, family, **unet_settings):
+    """Writes a pipeline whose images are 64x64 by default."""
+    torch.manual_seed(list(FAMILIES).index(family))
+    unet, scheduler, settings = FAMILIES[family]
+    first_clip = family in ("sd-1.5", "sdxl", "sdxl-turbo")
+    unet = diffusers.UNet2DConditionModel(**{"sample_size": 8, "norm_num_groups": 4} | unet | unet_settings)
+    parts = {
+        "unet": randomize(unet, gain=0.8),
+        "scheduler": getattr(diffusers, scheduler)(**BETAS),
+        "text_encoder": make_text_encoder(transformers.CLIPTextModel, 16, "quick_gelu" if first_clip else "gelu"),
+        "tokenizer": make_tokenizer("<|endoftext|>" if first_clip else "!"),
+    }
+    if family.startswith("sdxl"):
+        pipeline = diffusers.StableDiffusionXLPipeline(
+            **parts,
+            vae=make_vae(scaling_factor=0.13025),
+            text_encoder_2=make_text_encoder(transformers.CLIPTextModelWithProjection, 32, "gelu"),
+            tokenizer_2=make_tokenizer("!"),
+        )
+    else:
+        unchecked = {"safety_checker": None, "feature_extractor": None, "requires_safety_checker": False}
+        pipeline = diffusers.StableDiffusionPipeline(**parts, vae=make_vae(), **unchecked)
+    pipeline.save_pretrained(folder)
+    # As published: most keys are left to their defaults, and some are for other schedulers.
+    config = {"_class_name": scheduler} | SCHEDULER | settings
+    (Path(folder) / "scheduler/scheduler_config.json").write_text(json.dumps(config))
+    return Path(folder)
+
+
+def make_tiny_sdxl(folder) -> Path:
+    return make_pipeline(folder, "sdxl")

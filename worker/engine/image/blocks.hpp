@@ -1,0 +1,61 @@
+// The blocks that the text encoder, the UNet and the VAE share. A feature map is [B, C, H, W].
+#pragma once
+
+#include <optional>
+
+#include "worker/engine/runtime/layers.hpp"
+
+namespace promptherd {
+
+// Padded so that a stride of 1 keeps the size.
+class Conv2d {
+ public:
+  Conv2d(const Weights& weights, std::int64_t in, std::int64_t out, std::int64_t kernel = 3, std::int64_t stride = 1);
+  at::Tensor operator()(const at::Tensor& x) const;
+
+ private:
+  at::Tensor weight_;
+  at::Tensor bias_;
+  std::int64_t stride_;
+};
+
+struct Groups {
+  std::int64_t count;
+  double eps;
+};
+
+class GroupNorm {
+ public:
+  GroupNorm(const Weights& weights, std::int64_t channels, Groups groups);
+  at::Tensor operator()(const at::Tensor& x) const;
+
+ private:
+  at::Tensor weight_;
+  at::Tensor bias_;
+  Groups groups_;
+};
+
+// Two convolutions and a skip connection. In the UNet, the time embedding [B, time_width] is added between the two.
+class ResnetBlock {
+ public:
+  ResnetBlock(const Weights& weights, std::int64_t in, std::int64_t out, Groups groups, std::int64_t time_width = 0);
+  at::Tensor operator()(const at::Tensor& x, const at::Tensor& time = {}) const;
+
+ private:
+  GroupNorm norm1_;
+  Conv2d conv1_;
+  GroupNorm norm2_;
+  Conv2d conv2_;
+  std::optional<Linear> time_;
+  std::optional<Conv2d> shortcut_;
+};
+
+// softmax(q k^T / sqrt(d)) v for each head. q: [B, N, C]; k, v: [B, M, C]. Returns [B, N, C].
+at::Tensor attend(const at::Tensor& q, const at::Tensor& k, const at::Tensor& v, std::int64_t heads,
+                  bool causal = false);
+
+// [B, C, H, W] to [B, H W, C], and back to the shape of `like`.
+at::Tensor to_tokens(const at::Tensor& map);
+at::Tensor to_map(const at::Tensor& tokens, const at::Tensor& like);
+
+}  // namespace promptherd

@@ -1,0 +1,170 @@
+#include "worker/engine/image/image_engine.hpp"
+
+#include <algorithm>
+#include <iostream>
+
+#include <fcntl.h>
+
+#include "common/base/error.hpp"
+#include "common/base/files.hpp"
+#include "common/base/text.hpp"
+#include "worker/engine/image/caption.hpp"
+#include "worker/engine/runtime/protocol.hpp"
+
+namespace promptherd {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::int64_t max_default_batch = 8;
+
+// Another job may have more memory, so this may be retried.
+Json too_large(const Drawing& drawing) {
+  return {{"id", drawing.request.id},
+          {"error", fmt::format("this job has too little memory for one image of {}x{}. Use a smaller size, a 16-bit "
+                                "dtype, or a pool with more memory.",
+                                drawing.size.width, drawing.size.height)}};
+}
+
+Json not_finite(const Drawing& drawing) {
+  return {{"id", drawing.request.id},
+          {"error",
+           "the image has values that are not finite numbers. In fp16, set dtype to bf16 or fp32; otherwise lower "
+           "lora_scale, or check the weights for damage."},
+          {"retry", false}};
+}
+
+Json write_image(const Drawing& drawing, const Picture& picture, const std::string& caption, const Json& meta) {
+  const std::string name = drawing.format == "jpeg" ? "image.jpg" : "image." + drawing.format;
+  try {
+    const std::string bytes = encode_picture(picture, drawing.format, caption);
+    File(drawing.request.dir / name, O_WRONLY | O_CREAT | O_TRUNC, 0644).write(bytes);
+    return {{"id", drawing.request.id}, {"files", Json::array({name})}, {"meta", meta}};
+  } catch (const std::exception& error) {
+    return {{"id", drawing.request.id}, {"error", summary_of(error)}};
+  }
+}
+
+}  // namespace
+
+ImageEngine::ImageEngine(ImageCheckpoint checkpoint, std::unique_ptr<Painter> painter, ImageEngineOptions options)
+    : checkpoint_(std::move(checkpoint)), painter_(std::move(painter)), options_(std::move(options)) {}
+
+int ImageEngine::batch_size(ImageSize size) const {
+  if (const auto lowered = lowered_batch_sizes_.find(size); lowered != lowered_batch_sizes_.end())
+    return lowered->second;
+  return options_.batch_size.value_or(
+      std::clamp<std::int64_t>(options_.batch_pixels / size.area(), 1, max_default_batch));
+}
+
+void ImageEngine::add(const Request& request) {
+  if (request.dir.empty()) refuse("a request for an image needs a 'dir' to write it to.");
+  waiting_.push_back(plan_drawing(checkpoint_, request));
+}
+
+// While the oldest waiting image has another size, nothing joins. So the batch drains, and that image gets its turn.
+void ImageEngine::admit() {
+  if (waiting_.empty()) return;
+  const ImageSize size = waiting_.front().size;
+  if (!running_.empty() && running_.front().drawing.size != size) return;
+  for (auto next = waiting_.begin(); next != waiting_.end() && std::ssize(running_) < batch_size(size);) {
+    if (next->size == size) {
+      running_.push_back({std::move(*next)});
+      next = waiting_.erase(next);
+    } else {
+      ++next;
+    }
+  }
+}
+
+// The batch starts over, at half its size. That size stays, so that running out is not discovered anew each time.
+void ImageEngine::retreat(std::vector<Json>& replies) {
+  const ImageSize size = running_.front().drawing.size;
+  if (running_.size() == 1) {
+    replies.push_back(too_large(running_.front().drawing));
+  } else {
+    lowered_batch_sizes_[size] = static_cast<int>(running_.size() / 2);
+    std::cerr << fmt::format("warning: out of memory; going on with {} of {}x{} at a time.\n",
+                             count_of(batch_size(size), "image"), size.width, size.height);
+    for (std::size_t i = running_.size(); i-- > 0;) waiting_.push_front(std::move(running_[i].drawing));
+  }
+  running_.clear();
+}
+
+void ImageEngine::advance(std::vector<Json>& replies) {
+  try {
+    std::vector<Canvas*> canvases;
+    for (Work& work : running_) {
+      if (!work.canvas) work.canvas = painter_->begin(work.drawing);
+      canvases.push_back(work.canvas.get());
+    }
+    painter_->advance(canvases);
+  } catch (const OutOfMemory&) {
+    retreat(replies);
+  }
+}
+
+std::optional<Picture> ImageEngine::develop(const Work& work) {
+  const ImageSize size = work.drawing.size;
+  if (!is_tiled(size)) {
+    try {
+      return painter_->develop(*work.canvas, false);
+    } catch (const OutOfMemory&) {
+      most_untiled_pixels_ = size.area() - 1;
+      std::cerr << fmt::format("warning: out of memory; decoding images of {}x{} and more in tiles.\n", size.width,
+                               size.height);
+    }
+  }
+  return painter_->develop(*work.canvas, true);
+}
+
+Json ImageEngine::meta_of(const Drawing& drawing) const {
+  Json meta = {{"width", drawing.size.width},
+               {"height", drawing.size.height},
+               {"steps", drawing.steps},
+               {"guidance", drawing.guidance},
+               {"sampler", drawing.schedule.sampler.name},
+               {"dropped_tokens", drawing.tokens.dropped}};
+  if (drawing.negative_tokens && drawing.negative_tokens->dropped > 0) {
+    meta["dropped_negative_tokens"] = drawing.negative_tokens->dropped;
+  }
+  if (is_tiled(drawing.size)) meta["tiled"] = true;
+  meta.update(options_.meta);
+  return meta;
+}
+
+void ImageEngine::finish(Work& work, std::vector<Json>& replies) {
+  const Drawing& drawing = work.drawing;
+  try {
+    if (std::optional<Picture> picture = develop(work)) {
+      writing_.push_back(std::async(std::launch::async, write_image, drawing, std::move(*picture),
+                                    caption_of(drawing, options_.provenance), meta_of(drawing)));
+    } else {
+      replies.push_back(not_finite(drawing));
+    }
+  } catch (const OutOfMemory&) {
+    replies.push_back(too_large(drawing));
+  }
+}
+
+std::vector<Json> ImageEngine::step() {
+  std::vector<Json> replies;
+  // One image is decoded in a step, so that the replies to the first do not wait for the last.
+  const auto finished = std::ranges::find_if(running_, [](const Work& work) { return work.canvas->finished(); });
+  if (finished != running_.end()) {
+    finish(*finished, replies);
+    running_.erase(finished);
+  } else if (admit(); !running_.empty()) {
+    advance(replies);
+  } else if (!writing_.empty()) {
+    writing_.front().wait_for(5ms);  // Briefly, since a request may come in.
+  }
+  writing_.remove_if([&](std::future<Json>& reply) {
+    if (reply.wait_for(0s) != std::future_status::ready) return false;
+    replies.push_back(reply.get());
+    return true;
+  });
+  return replies;
+}
+
+}  // namespace promptherd

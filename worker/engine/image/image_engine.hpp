@@ -1,0 +1,61 @@
+#pragma once
+
+#include <deque>
+#include <future>
+#include <list>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "worker/engine/image/painter.hpp"
+
+namespace promptherd {
+
+struct ImageEngineOptions {
+  std::optional<int> batch_size;     // The user's. Without it, `batch_pixels` decides for each size.
+  std::int64_t batch_pixels = 0;     // What the images of one batch may have together.
+  ImageSize usual_size;              // The campaign's.
+  Json meta = Json::object();        // Added to every result's.
+  Json provenance = Json::object();  // Added to every file's caption.
+};
+
+// Each step is one pass of the UNet over a batch of images of one size. An image may join the batch at any step, and
+// leaves it when it is finished, to be encoded and written on a thread of its own while the others go on.
+class ImageEngine : public Engine {
+ public:
+  ImageEngine(ImageCheckpoint checkpoint, std::unique_ptr<Painter> painter, ImageEngineOptions options);
+
+  // Two batches, so that the next is at hand while the last is written.
+  int capacity() const override { return 2 * batch_size(options_.usual_size); }
+  void add(const Request& request) override;
+  bool busy() const override { return !waiting_.empty() || !running_.empty() || !writing_.empty(); }
+  std::vector<Json> step() override;
+
+  // The most images of that size that share a batch.
+  int batch_size(ImageSize size) const;
+
+ private:
+  struct Work {
+    Drawing drawing;
+    std::unique_ptr<Canvas> canvas{};
+  };
+
+  void admit();
+  void advance(std::vector<Json>& replies);
+  void retreat(std::vector<Json>& replies);
+  void finish(Work& work, std::vector<Json>& replies);
+  std::optional<Picture> develop(const Work& work);
+  Json meta_of(const Drawing& drawing) const;
+  bool is_tiled(ImageSize size) const { return size.area() > most_untiled_pixels_; }
+
+  ImageCheckpoint checkpoint_;
+  std::unique_ptr<Painter> painter_;
+  ImageEngineOptions options_;
+  std::map<ImageSize, int> lowered_batch_sizes_;  // After running out of memory.
+  std::int64_t most_untiled_pixels_ = std::int64_t{1536} * 1536;
+  std::deque<Drawing> waiting_;
+  std::vector<Work> running_;
+  std::list<std::future<Json>> writing_;
+};
+
+}  // namespace promptherd

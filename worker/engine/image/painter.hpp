@@ -1,0 +1,38 @@
+// What the engine's batching needs from the networks. Including this does not bring in ATen.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "worker/engine/image/drawing.hpp"
+#include "worker/engine/image/image_file.hpp"
+
+namespace promptherd {
+
+// An image on its way from noise. Only the painter that began it can look inside.
+class Canvas {
+ public:
+  virtual ~Canvas() = default;
+
+  // Whether it has had all its passes.
+  virtual bool finished() const = 0;
+};
+
+// Every call may throw OutOfMemory.
+class Painter {
+ public:
+  virtual ~Painter() = default;
+
+  // Encodes the prompts and draws the noise. The same drawing always begins the same.
+  virtual std::unique_ptr<Canvas> begin(const Drawing& drawing) = 0;
+
+  // Gives each its next pass, in one batch. They have one size, but may differ in all else, and in how far they are.
+  // After OutOfMemory they are of no more use.
+  virtual void advance(std::span<Canvas* const> canvases) = 0;
+
+  // Decodes a finished canvas, whole or in tiles. Empty if any value is not finite.
+  virtual std::optional<Picture> develop(const Canvas& canvas, bool tiled) = 0;
+};
+
+}  // namespace promptherd
