@@ -35,5 +35,7 @@ endfunction()
 function(promptherd_program name source)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE ${ARGN})
+  # A program that travels with a job brings its libraries along.
+  set_target_properties(${name} PROPERTIES BUILD_RPATH "$ORIGIN/../lib")
   add_dependencies(programs ${name})
 endfunction()

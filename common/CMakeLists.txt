@@ -12,7 +12,7 @@ if(NOT PROMPTHERD_SERVER AND NOT PROMPTHERD_WORKER)
   return()
 endif()
 
-find_package(OpenSSL REQUIRED)
+find_package(OpenSSL 3 REQUIRED)
 find_package(spdlog REQUIRED)
 
 promptherd_library(common_system
@@ -23,5 +23,6 @@ find_package(nlohmann_json 3.12 REQUIRED) # The conversion macros serve ordered_
 promptherd_library(common_wire SOURCES wire/home.cpp wire/worker_protocol.cpp)
 
 find_path(HTTPLIB_INCLUDE_DIR httplib.h REQUIRED)
-promptherd_library(common_client SOURCES client/http_client.cpp)
+promptherd_library(common_client SOURCES client/http_client.cpp PRIVATE OpenSSL::SSL)
+set_source_files_properties(client/http_client.cpp PROPERTIES COMPILE_DEFINITIONS CPPHTTPLIB_OPENSSL_SUPPORT)
 target_include_directories(common_client SYSTEM PRIVATE "${HTTPLIB_INCLUDE_DIR}")

@@ -7,8 +7,9 @@
 #include "common/base/environment.hpp"
 #include "common/base/error.hpp"
 #include "common/system/log.hpp"
+#include "common/system/process.hpp"
 #include "server/api/routes.hpp"
-#include "server/http/listener.hpp"
+#include "server/doors.hpp"
 #include "server/intake/uploads.hpp"
 #include "server/store/home_lock.hpp"
 #include "server/upkeep.hpp"
@@ -46,16 +47,6 @@ void raise_descriptor_limit() {
   if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
   limit.rlim_cur = std::max(limit.rlim_cur, std::min<rlim_t>(limit.rlim_max, 65536));
   setrlimit(RLIMIT_NOFILE, &limit);
-}
-
-// The port of last time keeps tunnels and notebooks working.
-std::unique_ptr<http::Listener> listen(const std::string& chosen, Store& store) {
-  if (!chosen.empty()) return std::make_unique<http::Listener>(chosen);
-  try {
-    return std::make_unique<http::Listener>("127.0.0.1:" + store.setting("port", "0"));
-  } catch (const Error&) {
-    return std::make_unique<http::Listener>("127.0.0.1:0");
-  }
 }
 
 void finish_deletions(Store& store, const ResultFiles& files) {
@@ -104,11 +95,10 @@ void serve(const ServeOptions& options) {
 
   Bell changes;
   Lifetime lifetime;
-  const auto listener = listen(options.listen.empty() ? config.current()->listen : options.listen, store);
-  store.change_setting("port", std::to_string(listener->port()));
-  Fleet fleet(
-      {store, config, changes, JobFiles(home, {listener->url()}), "ph-" + store.setting("id", random_hex(3)) + "-"},
-      !options.on_demand);
+  Doors doors(home, options.listen, store, config);
+  const JobFiles job_files(home, [&](bool remote) { return doors.way_back(remote); });
+  Fleet fleet({store, config, changes, job_files, "ph-" + store.setting("id", random_hex(3)) + "-"},
+              !options.on_demand);
   Pulls pulls(changes);
   api::Services services{home,
                          store.setting("token", random_hex(32)),
@@ -121,11 +111,14 @@ void serve(const ServeOptions& options) {
                          pulls,
                          lifetime};
   const http::Router router = api::make_router(services);
-  listener->start(router, changes);
-  const std::shared_ptr<void> stop_first(nullptr, [&](void*) { listener->stop(); });
+  doors.listener().start(router, changes);
+  const std::shared_ptr<void> stop_first(nullptr, [&](void*) {
+    abandon_commands();
+    doors.listener().stop();
+  });
 
-  lock.publish({listener->url(), services.token, host_name(), getpid(), options.on_demand});
-  log::info("promptherd {} listens on {}; its token is in {}", PROMPTHERD_VERSION, listener->url(),
+  lock.publish({doors.url(), services.token, host_name(), getpid(), options.on_demand});
+  log::info("promptherd {} listens on {}; its token is in {}", PROMPTHERD_VERSION, doors.url(),
             home.server_file().string());
   run_until_stopped(services, lock, signals);
 }

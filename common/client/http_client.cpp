@@ -24,19 +24,34 @@ namespace {
   throw Unreachable(fmt::format("{} answered with status {}, and not as promptherd would", url, status));
 }
 
+std::string fingerprint_of(const SSL* session) {
+  const X509* certificate = SSL_get0_peer_certificate(session);
+  std::array<unsigned char, 32> digest{};
+  if (certificate == nullptr || X509_digest(certificate, EVP_sha256(), digest.data(), nullptr) == 0) return "none";
+  return fmt::format("{:02x}", fmt::join(digest, ""));
+}
+
 }  // namespace
 
-HttpClient::HttpClient(const std::string& url, const std::string& token)
+HttpClient::HttpClient(const std::string& url, const std::string& token, const std::string& fingerprint)
     : url_(url.substr(0, url.find_last_not_of('/') + 1)) {
-  if (!url_.starts_with("http://") || contains(url_.substr(7), "/")) {
+  const std::string scheme = fingerprint.empty() ? "http://" : "https://";
+  if (!url_.starts_with(scheme) || contains(url_.substr(scheme.size()), "/")) {
     refuse("'{}' is not a server's address. It should look like http://127.0.0.1:8765.", url);
   }
   client_ = std::make_unique<httplib::Client>(url_);
+  // The pin decides alone, before a byte of the request is sent. No authority and no host name counts.
+  client_->enable_server_certificate_verification(false);
+  client_->set_session_verifier([fingerprint](httplib::tls::session_t session) {
+    return fingerprint_of(static_cast<const SSL*>(session)) == fingerprint
+               ? httplib::SSLVerifierResponse::CertificateAccepted
+               : httplib::SSLVerifierResponse::CertificateRejected;
+  });
   client_->set_bearer_token_auth(token);
   client_->set_keep_alive(true);
   client_->set_tcp_nodelay(true);
   client_->set_path_encode(false);
-  client_->set_connection_timeout(std::chrono::seconds(10));
+  client_->set_connection_timeout(std::chrono::seconds(5));
   client_->set_payload_max_length(std::numeric_limits<std::size_t>::max());
 }
 
@@ -94,6 +109,8 @@ std::string HttpClient::send(const HttpCall& call) {
   client_->set_write_timeout(call.patience);
   const httplib::Result result = client_->send(request);
   if (failure) std::rethrow_exception(failure);
+  if (result.error() == httplib::Error::SSLServerVerification)
+    throw Unreachable(url_ + ": its certificate is not our server's");
   if (!result) throw Unreachable(fmt::format("{}: {}", url_, lower_case(httplib::to_string(result.error()))));
   if (result->status >= 300) fail_with(result->status, body, url_);
   return body;

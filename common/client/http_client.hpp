@@ -36,7 +36,8 @@ class Unreachable : public std::runtime_error {
 // One connection that is kept open. It ignores proxy variables. One thread calls; any may interrupt.
 class HttpClient {
  public:
-  HttpClient(const std::string& url, const std::string& token);
+  // With `fingerprint`, the SHA-256 of the one certificate to accept, the address is https.
+  HttpClient(const std::string& url, const std::string& token, const std::string& fingerprint = "");
   ~HttpClient();
 
   // Returns the reply's body. Throws Unreachable, or an Error with the server's own message.

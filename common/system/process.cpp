@@ -1,6 +1,7 @@
 #include "common/system/process.hpp"
 
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <csignal>
 #include <cstring>
@@ -21,6 +22,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t max_captured_bytes = std::size_t{64} << 20U;
+
+std::atomic<bool> commands_abandoned = false;
 
 std::string find_program(const Command& command) {
   const std::string& name = command.arguments.at(0);
@@ -150,7 +153,7 @@ CommandResult run_command(const Command& command, Duration timeout) {
   const auto start = Stopwatch::now();
   std::array<pollfd, 2> sources = {{{output.read_end.get(), POLLIN, 0}, {error.read_end.get(), POLLIN, 0}}};
   std::array<char, 65536> buffer{};
-  while ((sources[0].fd >= 0 || sources[1].fd >= 0) && elapsed_since(start) < timeout) {
+  while ((sources[0].fd >= 0 || sources[1].fd >= 0) && elapsed_since(start) < timeout && !commands_abandoned) {
     // A grandchild may hold the pipes open, so the end of the output is not the only sign of the end.
     const bool ended = child.wait(0ms).has_value();
     if (poll(sources.data(), sources.size(), ended ? 0 : 100) == 0 && ended) break;
@@ -162,9 +165,11 @@ CommandResult run_command(const Command& command, Duration timeout) {
       if (count == 0) source.fd = -1;
     }
   }
-  result.status = child.wait(timeout - elapsed_since(start));
+  result.status = child.wait(commands_abandoned ? 50ms : timeout - elapsed_since(start));
   return result;
 }
+
+void abandon_commands() { commands_abandoned = true; }
 
 std::optional<std::int64_t> process_start_time(pid_t pid) {
   try {

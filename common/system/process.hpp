@@ -78,6 +78,9 @@ struct CommandResult {
 // Runs a command to its end or its deadline, with no input. Throws an Error if it cannot be started.
 CommandResult run_command(const Command& command, Duration timeout);
 
+// For a process that is ending: from now on, every run_command has passed its deadline.
+void abandon_commands();
+
 // When a live process on this host started, in clock ticks since boot. With the id, it names one process for good.
 std::optional<std::int64_t> process_start_time(pid_t pid);
 

@@ -14,23 +14,51 @@ std::string default_pool_of(const Config& config) try { return config.choose_def
   return "";
 }
 
-Json view_pool(Services& services, Database& db, const Pool& pool, bool is_default) {
-  std::map<std::string, int> jobs = {{"queued", 0}, {"running", 0}};
-  for (const Job& job : live_jobs(db, pool.scheduler)) {
-    if (job.pool == pool.name) ++jobs[job.state == "running" ? "running" : "queued"];
+// A container that does not start shows up as a campaign whose engine does not.
+Breaker container_trouble(Database& db, const Pool& pool) {
+  for (const Campaign& campaign : unfinished_campaigns(db)) {
+    const Breaker& loading = campaign.loading;
+    if (campaign.uses(pool.name) && loading.failures > 0 && loading.reason.starts_with("the container "))
+      return loading;
   }
-  const PoolHealth health = load_pool_health(db, pool);
-  std::string reason = health.breaker.reason;
-  if (reason.empty() && jobs["queued"] + jobs["running"] > 0) reason = services.fleet.outage(pool.scheduler);
-  const char* const trouble = health.is_blocked() ? "blocked" : "failing";
+  return {};
+}
+
+// The pool's state, and the reason for it or for the wait of its jobs.
+std::pair<std::string, std::string> condition_of(Services& services, Database& db, const Pool& pool,
+                                                 const std::vector<Job>& jobs) {
+  if (const PoolHealth health = load_pool_health(db, pool); health.breaker.failures > 0) {
+    return {health.is_blocked() ? "blocked" : "failing", health.breaker.reason};
+  }
+  if (const Breaker loading = pool.container.runtime.empty() ? Breaker() : container_trouble(db, pool);
+      loading.failures > 0) {
+    return {loading.is_open() ? "blocked" : "failing", loading.reason};
+  }
+  if (std::string outage = services.fleet.outage(pool.scheduler); !jobs.empty() && !outage.empty())
+    return {"failing", outage};
+  const auto queued = std::ranges::find(jobs, "queued", &Job::state);
+  return {"ok", queued == jobs.end() ? "" : queued->reason};
+}
+
+Json view_pool(Services& services, Database& db, const Pool& pool, bool is_default) {
+  std::vector<Job> live = live_jobs(db, pool.scheduler);
+  std::erase_if(live, [&](const Job& job) { return job.pool != pool.name; });
+  const auto running = std::ranges::count(live, "running", &Job::state);
+  const Json jobs = {{"queued", std::ssize(live) - running}, {"running", running}};
+  const auto [state, reason] = condition_of(services, db, pool, live);
+  const wire::Container& container = pool.container;
   return {{"name", pool.name},
           {"scheduler", pool.scheduler},
           {"queue", text_or_json_null(pool.queue)},
           {"gpus", pool.gpus},
+          {"device", pool.device},
+          {"container",
+           container.runtime.empty() ? Json() : Json{{"runtime", container.runtime}, {"image", container.image}}},
+          {"shared_filesystem", pool.shared_filesystem},
           {"max_jobs", pool.max_jobs},
           {"default", is_default},
           {"jobs", jobs},
-          {"state", reason.empty() ? "ok" : trouble},
+          {"state", state},
           {"reason", text_or_json_null(reason)}};
 }
 
@@ -45,6 +73,12 @@ Response list_pools(Services& services, const Request&) {
   }));
 }
 
+Response preview_job(Services& services, const Request& request) {
+  const JobText text = services.fleet.preview(services.config.reload()->pool(request.path.at("name")));
+  return http::json_response(
+      {{"files", text.files}, {"submit", text.submit}, {"interactive", text_or_json_null(text.interactive)}});
+}
+
 Json view_job(Database& db, const Rows& job) {
   Rows crew = db.query(R"sql(
     SELECT json_group_array(DISTINCT host) AS hosts, total(loads) AS loads, total(reports) AS reports
@@ -56,6 +90,7 @@ Json view_job(Database& db, const Rows& job) {
           {"pool", job.text("pool")},
           {"scheduler", job.text("scheduler")},
           {"scheduler_id", job.json_text("scheduler_id")},
+          {"cluster", job.json_text("cluster")},
           {"state", job.text("state")},
           {"reason", job.json_text("reason")},
           {"hosts", crew.parsed_json("hosts")},
@@ -63,7 +98,8 @@ Json view_job(Database& db, const Rows& job) {
           {"prompts", crew.integer("reports")},
           {"created_at", job.json_time("created_at")},
           {"started_at", job.json_time("started_at")},
-          {"ended_at", job.json_time("ended_at")}};
+          {"ended_at", job.json_time("ended_at")},
+          {"accounting", job.parsed_json("accounting")}};
 }
 
 Response list_jobs(Services& services, const Request& request) {
@@ -104,7 +140,9 @@ JobFolder folder_in(Services& services, const Request& request) {
 }
 
 Response show_job(Services& services, const Request& request) {
-  return http::json_response(load_job(services, read_id(request.path.at("id"), 'j', "job")));
+  const JobId id = read_id(request.path.at("id"), 'j', "job");
+  services.fleet.accountant().fetch(id);
+  return http::json_response(load_job(services, id));
 }
 
 Response send_log(Services& services, const Request& request) {
@@ -112,7 +150,9 @@ Response send_log(Services& services, const Request& request) {
 }
 
 Response send_script(Services& services, const Request& request) {
-  return file_response(folder_in(services, request).script(), "text/plain; charset=utf-8");
+  const JobFolder folder = folder_in(services, request);
+  const std::string description = fs::exists(folder.description()) ? read_file(folder.description()) + "\n" : "";
+  return {200, "text/plain; charset=utf-8", description + read_file(folder.script())};
 }
 
 Json view_worker(const Rows& row) {
@@ -144,6 +184,7 @@ Response list_workers(Services& services, const Request& request) {
 
 void add_fleet_routes(RouteTable& table) {
   table.add("GET", "/pools", list_pools, {"cursor", "limit"});
+  table.add("GET", "/pools/{name}/job", preview_job);
   table.add("GET", "/jobs", list_jobs, {"cursor", "limit", "state", "pool", "campaign"});
   table.add("GET", "/jobs/{id}", show_job);
   table.add("GET", "/jobs/{id}/log", send_log, {"offset"});

@@ -19,6 +19,7 @@ std::vector<Offer> offers_for(Database& db, const Worker& worker, const wire::Sy
   for (Campaign& campaign : unfinished_campaigns(db)) {
     if (campaign.paused || !campaign.uses(worker.pool) || waiting_chunks(db, campaign.id, 1) == 0) continue;
     std::string key = campaign.engine().key;
+    if (worker.cargo && !worker.cargo->contains(key)) continue;
     const bool ready = request.engine_ready && request.engine_key == key;
     if (ready || may_load(db, campaign, now)) offers.push_back({std::move(campaign), std::move(key)});
   }

@@ -19,16 +19,20 @@ constexpr std::string_view lost_workers_sql = R"sql(
 
 Worker load_worker(Database& db, WorkerId id, JobId job) {
   Rows row = db.query(R"sql(
-    SELECT j.pool, j.cancelled_at, w.engine_key, w.turn_since FROM workers w JOIN jobs j ON j.id = w.job_id
+    SELECT j.pool, j.cancelled_at, j.cargo, w.engine_key, w.turn_since, w.loads
+    FROM workers w JOIN jobs j ON j.id = w.job_id
     WHERE w.id = ?1 AND w.job_id = ?2 AND w.state = 'running')sql",
                       {id, job});
   if (!row.next()) fail(ErrorKind::not_found, "worker {} was given up. Register again.", worker_label(id));
-  return {.id = id,
-          .job = job,
-          .pool = row.text("pool"),
-          .job_cancelled = row.has("cancelled_at"),
-          .engine_key = row.text_or_empty("engine_key"),
-          .turn_since = row.optional_time("turn_since").value_or(TimePoint())};
+  return {
+      .id = id,
+      .job = job,
+      .pool = row.text("pool"),
+      .job_cancelled = row.has("cancelled_at"),
+      .engine_key = row.text_or_empty("engine_key"),
+      .turn_since = row.optional_time("turn_since").value_or(TimePoint()),
+      .loads = static_cast<int>(row.integer("loads")),
+      .cargo = row.has("cargo") ? std::optional(row.parsed_json("cargo").get<std::set<std::string>>()) : std::nullopt};
 }
 
 void record_load_failure(Database& db, const LeaseRecord& lease, const std::string& reason, TimePoint now) {
@@ -42,6 +46,13 @@ void record_load_success(Database& db, CampaignId campaign) {
   db.run("UPDATE campaigns SET load_failures = 0 WHERE id = ?1 AND load_failures > 0", {campaign});
 }
 
+void record_load_time(Database& db, const Worker& worker, TimePoint now) {
+  const std::vector<LeaseRecord> leases = open_leases(db, worker.id);
+  // A later load may have begun long after its lease did.
+  if (leases.empty() || worker.loads > 0) return;
+  db.run("UPDATE campaigns SET load_ms = ?2 WHERE id = ?1", {leases.front().campaign, now - leases.front().started_at});
+}
+
 void end_worker(Database& db, WorkerId id, std::string_view state, const std::string& reason, TimePoint now) {
   const std::vector<LeaseRecord> leases = open_leases(db, id);
   for (const LeaseRecord& lease : leases) take_back_lease(db, lease.id, "lost", reason, now);
@@ -52,6 +63,7 @@ void end_worker(Database& db, WorkerId id, std::string_view state, const std::st
 // Returns the campaigns that changed.
 std::set<CampaignId> apply_reports(Database& db, const Worker& worker, const wire::SyncRequest& request,
                                    TimePoint now) {
+  if (request.loads > worker.loads) record_load_time(db, worker, now);
   std::set<CampaignId> changed;
   int accepted = 0;
   for (const wire::Report& report : request.reports) {

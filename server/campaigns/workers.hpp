@@ -1,6 +1,8 @@
 // Workers, from their first call to their last.
 #pragma once
 
+#include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -15,6 +17,8 @@ struct Worker {
   bool job_cancelled = false;
   std::string engine_key;  // Of its last lease.
   TimePoint turn_since;
+  int loads = 0;
+  std::optional<std::set<std::string>> cargo;  // The keys of the engines that it can run, if not all.
 };
 
 // A repeated registration gives the same worker.

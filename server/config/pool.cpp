@@ -110,6 +110,10 @@ void read_surroundings(Pool& pool, const Table& table) {
   table.read("scratch", pool.scratch);
   pool.getenv = pool.scheduler == "slurm" || pool.scheduler == "local";
   table.read("getenv", pool.getenv);
+  if (table.has("directives")) {
+    pool.shared_filesystem =
+        !contains(replace_all(lower_case(dump_json(table.at("directives"))), " ", ""), "should_transfer_files=yes");
+  }
   table.read("shared_filesystem", pool.shared_filesystem);
   table.read("node_has", pool.node_has, {"engine", "models"});
   if (table.has("node_has") && pool.shared_filesystem)

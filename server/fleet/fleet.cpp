@@ -18,11 +18,22 @@ std::int64_t cancel_all(Database& db, TimePoint now) {
 
 Fleet::Fleet(FleetContext context, bool awake)
     : context_(std::move(context)),
-      awake_(awake || context_.store.read([](Database& db) { return count_live_jobs(db); }) > 0) {
-  for (auto& [kind, scheduler] : make_schedulers()) {
+      awake_(awake || context_.store.read([](Database& db) { return count_live_jobs(db); }) > 0),
+      accountant_(context_,
+                  [this](const std::string& kind) -> const Scheduler& { return reconcilers_.at(kind)->scheduler(); }) {
+  const SchedulerCommands commands([this] { return context_.config.current()->scheduler_timeout; });
+  for (auto& [kind, scheduler] : make_schedulers(commands)) {
     reconcilers_[kind] = std::make_unique<Reconciler>(context_, kind, std::move(scheduler));
   }
-  for (const auto& entry : reconcilers_) threads_.emplace_back([this, &entry] { run(*entry.second); });
+  for (const auto& entry : reconcilers_) {
+    threads_.emplace_back([this, &entry] { repeat([&] { return tend(*entry.second); }); });
+  }
+  threads_.emplace_back([this] {
+    repeat([&] {
+      accountant_.pass();
+      return 1s;
+    });
+  });
 }
 
 Fleet::~Fleet() {
@@ -49,16 +60,28 @@ std::int64_t Fleet::disband() {
   return count;
 }
 
-void Fleet::run(Reconciler& reconciler) {
+JobText Fleet::preview(const Pool& pool) const {
+  const JobId next =
+      context_.store.read([](Database& db) { return db.integer("SELECT max(id) FROM jobs").value_or(0) + 1; });
+  return context_.files.preview(next, context_.name_prefix + job_label(next) + "-000000", pool,
+                                reconcilers_.at(pool.scheduler)->scheduler());
+}
+
+Duration Fleet::tend(Reconciler& reconciler) {
+  const bool may_submit = awake_ && !disbanded_;
+  const Duration pause = reconciler.pass(may_submit);
+  if (may_submit && disbanded_) disband();  // It may have submitted meanwhile.
+  return pause;
+}
+
+void Fleet::repeat(const std::function<Duration()>& pass) {
   std::string last_failure;
   while (true) {
     const std::uint64_t heard = context_.changes.rings();
     if (closing_) return;
     Duration pause = 1s;
     try {
-      const bool may_submit = awake_ && !disbanded_;
-      pause = reconciler.pass(may_submit);
-      if (may_submit && disbanded_) disband();  // It may have submitted meanwhile.
+      pause = pass();
       last_failure.clear();
     } catch (const std::exception& error) {
       if (std::exchange(last_failure, error.what()) != error.what())

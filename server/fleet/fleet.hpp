@@ -4,6 +4,7 @@
 #include <map>
 #include <thread>
 
+#include "server/fleet/accountant.hpp"
 #include "server/fleet/reconciler.hpp"
 
 namespace promptherd {
@@ -29,16 +30,22 @@ class Fleet {
   // Why that scheduler could not be asked last time; empty if it could.
   std::string outage(const std::string& scheduler) const { return reconcilers_.at(scheduler)->outage(); }
 
+  // What the pool's next job would be, but for the random end of its name.
+  JobText preview(const Pool& pool) const;
+
+  const Accountant& accountant() const { return accountant_; }
   const JobFiles& files() const { return context_.files; }
 
  private:
-  void run(Reconciler& reconciler);
+  Duration tend(Reconciler& reconciler);
+  void repeat(const std::function<Duration()>& pass);
 
   FleetContext context_;
   std::atomic<bool> awake_;
   std::atomic<bool> disbanded_ = false;
   std::atomic<bool> closing_ = false;
   std::map<std::string, std::unique_ptr<Reconciler>> reconcilers_;
+  Accountant accountant_;
   std::vector<std::jthread> threads_;
 };
 

@@ -4,66 +4,89 @@
 #include "common/base/error.hpp"
 #include "common/system/hash.hpp"
 #include "common/system/log.hpp"
-#include "common/wire/worker_protocol.hpp"
+#include "server/fleet/cargo.hpp"
 
 namespace promptherd {
 namespace {
 
 fs::path scratch_of(const JobFolder& folder) { return folder.path / "scratch"; }
 
-JobRequest write_script(const std::string& name, const JobFolder& folder, const Pool& pool,
-                        const Scheduler& scheduler) {
-  JobRequest request{name, folder, pool, sibling_program("promptherd-worker")};
+JobRequest request_for(const std::string& name, const JobFolder& folder, const Pool& pool) {
+  return {name, folder, pool, sibling_program("promptherd-worker")};
+}
+
+void write_text(const JobRequest& request, const Scheduler& scheduler) {
   if (!fs::exists(request.worker)) {
     refuse("{} is missing. Build it with `./run build`, and keep it beside promptherd.", request.worker.string());
   }
-  make_folders(folder.path);
-  write_file(folder.script(), scheduler.script(request), 0700);
-  return request;
+  make_folders(request.folder.path);
+  for (const auto& [name, text] : scheduler.describe(request).files) write_file(request.folder.path / name, text, 0700);
 }
 
 }  // namespace
 
-JobFiles::JobFiles(const Home& home, std::vector<std::string> addresses)
-    : folder_(home.jobs_folder()), addresses_(std::move(addresses)) {}
+JobFiles::JobFiles(const Home& home, std::function<WayBack(bool)> way_back)
+    : folder_(home.jobs_folder()), way_back_(std::move(way_back)) {}
+
+JobHandle JobFiles::handle_of(const Job& job) const {
+  return {job.name, job.scheduler_id, job.cluster, folder_of(job.id), job.cancelled};
+}
 
 JobRequest JobFiles::prepare(const Job& job, const Pool& pool, const std::string& token,
-                             const Scheduler& scheduler) const {
-  JobRequest request = write_script(job.name, folder_of(job.id), pool, scheduler);
+                             std::span<const wire::EngineSpec> engines, const Scheduler& scheduler) const {
+  JobRequest request = request_for(job.name, folder_of(job.id), pool);
+  request.cluster = job.cluster;
+  write_text(request, scheduler);
+  WayBack way = way_back(pool.scheduler);
   // No scheduler cleans up after a local job that was killed, so its scratch lies where retire() finds it.
-  const fs::path scratch =
-      pool.scheduler == "local" && pool.scratch.empty() ? scratch_of(request.folder) : fs::path(pool.scratch);
-  write_file(request.folder.ticket(), wire::encode(wire::Ticket{.job = job_label(job.id),
-                                                                .addresses = addresses_,
-                                                                .token = token,
-                                                                .device = pool.device,
-                                                                .gpus = pool.gpus,
-                                                                .cpus = pool.cpus,
-                                                                .scratch = scratch,
-                                                                .idle_timeout_ms = pool.idle_timeout.count(),
-                                                                .orphan_timeout_ms = pool.orphan_timeout.count(),
-                                                                .container = pool.container}));
+  const bool keeps_scratch = pool.scheduler == "local" && pool.scratch.empty();
+  wire::Ticket ticket{.job = job_label(job.id),
+                      .addresses = std::move(way.addresses),
+                      .token = token,
+                      .device = pool.device,
+                      .gpus = pool.gpus,
+                      .cpus = pool.cpus,
+                      .scratch = keeps_scratch ? scratch_of(request.folder).string() : pool.scratch,
+                      .idle_timeout_ms = pool.idle_timeout.count(),
+                      .orphan_timeout_ms = pool.orphan_timeout.count(),
+                      .fingerprint = std::move(way.fingerprint),
+                      .container = pool.container,
+                      .grant_variable = pool.scheduler == "gridengine" ? "SGE_HGR_" + pool.gpu_resource : "",
+                      .gpu_ids = pool.gpu_ids};
+  if (!pool.shared_filesystem) pack_cargo(request, engines, ticket);
+  write_file(request.folder.ticket(), wire::encode(ticket));
   return request;
 }
 
 Submitted JobFiles::try_pool(const Pool& pool, const Scheduler& scheduler) const {
+  way_back(pool.scheduler);
   const JobFolder folder{folder_ / ("trial-" + random_hex(4))};
   const std::shared_ptr<void> clean_up(nullptr, [&](void*) { remove_quietly(folder.path); });
-  return scheduler.check(write_script("ph-trial", folder, pool, scheduler));
+  const JobRequest request = request_for("ph-trial", folder, pool);
+  write_text(request, scheduler);
+  write_file(folder.ticket(), "");
+  make_folders(folder.cargo());
+  return scheduler.check(request);
 }
 
-void JobFiles::readdress(JobId id) const try {
+JobText JobFiles::preview(JobId id, const std::string& name, const Pool& pool, const Scheduler& scheduler) const {
+  return scheduler.describe(request_for(name, folder_of(id), pool));
+}
+
+void JobFiles::readdress(JobId id, const std::string& scheduler) const try {
   auto ticket = wire::decode<wire::Ticket>(read_file(folder_of(id).ticket()));
-  if (ticket.addresses == addresses_) return;
-  ticket.addresses = addresses_;
+  const WayBack way = way_back(scheduler);
+  if (ticket.addresses == way.addresses && ticket.fingerprint == way.fingerprint) return;
+  ticket.addresses = way.addresses;
+  ticket.fingerprint = way.fingerprint;
   write_file(folder_of(id).ticket(), wire::encode(ticket));
 } catch (const Error& error) {
   log::warn("job {} will not find this server: {}", job_label(id), error.what());
 }
 
 void JobFiles::retire(JobId id) const {
-  remove_quietly(folder_of(id).ticket());
-  remove_quietly(scratch_of(folder_of(id)));
+  const JobFolder folder = folder_of(id);
+  for (const fs::path& path : {folder.ticket(), folder.cargo(), scratch_of(folder)}) remove_quietly(path);
 }
 
 std::string JobFiles::log_excerpt(JobId id) const {

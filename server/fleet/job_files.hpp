@@ -1,33 +1,47 @@
 #pragma once
 
+#include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "common/wire/home.hpp"
+#include "common/wire/worker_protocol.hpp"
 #include "server/fleet/jobs.hpp"
 #include "server/schedulers/scheduler.hpp"
 
 namespace promptherd {
 
-// The folders of a home's jobs: script, ticket and log.
+// How a worker reaches this server.
+struct WayBack {
+  std::vector<std::string> addresses;
+  std::string fingerprint{};
+};
+
+// The folders of a home's jobs: script, ticket, cargo and log.
 class JobFiles {
  public:
-  // `addresses` are those at which workers reach this server.
-  JobFiles(const Home& home, std::vector<std::string> addresses);
+  // `way_back` is told whether the worker may be on another host, and may throw an Error.
+  JobFiles(const Home& home, std::function<WayBack(bool remote)> way_back);
 
   JobFolder folder_of(JobId id) const { return {folder_ / job_label(id)}; }
-  JobHandle handle_of(const Job& job) const { return {job.name, job.scheduler_id, job.cluster, folder_of(job.id)}; }
+  JobHandle handle_of(const Job& job) const;
+  WayBack way_back(const std::string& scheduler) const { return way_back_(scheduler != "local"); }
 
-  // Writes the script and the ticket.
-  JobRequest prepare(const Job& job, const Pool& pool, const std::string& token, const Scheduler& scheduler) const;
+  // Writes all that the job needs. `engines` are those whose files it must carry, if its pool needs that.
+  JobRequest prepare(const Job& job, const Pool& pool, const std::string& token,
+                     std::span<const wire::EngineSpec> engines, const Scheduler& scheduler) const;
 
   // Whether the scheduler would take a job of this pool.
   Submitted try_pool(const Pool& pool, const Scheduler& scheduler) const;
 
-  // Points the ticket of an earlier server's job at this one.
-  void readdress(JobId id) const;
+  // What the job with that id and name would be. Writes nothing.
+  JobText preview(JobId id, const std::string& name, const Pool& pool, const Scheduler& scheduler) const;
 
-  // Removes the ticket and the scratch folder. The script and the log stay.
+  // Points the ticket of an earlier server's job at this one.
+  void readdress(JobId id, const std::string& scheduler) const;
+
+  // Removes the ticket, the cargo and the scratch folder. The script and the log stay.
   void retire(JobId id) const;
 
   // A few lines, to follow a reason; empty if the log is.
@@ -35,7 +49,7 @@ class JobFiles {
 
  private:
   fs::path folder_;
-  std::vector<std::string> addresses_;
+  std::function<WayBack(bool)> way_back_;
 };
 
 }  // namespace promptherd

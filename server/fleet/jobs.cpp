@@ -45,6 +45,10 @@ std::vector<Job> live_jobs(Database& db, const std::string& scheduler) {
                     .started_at = rows.optional_time("started_at"),
                     .created_at = rows.time("created_at"),
                     .cancelled = rows.has("cancelled_at"),
+                    .cancelled_at = rows.optional_time("cancelled_at").value_or(TimePoint()),
+                    .cargo = rows.has("cargo")
+                                 ? std::optional(rows.parsed_json("cargo").get<std::vector<std::string>>())
+                                 : std::nullopt,
                     .crew = crew_of(db, rows.integer("id"))});
   }
   return jobs;
@@ -54,13 +58,15 @@ std::int64_t count_live_jobs(Database& db) {
   return db.integer("SELECT count(*) FROM jobs WHERE ended_at IS NULL").value_or(0);
 }
 
-Job record_job(Database& db, const Pool& pool, const std::string& prefix, const std::string& token, TimePoint now) {
-  const JobId id =
-      db.insert("INSERT INTO jobs (name, pool, scheduler, token_digest, created_at) VALUES ('', ?1, ?2, ?3, ?4)",
-                {pool.name, pool.scheduler, sha256(token), now});
-  const std::string name = fmt::format("{}{}-{}", prefix, job_label(id), random_hex(3));
+Job record_job(Database& db, const Pool& pool, const NewJob& job, TimePoint now) {
+  const JobId id = db.insert(
+      "INSERT INTO jobs (name, pool, scheduler, token_digest, created_at, cluster, cargo) "
+      "VALUES ('', ?1, ?2, ?3, ?4, ?5, ?6)",
+      {pool.name, pool.scheduler, sha256(job.token), now, text_or_null(job.cluster),
+       job.cargo ? std::optional(dump_json(*job.cargo)) : std::nullopt});
+  const std::string name = fmt::format("{}{}-{}", job.prefix, job_label(id), random_hex(3));
   db.run("UPDATE jobs SET name = ?2 WHERE id = ?1", {id, name});
-  return {.id = id, .name = name, .pool = pool.name, .state = "submitting", .created_at = now};
+  return {.id = id, .name = name, .pool = pool.name, .state = "submitting", .cluster = job.cluster, .created_at = now};
 }
 
 std::optional<JobId> job_with_token(Database& db, const std::string& token) {

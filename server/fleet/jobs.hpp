@@ -25,6 +25,9 @@ struct Crew {
 
 // A job that has not ended.
 struct Job {
+  // Also one that the scheduler has put back in its queue.
+  bool awaits_worker() const { return crew.registered == 0 || (state == "queued" && crew.running == 0); }
+
   JobId id = 0;
   std::string name;
   std::string pool;
@@ -36,6 +39,8 @@ struct Job {
   std::optional<TimePoint> started_at;
   TimePoint created_at;
   bool cancelled = false;  // By us; the scheduler may not have heard yet.
+  TimePoint cancelled_at;
+  std::optional<std::vector<std::string>> cargo;  // The keys of the engines that it can run, if not all.
   Crew crew;
 };
 
@@ -44,8 +49,15 @@ std::vector<Job> live_jobs(Database& db, const std::string& scheduler);
 
 std::int64_t count_live_jobs(Database& db);
 
+struct NewJob {
+  std::string prefix;
+  std::string token;
+  std::string cluster{};
+  std::optional<std::vector<std::string>> cargo{};
+};
+
 // Stores the intent to submit. The name starts with `prefix` and is unique, among copies of the home too.
-Job record_job(Database& db, const Pool& pool, const std::string& prefix, const std::string& token, TimePoint now);
+Job record_job(Database& db, const Pool& pool, const NewJob& job, TimePoint now);
 
 // The live job whose ticket holds this token.
 std::optional<JobId> job_with_token(Database& db, const std::string& token);

@@ -5,16 +5,37 @@
 #include "server/campaigns/hand_out.hpp"
 
 namespace promptherd {
+namespace {
+
+bool can_serve(const Job& job, const std::set<std::string>& engines) {
+  return job.cargo ? std::ranges::any_of(*job.cargo, [&](const std::string& key) { return engines.contains(key); })
+                   : !engines.empty();
+}
+
+}  // namespace
+
+std::int64_t workers_worth_adding(const Campaign& campaign, std::int64_t workers, TimePoint now) {
+  const auto rate = campaign.pace.per_second();
+  const Duration load = campaign.load_time;
+  // A rate says nothing about workers that have stopped getting on.
+  if (!rate || workers == 0 || load < std::chrono::seconds(1) || now - campaign.progressed_at > load) return INT64_MAX;
+  const double work_seconds = static_cast<double>(campaign.counts.unfinished() * workers) / *rate;
+  return std::max<std::int64_t>(0, static_cast<std::int64_t>(work_seconds / in_seconds(load)) - workers);
+}
 
 Backlog measure_backlog(Database& db, const Pool& pool, TimePoint now) {
   Backlog backlog;
   for (const Campaign& campaign : unfinished_campaigns(db)) {
-    if (campaign.paused || !campaign.uses(pool.name)) continue;
     const Breaker& loading = campaign.loading;
-    backlog.has_work |= !loading.is_open() || loading.is_due(now);
+    if (campaign.paused || !campaign.uses(pool.name) || (loading.is_open() && !loading.is_due(now))) continue;
+    const wire::EngineSpec engine = campaign.engine();
+    if (backlog.wanted.insert(engine.key).second) backlog.engines.push_back(engine);
     if (!may_load(db, campaign, now)) continue;
-    const std::int64_t limit = loading.failures > 0 ? 1 : std::int64_t{pool.max_jobs} * pool.workers_per_job();
-    backlog.waiting_chunks += waiting_chunks(db, campaign.id, limit);
+    const std::int64_t limit = std::min(loading.failures > 0 ? 1 : std::int64_t{pool.max_jobs} * pool.workers_per_job(),
+                                        workers_worth_adding(campaign, workers_on(db, campaign.id), now));
+    const std::int64_t chunks = waiting_chunks(db, campaign.id, limit);
+    backlog.waiting_chunks += chunks;
+    if (chunks > 0) backlog.waiting.insert(engine.key);
   }
   return backlog;
 }
@@ -30,9 +51,11 @@ PoolPlan plan_pool(const Pool& pool, const Backlog& backlog, std::span<const Job
     if (job.pool != pool.name) continue;
     --room;
     if (job.cancelled || job.gone_since) continue;
-    unclaimed -= job.crew.registered == 0 ? per_job : job.crew.idle;
+    if (can_serve(job, backlog.waiting)) unclaimed -= job.awaits_worker() ? per_job : job.crew.idle;
     probing |= job.created_at > health.breaker.failed_at;
-    if (!backlog.has_work && job.crew.registered == 0) plan.cancel.push_back(job.id);
+    // Idle workers leave by themselves, but not soon enough if work waits for which they carry no files.
+    const bool in_the_way = backlog.waiting_chunks > 0 && job.crew.running > 0 && job.crew.idle == job.crew.running;
+    if (!can_serve(job, backlog.wanted) && (job.awaits_worker() || in_the_way)) plan.cancel.push_back(job.id);
   }
   if (health.breaker.failures > 0) room = probing || now < health.next_try() ? 0 : std::min(room, 1);
   plan.submit =

@@ -1,9 +1,11 @@
 // How many jobs a pool should have.
 #pragma once
 
+#include <set>
 #include <span>
 #include <vector>
 
+#include "server/campaigns/campaign.hpp"
 #include "server/fleet/jobs.hpp"
 #include "server/fleet/pool_health.hpp"
 
@@ -11,8 +13,13 @@ namespace promptherd {
 
 struct Backlog {
   std::int64_t waiting_chunks = 0;  // That a new worker could be handed now, counted as far as it matters.
-  bool has_work = false;            // Also prompts that are running, since they may come back.
+  std::set<std::string> waiting{};  // The keys of their engines.
+  std::set<std::string> wanted{};   // Also of campaigns whose prompts are all running, since those may come back.
+  std::vector<wire::EngineSpec> engines{};  // Of the wanted ones.
 };
+
+// How many more would each compute for longer than they take to load, at the rate that `workers` achieve now.
+std::int64_t workers_worth_adding(const Campaign& campaign, std::int64_t workers, TimePoint now);
 
 Backlog measure_backlog(Database& db, const Pool& pool, TimePoint now);
 

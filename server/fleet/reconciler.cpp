@@ -25,7 +25,8 @@ void record_submission(Database& db, const Job& job, const Pool& pool, const Sub
   switch (submitted.outcome) {
     case Submitted::Outcome::accepted:
       // Its worker may have called already.
-      db.run(R"sql(UPDATE jobs SET scheduler_id = ?2, cluster = ?3, state = iif(state = 'submitting', 'queued', state)
+      db.run(R"sql(UPDATE jobs SET scheduler_id = ?2, cluster = coalesce(?3, cluster),
+                                   state = iif(state = 'submitting', 'queued', state)
                    WHERE id = ?1)sql",
              {job.id, submitted.id, text_or_null(submitted.cluster)});
       if (load_pool_health(db, pool).trouble == Trouble::limit) clear_trouble(db, pool.name);
@@ -53,7 +54,7 @@ Reconciler::Reconciler(const FleetContext& context, std::string kind, std::uniqu
       scheduler_(std::move(scheduler)),
       listening_since_(context.clock()),
       changed_at_(listening_since_) {
-  for (const Job& job : jobs()) context_.files.readdress(job.id);
+  for (const Job& job : jobs()) context_.files.readdress(job.id, kind_);
 }
 
 Duration Reconciler::pass(bool may_submit) {
@@ -106,7 +107,8 @@ void Reconciler::poll(const Config& config, const std::vector<Job>& known) {
 
   // Read again, as workers may have called while the scheduler was being asked.
   for (const Job& job : jobs()) {
-    const auto listed = listing.extract(job.name);
+    auto listed = listing.extract(job.name);
+    if (listed) explain(job, listed.mapped());
     apply(job, listed ? &listed.mapped() : nullptr, config);
   }
   // What is left alive was given up before it appeared.
@@ -116,6 +118,17 @@ void Reconciler::poll(const Config& config, const std::vector<Job>& known) {
         context_.store.read([&](Database& db) { return db.integer("SELECT id FROM jobs WHERE name = ?1", {name}); });
     if (id) scheduler_->cancel({name, stray.id, stray.cluster, context_.files.folder_of(*id)});
   }
+}
+
+// Explaining costs a controller more than listing, so it is asked about one job of a pool, and seldom.
+void Reconciler::explain(const Job& job, ListedJob& listed) {
+  const TimePoint now = context_.clock();
+  if (listed.phase != ListedJob::Phase::queued || job.cancelled || now - job.created_at < 3s) return;
+  Explanation& explanation = explanations_[job.pool];
+  if (now - explanation.asked_at > (explanation.text.empty() ? 10s : 60s)) {
+    explanation = {now, scheduler_->explain({job.name, listed.id, job.cluster})};
+  }
+  if (!explanation.text.empty()) listed.detail += ": " + explanation.text;
 }
 
 void Reconciler::apply(const Job& job, const ListedJob* listed, const Config& config) {
@@ -152,8 +165,8 @@ void Reconciler::apply(const Job& job, const ListedJob* listed, const Config& co
 void Reconciler::apply_end(const Job& job, const Verdict& verdict, const Pool* pool) {
   const TimePoint now = context_.clock();
   const bool ended = verdict.action == Verdict::Action::end;
-  const std::string story = fmt::format("job {}: {}{}", job_label(job.id), verdict.reason,
-                                        verdict.trouble ? context_.files.log_excerpt(job.id) : "");
+  std::string story = fmt::format("job {}: {}", job_label(job.id), verdict.reason);
+  if (verdict.trouble) story += context_.files.log_excerpt(job.id);
   context_.store.write([&](Database& db) {
     if (ended) {
       end_job(db, job.id, verdict.state, verdict.reason, now);
@@ -174,8 +187,10 @@ void Reconciler::apply_end(const Job& job, const Verdict& verdict, const Pool* p
 
 void Reconciler::adjust(const Pool& pool) {
   const TimePoint now = context_.clock();
+  Backlog backlog;
   const PoolPlan plan = context_.store.read([&](Database& db) {
-    return plan_pool(pool, measure_backlog(db, pool, now), live_jobs(db, kind_), load_pool_health(db, pool), now);
+    backlog = measure_backlog(db, pool, now);
+    return plan_pool(pool, backlog, live_jobs(db, kind_), load_pool_health(db, pool), now);
   });
   if (!plan.cancel.empty()) {
     context_.store.write([&](Database& db) {
@@ -183,20 +198,28 @@ void Reconciler::adjust(const Pool& pool) {
     });
   }
   for (int count = 0; count < std::min(plan.submit, max_submissions_per_pass); ++count) {
-    if (!submit(pool)) break;
+    if (!submit(pool, backlog.engines)) break;
   }
 }
 
-bool Reconciler::submit(const Pool& pool) {
-  const std::string token = random_hex(32);
-  const Job job = context_.store.write(
-      [&](Database& db) { return record_job(db, pool, context_.name_prefix, token, context_.clock()); });
-  Submitted submitted;
-  try {
-    submitted = scheduler_->submit(context_.files.prepare(job, pool, token, *scheduler_));
-  } catch (const Error& error) {
-    submitted = {.outcome = Submitted::Outcome::rejected, .message = error.what()};
+bool Reconciler::submit(const Pool& pool, std::span<const wire::EngineSpec> engines) {
+  NewJob intent{context_.name_prefix, random_hex(32)};
+  if (!pool.shared_filesystem) {
+    intent.cargo.emplace();
+    for (const wire::EngineSpec& engine : engines) intent.cargo->push_back(engine.key);
   }
+  Submitted submitted;
+  const auto attempt = [&](const auto& action) {
+    try {
+      if (submitted.outcome != Submitted::Outcome::rejected) action();
+    } catch (const Error& error) {
+      submitted = {.outcome = Submitted::Outcome::rejected, .message = error.what()};
+    }
+  };
+  attempt([&] { intent.cluster = scheduler_->destination(pool); });
+  const Job job = context_.store.write([&](Database& db) { return record_job(db, pool, intent, context_.clock()); });
+  attempt(
+      [&] { submitted = scheduler_->submit(context_.files.prepare(job, pool, intent.token, engines, *scheduler_)); });
   changed_at_ = context_.clock();
   context_.store.write([&](Database& db) { record_submission(db, job, pool, submitted, changed_at_); });
 

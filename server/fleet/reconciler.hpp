@@ -38,10 +38,11 @@ class Reconciler {
   std::vector<Job> jobs() const;
   bool is_in_flux(const Job& job, const Config& config, TimePoint now) const;
   void poll(const Config& config, const std::vector<Job>& known);
+  void explain(const Job& job, ListedJob& listed);
   void apply(const Job& job, const ListedJob* listed, const Config& config);
   void apply_end(const Job& job, const Verdict& verdict, const Pool* pool);
   void adjust(const Pool& pool);
-  bool submit(const Pool& pool);
+  bool submit(const Pool& pool, std::span<const wire::EngineSpec> engines);
   void send_cancellations();
   void note_outage(const std::string& message);
 
@@ -51,6 +52,11 @@ class Reconciler {
   TimePoint listening_since_;
   TimePoint polled_at_;
   TimePoint changed_at_;
+  struct Explanation {
+    TimePoint asked_at;
+    std::string text;
+  };
+  std::map<std::string, Explanation> explanations_;  // By pool: its jobs are all alike.
   std::map<JobId, TimePoint> cancel_sent_at_;
   mutable std::mutex outage_mutex_;
   std::string outage_;

@@ -12,14 +12,24 @@ using Phase = ListedJob::Phase;
 // A submission that timed out may still be on its way into the queue.
 constexpr Duration time_to_appear = 10s;
 
+// A job on a node that has died may stay listed for hours after it is cancelled.
+constexpr Duration time_to_go = 5min;
+
 Verdict judge_alive(const Job& job, const ListedJob& listed, const Patience& patience, TimePoint now) {
   const Crew& crew = job.crew;
   const auto silent_since = [&](TimePoint time) { return now - std::max(time, patience.listening_since); };
-  if (job.cancelled) return {keep, job.state, job.reason};
+  if (job.cancelled) {
+    const bool lingers = crew.running == 0 && silent_since(job.cancelled_at) > time_to_go;
+    return lingers ? Verdict{end, "cancelled", job.reason} : Verdict{keep, job.state, job.reason};
+  }
   if (crew.running > 0) return {keep, "running"};
-  if (listed.phase == Phase::stuck) return {cancel, "", "it can never start: " + listed.detail, Trouble::broken};
+  if (listed.phase == Phase::stuck) {
+    return {cancel, "", "it is stuck: " + listed.detail,
+            crew.reports == 0 ? std::optional(Trouble::broken) : std::nullopt};
+  }
   if (listed.phase == Phase::queued) return {keep, "queued", listed.detail};
-  if (crew.registered > 0 && silent_since(crew.last_seen) > 2 * patience.lease_timeout) {
+  if (crew.registered > 0 &&
+      silent_since(std::max(crew.last_seen, job.started_at.value_or(now))) > 2 * patience.lease_timeout) {
     return {cancel, "", "its workers are gone, but it did not end"};
   }
   if (crew.registered == 0 && job.started_at && silent_since(*job.started_at) > patience.startup_timeout) {
@@ -46,10 +56,13 @@ Verdict judge_ended(const Job& job, const ListedJob* listed) {
   if (listed == nullptr && job.scheduler_id.empty() && !job.reason.empty()) reason = job.reason;
   const bool said_goodbye = crew.registered > 0 && crew.left == crew.registered;
   if (said_goodbye) reason = fmt::format("{}; {}", crew.last_words, reason);
-  if (crew.registered == 0) reason = "it ended before its worker called: " + reason;
+  const bool from_outside = listed != nullptr ? listed->interrupted : job.scheduler_id.empty();
+  if (crew.registered == 0)
+    reason = (from_outside ? "it ended before its worker called: " : "job started, worker never called: ") + reason;
 
   Verdict verdict{end, said_goodbye && !crew.interrupted ? "done" : "failed", reason};
-  const bool not_its_fault = listed != nullptr ? listed->interrupted : job.scheduler_id.empty();
+  // A worker leaves with prompts in hand only when it is told to.
+  const bool not_its_fault = from_outside || (said_goodbye && crew.interrupted);
   if (crew.reports == 0) verdict.trouble = not_its_fault ? Trouble::interrupted : Trouble::broken;
   return verdict;
 }

@@ -14,13 +14,16 @@ bool is_computing(Database& db, const Campaign& campaign) {
   return db.integer(sql, {campaign.id}).has_value();
 }
 
-std::string describe_jobs(const Pool& pool, const std::vector<Job>& jobs) {
+std::string describe_jobs(const Pool& pool, const std::vector<Job>& jobs, const Fleet& fleet) {
   const auto first = [&](const auto& wanted) {
     return std::ranges::find_if(jobs,
                                 [&](const Job& job) { return job.pool == pool.name && !job.cancelled && wanted(job); });
   };
-  if (first([](const Job& job) { return job.state == "running" && job.crew.registered == 0; }) != jobs.end()) {
-    return "a job is starting";
+  if (const auto silent = first([](const Job& job) { return job.started_at && job.crew.registered == 0; });
+      silent != jobs.end()) {
+    if (wall_clock() - silent->started_at.value_or(TimePoint()) < std::chrono::seconds(15)) return "a job is starting";
+    return fmt::format("job {} started, and its worker has not called yet{}", job_label(silent->id),
+                       fleet.files().log_excerpt(silent->id));
   }
   if (const auto queued = first([](const Job& job) { return job.state == "queued"; }); queued != jobs.end()) {
     return fmt::format("job {} is queued in pool {}{}", job_label(queued->id), pool.name,
@@ -51,7 +54,7 @@ Standing standing_in(Database& db, const std::string& name, const Campaign& camp
   }
   if (const std::string outage = fleet.outage(pool.scheduler); !outage.empty() && !jobs.empty())
     return {"active", outage};
-  return {"active", describe_jobs(pool, jobs)};
+  return {"active", describe_jobs(pool, jobs, fleet)};
 }
 
 }  // namespace

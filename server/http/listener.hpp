@@ -4,19 +4,27 @@
 #include <string>
 
 #include "common/system/bell.hpp"
+#include "server/http/certificate.hpp"
 #include "server/http/router.hpp"
 
 namespace promptherd::http {
 
-// Plain HTTP on a loopback address. One thread moves the bytes, and pools of others run the handlers.
+struct Bound {
+  std::string host;  // As it stands in a URL.
+  int port = 0;
+  bool is_everywhere = false;
+};
+
+// One thread moves the bytes, and pools of others run the handlers.
 class Listener {
  public:
-  // Binds HOST:PORT, where port 0 means any. Refuses a host that is not loopback; throws conflict for a taken port.
-  explicit Listener(const std::string& address);
+  Listener();
   ~Listener();
 
-  int port() const;
-  std::string url() const;
+  // Each binds HOST:PORT, where port 0 means any, and throws conflict for a taken port. Any thread may call, also
+  // after start(). Plain HTTP is refused anywhere but on loopback.
+  Bound open(const std::string& address);
+  Bound open_secure(const std::string& address, const Certificate& certificate);
 
   // Both outlive stop(). `changes` wakes the responses that wait.
   void start(const Router& router, Bell& changes);

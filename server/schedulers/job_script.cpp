@@ -1,21 +1,50 @@
 #include "server/schedulers/job_script.hpp"
 
+#include "common/base/environment.hpp"
 #include "common/base/text.hpp"
 
 namespace promptherd {
+namespace {
 
-std::string job_script(const JobRequest& request, const std::string& header) {
-  std::string script = "#!/bin/bash\n" + header + "\n";
-  // Not `set -e`, which the site's own profile and module scripts are not written for.
-  int number = 0;
-  for (const std::string& line : request.pool.setup) {
-    if (trim(line).empty() || (trim(line).starts_with('#') && !contains(line, "\n"))) continue;
-    script += fmt::format("{{\n{}\n}} || {{ echo \"setup line {} of the pool failed with code $?\" >&2; exit 1; }}\n",
-                          line, ++number);
+// What makes `python3` in a job the one that the user meant. The whole environment may hold secrets, and Grid Engine
+// and HTCondor show it to every user.
+std::string essential_variables() {
+  std::string lines;
+  for (const char* name : {"HOME", "USER", "LANG", "PATH", "LD_LIBRARY_PATH", "PYTHONPATH", "CONDA_PREFIX",
+                           "VIRTUAL_ENV", "HF_HOME", "HF_HUB_CACHE", "HF_HUB_OFFLINE"}) {
+    if (const auto value = variable(name)) lines += fmt::format("export {}={}\n", name, shell_quote(*value));
   }
-  // With exec, the scheduler's signals reach the worker itself.
-  return script + fmt::format("exec {} --ticket {}\n", shell_quote(request.worker.string()),
-                              shell_quote(request.folder.ticket().string()));
+  return lines;
+}
+
+// Not `set -e`, which the site's own profile and module scripts are not written for.
+std::string setup_lines(const Pool& pool) {
+  std::string lines;
+  int number = 0;
+  for (const std::string& line : pool.setup) {
+    ++number;
+    if (trim(line).empty() || (trim(line).starts_with('#') && !contains(line, "\n"))) continue;
+    lines += fmt::format("{{\n{}\n}} || {{ echo \"setup line {} of the pool failed with code $?\" >&2; exit 1; }}\n",
+                         line, number);
+  }
+  return lines;
+}
+
+}  // namespace
+
+// With exec, the scheduler's signals reach the worker itself.
+std::string job_script(const JobRequest& request, const std::string& header) {
+  const Pool& pool = request.pool;
+  const std::string start = "#!/bin/bash\n" + header + "\n";
+  if (!pool.shared_filesystem) {
+    const JobFolder arrived{};
+    return start + "export PATH\nsandbox=$PWD\n" + setup_lines(pool) +
+           fmt::format("cd \"$sandbox\" && exec {} --ticket {}\n", arrived.travelling("promptherd-worker").string(),
+                       arrived.ticket().string());
+  }
+  return start + (pool.getenv ? "" : essential_variables()) + setup_lines(pool) +
+         fmt::format("exec {} --ticket {}\n", shell_quote(request.worker.string()),
+                     shell_quote(request.folder.ticket().string()));
 }
 
 }  // namespace promptherd

@@ -30,7 +30,11 @@ fs::path record_of(const JobFolder& folder) { return folder.path / "process.json
 
 class LocalScheduler : public Scheduler {
  public:
-  std::string script(const JobRequest& request) const override { return job_script(request, ""); }
+  JobText describe(const JobRequest& request) const override {
+    const std::string script = request.folder.script().filename();
+    return {{{script, job_script(request, "")}}, "bash " + script, ""};
+  }
+
   Submitted check(const JobRequest&) const override { return {Submitted::Outcome::accepted}; }
   Duration shortest_poll() const override { return 50ms; }
   Duration longest_poll() const override { return 500ms; }

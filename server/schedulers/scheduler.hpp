@@ -3,20 +3,26 @@
 
 #include <map>
 #include <memory>
+#include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "common/base/files.hpp"
-#include "server/config/config.hpp"
+#include "server/config/pool.hpp"
+#include "server/schedulers/commands.hpp"
 
 namespace promptherd {
 
 // What a job keeps in its own folder.
 struct JobFolder {
   fs::path script() const { return path / "job.sh"; }
+  fs::path description() const { return path / "job.sub"; }  // HTCondor's.
   fs::path ticket() const { return path / "ticket.json"; }
   fs::path log() const { return path / "log"; }
+  fs::path cargo() const { return path / "cargo"; }  // What travels to a node that shares no file system.
+  fs::path travelling(const fs::path& program) const { return cargo() / "bin" / program; }
 
   fs::path path;
 };
@@ -25,15 +31,23 @@ struct JobRequest {
   std::string name;  // Unique, and stored before the scheduler hears it.
   JobFolder folder;
   Pool pool;
-  fs::path worker;  // The program.
+  fs::path worker;        // The program.
+  std::string cluster{};  // As Scheduler::destination gave it.
+};
+
+struct JobText {
+  std::map<std::string, std::string> files;  // By their name in the job's folder.
+  std::string submit;                        // The command, which runs in that folder.
+  std::string interactive;                   // The command for a shell with the same resources; may be empty.
 };
 
 // A job of ours. The id is empty if the reply to its submission was lost.
 struct JobHandle {
   std::string name;
   std::string id;
-  std::string cluster;
-  JobFolder folder;
+  std::string cluster{};
+  JobFolder folder{};
+  bool cancelled = false;
 };
 
 struct Submitted {
@@ -69,17 +83,33 @@ struct ListedJob {
 // By name.
 using Listing = std::map<std::string, ListedJob>;
 
-// Every call blocks, up to a deadline. check() may be called by any thread, and the rest by one.
+// Of a job that has ended. What the scheduler does not say is empty.
+struct Accounting {
+  std::string state;
+  std::string host{};
+  std::optional<double> exit_code{};
+  std::optional<double> wall_seconds{};
+  std::optional<double> cpu_seconds{};
+  std::optional<double> max_memory_bytes{};
+  Json gpu = Json::object();     // Figures under the scheduler's names, in its units.
+  Json fields = Json::object();  // The whole record.
+};
+
+// Every call may block, up to a deadline. Any thread may call what is const, and one the rest.
 class Scheduler {
  public:
   virtual ~Scheduler() = default;
 
-  virtual std::string script(const JobRequest& request) const = 0;
+  // Asks nobody.
+  virtual JobText describe(const JobRequest& request) const = 0;
 
-  // Asks whether the job would be taken, without queueing it. Its script is in its folder.
+  // The cluster or schedd that the pool's jobs go to now. It is stored with a job before that is submitted.
+  virtual std::string destination(const Pool&) const { return ""; }
+
+  // Asks whether the job would be taken, without queueing it. Its files are in its folder.
   virtual Submitted check(const JobRequest& request) const = 0;
 
-  // Its script and ticket are in its folder.
+  // Its files are in its folder.
   virtual Submitted submit(const JobRequest& request) = 0;
 
   // All jobs whose name starts with `prefix`; `known` says where to look. Throws an Error if it could not ask, which
@@ -89,12 +119,23 @@ class Scheduler {
   // Touches no job with another name. May be repeated. Throws an Error if it could not ask.
   virtual void cancel(const JobHandle& job) = 0;
 
+  // Why a queued job waits, where a listing does not say; may be empty.
+  virtual std::string explain(const JobHandle&) const { return ""; }
+
+  // Empty if there is no record yet. Throws an Error if it could not ask.
+  virtual std::optional<Accounting> account(const JobHandle&) const { return std::nullopt; }
+
   // The pause between two listings while something is about to change, and the longest one while nothing does.
   virtual Duration shortest_poll() const { return std::chrono::seconds(1); }
   virtual Duration longest_poll() const { return std::chrono::seconds(15); }
 };
 
 // One of each kind, by the name that a pool gives.
-std::map<std::string, std::unique_ptr<Scheduler>> make_schedulers();
+std::map<std::string, std::unique_ptr<Scheduler>> make_schedulers(const SchedulerCommands& commands);
+
+std::set<std::string> clusters_of(std::span<const JobHandle> jobs);
+
+// For a scheduler that forgets a job as soon as it ends: lists as ended those that it once took and now leaves out.
+void add_departures(Listing& listing, std::span<const JobHandle> known);
 
 }  // namespace promptherd

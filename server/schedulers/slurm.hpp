@@ -4,7 +4,7 @@
 
 namespace promptherd {
 
-// Drives sbatch, squeue and scancel from PATH. It needs no accounting.
-std::unique_ptr<Scheduler> make_slurm_scheduler();
+// Drives sbatch, squeue and scancel, and sacct or else scontrol for accounting.
+std::unique_ptr<Scheduler> make_slurm_scheduler(const SchedulerCommands& commands);
 
 }  // namespace promptherd

@@ -1,20 +1,11 @@
 #include "server/schedulers/slurm_text.hpp"
 
 #include <algorithm>
-#include <initializer_list>
 
 #include "common/base/text.hpp"
 
 namespace promptherd::slurm {
 namespace {
-
-using Words = std::initializer_list<std::string_view>;
-
-bool mentions(std::string_view text, Words parts) {
-  return std::ranges::any_of(parts, [&](std::string_view part) { return contains(text, part); });
-}
-
-bool is_one_of(std::string_view word, Words words) { return std::ranges::find(words, word) != words.end(); }
 
 // Whether the text has one of the options, as in "--mem=1G", "--mem 1G" or "-pgpu".
 bool has_option(std::string_view text, Words options) {
@@ -49,48 +40,94 @@ ListedJob::Phase phase_of(std::string_view state, std::string_view reason) {
   return hopeless ? ListedJob::Phase::stuck : ListedJob::Phase::queued;
 }
 
+// Options for which the pool's own directives have no rival.
+class Options {
+ public:
+  explicit Options(const Pool& pool) : directives_(fmt::format("{}", fmt::join(pool.directives, "\n"))) {}
+
+  void add(bool wanted, const std::string& option, Words rivals = {}) {
+    const std::string name = option.substr(0, option.find('='));
+    if (wanted && !has_option(directives_, {name}) && !has_option(directives_, rivals)) list_.push_back(option);
+  }
+
+  void add_resources(const Pool& pool) {
+    add(true, "--ntasks=1", {"-n"});
+    add(!pool.queue.empty(), "--partition=" + pool.queue, {"-p"});
+    add(!pool.account.empty(), "--account=" + pool.account, {"-A"});
+    add(!pool.qos.empty(), "--qos=" + pool.qos, {"-q"});
+    add(!pool.constraint.empty(), "--constraint=" + pool.constraint, {"-C"});
+    add(pool.gpus > 0, fmt::format("--gres=gpu:{}{}", pool.gpu_type.empty() ? "" : pool.gpu_type + ":", pool.gpus),
+        {"--gpus", "-G", "--gpus-per-node", "--gpus-per-task"});
+    add(pool.cpus > 0, fmt::format("--cpus-per-task={}", pool.cpus), {"-c", "--cpus-per-gpu"});
+    add(pool.memory_mib > 0, fmt::format("--mem={}M", pool.memory_mib), {"--mem-per-cpu", "--mem-per-gpu"});
+    add(pool.walltime.count() > 0,
+        fmt::format("--time={}", std::chrono::ceil<std::chrono::minutes>(pool.walltime).count()), {"-t"});
+  }
+
+  const std::vector<std::string>& list() const { return list_; }
+
+ private:
+  std::string directives_;
+  std::vector<std::string> list_;
+};
+
 }  // namespace
 
 std::string header(const JobRequest& request) {
   const Pool& pool = request.pool;
-  const std::string directives = fmt::format("{}", fmt::join(pool.directives, "\n"));
+  Options options(pool);
+  options.add(true, "--job-name=" + request.name);
+  options.add(true, "--open-mode=append");
+  options.add(true, pool.requeue ? "--requeue" : "--no-requeue", {"--requeue", "--no-requeue"});
+  options.add(!pool.getenv, "--export=NONE");
+  // Without B: it would go to job steps, and the worker is the batch script itself.
+  options.add(pool.early_signal.count() > 0,
+              fmt::format("--signal=B:USR1@{}", std::chrono::ceil<std::chrono::seconds>(pool.early_signal).count()));
+  options.add(!pool.mail.empty(), "--mail-user=" + pool.mail);
+  options.add(!pool.mail.empty(), "--mail-type=END,FAIL");
+  options.add_resources(pool);
   std::string lines;
-  const auto add = [&](bool wanted, const std::string& option, Words rivals) {
-    if (wanted && !has_option(directives, rivals)) lines += "#SBATCH " + option + "\n";
-  };
-  add(true, "--job-name=" + request.name, {});
-  add(true, "--open-mode=append", {});
-  add(true, "--ntasks=1", {"--ntasks", "-n"});
-  add(true, "--no-requeue", {"--requeue"});
-  add(!pool.queue.empty(), "--partition=" + pool.queue, {"--partition", "-p"});
-  add(pool.gpus > 0 && !contains(directives, "gpu:") && !contains(directives, "--gres=gpu"),
-      fmt::format("--gres=gpu:{}", pool.gpus), {"--gpus", "-G", "--gpus-per-node", "--gpus-per-task"});
-  add(pool.cpus > 0, fmt::format("--cpus-per-task={}", pool.cpus), {"--cpus-per-task", "-c", "--cpus-per-gpu"});
-  add(pool.memory_mib > 0, fmt::format("--mem={}M", pool.memory_mib), {"--mem", "--mem-per-cpu", "--mem-per-gpu"});
-  add(pool.walltime.count() > 0,
-      fmt::format("--time={}", std::chrono::ceil<std::chrono::minutes>(pool.walltime).count()), {"--time", "-t"});
+  for (const std::string& option : options.list()) lines += "#SBATCH " + option + "\n";
   for (const std::string& directive : pool.directives) lines += "#SBATCH " + directive + "\n";
   return lines;
+}
+
+std::string interactive_command(const Pool& pool) {
+  Options options(pool);
+  options.add_resources(pool);
+  std::string command = "srun " + as_shell_line(options.list());
+  for (const std::string& directive : pool.directives) {
+    if (!has_option(directive, {"--requeue", "--no-requeue", "--signal", "--open-mode"})) command += " " + directive;
+  }
+  return command + " --pty bash";
+}
+
+std::string cluster_of(const Pool& pool) {
+  for (const std::string& directive : pool.directives) {
+    if (!has_option(directive.substr(0, directive.find(' ')), {"--clusters", "--cluster", "-M"})) continue;
+    const std::size_t start = directive.starts_with("--") ? directive.find_first_of("= ") + 1 : 2;
+    return std::string(trim(directive.substr(start)));
+  }
+  return "";
 }
 
 Environment clean_environment(Environment environment, std::string_view header) {
   std::erase_if(environment, [&](const auto& entry) {
     const std::string& name = entry.first;
     const Words families = {"SLURM_", "SLURMD_", "SRUN_", "SBATCH_", "SQUEUE_", "SCANCEL_", "PMI_", "PMIX_"};
-    if (is_one_of(name, {"CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "ROCR_VISIBLE_DEVICES"})) return true;
     return std::ranges::any_of(families, [&](std::string_view family) { return name.starts_with(family); }) &&
            !is_wanted_default(name, header);
   });
-  return without_tokens(std::move(environment));
+  return environment;
 }
 
 Submitted read_submission(const CommandResult& result) {
   using enum Submitted::Outcome;
   if (!result.status) return {.outcome = unknown, .message = "sbatch did not answer"};
-  const std::string said = shorten(trim(result.error.empty() ? result.output : result.error), 2000);
+  const std::string said = complaint_of("sbatch", result);
   if (result.success()) {
     // Wrappers and plugins print around the id, and theirs come first.
-    Submitted submitted{.outcome = unknown, .message = "sbatch printed no job id: " + said};
+    Submitted submitted{.outcome = unknown, .message = "there is no job id in the answer of " + said};
     for (const std::string& line : split(result.output, '\n')) {
       const std::vector<std::string> parts = split(replace_all(trim(line), "Submitted batch job ", ""), ';');
       if (parts.empty() || parts.size() > 2 || !parse_integer(parts[0])) continue;
@@ -98,13 +135,12 @@ Submitted read_submission(const CommandResult& result) {
     }
     return submitted;
   }
-  const std::string message = said.empty() ? "sbatch " + result.status->describe() : said;
   if (result.status->signal != 0 || mentions(said, {"timed out", "Zero Bytes", "Unexpected message"})) {
-    return {.outcome = unknown, .message = message};
+    return {.outcome = unknown, .message = said};
   }
   const bool passing = mentions(said, {"MaxSubmit", "GrpSubmit", "Unable to contact", "temporarily", "standby mode",
                                        "not available (down", "inactive or drain"});
-  return {.outcome = passing ? deferred : rejected, .message = message};
+  return {.outcome = passing ? deferred : rejected, .message = said};
 }
 
 void read_listing(std::string_view output, const std::string& prefix, const std::string& cluster, Listing& listing) {

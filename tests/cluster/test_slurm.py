@@ -1,10 +1,11 @@
-"""Campaigns on a real Slurm."""
+"""What is Slurm's alone, and a real model through it."""
 
 import json
 import os
 
 import pytest
 
+from cluster.schedulers import Slurm
 from harness import PUPPET, read_lines, wait_until
 
 POOL = '[pools.gpu]\nscheduler = "slurm"\nqueue = "gpu"\ngpus = 1\ndevice = "cpu"\n'
@@ -95,44 +96,57 @@ def test_queued_jobs_are_cancelled_when_the_work_is_done_and_a_bystander_is_not(
     wait_until(lambda: not queue(herd))
 
 
-@pytest.mark.parametrize(
-    ("pool", "message"),
-    [
-        (POOL.replace('queue = "gpu"', 'queue = "nope"'), "Invalid partition name"),
-        (POOL.replace("gpus = 1", "gpus = 5"), "Requested node configuration is not available"),
-        (POOL + 'directives = ["--no-such-option"]', "no-such-option"),
-    ],
-    ids=["queue", "gpus", "directive"],
-)
-def test_a_job_that_slurm_would_reject_is_refused_at_submission(herd, pool, message):
-    herd.configure(pool)
-    herd.write("prompts.txt", "a\n")
-    refusal = herd.refusal("run", "prompts.txt", "--command", PUPPET, "--out", "out")
+def test_accounting_falls_back_on_scontrol_where_there_is_no_database(herd):
+    slurm = Slurm(herd)
+    slurm.wrap("sacct", "echo 'Slurm accounting storage is disabled' >&2; exit 1")
+    slurm.configure("idle_timeout = '0s'")
+    herd.finish(herd.serve().submit(["a"]))
 
-    assert message in refusal
-    assert "[pools.gpu]" in refusal
-    assert json.loads(herd.cli("list", "--json").stdout) == []
+    accounting = wait_until(lambda: herd.get("/jobs/j1")["accounting"])
+    assert (accounting["state"], accounting["exit_code"], accounting["host"]) == ("COMPLETED", 0, "localhost")
 
 
-def test_a_job_whose_submit_reply_is_lost_is_found_by_name_and_not_doubled(herd):
-    wrapper = herd.write(
+def test_a_requeued_job_comes_back_as_another_worker(herd):
+    Slurm(herd).configure("requeue = true")
+    campaign = herd.serve().submit(["a", "wait gate"], chunk_size=2, max_attempts=1)
+    wait_until(lambda: "wait gate" in herd.calls())
+    [job] = queue(herd)
+    herd.shell("scontrol", "requeue", job)
+    wait_until(lambda: job in queue(herd, states="PENDING"))
+    for other in set(queue(herd)) - {job}:
+        herd.shell("scancel", other)
+    herd.shell("scontrol", "update", f"JobId={job}", "StartTime=now")
+    wait_until(lambda: [worker["job"] for worker in herd.items("/workers")].count("j1") == 2)
+    herd.open_gate()
+
+    assert [result["attempts"] for result in herd.finish(campaign)] == [1, 1]
+
+
+def test_a_submit_limit_slows_submission_and_blocks_nothing(herd):
+    slurm = Slurm(herd)
+    slurm.wrap(
         "sbatch",
-        '#!/bin/sh\n[ "$1" = --test-only ] && exec /usr/bin/sbatch "$@"\n/usr/bin/sbatch "$@" >/dev/null\n'
-        "echo 'sbatch: error: Socket timed out on send/recv operation' >&2\nexit 1\n",
+        '[ -e "${0%/*}/../gate" ] && exec $real "$@"\necho "sbatch: error: QOSMaxSubmitJobPerUserLimit" >&2; exit 1',
     )
-    wrapper.chmod(0o755)
-    herd.env["PATH"] = f"{herd.folder}:{herd.env['PATH']}"
-    herd.configure(POOL + "max_jobs = 1\n")
-    campaign = herd.serve().submit(["a", "b"])
+    slurm.configure()
+    campaign = herd.serve().submit(["a"])
+    assert herd.wait_for(campaign, lambda state: "QOSMaxSubmit" in (state["waiting"] or ""))["state"] == "active"
+    herd.open_gate()
 
-    assert [result["state"] for result in herd.finish(campaign)] == ["done", "done"]
-    wait_until(lambda: herd.items("/jobs")[0]["scheduler_id"])
-    assert [job["scheduler_id"] for job in herd.items("/jobs")] == queue(herd)
+    assert herd.finish(campaign)[0]["state"] == "done"
+    assert len(herd.items("/jobs")) == 1
 
 
-def test_a_job_that_can_never_start_is_removed_and_blocks_its_pool(herd):
-    herd.configure(POOL + 'walltime = "30d"')
-    herd.write("prompts.txt", "a\n")
+def test_one_campaign_is_fed_from_several_pools(herd):
+    herd.configure(
+        POOL
+        + "max_jobs = 1\n"
+        + POOL.replace("pools.gpu", "pools.other").replace('"slurm"', '"gridengine"').replace('"gpu"', '"gpu.q"')
+        + "max_jobs = 1\n"
+    )
+    campaign = herd.serve().submit(["wait gate"] * 8, chunk_size=1, pool=["gpu", "other"])
+    herd.wait_for(campaign, lambda state: state["workers"] == 2)
+    herd.open_gate()
 
-    assert "PartitionTimeLimit" in herd.refusal("run", "prompts.txt", "--command", PUPPET, "--out", "out")
-    assert [job["state"] for job in json.loads(herd.cli("jobs", "--json").stdout)] == ["cancelled"] * 3
+    assert {result["state"] for result in herd.finish(campaign)} == {"done"}
+    assert sorted(job["scheduler"] for job in herd.items("/jobs") if job["prompts"]) == ["gridengine", "slurm"]

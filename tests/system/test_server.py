@@ -154,7 +154,7 @@ def test_a_bad_edit_of_the_configuration_refuses_new_work_and_harms_none(served)
 
 def test_a_slurm_pool_without_slurm_is_refused_at_submission(herd):
     herd.env["PATH"] = str(herd.folder)
-    herd.configure("[pools.gpu]\nscheduler = 'slurm'")
+    herd.configure("server.tls_listen = '127.0.0.1:0'\n[pools.gpu]\nscheduler = 'slurm'")
     response = herd.serve().request("POST", "/campaigns", json={"command": PUPPET, "prompts": ["a"]})
 
     assert "no 'sbatch' on PATH" in response.json()["detail"]

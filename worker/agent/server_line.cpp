@@ -56,7 +56,9 @@ void ServerLine::interrupt() {
 bool ServerLine::reread_ticket() {
   try {
     wire::Ticket fresh = read_ticket(ticket_file_);
-    if (fresh.addresses == ticket_.addresses && fresh.token == ticket_.token) return false;
+    if (fresh.addresses == ticket_.addresses && fresh.token == ticket_.token &&
+        fresh.fingerprint == ticket_.fingerprint)
+      return false;
     ticket_ = std::move(fresh);
     address_ = 0;
     return true;
@@ -68,7 +70,7 @@ bool ServerLine::reread_ticket() {
 
 std::shared_ptr<HttpClient> ServerLine::connect() {
   const std::scoped_lock lock(mutex_);
-  if (!client_) client_ = std::make_shared<HttpClient>(ticket_.addresses[address_], ticket_.token);
+  if (!client_) client_ = std::make_shared<HttpClient>(ticket_.addresses[address_], ticket_.token, ticket_.fingerprint);
   return client_;
 }
 

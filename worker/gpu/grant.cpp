@@ -12,11 +12,34 @@ std::vector<std::string> gpus_in(const std::string& grant) {
   std::vector<std::string> gpus;
   for (const std::string& entry : split(grant, ',')) {
     const std::string gpu(trim(entry));
-    // CUDA stops at the first invalid entry. Slurm writes NoDevFiles where a GPU has no device file.
-    if (gpu.empty() || gpu.starts_with('-') || gpu == "NoDevFiles") break;
+    // CUDA stops at the first invalid entry. Slurm writes NoDevFiles where a GPU has no device file, and HTCondor
+    // 10000 for a slot without one.
+    if (gpu.empty() || gpu.starts_with('-') || gpu == "NoDevFiles" || gpu == "10000") break;
     if (std::ranges::find(gpus, gpu) == gpus.end()) gpus.push_back(gpu);
   }
   return gpus;
+}
+
+std::string cuda_name_of(const std::string& id, const wire::Ticket& ticket) {
+  const auto listed = std::ranges::find(ticket.gpu_ids, id);
+  if (listed != ticket.gpu_ids.end()) return std::to_string(listed - ticket.gpu_ids.begin());
+  if (ticket.gpu_ids.empty() && (parse_integer(id) || id.starts_with("GPU-") || id.starts_with("MIG-"))) return id;
+  // GPU1 is the first card at one site and the second at another, and a wrong guess takes somebody else's.
+  refuse(
+      R"(this job was granted '{}' in {}, and nothing says which card that is. List a node's ids in CUDA's order in the pool, as in gpu_ids = ["GPU1", "GPU2"].)",
+      id, ticket.grant_variable);
+}
+
+// A prolog that has set CUDA's variable may have renumbered the cards, so Grid Engine's own counts only without it.
+std::optional<std::string> find_grant(const wire::Ticket& ticket, const Environment& environment) {
+  if (const auto given = environment.find(grant_variable); given != environment.end()) return given->second;
+  const auto ids = variable(environment, ticket.grant_variable);
+  // A resource that is only counted has its amount there, as in 1.000000.
+  if (!ids || (contains(*ids, ".") && parse_integer(replace_all(*ids, ".", "")))) return std::nullopt;
+  std::string grant;
+  for (const std::string& id : split(*ids, ' '))
+    grant += (ticket.device == "cpu" && ticket.gpu_ids.empty() ? id : cuda_name_of(id, ticket)) + ",";
+  return grant;
 }
 
 std::string device_of(const wire::Ticket& ticket) {
@@ -28,13 +51,13 @@ std::string device_of(const wire::Ticket& ticket) {
 
 std::vector<Share> divide_grant(const wire::Ticket& ticket, const Environment& environment) {
   const std::string device = device_of(ticket);
-  const auto grant = environment.find(grant_variable);
+  const auto grant = find_grant(ticket, environment);
   std::vector<Share> shares;
-  if (grant != environment.end()) {
-    const std::vector<std::string> gpus = gpus_in(grant->second);
+  if (grant) {
+    const std::vector<std::string> gpus = gpus_in(*grant);
     if (gpus.empty() && device == "cuda") {
       refuse(R"(this job was granted no GPU: {} is '{}'. Check the pool's queue and gpus, or set its device = "cpu".)",
-             grant_variable, grant->second);
+             grant_variable, *grant);
     }
     for (const std::string& gpu : gpus) {
       if (std::ssize(shares) < ticket.gpus) shares.push_back({.gpu = gpu, .visible = gpu, .device = device});
@@ -43,7 +66,7 @@ std::vector<Share> divide_grant(const wire::Ticket& ticket, const Environment& e
   if (shares.empty()) {
     shares.push_back({.device = device});
     // The node's GPUs are other jobs'.
-    if (ticket.gpus == 0 && device == "cpu" && grant == environment.end()) shares.back().visible = "";
+    if (ticket.gpus == 0 && device == "cpu" && !grant) shares.back().visible = "";
   }
   if (ticket.cpus > 0) {
     for (Share& share : shares) share.threads = std::max(1, ticket.cpus / static_cast<int>(shares.size()));

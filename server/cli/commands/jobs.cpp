@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "common/base/text.hpp"
+#include "common/wire/ids.hpp"
 #include "server/cli/campaigns/lookup.hpp"
 #include "server/cli/commands/commands.hpp"
 #include "server/cli/show/output.hpp"
@@ -24,7 +25,49 @@ Row row_of(const Json& job) {
           shorten(reason.substr(0, reason.find('\n')), 100)};
 }
 
+std::vector<Row> accounting_of(const Json& job) {
+  const Json* accounting = find_member(job, "accounting");
+  if (accounting == nullptr) return {};
+  const auto time = [&](const char* key) {
+    const Json* seconds = find_member(*accounting, key);
+    return seconds == nullptr ? "" : format_duration(Duration(std::llround(seconds->get<double>() * 1000)));
+  };
+  const Json* memory = find_member(*accounting, "max_memory_bytes");
+  std::vector<Row> rows = {{"Accounted as", text_of(*accounting, "state")},
+                           {"Exit code", text_of(*accounting, "exit_code")},
+                           {"Wall time", time("wall_seconds")},
+                           {"CPU time", time("cpu_seconds")},
+                           {"Peak memory", memory == nullptr ? "" : format_bytes(memory->get<std::int64_t>())}};
+  for (const auto& figure : accounting->at("gpu").items()) rows.push_back({figure.key(), dump_json(figure.value())});
+  return rows;
+}
+
+int show_job(const Arguments& arguments) {
+  Connection connection(arguments.value("home"));
+  const Json job = get(connection, "/jobs/" + arguments.operand);
+  if (arguments.json()) {
+    print_json(job);
+    return 0;
+  }
+  std::vector<Row> rows = {{"Job", fmt::format("{} ({})", text_of(job, "id"), text_of(job, "name"))},
+                           {"Pool", text_of(job, "pool")},
+                           {"Scheduler", fmt::format("{} {} {}", text_of(job, "scheduler"),
+                                                     text_of(job, "scheduler_id"), text_of(job, "cluster"))},
+                           {"State", text_of(job, "state")},
+                           {"Reason", text_of(job, "reason")},
+                           {"Host", text_of(job, "hosts")},
+                           {"Loads", text_of(job, "loads")},
+                           {"Prompts", text_of(job, "prompts")},
+                           {"Submitted", local_time(text_of(job, "created_at"))}};
+  std::ranges::copy(accounting_of(job), std::back_inserter(rows));
+  std::erase_if(rows, [](const Row& row) { return row[1].empty(); });
+  say("{}\n\n{} shows its log, and with --script what was submitted.", format_table(rows),
+      connection.hint("logs " + arguments.operand));
+  return 0;
+}
+
 int jobs(const Arguments& arguments) {
+  if (parse_label('j', arguments.operand)) return show_job(arguments);
   Query query = {
       {"state", arguments.choice("state", {"live", "submitting", "queued", "running", "done", "failed", "cancelled"})},
       {"pool", arguments.value("pool")}};
@@ -56,13 +99,14 @@ int jobs(const Arguments& arguments) {
 CommandSpec jobs_spec() {
   return {
       .name = "jobs",
-      .operand = "[CAMPAIGN]",
+      .operand = "[JOB|CAMPAIGN]",
       .summary = "List the scheduler jobs, newest first",
-      .details = "With CAMPAIGN, only those that were handed some of its prompts.",
+      .details =
+          "With CAMPAIGN, only those that were handed some of its prompts. With JOB, that one and its accounting.",
       .options = {{"state", "STATE", "live, submitting, queued, running, done, failed or cancelled"},
                   {"pool", "NAME", "Only those of this pool"},
                   {"limit", "N", "Only the newest N (default: 30, and all with --json)"}},
-      .examples = {"--state live", "c3"},
+      .examples = {"--state live", "c3", "j7"},
       .action = jobs,
   };
 }

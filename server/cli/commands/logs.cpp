@@ -111,7 +111,19 @@ Pass choose_pass(Connection& connection, const Arguments& arguments) {
   return job_pass(connection, text_of(newest.front(), "id"), following);
 }
 
+int print_script(const Arguments& arguments) {
+  if (!parse_label('j', arguments.operand)) refuse("--script needs a job, as in `promptherd logs j7 --script`.");
+  Connection connection(arguments.value("home"));
+  std::string text;
+  connection.repeat([&](HttpClient& client) {
+    text = client.send({.target = api_target("/jobs/" + arguments.operand + "/script", {})});
+  });
+  write_output(arguments.json() ? dump_json({{"source", arguments.operand}, {"text", text}}) + "\n" : harmless(text));
+  return 0;
+}
+
 int logs(const Arguments& arguments) {
+  if (arguments.has("script")) return print_script(arguments);
   if (arguments.has("server") && !arguments.operand.empty()) {
     refuse("--server and '{}' exclude each other. Keep one.", arguments.operand);
   }
@@ -131,6 +143,7 @@ CommandSpec logs_spec() {
       .summary = "Print the log of a job, of a campaign's jobs, or of the server",
       .details = "A job's log has what its worker and its engines printed. The default is the newest job.",
       .options = {{"server", "", "The log of a server that a command started"},
+                  {"script", "", "What was submitted for JOB, in place of its log"},
                   {.name = "follow", .value = "", .help = "Go on until the job or campaign ends", .letter = 'f'}},
       .examples = {"--server", "c3 --follow", "j7"},
       .action = logs,

@@ -22,7 +22,8 @@ Job working(Duration silence) {
 }
 
 PoolPlan plan(std::int64_t chunks, const std::vector<Job>& jobs, const PoolHealth& health = {}, int gpus = 1) {
-  return plan_pool({.name = "p", .gpus = gpus, .max_jobs = 4}, {chunks, chunks > 0}, jobs, health, now);
+  return plan_pool({.name = "p", .gpus = gpus, .max_jobs = 4}, chunks > 0 ? Backlog{chunks, {"e"}, {"e"}} : Backlog{},
+                   jobs, health, now);
 }
 
 TEST(Plan, SubmitsForChunksThatNoJobWillTakeUpToTheLimit) {
@@ -45,6 +46,22 @@ TEST(Plan, ABlockedPoolGetsOneProbeAtGrowingIntervals) {
   EXPECT_EQ(plan(100, {}, failed(5, 119s)).submit, 0);
   EXPECT_EQ(plan(100, {}, failed(500, 30min)).submit, 1);
   EXPECT_EQ(plan(100, {queued(1)}, failed(3, 2h)).submit, 0);
+}
+
+TEST(Plan, AJobThatCarriesOtherFilesMakesWay) {
+  Job stranger = queued(1);
+  stranger.cargo = {"other"};
+  EXPECT_EQ(plan(1, {stranger}).submit, 1);
+  EXPECT_THAT(plan(1, {stranger}).cancel, ElementsAre(1));
+}
+
+TEST(Plan, NoWorkerIsAddedThatWouldLoadLongerThanItComputes) {
+  // Two workers do one prompt a second between them, and a third would take a minute to load.
+  Campaign campaign{.counts = {.pending = 80}, .load_time = 60s, .pace = {10, 10'000}, .progressed_at = now};
+  EXPECT_EQ(workers_worth_adding(campaign, 2, now), 0);
+  EXPECT_GT(workers_worth_adding(campaign, 2, now + 2min), 1000);
+  campaign.counts.pending = 300;
+  EXPECT_EQ(workers_worth_adding(campaign, 2, now), 8);
 }
 
 TEST(Verdict, HeartbeatsOutrankTheScheduler) {

@@ -1,5 +1,6 @@
 #include <random>
 
+#include "server/intake/command_words.hpp"
 #include "server/intake/prompt_file.hpp"
 #include "tests/unit/support.hpp"
 
@@ -77,6 +78,17 @@ TEST(PromptFile, BadFilesAreRefusedWithPlaceAndCause) {
   };
   for (const auto& [name, bytes, message] : cases)
     EXPECT_THAT(error_of([&] { read(name, bytes); }), HasSubstr(message));
+}
+
+TEST(CommandWords, OnlyWordsThatNameAFileInTheFolderBecomeAbsolute) {
+  const TemporaryFolder folder;
+  for (const char* name : {"run.py", "a b.cfg", "python3", "log"}) write_file(folder / name, "");
+  const std::string here = folder.path().string() + "/";
+  EXPECT_EQ(
+      with_absolute_files(R"(python3 run.py --config="a b.cfg" missing.py $HOME/log >log && ./run.py /etc/passwd)",
+                          folder.path()),
+      fmt::format("python3 {0}run.py '--config=''{0}a b.cfg' missing.py $HOME/log >log && {0}run.py /etc/passwd",
+                  here));
 }
 
 }  // namespace

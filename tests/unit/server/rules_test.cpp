@@ -25,7 +25,8 @@ class Rules : public ::testing::Test {
     campaign =
         create_campaign(db, {.command = "x", .pools = {"p"}, .chunk_size = 4, .max_attempts = 2}, prompts, {}, now);
     for (const char* token : {"1", "2"}) {
-      register_worker(db, record_job(db, {.name = "p"}, "", token, now).id, {.protocol = wire::protocol_version}, now);
+      register_worker(db, record_job(db, {.name = "p"}, {"", token}, now).id, {.protocol = wire::protocol_version},
+                      now);
     }
   }
 

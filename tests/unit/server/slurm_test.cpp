@@ -48,9 +48,33 @@ TEST(Slurm, ThePoolsDirectivesReplaceGeneratedOnes) {
                                             Not(HasSubstr("--partition")), HasSubstr("#SBATCH -pother\n")));
 }
 
+TEST(Slurm, ThePoolsKeysBecomeDirectives) {
+  const Pool pool = parse_pool("p",
+                               parse_json(R"({"scheduler": "slurm", "gpu_type": "a100", "account": "lab", "qos": "long",
+      "constraint": "x|y", "mail": "a@b.example", "walltime": "2h", "requeue": true, "directives": ["-M north"]})",
+                                          "it"),
+                               0);
+  const std::string header = slurm::header({.name = "n", .pool = pool});
+  for (const char* option : {"--gres=gpu:a100:1", "--account=lab", "--qos=long", "--constraint=x|y",
+                             "--mail-user=a@b.example", "--signal=B:USR1@30", "--requeue"}) {
+    EXPECT_THAT(header, HasSubstr(fmt::format("#SBATCH {}\n", option)));
+  }
+  EXPECT_EQ(slurm::cluster_of(pool), "north");
+}
+
+TEST(Slurm, AccountingTakesTheSizeFromTheSteps) {
+  const Accounting accounting =
+      slurm::read_sacct(
+          "5|n|CANCELLED by 7|0:0|65|1-01:00:01||n1|cpu=1\n5.batch|batch|FAILED|0:15|66|00:01.5|2M|n1|cpu=1\n", "n")
+          .value_or(Accounting{});
+  EXPECT_EQ(accounting.state, "CANCELLED by 7");
+  EXPECT_EQ(accounting.cpu_seconds, 90'001);
+  EXPECT_EQ(accounting.max_memory_bytes, 2 << 20);
+}
+
 TEST(Slurm, AnEnclosingJobDoesNotLeak) {
-  const Environment given = {{"SLURM_JOB_ID", "1"}, {"SLURM_CONF", "c"},       {"CUDA_VISIBLE_DEVICES", "0"},
-                             {"PATH", "p"},         {"SBATCH_ACCOUNT", "lab"}, {"HF_TOKEN", "t"}};
+  const Environment given = {{"SLURM_JOB_ID", "1"}, {"SLURM_CONF", "c"},       {"SRUN_CPUS_PER_TASK", "2"},
+                             {"PATH", "p"},         {"SBATCH_ACCOUNT", "lab"}, {"PMIX_RANK", "0"}};
   EXPECT_EQ(slurm::clean_environment(given, ""),
             (Environment{{"PATH", "p"}, {"SBATCH_ACCOUNT", "lab"}, {"SLURM_CONF", "c"}}));
   EXPECT_FALSE(slurm::clean_environment(given, "#SBATCH -A other\n").contains("SBATCH_ACCOUNT"));

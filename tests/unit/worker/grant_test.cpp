@@ -53,5 +53,28 @@ TEST(Grant, an_empty_grant_is_refused_unless_the_pool_computes_on_the_cpu) {
   }
 }
 
+std::vector<std::string> granted(const Environment& environment, const std::vector<std::string>& ids = {}) {
+  std::vector<std::string> gpus;
+  for (const Share& share : divide_grant({.gpus = 4, .grant_variable = "SGE_HGR_gpu", .gpu_ids = ids}, environment)) {
+    gpus.push_back(share.visible.value_or("as it is"));
+  }
+  return gpus;
+}
+
+TEST(GridEngineGrant, IdsBecomeCudaDevices) {
+  EXPECT_THAT(granted({{"SGE_HGR_gpu", "0 2 2 3"}}), ElementsAre("0", "2", "3"));
+  EXPECT_THAT(granted({{"SGE_HGR_gpu", "GPU-5ebe9f43"}}), ElementsAre("GPU-5ebe9f43"));
+  EXPECT_THAT(granted({{"SGE_HGR_gpu", "GPU2 GPU1"}}, {"GPU1", "GPU2"}), ElementsAre("1", "0"));
+}
+
+TEST(GridEngineGrant, APrologsGrantStandsAndAnAmountIsNone) {
+  EXPECT_THAT(granted({{"SGE_HGR_gpu", "3"}, {"CUDA_VISIBLE_DEVICES", "0"}}), ElementsAre("0"));
+  EXPECT_THAT(granted({{"SGE_HGR_gpu", "1.000000"}}), ElementsAre("as it is"));
+}
+
+TEST(GridEngineGrant, ANameIsNotGuessedAt) {
+  EXPECT_THAT(error_of([] { granted({{"SGE_HGR_gpu", "GPU1"}}); }), HasSubstr("gpu_ids"));
+}
+
 }  // namespace
 }  // namespace promptherd::worker

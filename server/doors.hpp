@@ -1,0 +1,43 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+
+#include "server/config/config_file.hpp"
+#include "server/fleet/job_files.hpp"
+#include "server/http/listener.hpp"
+#include "server/store/store.hpp"
+
+namespace promptherd {
+
+// Where the server listens: plain HTTP on loopback, and TLS for other hosts once a cluster's job needs it. Each keeps
+// its port from one start to the next, for the sake of tunnels, notebooks and jobs that cannot reread their ticket.
+class Doors {
+ public:
+  // `listen` is empty unless the command line gives one.
+  Doors(const Home& home, const std::string& listen, Store& store, const ConfigFile& config);
+
+  http::Listener& listener() { return listener_; }
+  const std::string& url() const { return url_; }
+
+  // Any thread may call. Throws an Error if the TLS listener cannot be opened.
+  WayBack way_back(bool remote);
+
+ private:
+  struct SecureDoor {
+    http::Bound bound;
+    std::string fingerprint;
+  };
+
+  SecureDoor open_secure_door(const Config& config);
+
+  fs::path certificate_file_;
+  Store& store_;
+  const ConfigFile& config_;
+  http::Listener listener_;
+  std::string url_;
+  std::mutex mutex_;
+  std::optional<SecureDoor> secure_;
+};
+
+}  // namespace promptherd

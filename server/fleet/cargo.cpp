@@ -1,0 +1,117 @@
+#include "server/fleet/cargo.hpp"
+
+#include "common/base/error.hpp"
+#include "common/base/text.hpp"
+
+namespace promptherd {
+namespace {
+
+void link(const fs::path& source, const fs::path& place) {
+  std::error_code error;
+  if (fs::is_symlink(place, error)) return;
+  fs::create_directories(place.parent_path(), error);
+  fs::create_symlink(source, place, error);
+  if (error) fail(ErrorKind::storage, "cannot make {}: {}.", place.string(), error.message());
+}
+
+// The C library belongs to the node's loader, and the driver to its kernel.
+bool belongs_to_the_node(const std::string& name) {
+  return name.starts_with("libnvidia-") ||
+         is_one_of(name.substr(0, name.find('.')),
+                   {"libc", "libm", "libdl", "libpthread", "librt", "libresolv", "libutil", "libmvec", "libcuda"});
+}
+
+// The beginnings of the names of libraries that this one opens at run time, from its own folder.
+std::vector<std::string> opened_by(const std::string& name) {
+  if (name.starts_with("libmkl_core")) return {"libmkl_def", "libmkl_mc3", "libmkl_avx", "libmkl_vml_"};
+  if (name.starts_with("libcudnn.")) return {"libcudnn_"};
+  if (name.starts_with("libtorch_cuda.")) return {"libtorch_cuda_linalg", "libcaffe2_nvrtc", "libnvrtc"};
+  return {};
+}
+
+void pack_library(const std::string& name, const fs::path& file, const fs::path& folder) {
+  link(file, folder / name);
+  const std::vector<std::string> beginnings = opened_by(name);
+  if (beginnings.empty()) return;
+  for (const auto& entry : fs::directory_iterator(file.parent_path())) {
+    // Of a library's several names, the one that is opened has one version number or is its only one.
+    const std::string other = entry.path().filename();
+    const std::size_t version = other.find(".so.");
+    const bool is_wanted = version == std::string::npos
+                               ? other.ends_with(".so") && !entry.is_symlink()
+                               : !contains(other.substr(version + 4), ".") || contains(other, "builtins");
+    if (is_wanted &&
+        std::ranges::any_of(beginnings, [&](const std::string& start) { return other.starts_with(start); })) {
+      link(entry.path(), folder / other);
+    }
+  }
+}
+
+// Programs look in ../lib for what they do not find where they were built.
+void pack_program(const fs::path& program, const JobFolder& folder) {
+  link(program, folder.travelling(program.filename()));
+  const CommandResult listing = run_command({{"ldd", program}}, std::chrono::minutes(1));
+  if (!listing.success())
+    refuse("cannot tell which libraries {} needs: {}", program.string(), complaint_of("ldd", listing));
+  for (const std::string& line : split(listing.output, '\n')) {
+    const std::size_t arrow = line.find(" => /");
+    const std::string name(trim(line.substr(0, arrow)));
+    if (arrow == std::string::npos || name.starts_with('/') || belongs_to_the_node(name)) continue;
+    pack_library(name, line.substr(arrow + 4, line.rfind(" (0x") - arrow - 4), folder.cargo() / "lib");
+  }
+}
+
+// A cloned model repository holds its weights several times.
+bool is_of_no_use_to_our_engine(const fs::path& path) {
+  return path.filename().string().starts_with('.') ||
+         is_one_of(path.extension().string(),
+                   {".bin", ".pt", ".pth", ".ckpt", ".h5", ".msgpack", ".onnx", ".onnx_data", ".gguf"});
+}
+
+// File transfer follows links to files, but not to folders.
+void pack_tree(const fs::path& source, const fs::path& place, bool is_model, const fs::path& job_folder) {
+  if (!fs::exists(source))
+    refuse("{} is gone, and a campaign needs it. Put it back, or cancel that campaign.", source.string());
+  if (!fs::is_directory(source)) {
+    link(source, place);
+    return;
+  }
+  make_folders(place);
+  for (const auto& entry : fs::directory_iterator(source)) {
+    // An input may enclose the home, whose tokens stay here.
+    std::error_code error;
+    if (fs::equivalent(entry.path(), job_folder.parent_path().parent_path(), error) || !entry.exists(error)) continue;
+    if (!is_model || !is_of_no_use_to_our_engine(entry.path()))
+      pack_tree(entry.path(), place / entry.path().filename(), is_model, job_folder);
+  }
+}
+
+}  // namespace
+
+void pack_cargo(const JobRequest& request, std::span<const wire::EngineSpec> engines, wire::Ticket& ticket) try {
+  const JobFolder& folder = request.folder;
+  const auto move = [&](const fs::path& path) {
+    const fs::path place = JobFolder{}.cargo() / "files" / path.relative_path();
+    ticket.moved[path] = place;
+    return folder.path / place;
+  };
+  pack_program(request.worker, folder);
+  bool needs_ours = false;
+  for (const wire::EngineSpec& engine : engines) {
+    const bool is_ours = engine.command.empty();
+    needs_ours |= is_ours || contains(engine.command, "PROMPTHERD_ENGINE");
+    if (is_ours && request.pool.nodes_have("models")) continue;
+    if (!is_ours) make_folders(move(engine.folder));
+    for (const std::string& path : engine.paths) pack_tree(path, move(path), is_ours, folder.path);
+  }
+  const fs::path ours = request.worker.parent_path() / "promptherd-engine";
+  if (request.pool.nodes_have("engine")) {
+    ticket.engine = ours;
+  } else if (needs_ours && request.pool.container.engine.empty() && fs::exists(ours)) {
+    pack_program(ours, folder);
+  }
+} catch (const fs::filesystem_error& error) {
+  refuse("cannot pack {} for the job: {}.", error.path1().string(), error.code().message());
+}
+
+}  // namespace promptherd

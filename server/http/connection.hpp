@@ -1,0 +1,228 @@
+// One client's connection, on the event loop. Only listener.cpp includes this, since Beast is slow to compile.
+#pragma once
+
+#include <atomic>
+
+#include <boost/asio/as_tuple.hpp>
+#include <boost/asio/co_spawn.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/asio/thread_pool.hpp>
+#include <boost/asio/use_awaitable.hpp>
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/core/tcp_stream.hpp>
+#include <boost/beast/http.hpp>
+#include <poll.h>
+
+#include "common/base/error.hpp"
+#include "common/base/text.hpp"
+#include "common/system/bell.hpp"
+#include "server/http/router.hpp"
+
+namespace promptherd::http {
+
+namespace asio = boost::asio;
+namespace beast = boost::beast;
+using namespace std::chrono_literals;
+using asio::awaitable;
+using asio::use_awaitable;
+using asio::ip::tcp;
+
+inline constexpr auto with_code = asio::as_tuple(use_awaitable);
+inline constexpr std::uint32_t max_header_bytes = 32U << 10U;
+inline constexpr std::uint64_t max_body_bytes = std::uint64_t{256} << 20U;
+inline constexpr std::uint64_t max_file_bytes = std::uint64_t{64} << 30U;
+inline constexpr std::size_t piece_bytes = std::size_t{256} << 10U;
+inline constexpr auto longest_silence = 2min;
+
+// What the connections share. But for the pools and `busy`, only the event loop touches it.
+struct Shared {
+  const Router* router = nullptr;
+  Bell* changes = nullptr;
+  std::set<asio::steady_timer*> sleepers;
+  std::atomic<int> busy = 0;  // Requests that are being handled or answered.
+  // Workers have threads of their own, so that people cannot hold up their heartbeats. Most of these wait for
+  // the same commit.
+  asio::thread_pool for_workers{16};
+  asio::thread_pool for_people{8};
+};
+
+// `Stream` is beast::tcp_stream, or TLS over it.
+template <class Stream>
+class Connection {
+ public:
+  Connection(Stream stream, Shared& shared) : stream_(std::move(stream)), shared_(shared) {}
+
+  static awaitable<void> serve(Stream stream, Shared* shared) {
+    Connection connection(std::move(stream), *shared);
+    connection.wire().socket().set_option(tcp::no_delay(true));
+    if constexpr (!std::is_same_v<Stream, beast::tcp_stream>) {
+      connection.wire().expires_after(20s);
+      co_await connection.stream_.async_handshake(Stream::server, use_awaitable);
+    }
+    while (co_await connection.exchange()) {
+    }
+    co_await connection.linger();
+  }
+
+ private:
+  using Parser = beast::http::request_parser<beast::http::buffer_body>;
+
+  // Returns whether the connection can take another request.
+  awaitable<bool> exchange() {
+    Parser parser;
+    parser.header_limit(max_header_bytes);
+    parser.body_limit(boost::none);
+    wire().expires_after(longest_silence);
+    const auto [error, size] = co_await beast::http::async_read_header(stream_, buffer_, parser, with_code);
+    if (error) {
+      if (error.category() != make_error_code(beast::http::error::bad_method).category() ||
+          error == beast::http::error::end_of_stream || error == beast::http::error::partial_message) {
+        co_return false;
+      }
+      co_await send(problem(400, "Bad Request", "the request is not valid HTTP: " + error.message()), 11, false);
+      co_return false;
+    }
+
+    Request request{.method = parser.get().method_string(), .target = parser.get().target()};
+    for (const auto& field : parser.get()) request.headers[lower_case(field.name_string())] = field.value();
+    pool_ = request.target.starts_with("/api/v1/worker/") ? &shared_.for_workers : &shared_.for_people;
+    ++shared_.busy;
+    const std::shared_ptr<void> count(nullptr, [busy = &shared_.busy](void*) { --*busy; });
+    Response response;
+    try {
+      response = co_await answer(&parser, &request);
+    } catch (const boost::system::system_error&) {
+      co_return false;
+    } catch (...) {
+      response = problem_from_exception();
+    }
+    const bool keep =
+        parser.is_done() && parser.keep_alive() && parser.get().version() == 11 && request.method != "HEAD";
+    co_await send(std::move(response), parser.get().version(), keep);
+    co_return keep;
+  }
+
+  awaitable<Response> answer(Parser* parser, Request* request) {
+    Response response;
+    const Route* route = nullptr;
+    Receiver receiver;
+    co_await offload([&] {
+      route = shared_.router->admit(*request, response);
+      if (route != nullptr && route->receive) receiver = route->receive(*request);
+    });
+    if (route == nullptr) co_return response;
+
+    co_await read_body(parser, request, &receiver);
+    co_await offload([&] { response = route->receive ? receiver.finish() : route->handle(*request); });
+    while (response.later) {
+      const Later later = std::move(*response.later);
+      co_await sleep(later.timeout, later.heard);
+      co_await offload([&] { response = later.resume(); });
+    }
+    co_return response;
+  }
+
+  awaitable<void> read_body(Parser* parser, Request* request, const Receiver* receiver) {
+    if (parser->is_done()) co_return;
+    const std::uint64_t limit = receiver->write ? max_file_bytes : max_body_bytes;
+    const std::uint64_t announced = parser->content_length().value_or(0);
+    expect_within(announced, limit);
+    if (lower_case(request->header("expect")) == "100-continue") co_await write("HTTP/1.1 100 Continue\r\n\r\n");
+
+    std::string piece(parser->chunked() ? piece_bytes : std::min<std::size_t>(announced, piece_bytes), '\0');
+    buffer_.reserve(piece.size());  // Beast reads no more at once than the buffer holds.
+    for (std::uint64_t total = 0; !parser->is_done();) {
+      auto& body = parser->get().body();
+      body.data = piece.data();
+      body.size = piece.size();
+      wire().expires_after(longest_silence);
+      const auto [error, size] = co_await beast::http::async_read(stream_, buffer_, *parser, with_code);
+      if (error && error != beast::http::error::need_buffer) throw boost::system::system_error(error);
+      const std::string_view bytes(piece.data(), piece.size() - body.size);
+      expect_within(total += bytes.size(), limit);
+      if (receiver->write) {
+        co_await offload([&] { receiver->write(bytes); });
+      } else {
+        request->body += bytes;
+      }
+    }
+  }
+
+  static void expect_within(std::uint64_t bytes, std::uint64_t limit) {
+    if (bytes <= limit) return;
+    fail(ErrorKind::too_large, "the request is larger than {}. Send many prompts as a file, to /api/v1/uploads.",
+         format_bytes(static_cast<std::int64_t>(limit)));
+  }
+
+  // Throws once the client has gone, so that nothing is leased or made for nobody.
+  awaitable<void> sleep(Duration timeout, std::uint64_t heard) {
+    asio::steady_timer timer(stream_.get_executor());
+    shared_.sleepers.insert(&timer);
+    const std::shared_ptr<void> leave(nullptr, [&](void*) { shared_.sleepers.erase(&timer); });
+    --shared_.busy;
+    const std::shared_ptr<void> count(nullptr, [&](void*) { ++shared_.busy; });
+    const auto end = Stopwatch::now() + timeout;
+    while (true) {
+      pollfd state{.fd = wire().socket().native_handle(), .events = POLLRDHUP};
+      if (poll(&state, 1, 0) > 0) throw boost::system::system_error(asio::error::eof);
+      if (shared_.changes->rings() != heard || Stopwatch::now() >= end) co_return;
+      timer.expires_at(std::min(end, Stopwatch::now() + 1s));
+      co_await timer.async_wait(with_code);
+    }
+  }
+
+  awaitable<void> send(Response response, unsigned version, bool keep) {
+    const bool chunked = response.stream && version == 11;
+    std::string head =
+        fmt::format("HTTP/1.1 {} {}\r\nCache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n", response.status,
+                    std::string_view(beast::http::obsolete_reason(static_cast<beast::http::status>(response.status))));
+    if (!keep) response.headers["Connection"] = "close";
+    if (chunked) response.headers["Transfer-Encoding"] = "chunked";
+    if (!response.content_type.empty()) response.headers["Content-Type"] = response.content_type;
+    if (!response.stream && response.status != 204)
+      response.headers["Content-Length"] = std::to_string(response.body.size());
+    for (const auto& [name, value] : response.headers) head += fmt::format("{}: {}\r\n", name, value);
+    co_await write(head + "\r\n" + response.body);
+
+    while (response.stream) {
+      std::string piece;
+      co_await offload([&] { piece = response.stream(); });
+      if (piece.empty()) response.stream = nullptr;
+      if (chunked) piece = fmt::format("{:x}\r\n{}\r\n", piece.size(), piece);
+      co_await write(std::move(piece));
+    }
+  }
+
+  awaitable<void> write(std::string bytes) {
+    for (std::size_t sent = 0; sent < bytes.size();) {
+      wire().expires_after(longest_silence);
+      sent += co_await stream_.async_write_some(asio::buffer(bytes) + sent, use_awaitable);
+    }
+  }
+
+  // Closing with unread bytes would reset the connection, and the client would never see why it was refused.
+  awaitable<void> linger() {
+    wire().socket().shutdown(tcp::socket::shutdown_send);
+    wire().expires_after(5s);
+    while (true) co_await wire().async_read_some(buffer_.prepare(piece_bytes), use_awaitable);
+  }
+
+  awaitable<void> offload(std::function<void()> action) {
+    return asio::co_spawn(*pool_, run(std::move(action)), use_awaitable);
+  }
+
+  static awaitable<void> run(std::function<void()> action) {
+    action();
+    co_return;
+  }
+
+  beast::tcp_stream& wire() { return beast::get_lowest_layer(stream_); }
+
+  Stream stream_;
+  beast::flat_buffer buffer_;
+  Shared& shared_;
+  asio::thread_pool* pool_ = nullptr;
+};
+
+}  // namespace promptherd::http

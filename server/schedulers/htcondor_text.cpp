@@ -1,0 +1,173 @@
+#include "server/schedulers/htcondor_text.hpp"
+
+#include "common/base/error.hpp"
+#include "common/base/text.hpp"
+
+namespace promptherd::htcondor {
+namespace {
+
+enum JobStatus { idle = 1, running, removed, completed, held, transferring, suspended };
+
+std::vector<std::string> resource_lines(const Pool& pool) {
+  std::vector<std::string> lines;
+  if (pool.gpus > 0) lines.push_back(fmt::format("request_gpus = {}", pool.gpus));
+  if (!pool.gpu_type.empty())
+    lines.push_back(fmt::format(R"(require_gpus = regexp("{}", DeviceName, "i"))", pool.gpu_type));
+  if (pool.cpus > 0) lines.push_back(fmt::format("request_cpus = {}", pool.cpus));
+  if (pool.memory_mib > 0) lines.push_back(fmt::format("request_memory = {}M", pool.memory_mib));
+  if (!pool.requirements.empty()) lines.push_back("requirements = " + pool.requirements);
+  if (!pool.account.empty()) lines.push_back("accounting_group = " + pool.account);
+  lines.insert(lines.end(), pool.directives.begin(), pool.directives.end());
+  return lines;
+}
+
+// With no job it prints nothing at all, and a site's wrapper may print around the list.
+Json read_ads(std::string_view output, std::string_view program) {
+  const std::string text = "\n" + std::string(output) + "\n";
+  const std::size_t start = text.find("\n[\n");
+  if (start == std::string::npos) return Json::array();
+  Json ads = try_parse_json(text.substr(start, text.rfind("\n]") + 2 - start));
+  if (!ads.is_array()) fail(ErrorKind::unavailable, "{} printed a list that is cut short.", program);
+  return ads;
+}
+
+std::optional<double> number_in(const Json& ad, std::string_view key) {
+  const Json* value = find_member(ad, key);
+  return value != nullptr && value->is_number() ? std::optional(value->get<double>()) : std::nullopt;
+}
+
+std::string text_in(const Json& ad, std::string_view key) {
+  const Json* value = find_member(ad, key);
+  return value != nullptr && value->is_string() ? value->get<std::string>() : "";
+}
+
+// A status that is not known here counts as alive.
+ListedJob job_from(const Json& ad) {
+  using Phase = ListedJob::Phase;
+  const std::string id = fmt::format("{}.{}", ad.value("ClusterId", 0), ad.value("ProcId", 0));
+  switch (const int status = ad.value("JobStatus", 0)) {
+    case idle: return {id, Phase::queued, "idle"};
+    case running:
+    case transferring:
+    case suspended: return {id, Phase::running, "running"};
+    // It stays listed while its processes are being ended.
+    case removed: return {.id = id, .phase = Phase::running, .detail = "removed", .interrupted = true};
+    case completed: return {id, Phase::ended, "completed"};
+    case held: {
+      // A hold by a person, at submission or for spooling will be lifted by whoever set it.
+      const int code = ad.value("HoldReasonCode", 0);
+      return {id, code == 1 || code == 15 || code == 16 ? Phase::queued : Phase::stuck,
+              "held: " + text_in(ad, "HoldReason")};
+    }
+    default: return {id, Phase::queued, fmt::format("status {}", status)};
+  }
+}
+
+}  // namespace
+
+std::string description(const JobRequest& request) {
+  const Pool& pool = request.pool;
+  const JobFolder here{};
+  std::vector<std::string> lines = {"universe = vanilla",
+                                    "executable = " + here.script().string(),
+                                    "output = " + here.log().string(),
+                                    "error = " + here.log().string(),
+                                    "batch_name = " + request.name,
+                                    fmt::format(R"(+{} = "{}")", name_attribute, request.name)};
+  if (pool.shared_filesystem) {
+    lines.emplace_back("should_transfer_files = NO");
+  } else {
+    lines.insert(lines.end(),
+                 {"should_transfer_files = YES",
+                  fmt::format("transfer_input_files = {}, {}", here.ticket().string(), here.cargo().string()),
+                  R"(transfer_output_files = "")", "stream_output = True", "stream_error = True"});
+  }
+  if (pool.getenv) lines.emplace_back("getenv = True");
+  if (!pool.mail.empty()) lines.insert(lines.end(), {"notify_user = " + pool.mail, "notification = Always"});
+  if (pool.walltime.count() > 0) {
+    lines.push_back(fmt::format("periodic_remove = JobStatus == 2 && time() - EnteredCurrentStatus > {}",
+                                std::chrono::ceil<std::chrono::seconds>(pool.walltime).count()));
+  }
+  std::ranges::copy(resource_lines(pool), std::back_inserter(lines));
+  return fmt::format("{}\nqueue\n", fmt::join(lines, "\n"));
+}
+
+std::string interactive_command(const Pool& pool) {
+  Arguments command = {"condor_submit", "-interactive"};
+  if (!pool.queue.empty()) command.insert(command.end(), {"-name", pool.queue});
+  for (const std::string& line : resource_lines(pool)) command.insert(command.end(), {"-append", line});
+  return as_shell_line(command);
+}
+
+Submitted read_submission(const CommandResult& result) {
+  using enum Submitted::Outcome;
+  const std::string message = complaint_of("condor_submit", result);
+  if (result.success()) {
+    Submitted submitted{.outcome = unknown, .message = "there is no job id in the answer of " + message};
+    for (const std::string& line : split(result.output, '\n')) {
+      const std::vector<std::string> words = split(trim(line), ' ');
+      if (words.size() == 3 && words[1] == "-" && words[0] == words[2])
+        submitted = {.outcome = accepted, .id = words[0]};
+    }
+    return submitted;
+  }
+  if (!result.status || result.status->signal != 0 || contains(message, "SECMAN:2007"))
+    return {.outcome = unknown, .message = message};
+  const bool passing = mentions(message, {"MAX_JOBS_", "Can't find address of local schedd", "Failed to connect"});
+  return {.outcome = passing ? deferred : rejected, .message = message};
+}
+
+Submitted read_dry_run(const CommandResult& result) {
+  if (!result.success()) return read_submission(result);
+  // Only a warning to HTCondor, but the job would run without what the line asks for.
+  if (contains(result.error, "Is it a typo")) {
+    return {.outcome = Submitted::Outcome::rejected, .message = complaint_of("condor_submit", result)};
+  }
+  return {Submitted::Outcome::accepted};
+}
+
+void read_listing(std::string_view output, const std::string& prefix, const std::string& schedd, Listing& listing) {
+  for (const Json& ad : read_ads(output, "condor_q")) {
+    const std::string name = text_in(ad, name_attribute);
+    if (!name.starts_with(prefix)) continue;
+    listing[name] = job_from(ad);
+    listing[name].cluster = schedd;
+  }
+}
+
+std::string read_explanation(std::string_view output) {
+  std::vector<std::string> reasons;
+  for (const std::string& line : split(output, '\n')) {
+    const std::vector<std::string> words = split(line, ' ');
+    if (words.size() < 3) continue;
+    if (words[0].starts_with('[') && words[1] == "0" && !words[2].starts_with('[')) {
+      reasons.push_back(fmt::format("no slot has {}", fmt::join(words.begin() + 2, words.end(), " ")));
+    } else if (line.starts_with(' ') && parse_integer(words[0]).value_or(0) > 0) {
+      reasons.emplace_back(trim(line));
+    }
+  }
+  return shorten(fmt::format("{}", fmt::join(reasons, "; ")), 1000);
+}
+
+std::optional<Accounting> read_history(std::string_view output, const std::string& name) {
+  for (const Json& ad : read_ads(output, "condor_history")) {
+    if (text_in(ad, name_attribute) != name) continue;
+    const std::string slot = text_in(ad, "LastRemoteHost");
+    const auto kilobytes = number_in(ad, "ResidentSetSize");
+    Accounting accounting{
+        .state = ad.value("JobStatus", 0) == removed ? "removed " + text_in(ad, "RemoveReason") : "completed",
+        .host = slot.substr(slot.rfind('@') + 1),
+        .exit_code = number_in(ad, "ExitCode"),
+        .wall_seconds = number_in(ad, "RemoteWallClockTime"),
+        .cpu_seconds = number_in(ad, "RemoteUserCpu").value_or(0) + number_in(ad, "RemoteSysCpu").value_or(0),
+        .max_memory_bytes = kilobytes ? std::optional(*kilobytes * 1024) : std::nullopt,
+        .fields = ad};
+    for (const char* key : {"GPUsAverageUsage", "GPUsMemoryUsage"}) {
+      if (const auto figure = number_in(ad, key)) accounting.gpu[key] = *figure;
+    }
+    return accounting;
+  }
+  return std::nullopt;
+}
+
+}  // namespace promptherd::htcondor

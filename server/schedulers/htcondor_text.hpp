@@ -1,0 +1,39 @@
+// What is said to HTCondor and how its answers are read: text in, text out.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "server/schedulers/scheduler.hpp"
+
+namespace promptherd::htcondor {
+
+// The attribute that holds a job's name.
+inline constexpr std::string_view name_attribute = "PromptherdJob";
+
+inline constexpr std::string_view listing_attributes =
+    "PromptherdJob,ClusterId,ProcId,JobStatus,HoldReason,HoldReasonCode";
+inline constexpr std::string_view history_attributes =
+    "PromptherdJob,JobStatus,ExitCode,ExitSignal,RemoveReason,LastHoldReason,LastRemoteHost,RemoteWallClockTime,"
+    "RemoteUserCpu,RemoteSysCpu,MemoryUsage,ResidentSetSize,AssignedGPUs,GPUsAverageUsage,GPUsMemoryUsage";
+
+// For a condor_submit that runs in the job's folder, so that no path needs quoting. The pool's directives come last,
+// and so win.
+std::string description(const JobRequest& request);
+
+std::string interactive_command(const Pool& pool);
+
+// Reads the answer of `condor_submit -terse`, or of `-dry-run`.
+Submitted read_submission(const CommandResult& result);
+Submitted read_dry_run(const CommandResult& result);
+
+// Adds the jobs whose name starts with `prefix`, from `condor_q -json`. Throws an Error if that is cut short.
+void read_listing(std::string_view output, const std::string& prefix, const std::string& schedd, Listing& listing);
+
+// Why a job waits, from `condor_q -better-analyze`.
+std::string read_explanation(std::string_view output);
+
+std::optional<Accounting> read_history(std::string_view output, const std::string& name);
+
+}  // namespace promptherd::htcondor

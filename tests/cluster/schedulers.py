@@ -1,0 +1,128 @@
+"""What the common suite needs to know of each real scheduler."""
+
+import os
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+from harness import ROOT, is_alive, wait_until
+
+
+class Scheduler:
+    def __init__(self, herd):
+        self.herd = herd
+        self.folder = Path(os.environ["TESTBED_DIR"], self.name)
+
+    def configure(self, pool="", server=""):
+        """A pool with one pretend GPU for each job. `pool` may repeat a key to change it."""
+        lines = ["gpus = 1", 'device = "cpu"', "max_jobs = 2", *self.pool, *pool.splitlines()]
+        keys = {line.split(" = ")[0]: line for line in lines}
+        settings = f"[server]\nlease_timeout = '12s'\n{server}\n[pools.gpu]\nscheduler = '{self.name}'\n"
+        self.herd.configure(settings + "\n".join(keys.values()) + "\n")
+
+    def wrap(self, program, script):
+        """Puts a shell script in place of one of the commands. $real is the true one."""
+        wrapper = self.herd.folder / "wrappers" / program
+        wrapper.parent.mkdir(exist_ok=True)
+        wrapper.write_text(f"#!/bin/sh\nreal={shutil.which(program)}\n{script}\n")
+        wrapper.chmod(0o755)
+        self.herd.env["PATH"] = f"{wrapper.parent}:{os.environ['PATH']}"
+
+    def controller_pid(self):
+        return int((self.folder / self.pid_file).read_text().split()[0])
+
+    def stop_controller(self):
+        pid = self.controller_pid()
+        os.kill(pid, signal.SIGTERM)
+        wait_until(lambda: not is_alive(pid))
+
+    def start_controller(self):
+        subprocess.run([ROOT / "tests/testbed" / self.name, "up"], check=True)
+
+
+class Slurm(Scheduler):
+    name = "slurm"
+    pool = ('queue = "gpu"',)
+    pid_file = "slurmctld.pid"
+    submitter, lister = "sbatch", "squeue"
+    short_walltime = "1m"
+    unknown_queue = "Invalid partition name"
+    too_many_gpus = "Requested node configuration is not available"
+    lost_reply = "sbatch: error: Socket timed out on send/recv operation"
+    stuck = ('walltime = "30d"', "PartitionTimeLimit")
+    slow = ('directives = ["--begin=now+1hour"]', "BeginTime")
+
+    def queue(self):
+        return self.herd.shell("squeue", "--noheader", "--format=%i").split()
+
+    def remove(self, job):
+        self.herd.shell("scancel", job)
+
+    def submit_bystander(self, gpus):
+        return self.herd.shell(
+            "sbatch", "--parsable", f"--gres=gpu:{gpus}", "--output=/dev/null", "--wrap=sleep 900"
+        ).strip()
+
+
+class GridEngine(Scheduler):
+    name = "gridengine"
+    pool = ('queue = "gpu.q"',)
+    pid_file = "qmaster.pid"
+    submitter, lister = "qsub", "qstat"
+    short_walltime = "6s"
+    unknown_queue = 'unknown queue "nope"'
+    too_many_gpus = "offers only hc:NVIDIA_GPUS=4"
+    lost_reply = "error: failed receiving gdi request response for mid=1 (got syncron message receive timeout error)."
+    stuck = ('directives = ["-i /no/such/input"]', "can't open /no/such/input")
+    slow = ('memory = "900G"', "offers only hl:mem_free")
+
+    def queue(self):
+        return [line.split()[0] for line in self.herd.shell("qstat").splitlines()[2:]]
+
+    def remove(self, job):
+        self.herd.shell("qdel", job)
+
+    def submit_bystander(self, gpus):
+        options = ("-terse", "-b", "y", "-wd", "/", "-j", "y", "-o", "/dev/null", "-l", f"NVIDIA_GPUS={gpus}")
+        return self.herd.shell("qsub", *options, "sleep", "900").strip()
+
+
+class HTCondor(Scheduler):
+    name = "htcondor"
+    pool = ()
+    pid_file = "master.pid"
+    submitter, lister = "condor_submit", "condor_q"
+    short_walltime = "4s"
+    unknown_queue = "unknown host nope"
+    too_many_gpus = "no machine has 5 GPUs"
+    lost_reply = "SECMAN:2007:Failed to end classad message."
+    stuck = ("""directives = ['periodic_hold = True', 'periodic_hold_reason = "over its memory"']""", "over its memory")
+    slow = ('memory = "900G"', "no slot has TARGET.Memory >= RequestMemory")
+
+    def queue(self):
+        return self.herd.shell("condor_q", "-af:j").split()
+
+    def remove(self, job):
+        self.herd.shell("condor_rm", job)
+
+    def submit_bystander(self, gpus):
+        self.herd.write("bystander.sub", f"executable = /bin/sleep\narguments = 900\nrequest_gpus = {gpus}\nqueue\n")
+        return self.herd.shell("condor_submit", "-terse", "bystander.sub").split()[0]
+
+    def controller_pid(self):
+        master = super().controller_pid()
+        children = Path(f"/proc/{master}/task/{master}/children").read_text().split()
+        return next((int(pid) for pid in children if "schedd" in Path(f"/proc/{pid}/comm").read_text()), None)
+
+    def stop_controller(self):
+        pid = self.controller_pid()
+        subprocess.run(["condor_off", "-fast", "-schedd"], check=True, capture_output=True)
+        wait_until(lambda: not is_alive(pid))
+
+    def start_controller(self):
+        subprocess.run(["condor_on", "-schedd"], check=True, capture_output=True)
+        wait_until(lambda: subprocess.run(["condor_q"], capture_output=True).returncode == 0)
+
+
+SCHEDULERS = {kind.name: kind for kind in (Slurm, GridEngine, HTCondor)}
