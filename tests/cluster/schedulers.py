@@ -29,6 +29,10 @@ class Scheduler:
         wrapper.chmod(0o755)
         self.herd.env["PATH"] = f"{wrapper.parent}:{os.environ['PATH']}"
 
+    def ask(self, *arguments):
+        """Runs the true command that lists jobs."""
+        return self.herd.shell(shutil.which(self.lister), *arguments)
+
     def controller_pid(self):
         return int((self.folder / self.pid_file).read_text().split()[0])
 
@@ -54,7 +58,7 @@ class Slurm(Scheduler):
     slow = ('directives = ["--begin=now+1hour"]', "BeginTime")
 
     def queue(self):
-        return self.herd.shell("squeue", "--noheader", "--format=%i").split()
+        return self.ask("--noheader", "--format=%i").split()
 
     def remove(self, job):
         self.herd.shell("scancel", job)
@@ -78,7 +82,7 @@ class GridEngine(Scheduler):
     slow = ('memory = "900G"', "offers only hl:mem_free")
 
     def queue(self):
-        return [line.split()[0] for line in self.herd.shell("qstat").splitlines()[2:]]
+        return [line.split()[0] for line in self.ask().splitlines()[2:]]
 
     def remove(self, job):
         self.herd.shell("qdel", job)
@@ -101,7 +105,7 @@ class HTCondor(Scheduler):
     slow = ('memory = "900G"', "no slot has TARGET.Memory >= RequestMemory")
 
     def queue(self):
-        return self.herd.shell("condor_q", "-af:j").split()
+        return [f"{cluster}.0" for cluster in self.ask("-af", "ClusterId").split()]
 
     def remove(self, job):
         self.herd.shell("condor_rm", job)
