@@ -1,4 +1,18 @@
 find_package(CLI11 REQUIRED)
+find_package(tomlplusplus REQUIRED)
+
+# Embeds the site profiles, by name, and the doctor's probe.
+file(GLOB site_files CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/deploy/sites/*.toml")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${site_files} doctor/probe.sh)
+set(sites "")
+foreach(file IN LISTS site_files)
+  file(READ "${file}" toml)
+  cmake_path(GET file STEM site)
+  string(APPEND sites "{\"${site}\", R\"toml(${toml})toml\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT sites.inc CONTENT "@sites@" @ONLY)
+file(READ doctor/probe.sh probe)
+file(CONFIGURE OUTPUT probe.inc CONTENT "R\"probe(@probe@)probe\"\n" @ONLY)
 
 promptherd_library(server_cli
   SOURCES
@@ -8,11 +22,16 @@ promptherd_library(server_cli
     commands/cancel.cpp commands/delete.cpp commands/export.cpp commands/jobs.cpp commands/list.cpp
     commands/logs.cpp commands/pause.cpp commands/pull.cpp commands/resume.cpp commands/retry.cpp commands/run.cpp
     commands/serve.cpp commands/status.cpp commands/stop.cpp commands/submit.cpp commands/watch.cpp
+    commands/doctor.cpp commands/init.cpp
+    doctor/checks.cpp doctor/journey.cpp doctor/node.cpp doctor/probe.cpp
+    init/draft.cpp init/gridengine.cpp init/htcondor.cpp init/pool_file.cpp init/sites.cpp init/slurm.cpp
+    init/survey.cpp
     link/api.cpp link/connection.cpp link/home_server.cpp link/interrupts.cpp link/model_wait.cpp
     results/claim.cpp results/exporter.cpp results/fingerprint.cpp results/out_folder.cpp
     show/output.cpp show/progress.cpp show/table.cpp
     syntax/command_spec.cpp syntax/help.cpp syntax/parser.cpp
   PUBLIC common_client common_system common_wire
-  PRIVATE CLI11::CLI11)
+  PRIVATE CLI11::CLI11 tomlplusplus::tomlplusplus)
+target_include_directories(server_cli PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 
 promptherd_program(promptherd main.cpp server_cli server_serve)

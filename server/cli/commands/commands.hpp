@@ -26,6 +26,8 @@ CommandSpec export_spec();
 CommandSpec delete_spec();
 CommandSpec jobs_spec();
 CommandSpec logs_spec();
+CommandSpec init_spec();
+CommandSpec doctor_spec();
 CommandSpec pull_spec();
 CommandSpec serve_spec(Serve serve);
 CommandSpec stop_spec();

@@ -26,6 +26,25 @@ std::optional<std::int64_t> Arguments::integer(const std::string& name, std::int
   return number;
 }
 
+std::optional<Duration> Arguments::duration(const std::string& name) const {
+  if (!has(name)) return std::nullopt;
+  static const std::map<char, std::int64_t> units = {{'s', 1}, {'m', 60}, {'h', 3600}, {'d', 86400}};
+  const std::string text = value(name) + (parse_integer(value(name)) ? "s" : "");
+  std::chrono::seconds total{0};
+  for (std::size_t start = 0; start < text.size();) {
+    const std::size_t end = std::min(text.find_first_not_of("0123456789", start), text.size());
+    const std::int64_t count = parse_integer(text.substr(start, end - start)).value_or(-1);
+    if (count < 0 || count > 1'000'000 || !units.contains(text[end])) {
+      total = {};
+      break;
+    }
+    total += std::chrono::seconds(count * units.at(text[end]));
+    start = end + 1;
+  }
+  if (total.count() == 0) refuse("--{} must be a time such as 90s, 10m or 1h30m, not '{}'.", name, value(name));
+  return total;
+}
+
 std::string Arguments::choice(const std::string& name, const std::vector<std::string>& choices) const {
   std::string chosen = value(name);
   if (has(name) && std::ranges::find(choices, chosen) == choices.end()) {

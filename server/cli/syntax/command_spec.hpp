@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "common/base/clock.hpp"
+
 namespace promptherd::cli {
 
 struct OptionSpec {
@@ -29,6 +31,9 @@ struct Arguments {
 
   // Refuses anything but a whole number in the range.
   std::optional<std::int64_t> integer(const std::string& name, std::int64_t lowest, std::int64_t highest) const;
+
+  // Refuses anything but seconds, or text such as "90s" or "1h30m".
+  std::optional<Duration> duration(const std::string& name) const;
 
   // Refuses anything but one of `choices`.
   std::string choice(const std::string& name, const std::vector<std::string>& choices) const;

@@ -1,0 +1,124 @@
+#include "server/cli/init/survey.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/ranges.h>
+#include <unistd.h>
+
+#include "common/base/error.hpp"
+#include "common/base/text.hpp"
+#include "common/system/process.hpp"
+
+namespace promptherd::cli {
+namespace {
+
+bool is_in_path(const std::string& program) {
+  return std::ranges::any_of(split(variable("PATH").value_or(""), ':'), [&](const std::string& folder) {
+    const fs::path path = fs::path(folder) / program;
+    std::error_code ignored;
+    return access(path.c_str(), X_OK) == 0 && !fs::is_directory(path, ignored);
+  });
+}
+
+void keep_least(std::int64_t& least, std::int64_t value) {
+  if (value > 0 && (least == 0 || value < least)) least = value;
+}
+
+}  // namespace
+
+void GpuQueue::add_node(const std::map<std::string, std::int64_t>& node_gpus, std::int64_t cpus,
+                        std::int64_t memory_mib) {
+  std::int64_t count = 0;
+  for (const auto& [type, number] : node_gpus) {
+    gpus[type] += number;
+    count += number;
+  }
+  ++nodes;
+  if (count == 0) return;
+  if (cpus > 0) keep_least(cpus_per_gpu, std::max<std::int64_t>(1, cpus / count));
+  keep_least(memory_mib_per_gpu, memory_mib / count);
+}
+
+std::int64_t GpuQueue::gpu_count() const {
+  std::int64_t count = 0;
+  for (const auto& [type, number] : gpus) count += number;
+  return count;
+}
+
+Ask ask_within(Duration timeout) {
+  return [timeout](const std::vector<std::string>& arguments) {
+    const std::string& program = arguments.front();
+    if (!is_in_path(program)) {
+      refuse("{} is not in PATH. Run this on a login node, and load the scheduler's module if the site has one.",
+             program);
+    }
+    Command command{.arguments = arguments, .environment = without_tokens(current_environment())};
+    // These would narrow or reshape the listing.
+    std::erase_if(command.environment, [](const auto& entry) { return entry.first.starts_with("SINFO_"); });
+    const CommandResult result = run_command(command, timeout);
+    if (!result.status) {
+      fail(ErrorKind::unavailable,
+           "{} did not answer within {}. The scheduler may be down or busy: try again, or raise --timeout.", program,
+           format_duration(timeout));
+    }
+    if (!result.success()) {
+      const std::string_view words = trim(trim(result.error).empty() ? result.output : result.error);
+      fail(ErrorKind::unavailable, "{} {}:\n{}\nRun this again when `{}` works in this shell.", program,
+           result.status->describe(), shorten(last_lines(words, 5), 1000), program);
+    }
+    return result.output;
+  };
+}
+
+std::string detect_scheduler() {
+  std::vector<std::string> found;
+  if (is_in_path("sbatch")) found.emplace_back("slurm");
+  // PBS has a qsub too, and so do Slurm's wrappers for it.
+  if (is_in_path("qsub") && is_in_path("qconf")) found.emplace_back("gridengine");
+  if (is_in_path("condor_submit")) found.emplace_back("htcondor");
+  if (found.empty()) {
+    refuse(
+        "there is no scheduler in PATH: no sbatch (Slurm), qsub with qconf (Grid Engine) or condor_submit (HTCondor). "
+        "Run this on a login node, and load the scheduler's module if the site has one. "
+        "Without a cluster, the pool 'local' needs no set-up.");
+  }
+  if (found.size() > 1)
+    refuse("PATH has several schedulers ({}). Choose one with --scheduler.", fmt::join(found, ", "));
+  return found.front();
+}
+
+std::vector<std::vector<std::string>> marked_rows(const std::string& output, char separator, std::size_t count) {
+  std::vector<std::vector<std::string>> rows;
+  for (const std::string& line : split(output, '\n')) {
+    // A banner need not end in a newline.
+    const auto start = line.find(std::string(row_mark) + separator);
+    if (start == std::string::npos) continue;
+    std::vector<std::string> fields = split(trim(std::string_view(line).substr(start)), separator);
+    if (fields.size() == count + 1) rows.emplace_back(fields.begin() + 1, fields.end());
+  }
+  return rows;
+}
+
+std::int64_t leading_number(const std::string& text) {
+  constexpr std::int64_t largest = 1'000'000'000;  // So that no sum or product overflows.
+  return std::min(parse_integer(text.substr(0, text.find_first_not_of("0123456789"))).value_or(0), largest);
+}
+
+std::optional<Duration> parse_time_limit(const std::string& text) {
+  constexpr std::array<std::int64_t, 4> units = {1, 60, 3600, 86400};
+  const std::vector<std::string> parts = split(replace_all(text, "-", ":"), ':');
+  std::int64_t seconds = 0;
+  for (std::size_t i = 0; i < std::min(parts.size(), units.size()); ++i) {
+    seconds += units.at(i) * leading_number(parts[parts.size() - 1 - i]);
+  }
+  if (seconds == 0) return std::nullopt;
+  return std::chrono::seconds(seconds);
+}
+
+GpuQueue& queue_named(std::vector<GpuQueue>& queues, const std::string& name) {
+  const auto found = std::ranges::find(queues, name, &GpuQueue::name);
+  return found != queues.end() ? *found : queues.emplace_back(GpuQueue{.name = name});
+}
+
+}  // namespace promptherd::cli
