@@ -33,6 +33,9 @@ std::vector<OptionSpec> submission_options() {
   return {
       {"model", "NAME", "A model on the Hugging Face Hub, or a folder"},
       {"command", "COMMAND", "Your own engine in place of a model, run by sh in this folder"},
+      {"script", "COMMAND", "A batch script in place of a model, run once for each chunk"},
+      {"outputs", "NAME", "The script's file for each prompt, as in 'image_{job_id}_{n}.png'"},
+      {"input", "PATH", "A file or folder that the command or script reads; repeat it for several", true},
       {"pool", "NAME", "Where jobs run; repeat it or use commas for several", true},
       {"set", "KEY=VALUE", "A parameter such as max_tokens=64; repeat it for several", true},
       {"name", "NAME", "What to call the campaign (default: after the model or command)"},
@@ -71,19 +74,24 @@ std::vector<std::string> pools_from(const Arguments& arguments) {
 }
 
 Json submission_from(const Arguments& arguments) {
-  if (arguments.has("model") && arguments.has("command")) refuse("--model and --command exclude each other. Keep one.");
-  if (!arguments.has("model") && !arguments.has("command")) {
-    refuse("nothing says what answers the prompts. Pass --model NAME, or --command COMMAND for your own engine.");
+  std::vector<std::string> engines = {"model", "command", "script"};
+  std::erase_if(engines, [&](const std::string& option) { return !arguments.has(option); });
+  if (engines.size() > 1) refuse("--{} and --{} exclude each other. Keep one.", engines[0], engines[1]);
+  if (engines.empty()) {
+    refuse(
+        "nothing says what answers the prompts. Pass --model NAME, --command COMMAND for your own engine, or --script "
+        "COMMAND for a batch script.");
   }
   for (const auto& [name, values] : arguments.options) {
-    const bool is_sent = name == "model" || name == "command" || name == "name" || name == "set";
+    const bool is_sent = name == engines[0] || name == "outputs" || name == "input" || name == "name" || name == "set";
     if (is_sent && !std::ranges::all_of(values, is_utf8)) refuse("the value of --{} is not UTF-8. Convert it.", name);
   }
 
   Json body = {{"cwd", fs::current_path().string()}};
-  for (const char* option : {"model", "command", "name"}) {
+  for (const char* option : {"model", "command", "script", "outputs", "name"}) {
     if (arguments.has(option)) body[option] = arguments.value(option);
   }
+  if (arguments.has("input")) body["inputs"] = arguments.values("input");
   if (arguments.has("pool")) body["pool"] = pools_from(arguments);
   if (arguments.has("set")) body["params"] = params_from(arguments.values("set"));
   if (const auto seed = arguments.integer("seed", 0, UINT32_MAX)) body["seed"] = *seed;

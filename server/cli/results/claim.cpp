@@ -20,7 +20,8 @@ bool is_abandoned(Connection& connection, const Marker& marker) {
 
 Json settings_of(const Json& submission) {
   Json settings = submission;
-  for (const char* key : {"model", "command", "params", "seed", "cwd", "pool"}) settings.erase(key);
+  for (const char* key : {"model", "command", "script", "outputs", "params", "seed", "cwd", "pool"})
+    settings.erase(key);
   return settings;
 }
 

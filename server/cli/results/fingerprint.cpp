@@ -32,7 +32,9 @@ void compare(const Json& then, const Json& now, const std::string& key, const st
 Json fingerprint_of(const Json& submission, const std::string& prompts_hash) {
   Json fingerprint = {{"prompts", prompts_hash}};
   if (submission.contains("model")) fingerprint["model"] = model_identity(submission);
-  if (submission.contains("command")) fingerprint["command"] = submission.at("command");
+  for (const char* key : {"command", "script", "outputs"}) {
+    if (submission.contains(key)) fingerprint[key] = submission.at(key);
+  }
   fingerprint["params"] = submission.value("params", Json::object());
   fingerprint["seed"] = submission.value("seed", Json(0));
   return fingerprint;
@@ -41,7 +43,9 @@ Json fingerprint_of(const Json& submission, const std::string& prompts_hash) {
 std::vector<std::string> differences(const Json& then, const Json& now) {
   std::vector<std::string> found;
   if (text_of(then, "prompts") != text_of(now, "prompts")) found.emplace_back("the prompts");
-  for (const std::string key : {"model", "command", "seed"}) compare(then, now, key, "the " + key, found);
+  for (const std::string key : {"model", "command", "script", "outputs", "seed"}) {
+    compare(then, now, key, "the " + key, found);
+  }
 
   const Json params_then = then.value("params", Json::object());
   const Json params_now = now.value("params", Json::object());
