@@ -1,5 +1,6 @@
 if(PROMPTHERD_WORKER)
   add_subdirectory(gpu)
+  add_subdirectory(containers)
   add_subdirectory(agent)
 endif()
 if(PROMPTHERD_ENGINE)

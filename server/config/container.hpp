@@ -7,7 +7,7 @@
 
 namespace promptherd {
 
-// Reads [pools.POOL.container] for a pool of that scheduler.
+// Reads [pools.POOL.container] for a pool of that scheduler. Refuses what the runtime could not carry.
 wire::Container parse_container(const Json& keys, const std::string& pool, const std::string& scheduler);
 
 }  // namespace promptherd

@@ -8,7 +8,6 @@
 #include "common/base/text.hpp"
 #include "common/system/hash.hpp"
 #include "common/system/log.hpp"
-#include "worker/agent/moved_paths.hpp"
 #include "worker/agent/reply_files.hpp"
 
 namespace promptherd::worker {
@@ -18,20 +17,6 @@ using namespace std::chrono_literals;
 
 constexpr Duration tick = 100ms;
 constexpr Duration exit_patience = 1s;
-
-Command command_for(const wire::EngineSpec& on_server, const wire::Ticket& ticket, const Share& share) {
-  const wire::EngineSpec spec = MovedPaths(ticket.moved, fs::current_path()).spec(on_server);
-  const fs::path ours = ticket.engine.empty() ? sibling_program("promptherd-engine") : fs::absolute(ticket.engine);
-  Command command{.environment = engine_environment(spec, share, current_environment())};
-  command.environment["PROMPTHERD_ENGINE"] = ours;
-  if (spec.command.empty()) {
-    command.arguments = {ours};
-  } else {
-    command.arguments = {"/bin/sh", "-c", spec.command};
-    command.folder = spec.folder;
-  }
-  return command;
-}
 
 }  // namespace
 
@@ -55,12 +40,16 @@ void EngineLoop::turn() {
   supervise();
 }
 
-void EngineLoop::collect_last_answers() { listen(0ms); }
+void EngineLoop::collect_last_answers() {
+  listen(0ms);
+  if (run_) end_script({.kind = ScriptEnd::Kind::killed}, true);
+}
 
 void EngineLoop::stop_engine() {
   const std::vector<Flight> dropped = flights_.take_all();
-  if (engine_ && status_.ready() && dropped.empty()) engine_->finish(exit_patience);
+  if (engine_ && status_.ready() && dropped.empty() && !status_.is_script) engine_->finish(exit_patience);
   engine_.reset();
+  run_.reset();
   for (const Flight& flight : dropped) remove_quietly(flight.folder);
   status_.key.reset();
   status_.capacity = 0;
@@ -78,16 +67,24 @@ Duration EngineLoop::now() {
 
 void EngineLoop::feed() {
   while (prepare_folder()) {
-    std::optional<Task> task;
+    std::vector<Task> tasks;
     std::shared_ptr<const wire::Lease> to_load;
+    const Occupancy occupancy = run_ ? Occupancy{.prompts = 1, .exclusive = true} : flights_.occupancy();
     desk_.with([&](AgentState& state) {
-      const Step step = state.ending ? Step::wait : state.holdings.next_step(flights_.occupancy());
-      if (step == Step::start) task = state.holdings.start();
+      const Step step = state.ending ? Step::wait : state.holdings.next_step(occupancy);
+      if (step == Step::start)
+        tasks = status_.is_script ? start_run(state.holdings) : std::vector{state.holdings.start()};
       if (step == Step::load) to_load = state.holdings.next()->lease;
     });
     if (to_load) load(to_load->engine);
-    if (!task) return;
-    start(std::move(*task));
+    if (tasks.empty()) return;
+    if (status_.is_script) {
+      start_script(std::move(tasks));
+    } else {
+      start(std::move(tasks.front()));
+    }
+    engine_used_ = true;
+    load_failures_ = 0;
   }
 }
 
@@ -116,17 +113,23 @@ bool EngineLoop::prepare_folder() {
 
 void EngineLoop::load(const wire::EngineSpec& spec) {
   stop_engine();
-  log::info("{}starting {} (device: {})", label_, spec.command.empty() ? "promptherd-engine" : "the campaign's engine",
-            share_.device);
+  const wire::Container& container = ticket_.container;
+  status_.is_script = !spec.outputs.empty();
+  if (!container.runtime.empty()) log::info("{}starting {} with {}", label_, container.image, container.runtime);
+  if (!status_.is_script) {
+    log::info("{}starting {} (device: {})", label_,
+              spec.command.empty() ? "promptherd-engine" : "the campaign's engine", share_.device);
+  }
   status_.key = spec.key;
   load_started_ = now();
   load_timeout_ = Duration(spec.load_timeout_ms);
   engine_used_ = false;
   try {
-    engine_ = std::make_unique<EngineProcess>(command_for(spec, ticket_, share_), scratch_, label_);
+    engine_ = std::make_unique<EngineProcess>(prepare_launch(spec, ticket_, share_, scratch_), scratch_, label_);
     publish_status();
   } catch (const Error& error) {
-    const std::string reason = fmt::format("the engine did not start: {}", error.what());
+    const std::string reason =
+        fmt::format("the {} did not start: {}", container.runtime.empty() ? "engine" : "container", error.what());
     log::warn("{}{}", label_, reason);
     fail_load(spec.key, reason);
   }
@@ -137,8 +140,13 @@ void EngineLoop::start(Task task) {
   flight.folder = scratch_ / flight.id;
   engine_->send(format_request(flight.id, flight.task, flight.folder));
   flights_.add(std::move(flight));
-  engine_used_ = true;
-  load_failures_ = 0;
+}
+
+void EngineLoop::start_script(std::vector<Task> tasks) {
+  run_ = std::make_unique<ScriptRun>(std::move(tasks), suspects_, scratch_ / std::exchange(next_id_, {}), now());
+  log::info("{}running the script on {}, with JOB_ID={}", label_, count_of(run_->size(), "prompt"), run_->job_id());
+  engine_->forget_tail();
+  engine_->send(run_->request());
 }
 
 void EngineLoop::listen(Duration timeout) {
@@ -164,8 +172,10 @@ void EngineLoop::receive(const Ready& ready) {
   }
   status_.capacity = ready.capacity;
   ++status_.loads;
-  log::info("{}the engine is ready after {}, and takes {} at a time", label_, format_duration(now() - load_started_),
-            count_of(ready.capacity, "prompt"));
+  if (!status_.is_script) {
+    log::info("{}the engine is ready after {}, and takes {} at a time", label_, format_duration(now() - load_started_),
+              count_of(ready.capacity, "prompt"));
+  }
   publish_status();
 }
 
@@ -190,7 +200,7 @@ void EngineLoop::receive(Reply& reply) {
   } catch (const Error& error) {
     parcel = {.report = as_failure(parcel.report, error.what()), .folder = flight->folder};
   }
-  hand_in(*flight, std::move(parcel));
+  hand_in(flight->task, std::move(parcel));
 }
 
 void EngineLoop::receive(const Noise& noise) {
@@ -204,32 +214,67 @@ void EngineLoop::supervise() {
   for (const Flight& flight : flights_.take_garbled(time)) {
     hand_in_failure(flight, wire::Outcome::failed, flight.garbled_problem);
   }
-  if (load_problem_) {
+  if (run_) {
+    supervise_script(time);
+  } else if (load_problem_) {
     lose_engine("cannot be used", *load_problem_);
   } else if (fatal_error_) {
     lose_engine("reported a fatal error", *fatal_error_);
   } else if (const std::optional<Death> death = engine_->death()) {
-    // scancel and pre-emption signal every process of the job, in no fixed order, and must charge nothing.
-    const auto is_ending = [](const AgentState& state) { return state.ending.has_value(); };
-    if (!desk_.wait_for(death->terminated ? 1000ms : 200ms, is_ending)) lose_engine(death->cause);
+    if (!job_is_ending(*death)) lose_engine(death->cause);
   } else if (!status_.ready() && load_timeout_ > 0ms && time - load_started_ >= load_timeout_) {
-    lose_engine(
-        fmt::format(R"(did not print {{"ready": true}} within the load_timeout of {:g}s)", in_seconds(load_timeout_)));
+    lose_engine(fmt::format("{} within the load_timeout of {:g}s",
+                            engine_->awaits_container() ? "did not get that far" : R"(did not print {"ready": true})",
+                            in_seconds(load_timeout_)));
   } else if (const Flight* late = flights_.overdue(time)) {
     lose_engine(fmt::format("did not answer within the prompt_timeout of {:g}s",
                             in_seconds(Duration(late->task.lease->prompt_timeout_ms))));
   }
 }
 
-void EngineLoop::hand_in(const Flight& flight, Parcel parcel) {
+void EngineLoop::supervise_script(Duration time) {
+  using enum ScriptEnd::Kind;
+  std::optional<ExitStatus> status;
+  for (const std::string& note : engine_->take_notes()) status = status_in_note(note);
+  if (status) {
+    const Death death = death_from(*status);
+    const bool flawless = status->success() && run_->has_every_file();
+    ScriptEnd end{.kind = status->success() ? finished : crashed, .cause = death.cause};
+    if (flawless ? desk_.ending().has_value() : job_is_ending(death) || death.killed) end.kind = killed;
+    // A container is too dear to start for each chunk. Otherwise, what the script left running ends with it.
+    end_script(end, !ticket_.container.runtime.empty() && end.kind != killed);
+  } else if (const std::optional<Death> death = engine_->death()) {
+    if (!job_is_ending(*death))
+      end_script({.kind = killed, .cause = "ended with its shell, which " + death->cause}, false);
+  } else if (run_->is_overdue(time)) {
+    end_script({.kind = hung, .cause = "did not end within the prompt_timeout for " + count_of(run_->size(), "prompt")},
+               false);
+  }
+}
+
+void EngineLoop::end_script(ScriptEnd end, bool keep_runner) {
+  const std::unique_ptr<ScriptRun> run = std::move(run_);
+  end.last_output = trim(engine_->tail());
+  if (!end.cause.empty()) log::info("{}the script {}", label_, end.cause);
+  if (!keep_runner) stop_engine();
+  for (ScriptRun::Result& result : run->harvest(end, suspects_, now())) hand_in(result.task, std::move(result.parcel));
+}
+
+// scancel and pre-emption signal every process of the job, in no fixed order, and must charge nothing.
+bool EngineLoop::job_is_ending(const Death& death) {
+  return desk_.wait_for(death.terminated ? 1000ms : 200ms,
+                        [](const AgentState& state) { return state.ending.has_value(); });
+}
+
+void EngineLoop::hand_in(const Task& task, Parcel parcel) {
   desk_.change([&](AgentState& state) {
     if (state.ending && parcel.report.outcome != wire::Outcome::done) return;
-    state.holdings.finish(flight.task, std::move(parcel));
+    state.holdings.finish(task, std::move(parcel));
   });
 }
 
 void EngineLoop::hand_in_failure(const Flight& flight, wire::Outcome outcome, const std::string& error) {
-  hand_in(flight, {.report = report_on(flight, outcome, error, now()), .folder = flight.folder});
+  hand_in(flight.task, {.report = report_on(flight, outcome, error, now()), .folder = flight.folder});
 }
 
 // `detail` is in the engine's words, which may quote a prompt, so it stays out of the log.
@@ -237,6 +282,9 @@ void EngineLoop::lose_engine(const std::string& cause, const std::string& detail
   const std::vector<Flight> lost = flights_.take_all();
   const bool died_loading = !status_.ready() && engine_->death();
   std::string reason = fmt::format("the engine {}{}", cause, died_loading ? " before it was ready" : "");
+  if (!status_.ready() && engine_->awaits_container()) {
+    reason = fmt::format("the container did not start: {} {}", ticket_.container.runtime, cause);
+  }
   log::warn("{}{}{}", label_, reason,
             lost.empty() ? "" : ", with " + count_of(std::ssize(lost), "prompt") + " in flight");
   reason += detail.empty() ? "." : ": " + detail;

@@ -7,6 +7,7 @@
 #include "worker/agent/engine_messages.hpp"
 #include "worker/agent/engine_process.hpp"
 #include "worker/agent/flights.hpp"
+#include "worker/agent/script_run.hpp"
 #include "worker/gpu/grant.hpp"
 
 namespace promptherd::worker {
@@ -38,12 +39,16 @@ class EngineLoop {
   bool prepare_folder();
   void load(const wire::EngineSpec& spec);
   void start(Task task);
+  void start_script(std::vector<Task> tasks);
   void listen(Duration timeout);
   void receive(const Ready& ready);
   void receive(Reply& reply);
   void receive(const Noise& noise);
   void supervise();
-  void hand_in(const Flight& flight, Parcel parcel);
+  void supervise_script(Duration time);
+  void end_script(ScriptEnd end, bool keep_runner);
+  bool job_is_ending(const Death& death);
+  void hand_in(const Task& task, Parcel parcel);
   void hand_in_failure(const Flight& flight, wire::Outcome outcome, const std::string& error);
   void lose_engine(const std::string& cause, const std::string& detail = {});
   void fail_load(const std::string& key, const std::string& reason);
@@ -59,6 +64,8 @@ class EngineLoop {
   std::unique_ptr<EngineProcess> engine_;
   EngineStatus status_;
   Flights flights_;
+  std::unique_ptr<ScriptRun> run_;  // In place of flights, while a script runs.
+  Suspects suspects_;
   Duration load_started_{};
   Duration load_timeout_{};
   bool engine_used_ = false;

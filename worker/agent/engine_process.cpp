@@ -1,5 +1,6 @@
 #include "worker/agent/engine_process.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <csignal>
@@ -56,6 +57,8 @@ std::vector<std::string> take_lines(std::string& text, std::size_t searched) {
   return lines;
 }
 
+}  // namespace
+
 Death death_from(ExitStatus status) {
   Death death{.cause = status.describe()};
   // A shell reports the signal that ended its command as an exit code.
@@ -64,19 +67,20 @@ Death death_from(ExitStatus status) {
     death.cause += ", so it probably " + status.describe();
   }
   death.terminated = status.signal == SIGTERM || status.signal == SIGUSR1 || status.signal == SIGUSR2;
+  constexpr std::array other_killers = {SIGKILL, SIGINT, SIGHUP, SIGXCPU, SIGXFSZ};
+  death.killed = death.terminated || std::ranges::find(other_killers, status.signal) != other_killers.end();
   return death;
 }
 
-}  // namespace
-
-EngineProcess::EngineProcess(Command command, const fs::path& scratch, std::string label) : label_(std::move(label)) {
+EngineProcess::EngineProcess(Launch launch, const fs::path& scratch, std::string label) : label_(std::move(label)) {
   Pipe input;
   Pipe output;
   Pipe errors;
   input_ = without_blocking(std::move(input.write_end));
   output_ = without_blocking(std::move(output.read_end));
   errors_ = without_blocking(std::move(errors.read_end));
-  command.arguments = under_keeper(command.arguments, scratch);
+  const Command command = under_keeper(launch, scratch);
+  container_ = std::move(launch.container);
   const Streams streams{input.read_end.get(), output.write_end.get(), errors.write_end.get()};
   keeper_ = std::make_unique<Child>(command, streams, Child::Lifetime::bound);
 }
@@ -146,9 +150,22 @@ bool EngineProcess::read_output(std::vector<std::string>& lines) {
 
 bool EngineProcess::read_errors() {
   const bool progress = read_some(errors_, partial_error_);
-  for (const std::string& line : take_lines(partial_error_, 0)) log(line);
+  for (const std::string& line : take_lines(partial_error_, 0)) read_error_line(line);
   if (partial_error_.size() > max_log_line_bytes) log(std::exchange(partial_error_, {}));
   return progress;
+}
+
+void EngineProcess::read_error_line(std::string_view line) {
+  // A runtime may leave a line of its own unfinished.
+  const auto at = line.rfind(note_prefix);
+  if (at != 0) log(line.substr(0, at));
+  if (at == std::string_view::npos) return;
+  const std::string_view note = trim(line.substr(at + note_prefix.size()));
+  if (note == inside_note) {
+    inside_ = true;
+  } else {
+    notes_.emplace_back(note);
+  }
 }
 
 void EngineProcess::check_health(std::vector<std::string>& lines) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "common/system/process.hpp"
+#include "worker/agent/launch.hpp"
 
 namespace promptherd::worker {
 
@@ -13,18 +14,21 @@ namespace promptherd::worker {
 struct Death {
   std::string cause;        // Follows "the engine", as in "exited with code 3".
   bool terminated = false;  // By a signal that schedulers send to a whole job.
+  bool killed = false;      // By any signal that comes from outside, as against a fault of its own.
 };
+
+Death death_from(ExitStatus status);
 
 // A running engine and its three pipes. Nothing that the engine does or leaves undone can block the caller.
 // One thread makes, uses and destroys it.
 class EngineProcess {
  public:
   // Starts it under a keeper. `label` goes before each line that is copied to the job's log.
-  EngineProcess(Command command, const fs::path& scratch, std::string label);
+  EngineProcess(Launch launch, const fs::path& scratch, std::string label);
   EngineProcess(const EngineProcess&) = delete;
   EngineProcess& operator=(const EngineProcess&) = delete;
 
-  // Kills it and all that it started.
+  // Kills it and all that it started, and removes its container.
   ~EngineProcess();
 
   // Queues bytes for its input.
@@ -45,11 +49,19 @@ class EngineProcess {
 
   // The last lines that were logged.
   std::string tail() const;
+  void forget_tail() { tail_.clear(); }
+
+  // The notes that pump() has read since the last call, without their prefix.
+  std::vector<std::string> take_notes() { return std::exchange(notes_, {}); }
+
+  // Whether it has a container that has not started yet.
+  bool awaits_container() const { return container_ && !inside_; }
 
  private:
   void write_input();
   bool read_output(std::vector<std::string>& lines);
   bool read_errors();
+  void read_error_line(std::string_view line);
   void check_health(std::vector<std::string>& lines);
 
   std::string label_;
@@ -62,6 +74,9 @@ class EngineProcess {
   std::string tail_;
   std::optional<Stopwatch::time_point> cut_off_at_;  // When it closed its input or its output.
   std::optional<Death> death_;
+  std::vector<std::string> notes_;
+  bool inside_ = false;
+  std::unique_ptr<Container> container_;  // Goes after the keeper.
   std::unique_ptr<Child> keeper_;
 };
 

@@ -39,6 +39,9 @@ int Holdings::want() const {
   if (!can_work()) return 0;
   // The server prefers the loaded engine, so asking just before a switch would bring a lease that switches back.
   if (engine_.key && backlog_.leases_for(*engine_.key).size() < backlog_.leases().size()) return 0;
+  // A chunk may take hours, in which another worker could do the one that waited here. Asking along with the last
+  // report also brings a failed chunk back to the worker that knows its suspects.
+  if (engine_.is_script) return backlog_.unfinished() == 0 && !outbox_.is_uploading() ? 1 : 0;
   return std::max(0, (engine_.ready() ? 2 * engine_.capacity : 1) - backlog_.unfinished());
 }
 

@@ -15,6 +15,7 @@ struct EngineStatus {
   int capacity = 0;                // 0 until it is ready.
   int loads = 0;                   // How often an engine has got ready.
   bool has_scratch = true;         // False while no folder can be made for an attempt.
+  bool is_script = false;          // The engine that runs, or else the last one.
 
   bool ready() const { return capacity > 0; }
   bool operator==(const EngineStatus&) const = default;
@@ -53,7 +54,7 @@ class Holdings {
 
   // The server's side.
 
-  // Enough prompts that a full batch waits while another is computed.
+  // Enough prompts that a full batch waits while another is computed. A script gets one chunk at a time.
   int want() const;
 
   // Whether a sync would tell or ask the server something that the last one did not.

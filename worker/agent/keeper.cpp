@@ -15,6 +15,9 @@
 namespace promptherd::worker {
 namespace {
 
+// Whether the keeper becomes the parent of what the engine leaves behind, and so can kill it.
+constexpr std::string_view adopt_word = "adopt";
+
 // Schedulers send the usual signals to every process of a job, so the keeper listens to none of those.
 int dismissed_signal() { return SIGRTMIN; }
 int orphaned_signal() { return SIGRTMIN + 1; }
@@ -65,6 +68,14 @@ pid_t start_engine(char** arguments) {
   return engine;
 }
 
+bool is_orphaned_within(Duration patience) {
+  sigset_t orphaned;
+  sigemptyset(&orphaned);
+  sigaddset(&orphaned, orphaned_signal());
+  const timespec limit{.tv_nsec = std::chrono::nanoseconds(patience).count()};
+  return sigtimedwait(&orphaned, nullptr, &limit) > 0;
+}
+
 int end_like(int status) {
   if (WIFEXITED(status)) return WEXITSTATUS(status);
   const rlimit no_core{};
@@ -79,11 +90,14 @@ int end_like(int status) {
 
 }  // namespace
 
-std::vector<std::string> under_keeper(const std::vector<std::string>& engine, const fs::path& scratch) {
+Command under_keeper(const Launch& launch, const fs::path& scratch) {
+  const Recipe recipe = launch.container ? launch.container->recipe() : Recipe();
+  Command command = launch.command;
   // This name holds even after an upgrade has replaced the program's file.
-  std::vector<std::string> arguments = {"/proc/self/exe", std::string(keeper_flag), std::to_string(getpid()), scratch};
-  arguments.insert(arguments.end(), engine.begin(), engine.end());
-  return arguments;
+  command.arguments.insert(command.arguments.begin(),
+                           {"/proc/self/exe", std::string(keeper_flag), std::to_string(getpid()), scratch,
+                            recipe.remove, std::string(recipe.detaches ? "spare" : adopt_word)});
+  return command;
 }
 
 void dismiss_keeper(pid_t keeper) { kill(keeper, dismissed_signal()); }
@@ -93,24 +107,31 @@ int run_keeper(std::span<char*> arguments) {
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, nullptr);
   prctl(PR_SET_NAME, "engine-keeper");
-  prctl(PR_SET_CHILD_SUBREAPER, 1);
   prctl(PR_SET_PDEATHSIG, orphaned_signal());
-  if (arguments.size() < 3 || parse_integer(arguments[0]) != getppid()) {
+  if (arguments.size() < 5 || parse_integer(arguments[0]) != getppid()) {
     refuse("{} is for the worker's own use. See --help.", keeper_flag);
   }
+  const std::string removal = arguments[2];
+  const auto clean_up = [&] {
+    remove_container(removal, current_environment());
+    remove_quietly(arguments[1]);
+  };
+  if (arguments[3] == adopt_word) prctl(PR_SET_CHILD_SUBREAPER, 1);
 
-  const pid_t engine = start_engine(&arguments[2]);
+  const pid_t engine = start_engine(&arguments[4]);
   while (true) {
     const int heard = sigwaitinfo(&all, nullptr);
     if (heard == dismissed_signal() || heard == orphaned_signal()) {
       kill_descendants();
-      if (heard == orphaned_signal()) remove_quietly(arguments[1]);
+      if (heard == orphaned_signal()) clean_up();
       return 0;
     }
     int status = 0;
     for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
       if (ended != engine) continue;
       kill_descendants();
+      // A dying worker's pipes close, and so end its engine, a moment before we hear of its death.
+      if (is_orphaned_within(Duration(removal.empty() ? 0 : 200))) clean_up();
       return end_like(status);
     }
   }

@@ -1,7 +1,7 @@
 // The keeper is a second run of the worker's program that stands between the worker and an engine. A worker that is
 // killed cannot clean up, and the kernel would end only its direct child. The keeper outlives it just long enough to
-// kill all that the engine started, even in other sessions, and to remove the scratch folder. Otherwise it ends when
-// the engine does, and in the same way.
+// kill all that the engine started, even in other sessions, and to remove its container and the scratch folder.
+// Otherwise it ends when the engine does, and in the same way.
 #pragma once
 
 #include <span>
@@ -11,15 +11,15 @@
 
 #include <sys/types.h>
 
-#include "common/base/files.hpp"
+#include "worker/agent/launch.hpp"
 
 namespace promptherd::worker {
 
 // The first argument of a keeper.
 inline constexpr std::string_view keeper_flag = "--keep";
 
-// The arguments that run `engine`, whose first word is a path, under a keeper that is this process's child.
-std::vector<std::string> under_keeper(const std::vector<std::string>& engine, const fs::path& scratch);
+// The command that runs the launch, whose first word is a path, under a keeper that is this process's child.
+Command under_keeper(const Launch& launch, const fs::path& scratch);
 
 // Makes a keeper kill its engine and end.
 void dismiss_keeper(pid_t keeper);

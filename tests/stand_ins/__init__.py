@@ -1,0 +1,58 @@
+"""Programs that stand in for a user's script and engine, and for the runtimes that cannot be installed."""
+
+import json
+import os
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+from harness import read_lines
+
+FOLDER = Path(__file__).parent
+SCRIPT = shlex.join([sys.executable, "-IS", "run.py"])
+OUTPUTS = "image_{job_id}_{n}.png"
+
+
+def container_table(pool, **keys):
+    lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in keys.items())
+    return f"[pools.{pool}.container]\n" + "".join(lines)
+
+
+def use_runtimes(herd):
+    """Puts enroot and srun first on the PATH of a server that has yet to start, and of its jobs."""
+    herd.env["PATH"] = f"{FOLDER}{os.pathsep}{herd.env['PATH']}"
+    herd.env["STAND_IN_LOG"] = str(herd.folder / "runtime.jsonl")
+
+
+def runtime_calls(herd):
+    path = herd.folder / "runtime.jsonl"
+    return read_lines(path) if path.exists() else []
+
+
+def submit_script(herd, prompts, **body):
+    """Returns the campaign's path. The script is run.py unless another is named."""
+    shutil.copy(FOLDER / "run.py", herd.folder)
+    body = {"script": SCRIPT, "outputs": OUTPUTS, "cwd": str(herd.folder), "chunk_size": len(prompts)} | body
+    return "/campaigns/" + herd.post("/campaigns", prompts=prompts, **body)["id"]
+
+
+def script_runs(herd):
+    """The prompts of each run of run.py."""
+    return [run["prompts"] for run in read_lines(herd.folder / "runs.jsonl")]
+
+
+def exported_files(herd, campaign):
+    """The text of each prompt's first file, or None."""
+    herd.cli("export", campaign.rpartition("/")[2], "--out", "exported")
+    out = herd.folder / "exported"
+    return [
+        (out / each["files"][0]).read_text() if each["files"] else None for each in read_lines(out / "results.jsonl")
+    ]
+
+
+def load_failure(herd, campaign):
+    """Why a campaign waits whose container did not start. No prompt may have been charged."""
+    state = herd.wait_for(campaign, lambda state: "the container" in (state["waiting"] or ""))
+    assert {result["attempts"] for result in herd.results(campaign)} == {0}
+    return state["waiting"]

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "common/system/process.hpp"
+#include "common/wire/worker_protocol.hpp"
+#include "worker/containers/runtimes.hpp"
+#include "worker/gpu/grant.hpp"
+
+namespace promptherd::worker {
+
+// What is to run in a container.
+struct Payload {
+  wire::EngineSpec spec;    // With the node's paths.
+  fs::path our_engine;      // promptherd-engine on the node.
+  Environment environment;  // The engine's, as it would be without a container.
+  std::string greeting;     // A line for standard error, once the container runs and before the engine does.
+};
+
+// One run of a pool's container around an engine. Its image needs nothing but /bin/sh.
+//
+// Docker and Podman containers are no children of the job, and survive its SIGKILL. So this object holds a named pipe
+// open, and a shell in the container kills the engine when that closes, which it does however the worker ends.
+class Container {
+ public:
+  // Starts nothing. Throws an Error if the runtime or a mount is missing, or if the GPU is unknown.
+  Container(const wire::Ticket& ticket, const Share& share, const fs::path& scratch, const Payload& payload);
+  Container(const Container&) = delete;
+  Container& operator=(const Container&) = delete;
+
+  // Ends and removes the container.
+  ~Container();
+
+  // Runs the container, with the engine on its standard streams.
+  Command command() const;
+
+  const Recipe& recipe() const { return recipe_; }
+
+ private:
+  void prepare(const wire::Ticket& ticket, const Share& share, const fs::path& scratch, const Payload& payload);
+
+  fs::path folder_;
+  Descriptor lifeline_;
+  Recipe recipe_;
+};
+
+// Runs a recipe's `remove` as far as it can, and returns within a few minutes.
+void remove_container(const std::string& commands, const Environment& environment) noexcept;
+
+}  // namespace promptherd::worker

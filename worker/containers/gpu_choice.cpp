@@ -1,0 +1,68 @@
+#include "worker/containers/gpu_choice.hpp"
+
+#include <algorithm>
+
+#include "common/base/error.hpp"
+#include "common/base/text.hpp"
+#include "common/system/process.hpp"
+#include "worker/gpu/grant.hpp"
+
+namespace promptherd::worker {
+namespace {
+
+bool is_uuid(std::string_view name) { return name.starts_with("GPU-") || name.starts_with("MIG-"); }
+
+std::vector<std::string> list_in(const Environment& job, const std::string& name) {
+  return split(variable(job, name).value_or(""), ',');
+}
+
+std::map<std::string, std::string> uuids_by_index(const std::string& listing) {
+  std::map<std::string, std::string> uuids;
+  for (const std::string& line : split(listing, '\n')) {
+    const std::vector<std::string> fields = split(line, ',');
+    if (fields.size() == 2 && is_uuid(trim(fields[1]))) uuids.emplace(trim(fields[0]), trim(fields[1]));
+  }
+  return uuids;
+}
+
+// Some sites confine a job to its GPUs, or name them for containers alone.
+std::string infer_grant(int asked, const std::map<std::string, std::string>& uuids, const Environment& job) {
+  const std::vector<std::string> named = list_in(job, "NVIDIA_VISIBLE_DEVICES");
+  if (!named.empty() && (is_uuid(named[0]) || parse_integer(named[0]))) return named[0];
+  if (!uuids.empty() && std::ssize(uuids) <= asked) return uuids.begin()->second;
+  refuse(R"(nothing says which GPU is this job's: {} is not set. Set it in the pool's setup, or set device = "cpu".)",
+         grant_variable);
+}
+
+// Slurm lists the node's numbers for the job's GPUs, in the same order.
+std::string number_on_node(const std::string& gpu, const Environment& job) {
+  const std::vector<std::string> ours = list_in(job, grant_variable);
+  const std::vector<std::string> nodes = list_in(job, "SLURM_JOB_GPUS");
+  const auto place = static_cast<std::size_t>(std::ranges::find(ours, gpu) - ours.begin());
+  return nodes.size() == ours.size() && place < nodes.size() ? nodes[place] : gpu;
+}
+
+}  // namespace
+
+std::string list_gpus(const Environment& job) {
+  try {
+    const CommandResult result =
+        run_command({{"nvidia-smi", "--query-gpu=index,uuid", "--format=csv,noheader"}, job}, std::chrono::minutes(1));
+    return result.success() ? result.output : "";
+  } catch (const Error&) {
+    return "";
+  }
+}
+
+GpuChoice choose_gpu(const std::string& granted, int asked, const std::string& listing, const Environment& job) {
+  const std::map<std::string, std::string> uuids = uuids_by_index(listing);
+  const std::string gpu = granted.empty() ? infer_grant(asked, uuids, job) : granted;
+  for (const auto& [index, uuid] : uuids) {
+    // HTCondor gives only the start of a UUID.
+    if (index == gpu || uuid.starts_with(gpu)) return {uuid, uuid, uuid};
+  }
+  if (is_uuid(gpu)) return {gpu, gpu, gpu};
+  return {.in_job = gpu, .on_node = number_on_node(gpu, job), .inside = "0"};
+}
+
+}  // namespace promptherd::worker

@@ -1,0 +1,79 @@
+#include "worker/containers/host_program.hpp"
+
+#include <algorithm>
+
+#include "common/base/text.hpp"
+#include "common/system/process.hpp"
+
+namespace promptherd::worker {
+namespace {
+
+// The node's /usr/lib is seen below this, so that the image keeps its own.
+constexpr const char* host_root = "/.promptherd-host";
+
+struct Linkage {
+  fs::path loader;  // Empty for a static program.
+  std::vector<fs::path> folders;
+};
+
+// Lines read "libm.so.6 => /lib/libm.so.6 (0x7f…)", and the loader's has no arrow.
+Linkage linkage_of(const fs::path& program, Environment environment) {
+  environment["LD_TRACE_LOADED_OBJECTS"] = "1";
+  environment.erase("LD_PRELOAD");
+  environment.erase("PROMPTHERD_CONFIG");
+  const CommandResult trace = run_command({{program}, std::move(environment)}, std::chrono::minutes(2));
+  Linkage linkage;
+  const auto add = [&](const fs::path& folder) {
+    if (std::ranges::find(linkage.folders, folder) == linkage.folders.end()) linkage.folders.push_back(folder);
+  };
+  for (const std::string& line : split(trace.output, '\n')) {
+    const auto start = line.find('/');
+    const auto end = line.rfind(" (0x");
+    if (end == std::string::npos || start > end) continue;
+    const fs::path library = fs::path(line.substr(start, end - start)).lexically_normal();
+    if (trim(line.substr(0, start)).empty()) linkage.loader = fs::canonical(library);
+    add(belongs_to_image(library) ? fs::canonical(library).parent_path() : library.parent_path());
+  }
+  return linkage;
+}
+
+fs::path inside(const fs::path& path) { return belongs_to_image(path) ? host_root / path.relative_path() : path; }
+
+void bring(const fs::path& path, MountPlan& plan) {
+  if (belongs_to_image(path)) {
+    plan.add({path, inside(path), true});
+  } else {
+    plan.show(path, true);
+  }
+}
+
+// The whole folder comes along, since some libraries open others only when they need them.
+void bring_libraries(const fs::path& folder, MountPlan& plan) {
+  bring(folder, plan);
+  if (belongs_to_image(folder)) return;
+  std::vector<fs::path> libraries;
+  for (const auto& entry : fs::directory_iterator(folder)) {
+    if (contains(entry.path().filename().native(), ".so")) libraries.push_back(entry.path());
+  }
+  plan.follow_links(libraries);
+}
+
+}  // namespace
+
+std::string bring_program(const fs::path& program, Environment environment, MountPlan& plan) {
+  const Linkage linkage = linkage_of(program, std::move(environment));
+  const fs::path file = fs::canonical(program);
+  std::string search_path;
+  for (const fs::path& folder : linkage.folders) {
+    bring_libraries(folder, plan);
+    search_path += (search_path.empty() ? "" : ":") + inside(folder).string();
+  }
+  bring(file, plan);
+  if (linkage.loader.empty()) return shell_quote(inside(file).native());
+  // A runtime may announce the GPU driver's libraries in the container's LD_LIBRARY_PATH.
+  return fmt::format(R"({} --library-path {}"${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}" {})",
+                     shell_quote(inside(linkage.loader).native()), shell_quote(search_path),
+                     shell_quote(inside(file).native()));
+}
+
+}  // namespace promptherd::worker
