@@ -30,7 +30,9 @@ ClipEncoder::ClipEncoder(const ClipShape& shape, const Weights& weights, const W
                        .fc1 = Linear(layer / "mlp.fc1", width, shape.inner_width, true),
                        .fc2 = Linear(layer / "mlp.fc2", shape.inner_width, width, true)});
   }
-  if (shape.projection) projection_.emplace(weights / "text_projection", width, *shape.projection, false);
+  // When transformers 5.9 saves an encoder that it has loaded, it gives the projection the prefix too.
+  const Weights& owner = model.contains("text_projection.weight") ? model : weights;
+  if (shape.projection) projection_.emplace(owner / "text_projection", width, *shape.projection, false);
 }
 
 ClipEncoder::Encoding ClipEncoder::operator()(const std::vector<std::int64_t>& ids) const {

@@ -110,7 +110,9 @@ Json check_image_model(const fs::path& folder, const Json* params, bool with_wei
   const ImageCheckpoint checkpoint = read_image_checkpoint(folder, given.text("vae", ""));
   if (params != nullptr) plan_drawing(checkpoint, {.params = *params});
   const bool fp32 = given.text("dtype", "fp32") == "fp32";
-  load_networks(checkpoint, given, at::device(at::kMeta).dtype(fp32 ? at::kFloat : at::kHalf), with_weights);
+  if (with_weights || given.find("lora") || given.find("lora_scale")) {
+    load_networks(checkpoint, given, at::device(at::kMeta).dtype(fp32 ? at::kFloat : at::kHalf), with_weights);
+  }
   return describe(checkpoint);
 }
 

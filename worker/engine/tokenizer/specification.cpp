@@ -67,8 +67,13 @@ TokenizerSpecification read_vocabulary_and_merges(const fs::path& folder) {
   } catch (const nlohmann::json::exception& error) {
     refuse("{} is damaged ({}). Download or copy it again.", path.string(), shorten(error.what(), 120));
   }
-  for (const std::string& line : split(replace_all(read_file(folder / "merges.txt"), "\r", ""), '\n')) {
-    if (!line.starts_with("#version")) specification.merges.push_back(read_merge(line));
+  const std::string merges = read_file(folder / "merges.txt");
+  constexpr std::size_t unmerged_tokens = 2 * 256 + 2;
+  if (merges.empty() && specification.vocabulary.size() > unmerged_tokens)
+    refuse("merges.txt is empty. Download or copy it again.");
+  for (const std::string& line : split(replace_all(merges, "\r", "\n"), '\n')) {
+    const std::string merge(trim(line));
+    if (!merge.empty() && !contains(merge, "#version:")) specification.merges.push_back(read_merge(merge));
   }
   return specification;
 }
@@ -131,7 +136,7 @@ Json clip_class() {
       {"type": "Split", "behavior": "Removed", "invert": true}, {"type": "ByteLevel", "add_prefix_space": false}]},
     "model": {"end_of_word_suffix": "</w>", "unk_token": "<|endoftext|>"},
     "post_processor": null, "decoder": {"type": "ByteLevel"},
-    "named": {"unk_token": "<|endoftext|>", "bos_token": "<|startoftext|>", "eos_token": "<|endoftext|>",
+    "named": {"bos_token": "<|startoftext|>", "eos_token": "<|endoftext|>", "unk_token": "<|endoftext|>",
               "pad_token": "<|endoftext|>"}})");
   preset["pre_tokenizer"]["pretokenizers"][0]["pattern"]["Regex"] =
       R"(<\|startoftext\|>|<\|endoftext\|>|'s|'t|'re|'ve|'m|'ll|'d|\p{L}+|\p{N}|[^\s\p{L}\p{N}]+)";
