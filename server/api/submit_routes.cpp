@@ -38,6 +38,26 @@ void check_prompts(Submission& submission, EngineKind kind, const Config& config
   submission.batch = submission.prompts.check(kind, submission.spec.pools, config);
 }
 
+// The campaign's own `raw` and `system` were checked with its model, so `facts` is asked only if a prompt has its own.
+void check_chat_prompts(const PromptBatch& batch, const CampaignSpec& spec, const std::function<ModelFacts()>& facts) {
+  if (spec.kind != EngineKind::text) return;
+  std::optional<ModelFacts> model;
+  batch.read([&](const NewPrompt& prompt) {
+    if (!prompt.params.contains("raw") && !prompt.params.contains("system")) return;
+    if (!model) model = facts();
+    check_chat_params(*model, spec.params, prompt.params);
+  });
+}
+
+// Only the reply that makes the campaign has them, so that its submitter is told once.
+Response with_notices(Response response, const std::vector<std::string>& notices) {
+  if (notices.empty() || response.status != 201) return response;
+  Json campaign = Json::parse(response.body);
+  campaign["notices"] = notices;
+  response.body = dump_json(campaign);
+  return response;
+}
+
 Response store_campaign(Services& services, const Submission& submission) {
   std::optional<CampaignId> earlier;
   const CampaignId id = services.store.write([&](Database& db) {
@@ -68,12 +88,16 @@ Response submit(Services& services, const Request& request) {
     check_prompts(*submission, EngineKind::command, *config);
     return store_campaign(services, *submission);
   }
-  const PendingModel pending = services.pulls.start(
-      spec.model, spec.folder, [submission, config](EngineKind kind) { check_prompts(*submission, kind, *config); });
+  const PendingModel pending =
+      services.pulls.start({spec.model, spec.folder, spec.params}, [submission, config](const ModelFacts& facts) {
+        check_prompts(*submission, facts.kind, *config);
+        check_chat_prompts(submission->batch, submission->spec, [&] { return facts; });
+      });
   return when_fetched(services, pending, [&services, submission](const Model& model) {
     submission->spec.folder = model.folder;
     submission->spec.revision = model.revision;
-    return store_campaign(services, *submission);
+    submission->spec.params = model.params;
+    return with_notices(store_campaign(services, *submission), model.facts.notices);
   });
 }
 
@@ -83,6 +107,7 @@ Response append(Services& services, const Request& request) {
   Json body = request.json({"prompts", "upload"});
   const GivenPrompts prompts(body, services.home.uploads_folder());
   const PromptBatch batch = prompts.check(spec.kind, spec.pools, *services.config.current());
+  check_chat_prompts(batch, spec, [&] { return check_model(spec.folder, spec.model, CheckDepth::configuration); });
   const RequestMark mark = mark_of(request);
   services.store.write([&](Database& db) { return append_prompts(db, id, batch, mark); });
   announce_work(services, id);
@@ -101,7 +126,7 @@ Response pull(Services& services, const Request& request) {
   const Json body = request.json({"model", "cwd"});
   const std::string name = expect_string(body.value("model", Json()), "'model'");
   return when_fetched(
-      services, services.pulls.start(name, read_cwd(body), [](EngineKind) {}), [name](const Model& model) {
+      services, services.pulls.start({name, read_cwd(body)}, [](const ModelFacts&) {}), [name](const Model& model) {
         return http::json_response(
             {{"model", name}, {"revision", text_or_json_null(model.revision)}, {"folder", model.folder.string()}});
       });

@@ -27,7 +27,7 @@ promptherd_library(server_cli
     init/draft.cpp init/gridengine.cpp init/htcondor.cpp init/pool_file.cpp init/sites.cpp init/slurm.cpp
     init/survey.cpp
     link/api.cpp link/connection.cpp link/home_server.cpp link/interrupts.cpp link/model_wait.cpp
-    results/claim.cpp results/exporter.cpp results/fingerprint.cpp results/out_folder.cpp
+    results/claim.cpp results/cut_prompts.cpp results/exporter.cpp results/fingerprint.cpp results/out_folder.cpp
     show/output.cpp show/progress.cpp show/table.cpp
     syntax/command_spec.cpp syntax/help.cpp syntax/parser.cpp
   PUBLIC common_client common_system common_wire

@@ -6,14 +6,15 @@
 
 namespace promptherd {
 
-EngineKind check_model(const fs::path& folder, const std::string& name, CheckDepth depth) {
+ModelFacts check_model(const fs::path& folder, const std::string& name, CheckDepth depth, const Json& params) {
   const fs::path engine = sibling_program("promptherd-engine");
   if (!fs::exists(engine)) {
     refuse("{} is missing, and --model needs it. Build it with `./run build`, or use --command.", engine.string());
   }
+  Environment environment = without_tokens(current_environment());
+  environment["PROMPTHERD_CONFIG"] = dump_json({{"params", params}});
   const CommandResult result =
-      run_command({{engine, depth == CheckDepth::tensors ? "--check" : "--check-config", folder},
-                   without_tokens(current_environment())},
+      run_command({{engine, depth == CheckDepth::tensors ? "--check" : "--check-config", folder}, environment},
                   std::chrono::minutes(5));
   const Json answer = try_parse_json(last_lines(result.output, 1));
   if (const Json* error = find_member(answer, "error"))
@@ -23,7 +24,24 @@ EngineKind check_model(const fs::path& folder, const std::string& name, CheckDep
     refuse("cannot check {}: {} {}. Run it by hand to see why.\n{}", name, engine.string(),
            result.status ? result.status->describe() : "did not answer", last_lines(result.error, 5));
   }
-  return *kind == "image" ? EngineKind::image : EngineKind::text;
+  return {.kind = *kind == "image" ? EngineKind::image : EngineKind::text,
+          .has_chat_template = answer.value("chat_template", false),
+          .chat_template_error = answer.value("chat_template_error", ""),
+          .notices = answer.value("notices", std::vector<std::string>())};
+}
+
+void check_chat_params(const ModelFacts& model, const Json& campaign_params, const Json& prompt_params) {
+  const auto given = [&](const char* key) {
+    return find_member(prompt_params.contains(key) ? prompt_params : campaign_params, key);
+  };
+  const Json* raw = given("raw");
+  const Json* system = given("system");
+  if (model.has_chat_template && (raw == nullptr || !raw->get<bool>())) {
+    if (!model.chat_template_error.empty()) refuse("{}", model.chat_template_error);
+  } else if (system != nullptr && !system->get<std::string>().empty()) {
+    refuse("'system' needs a chat template, and {}. Put that text into the prompt instead.",
+           model.has_chat_template ? "'raw' switches it off" : "this model has none");
+  }
 }
 
 }  // namespace promptherd

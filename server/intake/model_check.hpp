@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "common/base/files.hpp"
 #include "common/base/params.hpp"
@@ -13,7 +14,18 @@ enum class CheckDepth {
   tensors,        // Their names and shapes too; their bytes are not read.
 };
 
-// Refuses a model that the engine cannot load, and calls it `name`.
-EngineKind check_model(const fs::path& folder, const std::string& name, CheckDepth depth);
+struct ModelFacts {
+  EngineKind kind = EngineKind::text;
+  bool has_chat_template = false;
+  std::string chat_template_error;   // Why it cannot be used, if so.
+  std::vector<std::string> notices;  // What whoever submits should be told.
+};
+
+// Refuses a model that the engine cannot load, and calls it `name`. Unless `params` is null, they are a campaign's,
+// with absolute paths, and it must be able to run with them.
+ModelFacts check_model(const fs::path& folder, const std::string& name, CheckDepth depth, const Json& params = nullptr);
+
+// Refuses a prompt whose `raw` or `system`, over the campaign's, does not suit the model's chat template.
+void check_chat_params(const ModelFacts& model, const Json& campaign_params, const Json& prompt_params);
 
 }  // namespace promptherd

@@ -9,14 +9,22 @@
 
 #include "common/base/params.hpp"
 #include "common/system/bell.hpp"
+#include "server/intake/model_check.hpp"
 #include "server/models/hub.hpp"
 
 namespace promptherd {
 
+struct ModelOrder {
+  std::string name;  // A folder, or else a Hub name.
+  fs::path cwd;      // What relative paths are read against.
+  Json params{};     // The campaign's, or null if the model is only pulled.
+};
+
 struct Model {
   std::string revision;  // Empty for a folder.
   fs::path folder;
-  EngineKind kind = EngineKind::text;
+  ModelFacts facts;
+  Json params;  // The order's, with `lora` and `vae` fetched and made absolute paths.
 };
 
 // A model that is being fetched and checked. Once nobody holds this, the download stops.
@@ -29,23 +37,25 @@ class Pulls {
   explicit Pulls(Bell& finished) : finished_(finished) {}
   ~Pulls();
 
-  // `name` is a folder, read against `cwd`, or else a Hub name. `vet` runs on another thread as soon as the kind of
-  // model is known, before its weights are fetched, and may throw to refuse it.
-  PendingModel start(const std::string& name, const fs::path& cwd, std::function<void(EngineKind)> vet);
+  // Runs on another thread as soon as the model's configuration is known, before its weights are fetched, and may throw
+  // to refuse it.
+  using Vet = std::function<void(const ModelFacts&)>;
+
+  PendingModel start(ModelOrder order, Vet vet);
 
   // Of the downloads under way, by model.
   std::map<std::string, PullProgress> progress() const;
 
  private:
   struct Pull {
-    std::string name;
+    ModelOrder order;
     std::weak_ptr<void> wanted;
     std::optional<PullProgress> progress{};
     bool finished = false;
     std::jthread thread{};
   };
 
-  Model fetch(Pull& pull, const fs::path& cwd, const std::function<void(EngineKind)>& vet);
+  Model fetch(Pull& pull, const Vet& vet);
 
   Bell& finished_;
   mutable std::mutex mutex_;

@@ -33,6 +33,13 @@ constexpr const char* weights_index = "model.safetensors.index.json";
         "safetensors, or convert it with transformers' save_pretrained() and give that folder.",
         model);
   }
+  if (has(".safetensors") && !paths.contains("config.json")) {
+    refuse(
+        "'{}' has weights but no config.json or model_index.json. If it is a LoRA, give it with --set lora= beside its "
+        "base model. If it is a single-file checkpoint, convert it with diffusers' from_single_file() and "
+        "save_pretrained(), and give that folder.",
+        model);
+  }
   refuse("'{}' has neither {} nor {}. Use a model in the format of transformers.", model, single_weights,
          weights_index);
 }
@@ -61,13 +68,119 @@ FileChoice choose_text_files(const std::set<std::string>& paths, const std::stri
   return choice;
 }
 
+// The parts of a repository in diffusers' layout.
+class PartChooser {
+ public:
+  PartChooser(const std::set<std::string>& paths, const std::set<std::string>& cached, const Wanted& wanted,
+              const std::string& model)
+      : paths_(paths), cached_(cached), wanted_(wanted), model_(model) {}
+
+  FileChoice pipeline() && {
+    if (!paths_.contains("unet/config.json")) {
+      refuse(
+          "'{}' is a diffusers pipeline without a UNet, and the engine runs Stable Diffusion 1, 2 and XL. Use "
+          "--command.",
+          model_);
+    }
+    for (const char* path : {"model_index.json", "scheduler/scheduler_config.json"}) add_small(path);
+    add_network("unet/", "diffusion_pytorch_model");
+    if (wanted_.use == Use::model_without_vae) {
+      add_small("vae/config.json");  // The model is first checked by itself.
+    } else {
+      add_network("vae/", "diffusion_pytorch_model");
+    }
+    add_text_part("");
+    if (paths_.contains("text_encoder_2/config.json")) add_text_part("_2");
+    return std::move(choice_);
+  }
+
+  FileChoice vae() && {
+    if (paths_.contains("vae/config.json")) choice_.entry = "vae";
+    add_network(choice_.entry.empty() ? "" : "vae/", "diffusion_pytorch_model");
+    return std::move(choice_);
+  }
+
+ private:
+  void add_small(const std::string& path) {
+    if (!paths_.contains(path)) refuse("'{}' has no {}. Use a repository in the layout of diffusers.", model_, path);
+    choice_.small_files.push_back(path);
+  }
+
+  void add_text_part(const std::string& suffix) {
+    add_network("text_encoder" + suffix + "/", "model");
+    const std::string folder = "tokenizer" + suffix + "/";
+    if (paths_.contains(folder + "tokenizer.json")) {
+      add_small(folder + "tokenizer.json");
+    } else {
+      for (const char* name : {"vocab.json", "merges.txt"}) add_small(folder + name);
+    }
+    for (const char* name : {"tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"}) {
+      if (paths_.contains(folder + name)) add_small(folder + name);
+    }
+  }
+
+  void add_network(const std::string& folder, const std::string& stem) {
+    add_small(folder + "config.json");
+    const std::string start = folder + stem;
+    Paths candidates = {start + ".fp16.safetensors", start + ".safetensors.index.fp16.json",
+                        start + ".safetensors.fp16.index.json"};
+    candidates.insert(wanted_.full_precision ? candidates.begin() : candidates.end(),
+                      {start + ".safetensors", start + ".safetensors.index.json"});
+    std::erase_if(candidates, [&](const std::string& path) { return !paths_.contains(path); });
+    if (!wanted_.full_precision) {
+      std::ranges::stable_partition(candidates, [&](const std::string& path) { return cached_.contains(path); });
+    }
+    if (candidates.empty()) refuse_without_weights(start);
+    (candidates.front().ends_with(".json") ? choice_.indexes : choice_.weights).push_back(candidates.front());
+  }
+
+  [[noreturn]] void refuse_without_weights(const std::string& start) const {
+    const bool pickled = std::ranges::any_of(paths_, [&](const std::string& path) {
+      return path.ends_with(".bin") && fs::path(path).parent_path() == fs::path(start).parent_path();
+    });
+    refuse(
+        "'{}' has no {}.safetensors{}. Use a revision with safetensors, or convert it with diffusers' "
+        "save_pretrained() and give that folder.",
+        model_, start, pickled ? ", only pickled weights, which can run code and which the engine does not read" : "");
+  }
+
+  const std::set<std::string>& paths_;
+  const std::set<std::string>& cached_;
+  const Wanted& wanted_;
+  const std::string& model_;
+  FileChoice choice_;
+};
+
+FileChoice choose_lora(const std::set<std::string>& paths, const std::string& asked, const std::string& model) {
+  Paths files;
+  std::ranges::copy_if(paths, std::back_inserter(files),
+                       [](const std::string& path) { return path.ends_with(".safetensors"); });
+  if (files.empty())
+    refuse("'{}' has no safetensors file, and pickles are never loaded. Convert the LoRA, and give its path.", model);
+  std::string file = asked;
+  if (file.empty()) file = files.size() == 1 ? files.front() : "pytorch_lora_weights.safetensors";
+  if (std::ranges::find(files, file) == files.end()) {
+    if (!asked.empty())
+      refuse("'{}' has no safetensors file '{}'. {}", model, shorten(asked, 200), shorten(suggest(asked, files), 500));
+    refuse("'{}' has {} safetensors files. Name one, as in {}/{}.", model, files.size(),
+           model.substr(0, model.find('@')), files.front());
+  }
+  // PEFT keeps the strength in a file of its own, so the engine needs the folder.
+  const fs::path folder = fs::path(file).parent_path();
+  if (const std::string config = folder / "adapter_config.json";
+      fs::path(file).filename() == "adapter_model.safetensors" && paths.contains(config)) {
+    return {.small_files = {config}, .weights = {file}, .entry = folder};
+  }
+  return {.weights = {file}, .entry = file};
+}
+
 }  // namespace
 
-FileChoice choose_files(const std::set<std::string>& paths, const std::string& model) {
-  if (paths.contains("model_index.json")) {
-    refuse("'{}' is a diffusers pipeline (it has model_index.json), which the engine does not run. Use --command.",
-           model);
-  }
+FileChoice choose_files(const std::set<std::string>& paths, const std::set<std::string>& cached, const Wanted& wanted,
+                        const std::string& model) {
+  if (wanted.use == Use::lora) return choose_lora(paths, wanted.file, model);
+  if (wanted.use == Use::vae) return PartChooser(paths, cached, wanted, model).vae();
+  if (paths.contains("model_index.json")) return PartChooser(paths, cached, wanted, model).pipeline();
   return choose_text_files(paths, model);
 }
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "common/base/files.hpp"
+#include "server/models/hub.hpp"
 
 namespace promptherd::hub {
 
@@ -15,10 +15,13 @@ struct FileChoice {
   Paths small_files;  // Configuration, tokenizer and chat template.
   Paths indexes;      // Each names shards of the weights.
   Paths weights;      // Those that no index names.
+  std::string entry;  // The file or folder to give the engine. Empty for the whole snapshot.
 };
 
-// Chooses among a repository's paths. Refuses a repository that the engine cannot load, and calls it `model`.
-FileChoice choose_files(const std::set<std::string>& paths, const std::string& model);
+// Chooses among a repository's paths. Where either variant of some weights would do, one among `cached` wins.
+// Refuses a repository that the engine cannot load, and calls it `model`.
+FileChoice choose_files(const std::set<std::string>& paths, const std::set<std::string>& cached, const Wanted& wanted,
+                        const std::string& model);
 
 // All the chosen weights, once the indexes are in `folder`. Refuses an index that is malformed, or that names
 // anything but safetensors files among `paths`.

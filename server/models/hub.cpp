@@ -23,7 +23,7 @@ constexpr Duration cached_lookup_timeout = std::chrono::seconds{5};
 
 // The snapshot that the name last stood for, if it has all that the engine needs as far as the cache can tell.
 // A download of ours brings the weights last, so they vouch for the optional files.
-std::optional<Snapshot> find_whole_snapshot(const ModelCache& cache, const ModelName& name) {
+std::optional<Snapshot> find_whole_snapshot(const ModelCache& cache, const ModelName& name, const Wanted& wanted) {
   const auto commit = cache.known_commit();
   if (!commit) return std::nullopt;
   const fs::path folder = cache.snapshot(*commit);
@@ -32,14 +32,14 @@ std::optional<Snapshot> find_whole_snapshot(const ModelCache& cache, const Model
     return std::ranges::all_of(paths, [&](const std::string& path) { return present.contains(path); });
   };
   try {
-    const FileChoice choice = choose_files(present, name.text());
+    const FileChoice choice = choose_files(present, present, wanted, name.text());
     const std::set<std::string> noted = cache.noted_paths(*commit);
-    if (!noted.empty() && !has_all(choose_files(noted, name.text()).small_files)) return std::nullopt;
+    if (!noted.empty() && !has_all(choose_files(noted, present, wanted, name.text()).small_files)) return std::nullopt;
     if (!has_all(all_weights(choice, folder, present, name.text()))) return std::nullopt;
+    return Snapshot{folder, *commit, choice.entry};
   } catch (const Error&) {
     return std::nullopt;  // What a refusal finds missing may be on the Hub.
   }
-  return Snapshot{folder, *commit};
 }
 
 // Brings one commit's files into the cache. Writes nothing for a file that is there already.
@@ -54,10 +54,10 @@ class SnapshotDownload {
         cancellation_(hooks.cancelled),
         api_(name, settings, cancellation_) {}
 
-  Snapshot run() {
+  Snapshot run(const Wanted& wanted) {
     std::set<std::string> paths;
     for (const auto& [path, file] : listing_.files) paths.insert(path);
-    const FileChoice choice = choose_files(paths, name_.text());
+    const FileChoice choice = choose_files(paths, cache_.present_paths(listing_.commit), wanted, name_.text());
     const fs::path folder = cache_.snapshot(listing_.commit);
 
     fetch(plan(choice.indexes));
@@ -67,7 +67,7 @@ class SnapshotDownload {
     if (hooks_.before_weights) hooks_.before_weights(folder);
     fetch(weights);
     remember_commit();
-    return {folder, listing_.commit};
+    return {folder, listing_.commit, choice.entry};
   }
 
  private:
@@ -154,14 +154,20 @@ std::optional<Listing> try_listing(const ModelName& name, HubSettings settings, 
   }
 }
 
-Snapshot pull(const ModelName& name, const HubSettings& settings, const PullHooks& hooks) {
+Snapshot pull(const ModelName& name, const HubSettings& settings, const PullHooks& hooks, const Wanted& wanted) {
   const ModelCache cache(settings.cache, name);
-  if (const auto cached = find_whole_snapshot(cache, name)) {
+  if (const auto cached = find_whole_snapshot(cache, name, wanted)) {
     if (auto listing = settings.offline ? std::nullopt : try_listing(name, settings, hooks)) {
-      return SnapshotDownload(name, std::move(*listing), cache, settings, hooks).run();
+      return SnapshotDownload(name, std::move(*listing), cache, settings, hooks).run(wanted);
     }
     if (hooks.before_weights) hooks.before_weights(cached->folder);
     return *cached;
+  }
+  if (settings.offline && (wanted.use == Use::lora || wanted.use == Use::vae)) {
+    refuse(
+        "'{}' is not in {}, or not whole, and HF_HUB_OFFLINE forbids a download. Fetch it with 'hf download {}' on a "
+        "host that reaches the Hub.",
+        name.text(), settings.cache.string(), name.repository);
   }
   if (settings.offline) {
     refuse(
@@ -170,7 +176,7 @@ Snapshot pull(const ModelName& name, const HubSettings& settings, const PullHook
         name.text(), settings.cache.string());
   }
   const Cancellation cancellation(hooks.cancelled);
-  return SnapshotDownload(name, HubApi(name, settings, cancellation).list(), cache, settings, hooks).run();
+  return SnapshotDownload(name, HubApi(name, settings, cancellation).list(), cache, settings, hooks).run(wanted);
 }
 
 }  // namespace
@@ -178,13 +184,14 @@ Snapshot pull(const ModelName& name, const HubSettings& settings, const PullHook
 
 bool is_hub_name(std::string_view name) { return hub::parse_model_name(name).has_value(); }
 
-Snapshot pull_model(const std::string& name, const HubSettings& settings, const PullHooks& hooks) {
+Snapshot pull_model(const std::string& name, const HubSettings& settings, const PullHooks& hooks,
+                    const Wanted& wanted) {
   const auto parsed = hub::parse_model_name(name);
   if (!parsed) {
     refuse("'{}' is not the name of a model on the Hub. Write it as ORG/MODEL or ORG/MODEL@REVISION.",
            shorten(name, 200));
   }
-  return hub::pull(*parsed, settings, hooks);
+  return hub::pull(*parsed, settings, hooks, wanted);
 }
 
 }  // namespace promptherd

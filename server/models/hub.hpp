@@ -39,9 +39,19 @@ struct HubSettings {
   static HubSettings from(const Environment& environment);
 };
 
+enum class Use { model, model_without_vae, lora, vae };
+
+// What a repository is pulled for, which decides the files.
+struct Wanted {
+  Use use = Use::model;
+  bool full_precision = false;  // Else a diffusers model's fp16 variant, which is half the size.
+  std::string file{};           // Which LoRA, where the repository has several.
+};
+
 struct Snapshot {
   fs::path folder;       // Its files are links that lead out of it, into the cache's blobs.
   std::string revision;  // The commit.
+  std::string entry{};   // For a LoRA or a VAE, its file or folder inside `folder`, if that is not the whole.
 };
 
 // The bytes count over all the files that this pull has to fetch. The total grows once for a sharded model, when
@@ -73,6 +83,7 @@ bool is_hub_name(std::string_view name);
 //
 // Throws an Error: bad_input for a model that is unknown, closed to this token, of no use to the engine, or not
 // cached in offline mode; unavailable for network trouble; storage for disk trouble.
-Snapshot pull_model(const std::string& name, const HubSettings& settings, const PullHooks& hooks);
+Snapshot pull_model(const std::string& name, const HubSettings& settings, const PullHooks& hooks,
+                    const Wanted& wanted = {});
 
 }  // namespace promptherd

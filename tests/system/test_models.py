@@ -76,3 +76,24 @@ def test_a_bad_model_or_parameter_is_refused_before_any_job(served, snapshot):
     edit(r'"model_type": "\w+"', '"model_type": "mamba"')
     assert "mamba" in refusal()
     assert (served.items("/campaigns"), served.items("/jobs")) == ([], [])
+
+
+def test_system_and_raw_must_suit_the_chat_template(served, snapshot):
+    def refusal(prompt=None, route="/campaigns", **params):
+        body = {"model": str(snapshot), "params": params} if route == "/campaigns" else {}
+        prompts = ["a", {"prompt": "b", "params": prompt or {}}]
+        response = served.request("POST", route, json=body | {"prompts": prompts})
+        assert response.status_code == 400
+        return response.json()["detail"]
+
+    template = snapshot / "chat_template.jinja"
+    template.unlink(missing_ok=True)
+    template.write_text("{{ messages | no_such_filter }}")
+    assert "cannot use the model's chat template" in refusal()
+    assert "'raw' switches it off" in refusal(raw=True, system="Be brief.")
+    assert "prompts[1]: cannot use the model's chat template" in refusal({"raw": False}, raw=True)
+    assert "prompts[1]: 'system' needs a chat template" in refusal({"system": "Be brief."}, raw=True)
+
+    campaign = served.submit(["One, two,"], model=str(snapshot), params={"raw": True, "max_tokens": 1})
+    assert "'system' needs a chat template" in refusal({"system": "Be brief."}, f"{campaign}/prompts")
+    assert [result["state"] for result in served.finish(campaign)] == ["done"]

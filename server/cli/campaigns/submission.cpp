@@ -6,6 +6,7 @@
 #include "common/base/params.hpp"
 #include "common/base/text.hpp"
 #include "server/cli/link/model_wait.hpp"
+#include "server/cli/show/output.hpp"
 
 namespace promptherd::cli {
 namespace {
@@ -113,7 +114,9 @@ Campaign send_prompts(Connection& connection, const std::string& route, Json bod
                          .target = api_target(route),
                          .body = dump_json(body),
                          .headers = {{"Idempotency-Key", idempotency_key}}};
-  return Campaign(call_awaiting_model(connection, request, text_of(body, "model")));
+  Campaign campaign(call_awaiting_model(connection, request, text_of(body, "model")));
+  for (const std::string& notice : campaign.json.value("notices", std::vector<std::string>())) note("Note: {}", notice);
+  return campaign;
 }
 
 }  // namespace promptherd::cli

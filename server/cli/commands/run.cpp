@@ -6,6 +6,7 @@
 #include "server/cli/campaigns/submission.hpp"
 #include "server/cli/commands/commands.hpp"
 #include "server/cli/results/claim.hpp"
+#include "server/cli/results/cut_prompts.hpp"
 #include "server/cli/results/exporter.hpp"
 #include "server/cli/show/output.hpp"
 
@@ -100,6 +101,7 @@ int run(const Arguments& arguments) {
   // Otherwise the server would go on spending jobs on probes after this command has gone.
   const Json last = is_hopeless(campaign) ? post(connection, campaign.route("/pause")) : campaign.json;
   export_to_folder(connection, campaign, folder);
+  if (const std::string cuts = describe_cut_prompts(folder.results_file()); !cuts.empty()) note("{}", cuts);
 
   if (arguments.json()) print_json(last);
   if (campaign.state != "done") fail(ErrorKind::conflict, "{}", describe_shortfall(connection, campaign, folder));

@@ -81,6 +81,9 @@ TEST_F(FileChoice, an_unusable_repository_is_refused_before_any_download) {
   EXPECT_THAT(refusal("model.safetensors", "adapter_config.json"), HasSubstr("is an adapter"));
   EXPECT_THAT(refusal("model.safetensors", "consolidated.safetensors"), HasSubstr("neither model.safetensors"));
   EXPECT_THAT(refusal("config.json"), HasSubstr("no config.json"));
+  files.erase("config.json");
+  EXPECT_THAT(refusal("model.safetensors", "sd_xl_base.safetensors"), HasSubstr("single-file checkpoint"));
+  files["config.json"] = "{}";
   EXPECT_THAT(refusal("tokenizer.json"), HasSubstr("no tokenizer.json"));
   EXPECT_THAT(refusal("config.json", "model_index.json"), HasSubstr("diffusers"));
   EXPECT_FALSE(fs::exists(cache));

@@ -24,7 +24,7 @@ class PullTest : public ::testing::Test {
   Snapshot pull(const std::string& name = "org/model") const {
     HubSettings settings = HubSettings::from(environment);
     settings.retry_delay = retry_delay;
-    return pull_model(name, settings, hooks);
+    return pull_model(name, settings, hooks, wanted);
   }
 
   // The message of a pull that has to fail with this kind.
@@ -68,6 +68,7 @@ class PullTest : public ::testing::Test {
   Environment environment{{"HOME", home.path()}, {"HF_HUB_CACHE", cache}, {"HF_ENDPOINT", hub.url()}};
   Duration retry_delay{0};
   PullHooks hooks;
+  Wanted wanted;
 };
 
 }  // namespace promptherd
