@@ -1,3 +1,4 @@
+import functools
 import shutil
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import torch
 import transformers
 
 from parity.checkpoints import make_checkpoint
+from parity.pipelines import make_pipeline
 
 torch.set_num_threads(1)
 transformers.logging.disable_progress_bar()
@@ -42,3 +44,20 @@ def pristine_model(tmp_path_factory):
 def model(pristine_model, tmp_path):
     """A tiny Llama that the test may change."""
     return shutil.copytree(pristine_model, tmp_path / "model")
+
+
+@pytest.fixture(scope="session")
+def pipelines(tmp_path_factory):
+    """Gives the folder of a family's tiny pipeline, which the test must leave as it is."""
+    return functools.cache(lambda family: make_pipeline(tmp_path_factory.mktemp(family), family))
+
+
+@pytest.fixture
+def sdxl(pipelines, tmp_path):
+    """A tiny SDXL that the test may change."""
+    return shutil.copytree(pipelines("sdxl"), tmp_path / "sdxl")
+
+
+@pytest.fixture
+def sd15(pipelines, tmp_path):
+    return shutil.copytree(pipelines("sd-1.5"), tmp_path / "sd15")

@@ -47,8 +47,8 @@ def tokenize(model, lines):
     return replies
 
 
-def check(model, option="--check"):
-    done, (verdict,) = run(option, model)
+def check(model, option="--check", params=None):
+    done, (verdict,) = run(option, model, env={**os.environ, "PROMPTHERD_CONFIG": json.dumps({"params": params})})
     assert done.returncode == (1 if "error" in verdict else 0)
     return verdict
 

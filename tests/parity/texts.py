@@ -56,10 +56,14 @@ def shuffled_texts(count=300):
 
 
 def extra_prompts():
-    """Every text in the JSONL, CSV, TSV and plain files of the folder $PROMPTHERD_TEST_PROMPTS, if that is set."""
     folder = os.environ.get("PROMPTHERD_TEST_PROMPTS")
+    return read_prompts(folder) if folder else []
+
+
+def read_prompts(folder):
+    """Every text in the folder's JSONL, CSV, TSV and plain files."""
     texts = []
-    for path in sorted(Path(folder).iterdir()) if folder else []:
+    for path in sorted(Path(folder).iterdir()):
         with path.open(encoding="utf-8", newline="") as file:
             if path.suffix == ".jsonl":
                 texts += [value for line in file for value in json.loads(line).values() if isinstance(value, str)]
