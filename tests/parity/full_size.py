@@ -2,7 +2,7 @@
 
     ./run exec env PYTHONPATH=tests python -m parity.full_size CONFIGS [--prompts FOLDER] [--tokens-only]
 
-CONFIGS is a Stable Diffusion repository without its weights. For SDXL this needs 15 GB of memory, and 7 GB in $TMPDIR.
+CONFIGS is a Stable Diffusion repository without its weights. For SDXL this needs 16 GB of memory, and 7 GB in $TMPDIR.
 """
 
 import argparse

@@ -57,7 +57,7 @@ def make_tokenizer(pad_token):
     return transformers.CLIPTokenizer(vocabulary, merges, pad_token=pad_token, model_max_length=77)
 
 
-def randomize(network, gain=1.0, text_gain=1.0):
+def randomize(network, gain=1.0):
     """Fresh networks have norms of 1 and biases of 0, which would hide a mix-up among them."""
     with torch.no_grad():
         for name, tensor in network.named_parameters():
@@ -65,8 +65,6 @@ def randomize(network, gain=1.0, text_gain=1.0):
                 tensor.normal_(std=gain * tensor[0].numel() ** -0.5)
             else:
                 tensor.normal_(mean=float(name.endswith("weight")), std=0.1)
-            if name.endswith(("attn2.to_k.weight", "attn2.to_v.weight")):
-                tensor *= text_gain
     return network.eval()
 
 
@@ -74,7 +72,14 @@ def make_text_encoder(kind, width, activation):
     sizes = {"hidden_size": width, "intermediate_size": 2 * width, "num_attention_heads": 2, "projection_dim": 24}
     # The published encoders have these token ids too, which are not their tokenizers'.
     ids = {"bos_token_id": 0, "pad_token_id": 1, "eos_token_id": 2, "vocab_size": len(vocabulary_and_merges()[0])}
-    return randomize(kind(transformers.CLIPTextConfig(**sizes, **ids, num_hidden_layers=3, hidden_act=activation)))
+    encoder = randomize(kind(transformers.CLIPTextConfig(**sizes, **ids, num_hidden_layers=3, hidden_act=activation)))
+    # The kinds of GELU differ most well below 0. Working there makes the wrong one show in the image.
+    for name, tensor in encoder.state_dict().items():
+        if name.endswith("fc1.bias"):
+            tensor -= 3
+        if name.endswith("fc2.weight"):
+            tensor *= 30
+    return encoder
 
 
 def make_vae(**settings):
@@ -90,8 +95,7 @@ def make_pipeline(folder, family, **unet_settings):
     first_clip = family in ("sd-1.5", "sdxl", "sdxl-turbo")
     unet = diffusers.UNet2DConditionModel(**{"sample_size": 8, "norm_num_groups": 4} | unet | unet_settings)
     parts = {
-        # So that even a slip as small as the wrong kind of GELU in a text encoder shows in the image.
-        "unet": randomize(unet, gain=0.8, text_gain=3),
+        "unet": randomize(unet, gain=0.8),
         "scheduler": getattr(diffusers, scheduler)(**BETAS),
         "text_encoder": make_text_encoder(transformers.CLIPTextModel, 16, "quick_gelu" if first_clip else "gelu"),
         "tokenizer": make_tokenizer("<|endoftext|>" if first_clip else "!"),
