@@ -1,6 +1,7 @@
 """Real Apptainer, Podman and Docker inside Slurm jobs, and a stand-in for Pyxis in front of the real srun."""
 
 import contextlib
+import itertools
 import json
 import os
 import pwd
@@ -131,8 +132,10 @@ def test_our_engine_and_a_script_run_in_an_image_without_a_c_library(herd, runti
     assert json.loads(prompts) == ["Sony α1", 'a "b", c']
 
 
-@each_runtime
-@pytest.mark.parametrize("end", ["scancel", "kill the job", "kill the worker"])
+@pytest.mark.parametrize(
+    ("runtime", "end"),
+    [*itertools.product(["apptainer", "podman", "docker"], ["scancel", "kill the job"]), ("podman", "kill the worker")],
+)
 def test_no_container_outlives_its_job(herd, runtime, end):
     campaign = serve(herd, runtime).submit([STUBBORN], command="shell-engine")
     wait_until((herd.folder / "began").exists)

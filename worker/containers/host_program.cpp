@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/format.h>
+
 #include "common/base/text.hpp"
 #include "common/system/process.hpp"
 
