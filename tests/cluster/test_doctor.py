@@ -79,3 +79,12 @@ def test_a_job_that_cannot_run_fails_in_the_schedulers_words(herd, setting, chec
 
     assert list(found) == [check]
     assert words in found[check]
+
+
+def test_the_checks_are_made_inside_a_real_container(herd):
+    herd.configure(f'{SLURM}[pools.gpu.container]\nruntime = "apptainer"\nimage = "{os.environ["TESTBED_ROOTFS"]}"')
+    checks, _ = examine(herd, "slurm", "--model", os.environ["TEST_MODEL"])
+
+    assert troubles(checks) == {}
+    assert {check["status"] for check in checks.values()} == {"ok"}
+    assert checks["system"]["detail"].startswith("Linux ")  # Unlike the node, the image has no os-release.

@@ -76,6 +76,16 @@ def test_a_failing_setup_line_ends_it_after_one_job(served):
     assert checks["kernel"]["status"] == "skipped"
 
 
+def test_a_container_that_does_not_start_is_named(herd):
+    herd.write("apptainer", "#!/bin/sh\necho 'FATAL: image is damaged' >&2\nexit 255\n").chmod(0o755)
+    herd.env["PATH"] = f"{herd.folder}:{herd.env['PATH']}"
+    herd.configure(f'[pools.local.container]\nruntime = "apptainer"\nimage = "{herd.write("image.sif", "")}"')
+    checks = examine(herd)
+
+    assert failures(checks) == ["container"]
+    assert "image is damaged" in checks["container"]["detail"]
+
+
 def test_a_job_that_hangs_is_removed_at_the_timeout(herd):
     herd.configure('[pools.local]\nsetup = ["sleep 600"]')
     checks = examine(herd, "--timeout", "3s")
