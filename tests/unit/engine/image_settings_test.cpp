@@ -1,4 +1,7 @@
+#include <algorithm>
 #include <cmath>
+
+#include <fmt/format.h>
 
 #include "tests/unit/support.hpp"
 #include "worker/engine/image/lora_names.hpp"

@@ -96,13 +96,13 @@ at::Tensor Unet::operator()(const at::Tensor& latents, const at::Tensor& timeste
   std::vector<at::Tensor> skips = {x};
   for (const Stage& stage : down_) {
     for (const Layer& layer : stage.layers) x = skips.emplace_back(layer(x, time, conditions.text));
-    if (stage.resample) x = skips.emplace_back((*stage.resample)(x));
+    if (const auto& conv = stage.resample) x = skips.emplace_back((*conv)(x));
   }
   for (const Layer& layer : middle_) x = layer(x, time, conditions.text);
   for (const Stage& stage : up_) {
     for (const Layer& layer : stage.layers) x = layer(at::cat({x, pop(skips)}, 1), time, conditions.text);
     // To the size of the next skip, which is not twice this one where the way down had to round.
-    if (stage.resample) x = (*stage.resample)(at::upsample_nearest2d(x, skips.back().sizes().slice(2)));
+    if (const auto& conv = stage.resample) x = (*conv)(at::upsample_nearest2d(x, skips.back().sizes().slice(2)));
   }
   return conv_out_(at::silu(norm_out_(x)));
 }

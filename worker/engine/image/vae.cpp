@@ -64,7 +64,7 @@ at::Tensor VaeDecoder::operator()(const at::Tensor& latents) const {
   x = after_attention_(x);
   for (const Stage& stage : up_) {
     for (const ResnetBlock& resnet : stage.resnets) x = resnet(x);
-    if (stage.upsample) x = (*stage.upsample)(at::upsample_nearest2d(x, {2 * x.size(2), 2 * x.size(3)}));
+    if (const auto& conv = stage.upsample) x = (*conv)(at::upsample_nearest2d(x, {2 * x.size(2), 2 * x.size(3)}));
   }
   return conv_out_(at::silu(norm_out_(x)));
 }
