@@ -56,6 +56,7 @@ CREATE TABLE chunks (
   done         INTEGER NOT NULL DEFAULT 0,
   failed       INTEGER NOT NULL DEFAULT 0,
   cancelled    INTEGER NOT NULL DEFAULT 0,
+  failed_on    TEXT,  -- The host of its last failure, which the next attempt avoids.
   PRIMARY KEY (campaign_id, chunk_index),
   CHECK (pending + running + done + failed + cancelled = size)
 ) STRICT, WITHOUT ROWID;
@@ -69,7 +70,9 @@ CREATE TABLE prompts (
   lease_id     INTEGER,
   attempts     INTEGER NOT NULL DEFAULT 0,  -- Charged ones, and the success.
   failures     INTEGER NOT NULL DEFAULT 0,  -- Charged since the last retry by a person.
-  alone        INTEGER NOT NULL DEFAULT 0,
+  alone        INTEGER NOT NULL DEFAULT 0,  -- It was in flight when an engine died.
+  losses       INTEGER NOT NULL DEFAULT 0,  -- Workers that vanished while they held it.
+  refunded_at  INTEGER,
   error        TEXT,
   seed         INTEGER NOT NULL,
   given_id     TEXT,  -- JSON, since it may be text or a number.
@@ -126,6 +129,7 @@ CREATE TABLE leases (
   chunk_index INTEGER NOT NULL,
   worker_id   INTEGER NOT NULL,
   prompts     TEXT NOT NULL,  -- JSON: the indices that were handed out.
+  isolated    INTEGER NOT NULL,  -- It has one prompt, and its worker nothing else.
   outcome     TEXT CHECK (outcome IN ('done', 'failed', 'lost', 'released', 'cancelled')),
   error       TEXT,
   started_at  INTEGER NOT NULL,
@@ -136,16 +140,32 @@ CREATE INDEX leases_by_chunk ON leases (campaign_id, chunk_index);
 CREATE UNIQUE INDEX one_open_lease_per_chunk ON leases (campaign_id, chunk_index) WHERE outcome IS NULL;
 CREATE INDEX open_leases ON leases (worker_id) WHERE outcome IS NULL;
 
--- What an engine made of a prompt under one lease.
+-- What became of a prompt under one lease.
 CREATE TABLE attempts (
   campaign_id  INTEGER NOT NULL,
   prompt_index INTEGER NOT NULL,
   lease_id     INTEGER NOT NULL,
+  host         TEXT NOT NULL,
   outcome      TEXT NOT NULL,
+  fault        TEXT CHECK (fault IN ('prompt', 'engine', 'host', 'scheduler')),  -- Only the first is charged.
+  in_doubt     INTEGER NOT NULL DEFAULT 0,  -- Charged, but its host has had no success since.
   error        TEXT,
   started_at   INTEGER NOT NULL,
   ended_at     INTEGER NOT NULL,
   PRIMARY KEY (campaign_id, prompt_index, lease_id)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX doubted_attempts ON attempts (campaign_id, host, prompt_index) WHERE in_doubt;
+
+-- How a host fares with a campaign. It is excluded while `failures` is not 0.
+CREATE TABLE hosts (
+  campaign_id  INTEGER NOT NULL,
+  host         TEXT NOT NULL,
+  tolerance    INTEGER NOT NULL,
+  succeeded_at INTEGER NOT NULL,
+  failures     INTEGER NOT NULL,
+  reason       TEXT NOT NULL,
+  failed_at    INTEGER NOT NULL,
+  PRIMARY KEY (campaign_id, host)
 ) STRICT, WITHOUT ROWID;
 
 -- A row exists before the scheduler hears of the job.
@@ -165,6 +185,7 @@ CREATE TABLE jobs (
   reason        TEXT,     -- Why it waits, or why it ended.
   gone_since    INTEGER,  -- Since when the scheduler has not listed it as alive.
   cancelled_at  INTEGER,
+  excused       INTEGER NOT NULL DEFAULT 0,  -- The scheduler says that it was ended from outside.
   created_at    INTEGER NOT NULL,
   started_at    INTEGER,
   ended_at      INTEGER,

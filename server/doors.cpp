@@ -33,7 +33,8 @@ http::Bound bind_lasting(Store& store, std::string_view setting, const std::stri
   }
 }
 
-// Login and compute nodes often share only one of several networks, and nothing here tells which.
+}  // namespace
+
 std::vector<std::string> names_of_this_host() {
   std::vector<std::string> names = {host_name()};
   ifaddrs* first = nullptr;
@@ -49,8 +50,6 @@ std::vector<std::string> names_of_this_host() {
   names.emplace_back("127.0.0.1");
   return names;
 }
-
-}  // namespace
 
 Doors::Doors(const Home& home, const std::string& listen, Store& store, const ConfigFile& config)
     : certificate_file_(home.folder / "tls.pem"), store_(store), config_(config) {

@@ -10,6 +10,10 @@
 
 namespace promptherd {
 
+// Its name and its IPv4 addresses. Login and compute nodes often share only one of several networks, and nothing here
+// tells which.
+std::vector<std::string> names_of_this_host();
+
 // Where the server listens: plain HTTP on loopback, and TLS for other hosts once a cluster's job needs it. Each keeps
 // its port from one start to the next, for the sake of tunnels, notebooks and jobs that cannot reread their ticket.
 class Doors {

@@ -100,16 +100,13 @@ void serve(const ServeOptions& options) {
   Fleet fleet({store, config, changes, job_files, "ph-" + store.setting("id", random_hex(3)) + "-"},
               !options.on_demand);
   Pulls pulls(changes);
-  api::Services services{home,
-                         store.setting("token", random_hex(32)),
-                         options.on_demand,
-                         result_files,
-                         store,
-                         config,
-                         changes,
-                         fleet,
-                         pulls,
-                         lifetime};
+  const auto publish = [&](const std::string& token) {
+    lock.publish({doors.url(), token, host_name(), getpid(), options.on_demand});
+  };
+  Tokens tokens(store, publish);
+  api::Services services{
+      home,  names_of_this_host(), options.on_demand, result_files, store, config, changes, fleet, pulls, lifetime,
+      tokens};
   const http::Router router = api::make_router(services);
   doors.listener().start(router, changes);
   const std::shared_ptr<void> stop_first(nullptr, [&](void*) {
@@ -117,7 +114,7 @@ void serve(const ServeOptions& options) {
     doors.listener().stop();
   });
 
-  lock.publish({doors.url(), services.token, host_name(), getpid(), options.on_demand});
+  publish(tokens.current().full);
   log::info("promptherd {} listens on {}; its token is in {}", PROMPTHERD_VERSION, doors.url(),
             home.server_file().string());
   run_until_stopped(services, lock, signals);

@@ -1,7 +1,7 @@
 #include "server/upkeep.hpp"
 
 #include "common/system/log.hpp"
-#include "server/campaigns/workers.hpp"
+#include "server/campaigns/losses.hpp"
 
 namespace promptherd {
 
@@ -26,11 +26,12 @@ void Upkeep::rescue() {
   const TimePoint now = wall_clock();
   // If this process was stopped or its clock was set, the silence was not the workers'.
   if (abs(now - std::exchange(last_pass_, now)) > 2s) listening_since_ = now;
-  const TimePoint deadline = now - config_.current()->lease_timeout;
-  if (deadline < listening_since_ || !store_.read([&](Database& db) { return any_worker_lost(db, deadline); })) return;
+  const Duration timeout = config_.current()->lease_timeout;
+  const TimePoint deadline = now - listening_since_ < timeout ? TimePoint() : now - timeout;
+  if (!store_.read([&](Database& db) { return any_worker_lost(db, deadline); })) return;
   // Heartbeats that wait for the writer go ahead of this.
   const int lost = store_.write([&](Database& db) { return rescue_workers(db, deadline, now); });
-  if (lost > 0) log::warn("gave up {} that stopped calling", count_of(lost, "worker"));
+  if (lost > 0) log::warn("gave up {}", count_of(lost, "worker"));
   changes_.ring();
 }
 

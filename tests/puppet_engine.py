@@ -7,13 +7,16 @@ A prompt's first word may be an order; any other prompt is answered in capitals.
     fail        always fails            fail-once    fails the first time
     crash       always exits            crash-once   exits the first time
     refuse      fails for good          file         leaves its text in out.txt
+    hang        never answers           kill-job     kills its worker
     env         answers with the engine's environment
 
-It does not get ready while a file named `broken` exists. The parameter `capacity` is its capacity.
+It does not get ready while a file named `broken` exists, and fails every prompt while one named `sick-HOST` does.
+The parameter `capacity` is its capacity.
 """
 
 import json
 import os
+import signal
 import sys
 import time
 from pathlib import Path
@@ -28,11 +31,24 @@ def is_first_time(prompt):
     return Path("calls.jsonl").read_text().split("\n").count(json.dumps(prompt)) == 1
 
 
+def find_worker():
+    pid = os.getppid()
+    while b"--ticket" not in Path(f"/proc/{pid}/cmdline").read_bytes():
+        pid = int(Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()[1])
+    return pid
+
+
 def answer(request):
     prompt = request["prompt"]
     order, argument, *_ = [*prompt.split(" "), ""]
     if order.endswith("-once"):
         order = order.removesuffix("-once") if is_first_time(prompt) else ""
+    if Path(f"sick-{os.uname().nodename}").exists():
+        return {"error": "the GPU has fallen off the bus"}
+    if order == "kill-job":
+        os.kill(find_worker(), signal.SIGKILL)
+    if order in ("hang", "kill-job"):
+        time.sleep(3600)
     if order == "crash":
         sys.exit(3)
     if order in ("fail", "refuse"):

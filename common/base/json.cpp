@@ -89,7 +89,7 @@ std::int64_t expect_integer(const Json& value, std::string_view what, std::int64
 
 const Json& expect_object(const Json& value, std::string_view what) {
   if (!value.is_object()) refuse("{} must be an object of keys and values, not {}.", what, describe_json(value));
-  return value;
+  return value;  // NOLINT(bugprone-return-const-ref-from-parameter): callers check what they keep.
 }
 
 std::vector<std::string> expect_strings(const Json& value, std::string_view what) {

@@ -48,7 +48,7 @@ bool applies(const ParamSpec& spec, EngineKind kind) {
 }
 
 [[noreturn]] void refuse_unknown(const std::string& name, EngineKind kind) {
-  if (name == "seed") refuse("'seed' is not a parameter. Give it with --seed, or as \"seed\" beside \"params\".");
+  if (name == "seed") refuse(R"('seed' is not a parameter. Give it with --seed, or as "seed" beside "params".)");
   std::vector<std::string> names;
   for (const ParamSpec& spec : all_params()) {
     if (applies(spec, kind)) names.emplace_back(spec.name);

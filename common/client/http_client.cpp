@@ -5,6 +5,7 @@
 #include <optional>
 
 #include <fcntl.h>
+#include <fmt/ranges.h>
 #include <httplib.h>
 
 #include "common/base/error.hpp"

@@ -1,4 +1,4 @@
 promptherd_library(server_api
-  SOURCES campaign_routes.cpp fleet_routes.cpp lifetime.cpp replies.cpp result_routes.cpp routes.cpp server_routes.cpp
-          submit_routes.cpp worker_routes.cpp
+  SOURCES campaign_routes.cpp fleet_routes.cpp gate.cpp lifetime.cpp replies.cpp result_routes.cpp routes.cpp
+          server_routes.cpp submit_routes.cpp tokens.cpp worker_routes.cpp
   PUBLIC server_export server_fleet server_http server_intake)

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 
 #include "common/base/error.hpp"
+#include "server/campaigns/hosts.hpp"
 #include "server/fleet/waiting.hpp"
 
 namespace promptherd::api {
@@ -79,6 +80,13 @@ Json view_counts(const Counts& counts) {
 Json view_campaign(Services& services, Database& db, const Campaign& campaign) {
   const Standing standing = standing_of(db, campaign, *services.config.current(), services.fleet);
   const CampaignSpec& spec = campaign.spec;
+  Json excluded = Json::array();
+  for (const HostStanding& host : host_standings(db, campaign.id)) {
+    if (!host.is_excluded()) continue;
+    excluded.push_back({{"host", host.host},
+                        {"reason", host.exclusion.reason},
+                        {"next_try_at", format_time(host.exclusion.next_try())}});
+  }
   const auto rate = campaign.pace.per_second();
   const auto left = static_cast<double>(campaign.counts.unfinished());
   return {{"id", campaign_label(campaign.id)},
@@ -90,6 +98,7 @@ Json view_campaign(Services& services, Database& db, const Campaign& campaign) {
           {"waiting", text_or_json_null(standing.waiting)},
           {"next_try_at", standing.next_try ? Json(format_time(*standing.next_try)) : Json()},
           {"workers", workers_on(db, campaign.id)},
+          {"excluded_hosts", excluded},
           {"model", text_or_json_null(spec.model)},
           {"revision", text_or_json_null(spec.revision)},
           {"command", text_or_json_null(spec.outputs.empty() ? spec.command : "")},

@@ -50,12 +50,35 @@ Response show_prompt(Services& services, const Request& request) {
     }
     Json& history = page.items[0]["history"] = Json::array();
     Rows rows = db.query(R"sql(
-      SELECT a.*, l.worker_id, w.job_id, w.host
+      SELECT a.*, l.worker_id, w.job_id
       FROM attempts a JOIN leases l ON l.id = a.lease_id JOIN workers w ON w.id = l.worker_id
       WHERE a.campaign_id = ?1 AND a.prompt_index = ?2 ORDER BY a.lease_id)sql",
                          {id, index});
-    while (rows.next()) history.push_back(view_attempt(rows));
+    while (rows.next()) {
+      history.push_back(view_attempt(rows));
+      history.back()["fault"] = rows.json_text("fault");
+    }
     return page.items[0];
+  }));
+}
+
+Response list_failures(Services& services, const Request& request) {
+  const CampaignId id = campaign_in(request);
+  const Paging paging(request, 0);
+  return page_response(read_campaign(services, id, [&](Database& db) {
+    // The first line of an error is its cause; the rest is the engine's last output.
+    Rows rows = db.query(R"sql(
+      SELECT fault, substr(error, 1, instr(error || char(10), char(10)) - 1) AS cause, count(*) AS attempts,
+             count(DISTINCT prompt_index) AS prompts, json_group_array(DISTINCT host) AS hosts, min(prompt_index) AS example,
+             row_number() OVER (ORDER BY count(*) DESC, min(prompt_index)) - 1 AS place
+      FROM attempts WHERE campaign_id = ?1 AND fault IS NOT NULL
+      GROUP BY fault, cause ORDER BY place LIMIT -1 OFFSET ?2)sql",
+                         {id, paging.cursor});
+    return fill_page(rows, "place", paging.limit, [](const Rows& row) -> Json {
+      return {{"fault", row.text("fault")},          {"cause", row.text("cause")},
+              {"attempts", row.integer("attempts")}, {"prompts", row.integer("prompts")},
+              {"hosts", row.parsed_json("hosts")},   {"example", row.integer("example")}};
+    });
   }));
 }
 
@@ -156,6 +179,7 @@ void add_result_routes(RouteTable& table) {
   table.add("GET", "/campaigns/{id}/prompts", list_prompts, {"cursor", "limit", "state", "text"});
   table.add("GET", "/campaigns/{id}/prompts/{index}", show_prompt);
   table.add("GET", "/campaigns/{id}/chunks", list_chunks, {"cursor", "limit", "state"});
+  table.add("GET", "/campaigns/{id}/failures", list_failures, {"cursor", "limit"});
   table.add("GET", "/campaigns/{id}/export", export_results, {"format", "state"});
   table.add("GET", "/campaigns/{id}/files", list_result_files, {"cursor", "limit"});
   table.add("GET", "/campaigns/{id}/files/{name}", send_result_file);

@@ -1,34 +1,9 @@
 #include "server/api/routes.hpp"
 
-#include "common/base/error.hpp"
+#include "server/api/gate.hpp"
 #include "server/campaigns/campaign.hpp"
 
 namespace promptherd::api {
-namespace {
-
-std::string bearer_token(const http::Request& request) {
-  const std::string header = request.header("authorization");
-  return lower_case(header).starts_with("bearer ") ? std::string(trim(header.substr(7))) : "";
-}
-
-void pass_gate(Services& services, http::Request& request, http::Access access) {
-  if (access == http::Access::open) return;
-  const std::string token = bearer_token(request);
-  if (access == http::Access::worker) {
-    const auto job = services.store.read([&](Database& db) { return job_with_token(db, token); });
-    if (!job) fail(ErrorKind::unauthorized, "this route takes the token of a live job, and this is none.");
-    request.job = *job;
-    return;
-  }
-  if (!same_secret(token, services.token)) {
-    fail(ErrorKind::unauthorized,
-         "{}. Send 'Authorization: Bearer TOKEN', with the token from server.json in the server's home.",
-         token.empty() ? "this route needs a token" : "the token is wrong");
-  }
-  request.guard = services.lifetime.enter();
-}
-
-}  // namespace
 
 http::Router make_router(Services& services) {
   RouteTable table(services);
@@ -62,7 +37,10 @@ void RouteTable::add(std::string method, const std::string& pattern, Opener open
 }
 
 http::Route& RouteTable::add_route(std::string method, const std::string& pattern, std::vector<std::string> options) {
-  const auto access = pattern.starts_with("/worker/") ? http::Access::worker : http::Access::user;
+  // A script holds the pool's setup lines, and a log whatever those print, so they may hold secrets.
+  const bool is_private = pattern.ends_with("/script") || pattern.ends_with("/job") || pattern.ends_with("/log");
+  auto access = method == "GET" && !is_private ? http::Access::reader : http::Access::owner;
+  if (pattern.starts_with("/worker/")) access = http::Access::worker;
   return routes_.emplace_back(http::Route{std::move(method), "/api/v1" + pattern, access, std::move(options)});
 }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "server/api/lifetime.hpp"
+#include "server/api/tokens.hpp"
 #include "server/fleet/fleet.hpp"
 #include "server/http/router.hpp"
 #include "server/intake/pulls.hpp"
@@ -14,7 +15,7 @@ namespace promptherd::api {
 // What handlers work with. It outlives the router.
 struct Services {
   Home home;
-  std::string token;
+  std::vector<std::string> host_names;
   bool on_demand = false;
   ResultFiles result_files;
   Store& store;
@@ -23,6 +24,7 @@ struct Services {
   Fleet& fleet;
   Pulls& pulls;
   Lifetime& lifetime;
+  Tokens& tokens;
 };
 
 http::Router make_router(Services& services);
@@ -38,7 +40,7 @@ class RouteTable {
 
   explicit RouteTable(Services& services) : services_(services) {}
 
-  // Those under /worker take a job's token, and the rest the user's.
+  // Those under /worker take a job's token, and the rest a person's. The read-only one opens most GET routes.
   void add(std::string method, const std::string& pattern, Handler handler, std::vector<std::string> options = {});
   void add(std::string method, const std::string& pattern, Opener opener, std::vector<std::string> options = {});
 

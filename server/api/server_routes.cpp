@@ -1,6 +1,7 @@
 // Routes about the server itself.
 #include "common/base/environment.hpp"
 #include "server/api/replies.hpp"
+#include "server/export/backup.hpp"
 
 namespace promptherd::api {
 namespace {
@@ -33,6 +34,18 @@ Response stop(Services& services, const Request& request) {
   return http::json_response({{"cancelled_jobs", cancelled}});
 }
 
+Response show_tokens(Services& services, const Request& request) {
+  const bool rotate = expect_boolean(request.json({"rotate"}).value("rotate", Json(false)), "'rotate'");
+  const Tokens::Pair tokens = rotate ? services.tokens.rotate() : services.tokens.current();
+  return http::json_response({{"token", tokens.full}, {"read_only_token", tokens.read_only}});
+}
+
+Response back_up(Services& services, const Request& request) {
+  const fs::path folder = expect_string(request.json({"folder"}).value("folder", Json()), "'folder'");
+  const BackupSize size = make_backup(services.home, folder);
+  return http::json_response({{"folder", folder.string()}, {"campaigns", size.campaigns}, {"files", size.files}});
+}
+
 Response wake(Services& services, const Request& request) {
   services.fleet.wake();
   return show(services, request);
@@ -48,6 +61,8 @@ void add_server_routes(RouteTable& table) {
   table.add("GET", "/server", show);
   table.add("GET", "/server/log", send_log, {"offset"});
   table.add("POST", "/server/stop", stop);
+  table.add("POST", "/server/tokens", show_tokens);
+  table.add("POST", "/server/backup", back_up);
   table.add("POST", "/server/wake", wake);
   table.add("POST", "/server/release", release);
 }

@@ -32,10 +32,12 @@ CampaignSpec spec_from(const Rows& row) {
           .load_timeout = Duration(row.integer("load_timeout_ms"))};
 }
 
-// A command or a folder may change between two campaigns, so only a commit of the Hub lets them share an engine.
+// A command, a folder or a LoRA may change between two campaigns, so only a commit of the Hub lets them share an
+// engine.
 std::string engine_key(const Campaign& campaign) {
   const CampaignSpec& spec = campaign.spec;
-  if (spec.revision.empty()) return campaign_label(campaign.id);
+  const bool has_own_files = find_member(spec.params, "lora") != nullptr || find_member(spec.params, "vae") != nullptr;
+  if (spec.revision.empty() || has_own_files) return campaign_label(campaign.id);
   std::map<std::string, Json> loading;
   for (const auto& param : spec.params.items()) {
     const ParamSpec* known = find_param(param.key(), spec.kind);

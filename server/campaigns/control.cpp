@@ -1,12 +1,14 @@
 #include "server/campaigns/control.hpp"
 
 #include "common/base/error.hpp"
+#include "server/campaigns/hosts.hpp"
 
 namespace promptherd {
 namespace {
 
 void clear_obstacles(Database& db, CampaignId id) {
   db.run("UPDATE campaigns SET paused = 0, load_failures = 0 WHERE id = ?1", {id});
+  end_exclusions(db, id);
 }
 
 }  // namespace
@@ -40,6 +42,9 @@ void retry_campaign(Database& db, CampaignId id) {
   const Campaign campaign = load_campaign(db, id);
   db.run("UPDATE campaigns SET paused = ?2, load_failures = 0 WHERE id = ?1",
          {id, campaign.paused && campaign.counts.unfinished() > 0});
+  end_exclusions(db, id);
+  // The allowance that they were charged to is gone.
+  db.run("UPDATE attempts SET in_doubt = 0 WHERE campaign_id = ?1 AND in_doubt", {id});
   db.run(R"sql(UPDATE prompts SET state = 'pending', failures = 0, error = NULL
                WHERE campaign_id = ?1 AND state IN ('failed', 'cancelled'))sql",
          {id});
@@ -47,7 +52,7 @@ void retry_campaign(Database& db, CampaignId id) {
 
 void delete_campaign(Database& db, CampaignId id) {
   load_campaign(db, id);
-  for (const char* table : {"attempts", "leases", "appends", "results", "prompts", "chunks"}) {
+  for (const char* table : {"attempts", "hosts", "leases", "appends", "results", "prompts", "chunks"}) {
     db.run(fmt::format("DELETE FROM {} WHERE campaign_id = ?1", table), {id});
   }
   db.run("DELETE FROM campaigns WHERE id = ?1", {id});

@@ -11,7 +11,7 @@ namespace promptherd {
 // Workers hear of it at their next call, finish what is in flight and give back the rest.
 void pause_campaign(Database& db, CampaignId id);
 
-// Also forgets the engine's failures to load, and moves it to `pools` unless that is empty.
+// Also forgets the engine's failures to load and its excluded hosts, and moves it to `pools` unless that is empty.
 void resume_campaign(Database& db, CampaignId id, const std::vector<std::string>& pools);
 
 void cancel_campaign(Database& db, CampaignId id, TimePoint now);

@@ -14,6 +14,7 @@ struct LeaseRecord {
   CampaignId campaign = 0;
   std::int64_t chunk = 0;
   WorkerId worker = 0;
+  std::string host;
   bool open = false;
   TimePoint started_at;
 };
@@ -23,8 +24,20 @@ std::optional<LeaseRecord> find_lease(Database& db, LeaseId id, JobId job);
 
 std::vector<LeaseRecord> open_leases(Database& db, WorkerId worker);
 
-// Hands out the unfinished prompts of the campaign's first waiting chunk. There is one.
-LeaseId open_lease(Database& db, CampaignId campaign, WorkerId worker, TimePoint now);
+// The prompts from `first` to before `end` of a waiting chunk.
+struct Portion {
+  CampaignId campaign = 0;
+  std::int64_t chunk = 0;
+  std::int64_t first = 0;
+  std::int64_t end = 0;
+  bool isolated = false;  // One prompt, for a worker that holds nothing else.
+};
+
+// Hands out those that are pending.
+LeaseId open_lease(Database& db, const Portion& portion, WorkerId worker, TimePoint now);
+
+// The index of its prompt, if it is an isolated one and still running.
+std::optional<std::int64_t> isolated_prompt(Database& db, LeaseId id);
 
 // What the worker needs to know of an open lease.
 wire::Lease describe_lease(Database& db, LeaseId id, const Campaign& campaign);

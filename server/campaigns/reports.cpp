@@ -1,7 +1,7 @@
 #include "server/campaigns/reports.hpp"
 
 #include "common/base/text.hpp"
-#include "server/campaigns/leases.hpp"
+#include "server/campaigns/hosts.hpp"
 
 namespace promptherd {
 namespace {
@@ -12,16 +12,19 @@ struct UnfinishedPrompt {
   std::optional<LeaseId> lease;
   std::int64_t failures = 0;
   bool alone = false;
+  bool retried = false;  // By a person, after it had failed.
+  std::optional<TimePoint> refunded_at;
 };
 
 std::optional<UnfinishedPrompt> find_unfinished(Database& db, const LeaseRecord& lease, std::int64_t index) {
   Rows row = db.query(R"sql(
-    SELECT lease_id, failures, alone FROM prompts
+    SELECT lease_id, failures, alone, attempts > failures AS retried, refunded_at FROM prompts
     WHERE campaign_id = ?1 AND prompt_index = ?2 AND chunk_index = ?3 AND state IN ('pending', 'running'))sql",
                       {lease.campaign, index, lease.chunk});
   if (!row.next()) return std::nullopt;
   return UnfinishedPrompt{row.has("lease_id") ? std::optional(row.integer("lease_id")) : std::nullopt,
-                          row.integer("failures"), row.flag("alone")};
+                          row.integer("failures"), row.flag("alone"), row.flag("retried"),
+                          row.optional_time("refunded_at")};
 }
 
 void note_progress(Database& db, CampaignId campaign, Duration duration, TimePoint now) {
@@ -46,12 +49,23 @@ void store_result(Database& db, const LeaseRecord& lease, const wire::Report& re
          {lease.campaign, report.index});
 }
 
+// A prompt that had the engine to itself has nobody to share the suspicion with.
+bool is_charged(const UnfinishedPrompt& prompt, const wire::Report& report) {
+  return report.outcome != wire::Outcome::suspected || prompt.alone;
+}
+
+// Whether the failure may yet turn out to be the host's or the engine's. There is no such hope for a prompt that fails
+// again after others have succeeded there, so that every loop of refunds ends.
+bool is_in_doubt(const UnfinishedPrompt& prompt, const wire::Report& report, const HostStanding& host) {
+  if (report.outcome == wire::Outcome::refused) return false;
+  return host.is_excluded() || (!prompt.retried && (!prompt.refunded_at || host.succeeded_at < *prompt.refunded_at));
+}
+
 // Returns whether that was the prompt's last chance.
 bool store_failure(Database& db, const LeaseRecord& lease, const UnfinishedPrompt& prompt, const wire::Report& report,
                    const std::string& error) {
   db.run("UPDATE leases SET error = coalesce(error, ?2) WHERE id = ?1", {lease.id, error});
-  // A prompt that had the engine to itself has nobody to share the suspicion with.
-  if (report.outcome == wire::Outcome::suspected && !prompt.alone) {
+  if (!is_charged(prompt, report)) {
     db.run(
         "UPDATE prompts SET state = 'pending', lease_id = NULL, alone = 1 WHERE campaign_id = ?1 AND prompt_index = ?2",
         {lease.campaign, report.index});
@@ -59,10 +73,13 @@ bool store_failure(Database& db, const LeaseRecord& lease, const UnfinishedPromp
   }
   const auto allowed = db.integer("SELECT max_attempts FROM campaigns WHERE id = ?1", {lease.campaign}).value_or(1);
   const bool last = report.outcome == wire::Outcome::refused || prompt.failures + 1 >= allowed;
-  db.run(
-      R"sql(UPDATE prompts SET state = ?3, lease_id = NULL, attempts = attempts + 1, failures = failures + 1, error = ?4
-               WHERE campaign_id = ?1 AND prompt_index = ?2)sql",
-      {lease.campaign, report.index, last ? "failed" : "pending", error});
+  db.run(R"sql(
+    UPDATE prompts SET state = ?3, lease_id = NULL, attempts = attempts + 1, failures = failures + 1, error = ?4
+    WHERE campaign_id = ?1 AND prompt_index = ?2)sql",
+         {lease.campaign, report.index, last ? "failed" : "pending", error});
+  if (!last)
+    db.run("UPDATE chunks SET failed_on = ?3 WHERE campaign_id = ?1 AND chunk_index = ?2",
+           {lease.campaign, lease.chunk, lease.host});
   return last;
 }
 
@@ -81,16 +98,27 @@ bool accept_report(Database& db, JobId job, const wire::Report& report, TimePoin
   if (!prompt || (!success && prompt->lease != lease->id)) return false;
 
   std::string error;
+  std::string_view fault;
   bool ended = true;
+  bool in_doubt = false;
   if (success) {
     store_result(db, *lease, report);
+    note_host_success(db, *lease, now);
   } else {
     error = report.error.empty() ? "the engine failed and gave no reason" : shorten(report.error, max_error_bytes);
     ended = store_failure(db, *lease, *prompt, report, error);
+    fault = is_charged(*prompt, report) ? "prompt" : "engine";
+    in_doubt = fault == "prompt" && is_in_doubt(*prompt, report, standing_of_host(db, lease->campaign, lease->host));
   }
   const Duration duration = std::clamp<Duration>(Duration(report.duration_ms), {}, std::chrono::days(365));
-  db.run("INSERT OR REPLACE INTO attempts VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
-         {lease->campaign, report.index, lease->id, name_of(report.outcome), text_or_null(error), now - duration, now});
+  // A late success takes the place of a loss, but never of a failure that was charged.
+  db.run(R"sql(
+    INSERT INTO attempts (campaign_id, prompt_index, lease_id, host, outcome, fault, in_doubt, error, started_at, ended_at)
+    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
+    ON CONFLICT DO UPDATE SET outcome = ?5, fault = ?6, error = ?8, ended_at = ?10 WHERE fault <> 'prompt')sql",
+         {lease->campaign, report.index, lease->id, lease->host, name_of(report.outcome), text_or_null(fault), in_doubt,
+          text_or_null(error), now - duration, now});
+  if (in_doubt) review_host(db, *lease, error, now);
   if (ended) note_progress(db, lease->campaign, duration, now);
   if (prompt->lease) settle_lease(db, *prompt->lease, now);
   return true;

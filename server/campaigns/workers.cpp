@@ -5,7 +5,7 @@
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "server/campaigns/hand_out.hpp"
-#include "server/campaigns/leases.hpp"
+#include "server/campaigns/hosts.hpp"
 #include "server/campaigns/reports.hpp"
 
 namespace promptherd {
@@ -13,13 +13,9 @@ namespace {
 
 constexpr std::size_t max_reason_bytes = 4000;
 
-constexpr std::string_view lost_workers_sql = R"sql(
-  SELECT w.id, j.ended_at, j.reason FROM workers w JOIN jobs j ON j.id = w.job_id
-  WHERE w.state = 'running' AND (j.ended_at IS NOT NULL OR w.seen_at < ?1))sql";
-
 Worker load_worker(Database& db, WorkerId id, JobId job) {
   Rows row = db.query(R"sql(
-    SELECT j.pool, j.cancelled_at, j.cargo, w.engine_key, w.turn_since, w.loads
+    SELECT j.pool, j.cancelled_at, j.cargo, w.engine_key, w.turn_since, w.loads, w.host
     FROM workers w JOIN jobs j ON j.id = w.job_id
     WHERE w.id = ?1 AND w.job_id = ?2 AND w.state = 'running')sql",
                       {id, job});
@@ -28,18 +24,12 @@ Worker load_worker(Database& db, WorkerId id, JobId job) {
       .id = id,
       .job = job,
       .pool = row.text("pool"),
+      .host = row.text("host"),
       .job_cancelled = row.has("cancelled_at"),
       .engine_key = row.text_or_empty("engine_key"),
       .turn_since = row.optional_time("turn_since").value_or(TimePoint()),
       .loads = static_cast<int>(row.integer("loads")),
       .cargo = row.has("cargo") ? std::optional(row.parsed_json("cargo").get<std::set<std::string>>()) : std::nullopt};
-}
-
-void record_load_failure(Database& db, const LeaseRecord& lease, const std::string& reason, TimePoint now) {
-  Breaker loading = load_campaign(db, lease.campaign).loading;
-  loading.record_failure(lease.started_at, reason, now);
-  db.run("UPDATE campaigns SET load_failures = ?2, load_error = ?3, load_failed_at = ?4 WHERE id = ?1",
-         {lease.campaign, loading.failures, loading.reason, loading.failed_at});
 }
 
 void record_load_success(Database& db, CampaignId campaign) {
@@ -51,13 +41,6 @@ void record_load_time(Database& db, const Worker& worker, TimePoint now) {
   // A later load may have begun long after its lease did.
   if (leases.empty() || worker.loads > 0) return;
   db.run("UPDATE campaigns SET load_ms = ?2 WHERE id = ?1", {leases.front().campaign, now - leases.front().started_at});
-}
-
-void end_worker(Database& db, WorkerId id, std::string_view state, const std::string& reason, TimePoint now) {
-  const std::vector<LeaseRecord> leases = open_leases(db, id);
-  for (const LeaseRecord& lease : leases) take_back_lease(db, lease.id, "lost", reason, now);
-  db.run("UPDATE workers SET state = ?2, reason = ?3, interrupted = ?4, engine_ready = 0 WHERE id = ?1",
-         {id, state, reason, !leases.empty()});
 }
 
 // Returns the campaigns that changed.
@@ -72,8 +55,8 @@ std::set<CampaignId> apply_reports(Database& db, const Worker& worker, const wir
     if (changed.insert(report.campaign).second) record_load_success(db, report.campaign);
   }
   db.run(
-      "UPDATE workers SET seen_at = ?2, engine_ready = ?3, loads = max(loads, ?4), reports = reports + ?5 WHERE id = "
-      "?1",
+      R"sql(UPDATE workers SET seen_at = ?2, engine_ready = ?3, loads = max(loads, ?4), reports = reports + ?5
+               WHERE id = ?1)sql",
       {worker.id, now, request.engine_ready, request.loads, accepted});
   return changed;
 }
@@ -90,14 +73,18 @@ void apply_releases(Database& db, const Worker& worker, const wire::SyncRequest&
 }
 
 // Brings the worker's list of leases into line with ours.
-void compare_leases(Database& db, const Worker& worker, const wire::SyncRequest& request, wire::SyncReply& reply) {
+void compare_leases(Database& db, const Worker& worker, const wire::SyncRequest& request, wire::SyncReply& reply,
+                    TimePoint now) {
   std::set<LeaseId> unconfirmed(request.held.begin(), request.held.end());
   std::map<CampaignId, Campaign> campaigns;
   for (const LeaseRecord& lease : open_leases(db, worker.id)) {
     if (!campaigns.contains(lease.campaign)) campaigns[lease.campaign] = load_campaign(db, lease.campaign);
     const Campaign& campaign = campaigns[lease.campaign];
     if (unconfirmed.erase(lease.id) == 0) reply.leases.push_back(describe_lease(db, lease.id, campaign));
-    if (campaign.paused || !campaign.uses(worker.pool)) reply.recalled.push_back(lease.id);
+    if (campaign.paused || !campaign.uses(worker.pool) ||
+        standing_of_host(db, campaign.id, worker.host).is_resting(now)) {
+      reply.recalled.push_back(lease.id);
+    }
   }
   reply.closed.assign(unconfirmed.begin(), unconfirmed.end());
   for (const auto& [id, campaign] : campaigns) {
@@ -137,7 +124,7 @@ SyncOutcome sync_worker(Database& db, JobId job, const wire::SyncRequest& reques
   } else if (worker.job_cancelled) {
     reply.stop = "its job was cancelled";
   } else {
-    compare_leases(db, worker, request, reply);
+    compare_leases(db, worker, request, reply, now);
     if (reply.leases.empty()) reply.leases = hand_out(db, worker, request, now);
   }
 
@@ -152,18 +139,24 @@ SyncOutcome sync_worker(Database& db, JobId job, const wire::SyncRequest& reques
   return outcome;
 }
 
-int rescue_workers(Database& db, TimePoint silent_before, TimePoint now) {
-  std::map<WorkerId, std::string> lost;
-  for (Rows rows = db.query(lost_workers_sql, {silent_before}); rows.next();) {
-    lost[rows.integer("id")] =
-        rows.has("ended_at") ? "its job ended: " + rows.text_or_empty("reason") : "it stopped calling the server";
+void end_worker(Database& db, WorkerId id, std::string_view state, const std::string& reason, TimePoint now) {
+  const std::vector<LeaseRecord> leases = open_leases(db, id);
+  for (const LeaseRecord& lease : leases) {
+    db.run(R"sql(INSERT OR IGNORE INTO attempts
+                   (campaign_id, prompt_index, lease_id, host, outcome, fault, error, started_at, ended_at)
+                 SELECT campaign_id, prompt_index, ?1, ?2, 'lost', 'scheduler', ?3, ?4, ?5 FROM prompts WHERE lease_id = ?1)sql",
+           {lease.id, lease.host, reason, lease.started_at, now});
+    take_back_lease(db, lease.id, "lost", reason, now);
   }
-  for (const auto& [id, reason] : lost) end_worker(db, id, "lost", "the worker was lost, as " + reason, now);
-  return static_cast<int>(lost.size());
+  db.run("UPDATE workers SET state = ?2, reason = ?3, interrupted = ?4, engine_ready = 0 WHERE id = ?1",
+         {id, state, reason, !leases.empty()});
 }
 
-bool any_worker_lost(Database& db, TimePoint silent_before) {
-  return db.query(lost_workers_sql, {silent_before}).next();
+void record_load_failure(Database& db, const LeaseRecord& lease, const std::string& reason, TimePoint now) {
+  Breaker loading = load_campaign(db, lease.campaign).loading;
+  loading.record_failure(lease.started_at, reason, now);
+  db.run("UPDATE campaigns SET load_failures = ?2, load_error = ?3, load_failed_at = ?4 WHERE id = ?1",
+         {lease.campaign, loading.failures, loading.reason, loading.failed_at});
 }
 
 }  // namespace promptherd

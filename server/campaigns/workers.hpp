@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "server/campaigns/campaign.hpp"
+#include "server/campaigns/leases.hpp"
 
 namespace promptherd {
 
@@ -14,6 +14,7 @@ struct Worker {
   WorkerId id = 0;
   JobId job = 0;
   std::string pool;
+  std::string host;
   bool job_cancelled = false;
   std::string engine_key;  // Of its last lease.
   TimePoint turn_since;
@@ -34,11 +35,10 @@ struct SyncOutcome {
 // One call of a worker: applies what it reports, then hands it work. Throws not_found if it was given up.
 SyncOutcome sync_worker(Database& db, JobId job, const wire::SyncRequest& request, TimePoint now);
 
-// Gives up the workers whose job has ended or that were last seen before `silent_before`, and returns their prompts to
-// the queue. Returns how many there were.
-int rescue_workers(Database& db, TimePoint silent_before, TimePoint now);
+// Returns its prompts to the queue, at no cost to them. `state` is left or lost.
+void end_worker(Database& db, WorkerId id, std::string_view state, const std::string& reason, TimePoint now);
 
-// Whether rescue_workers would find any.
-bool any_worker_lost(Database& db, TimePoint silent_before);
+// Counts against the campaign that the engine of this lease did not get ready.
+void record_load_failure(Database& db, const LeaseRecord& lease, const std::string& reason, TimePoint now);
 
 }  // namespace promptherd

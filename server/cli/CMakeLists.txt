@@ -19,10 +19,10 @@ promptherd_library(server_cli
     program.cpp
     campaigns/campaign.cpp campaigns/failures.cpp campaigns/follow.cpp campaigns/lookup.cpp
     campaigns/prompt_file.cpp campaigns/submission.cpp
-    commands/cancel.cpp commands/delete.cpp commands/export.cpp commands/jobs.cpp commands/list.cpp
-    commands/logs.cpp commands/pause.cpp commands/pull.cpp commands/resume.cpp commands/retry.cpp commands/run.cpp
-    commands/serve.cpp commands/status.cpp commands/stop.cpp commands/submit.cpp commands/watch.cpp
-    commands/doctor.cpp commands/init.cpp
+    commands/backup.cpp commands/cancel.cpp commands/delete.cpp commands/doctor.cpp commands/export.cpp
+    commands/init.cpp commands/jobs.cpp commands/list.cpp commands/logs.cpp commands/pause.cpp commands/pull.cpp
+    commands/resume.cpp commands/retry.cpp commands/run.cpp commands/serve.cpp commands/status.cpp commands/stop.cpp
+    commands/submit.cpp commands/token.cpp commands/watch.cpp
     doctor/checks.cpp doctor/journey.cpp doctor/node.cpp doctor/probe.cpp
     init/draft.cpp init/gridengine.cpp init/htcondor.cpp init/pool_file.cpp init/sites.cpp init/slurm.cpp
     init/survey.cpp

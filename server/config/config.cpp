@@ -43,9 +43,11 @@ Config parse_config(std::string_view toml, const std::string& file, int local_gp
   Config config{.file = file};
 
   const Json server_keys = document.value("server", Json::object());
-  const Table server(server_keys, "[server]",
-                     {"listen", "tls_listen", "advertise", "default_pool", "lease_timeout", "scheduler_timeout"});
+  const Table server(
+      server_keys, "[server]",
+      {"listen", "tls_listen", "advertise", "public_url", "default_pool", "lease_timeout", "scheduler_timeout"});
   server.read("tls_listen", config.tls_listen);
+  server.read("public_url", config.public_url);
   server.read("advertise", config.advertise);
   server.read("scheduler_timeout", config.scheduler_timeout, std::chrono::seconds(1));
   server.read("listen", config.listen);

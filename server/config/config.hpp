@@ -23,6 +23,7 @@ struct Config {
   std::string listen;
   std::string tls_listen;
   std::vector<std::string> advertise;
+  std::string public_url;
   std::string default_pool;
   Duration scheduler_timeout = std::chrono::seconds(20);
   Duration lease_timeout = std::chrono::seconds(60);

@@ -1,6 +1,7 @@
 #include "server/config/directives.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"

@@ -1,6 +1,7 @@
 #include "server/config/pool.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
@@ -79,7 +80,7 @@ void read_resources(Pool& pool, const Table& table) {
   table.read("cpus", pool.cpus, 1, 4096);
   if (table.has("memory")) pool.memory_mib = expect_mebibytes(table.at("memory"), table.place("memory"));
   if (table.has("walltime") && !table.at("walltime").is_string()) {
-    refuse("{} needs a unit, as in \"2h\" or \"90m\".", table.place("walltime"));
+    refuse(R"({} needs a unit, as in "2h" or "90m".)", table.place("walltime"));
   }
   table.read("walltime", pool.walltime, 1s);
   table.read("max_jobs", pool.max_jobs, 1, 10'000);

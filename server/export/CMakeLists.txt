@@ -1,1 +1,1 @@
-promptherd_library(server_export SOURCES results.cpp PUBLIC server_store)
+promptherd_library(server_export SOURCES backup.cpp results.cpp PUBLIC server_store)

@@ -1,5 +1,7 @@
 #include "server/export/results.hpp"
 
+#include <fmt/format.h>
+
 #include "common/base/text.hpp"
 
 namespace promptherd {

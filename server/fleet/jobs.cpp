@@ -1,5 +1,7 @@
 #include "server/fleet/jobs.hpp"
 
+#include <fmt/format.h>
+
 #include "common/system/hash.hpp"
 
 namespace promptherd {

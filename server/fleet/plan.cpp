@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "server/campaigns/hand_out.hpp"
+#include "server/campaigns/hosts.hpp"
 
 namespace promptherd {
 namespace {
@@ -30,9 +31,11 @@ Backlog measure_backlog(Database& db, const Pool& pool, TimePoint now) {
     if (campaign.paused || !campaign.uses(pool.name) || (loading.is_open() && !loading.is_due(now))) continue;
     const wire::EngineSpec engine = campaign.engine();
     if (backlog.wanted.insert(engine.key).second) backlog.engines.push_back(engine);
-    if (!may_load(db, campaign, now)) continue;
-    const std::int64_t limit = std::min(loading.failures > 0 ? 1 : std::int64_t{pool.max_jobs} * pool.workers_per_job(),
-                                        workers_worth_adding(campaign, workers_on(db, campaign.id), now));
+    const auto blocked = blocked_until(host_standings(db, campaign.id));
+    if (!may_load(db, campaign, now) || blocked > now) continue;
+    const std::int64_t limit =
+        std::min(loading.failures > 0 || blocked ? 1 : std::int64_t{pool.max_jobs} * pool.workers_per_job(),
+                 workers_worth_adding(campaign, workers_on(db, campaign.id), now));
     const std::int64_t chunks = waiting_chunks(db, campaign.id, limit);
     backlog.waiting_chunks += chunks;
     if (chunks > 0) backlog.waiting.insert(engine.key);

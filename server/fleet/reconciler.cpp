@@ -5,8 +5,8 @@
 #include "common/base/error.hpp"
 #include "common/system/hash.hpp"
 #include "common/system/log.hpp"
-#include "server/campaigns/workers.hpp"
 #include "server/fleet/plan.hpp"
+#include "server/fleet/record_verdict.hpp"
 
 namespace promptherd {
 namespace {
@@ -144,42 +144,13 @@ void Reconciler::apply(const Job& job, const ListedJob* listed, const Config& co
     context_.store.write(
         [&](Database& db) { db.run("UPDATE jobs SET scheduler_id = ?2 WHERE id = ?1", {job.id, listed->id}); });
   }
-  if (verdict.action == Verdict::Action::cancel || verdict.action == Verdict::Action::end) {
-    apply_end(job, verdict, pool);
-  } else if (verdict.action == Verdict::Action::doubt) {
-    if (job.gone_since) return;
-    context_.store.write([&](Database& db) { db.run("UPDATE jobs SET gone_since = ?2 WHERE id = ?1", {job.id, now}); });
-  } else {
-    if (!job.gone_since && job.state == verdict.state && job.reason == verdict.reason) return;
-    context_.store.write([&](Database& db) {
-      db.run(R"sql(UPDATE jobs SET state = ?2, reason = iif(cancelled_at IS NULL, ?3, reason),
-                                   gone_since = NULL, started_at = iif(?2 = 'running', coalesce(started_at, ?4), NULL)
-                   WHERE id = ?1 AND state = ?5)sql",
-             {job.id, verdict.state, text_or_null(verdict.reason), now, job.state});
-    });
-    if (job.state == verdict.state) return;
-  }
-  changed_at_ = now;
-}
+  if (is_already_recorded(job, verdict)) return;
+  const std::string excerpt = verdict.trouble ? context_.files.log_excerpt(job.id) : "";
+  context_.store.write([&](Database& db) { record_verdict(db, job, verdict, pool, excerpt, now); });
+  if (job.state != verdict.state) changed_at_ = now;
 
-void Reconciler::apply_end(const Job& job, const Verdict& verdict, const Pool* pool) {
-  const TimePoint now = context_.clock();
   const bool ended = verdict.action == Verdict::Action::end;
-  std::string story = fmt::format("job {}: {}", job_label(job.id), verdict.reason);
-  if (verdict.trouble) story += context_.files.log_excerpt(job.id);
-  context_.store.write([&](Database& db) {
-    if (ended) {
-      end_job(db, job.id, verdict.state, verdict.reason, now);
-      rescue_workers(db, TimePoint(), now);
-    } else {
-      request_cancel(db, job.id, verdict.reason, now);
-    }
-    // A worker that found nothing to do is no sign of trouble.
-    if (verdict.trouble && pool != nullptr &&
-        (job.crew.registered == 0 || measure_backlog(db, *pool, now).waiting_chunks > 0)) {
-      record_trouble(db, *pool, *verdict.trouble, story, job.created_at, now);
-    }
-  });
+  if (!ended && verdict.action != Verdict::Action::cancel) return;
   log::info("job {} {}: {}", job_label(job.id), ended ? "ended" : "is being cancelled", last_lines(verdict.reason, 1));
   if (ended) context_.files.retire(job.id);
   context_.changes.ring();

@@ -40,7 +40,6 @@ class Reconciler {
   void poll(const Config& config, const std::vector<Job>& known);
   void explain(const Job& job, ListedJob& listed);
   void apply(const Job& job, const ListedJob* listed, const Config& config);
-  void apply_end(const Job& job, const Verdict& verdict, const Pool* pool);
   void adjust(const Pool& pool);
   bool submit(const Pool& pool, std::span<const wire::EngineSpec> engines);
   void send_cancellations();

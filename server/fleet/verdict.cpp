@@ -1,5 +1,7 @@
 #include "server/fleet/verdict.hpp"
 
+#include <fmt/format.h>
+
 #include "common/base/text.hpp"
 
 namespace promptherd {
@@ -64,6 +66,8 @@ Verdict judge_ended(const Job& job, const ListedJob* listed) {
   // A worker leaves with prompts in hand only when it is told to.
   const bool not_its_fault = from_outside || (said_goodbye && crew.interrupted);
   if (crew.reports == 0) verdict.trouble = not_its_fault ? Trouble::interrupted : Trouble::broken;
+  // Of a process that we merely saw die, nobody can say who killed it.
+  verdict.excused = listed != nullptr && listed->interrupted && !listed->certain;
   return verdict;
 }
 

@@ -29,6 +29,7 @@ struct Verdict {
   std::string state{};
   std::string reason{};
   std::optional<Trouble> trouble{};  // Set if it came to nothing.
+  bool excused = false;              // The scheduler says that it was ended from outside.
 };
 
 // `listed` is null if the listing lacks the job. Reads no clock, database or scheduler.

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include <fmt/ranges.h>
+
 #include "common/base/text.hpp"
+#include "server/campaigns/hosts.hpp"
 
 namespace promptherd {
 namespace {
@@ -33,6 +36,19 @@ std::string describe_jobs(const Pool& pool, const std::vector<Job>& jobs, const 
     return fmt::format("the workers of pool {} are busy with other campaigns", pool.name);
   }
   return "waiting for a worker of pool " + pool.name;
+}
+
+// Whether a job that is on its way, or a worker that has not failed yet, may do better than the hosts so far.
+bool has_untried_worker(Database& db, const Campaign& campaign) {
+  Rows rows = db.query(R"sql(
+    SELECT j.pool FROM jobs j LEFT JOIN workers w ON w.job_id = j.id
+    WHERE j.ended_at IS NULL AND j.cancelled_at IS NULL
+      AND (w.id IS NULL OR w.state = 'running' AND w.host NOT IN (SELECT host FROM hosts WHERE campaign_id = ?1)))sql",
+                       {campaign.id});
+  while (rows.next()) {
+    if (campaign.uses(rows.text("pool"))) return true;
+  }
+  return false;
 }
 
 Standing standing_in(Database& db, const std::string& name, const Campaign& campaign, const Config& config,
@@ -67,6 +83,14 @@ Standing standing_of(Database& db, const Campaign& campaign, const Config& confi
     return {loading.is_open() ? "blocked" : "active",
             fmt::format("the engine failed to start {}: {}", count_of(loading.failures, "time"), loading.reason),
             loading.next_try()};
+  }
+  const std::vector<HostStanding> hosts = host_standings(db, campaign.id);
+  if (const auto until = blocked_until(hosts); until && !has_untried_worker(db, campaign)) {
+    const std::string others = hosts.size() > 1 ? " and " + count_of(std::ssize(hosts) - 1, "other host") : "";
+    return {"blocked",
+            fmt::format("every prompt fails on {}{}, and none was charged for it: {}", hosts.front().host, others,
+                        hosts.front().exclusion.reason),
+            until};
   }
   if (campaign.counts.running > 0) return {"active", is_computing(db, campaign) ? "" : "the engine is loading"};
   if (!fleet.is_awake())

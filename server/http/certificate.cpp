@@ -3,6 +3,7 @@
 #include <array>
 #include <memory>
 
+#include <fmt/ranges.h>
 #include <openssl/pem.h>
 #include <openssl/x509.h>
 

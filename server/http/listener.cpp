@@ -82,7 +82,7 @@ class Listener::State {
 
 Listener::Listener() : state_(std::make_unique<State>()) {}
 
-Listener::~Listener() { stop(); }
+Listener::~Listener() { stop(); }  // NOLINT(bugprone-exception-escape): joining our own threads does not fail.
 
 Bound Listener::open(const std::string& address) {
   const tcp::endpoint wanted = endpoint_of(address);

@@ -4,6 +4,7 @@
 
 #include <boost/url/parse.hpp>
 #include <boost/url/url_view.hpp>
+#include <fmt/ranges.h>
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
@@ -60,7 +61,7 @@ const Route* Router::admit(Request& request, Response& refusal) const {
     return &route;
   }
 
-  gate_(request, Access::user);
+  gate_(request, Access::reader);
   if (allowed.empty()) {
     refusal = problem(404, "Not Found", "there is no such route. Those of the API start with /api/v1/.");
   } else {

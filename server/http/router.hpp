@@ -9,13 +9,13 @@
 
 namespace promptherd::http {
 
-enum class Access { open, user, worker };
+enum class Access { open, reader, owner, worker };
 
 // Handlers may block. They run on a pool of threads, never on the event loop.
 struct Route {
   std::string method;
   std::string pattern;  // A segment such as {id} matches any one.
-  Access access = Access::user;
+  Access access = Access::owner;
   std::vector<std::string> options{};  // The query parameters that it takes.
   std::function<Response(const Request&)> handle{};
   std::function<Receiver(const Request&)> receive{};  // In place of `handle`.

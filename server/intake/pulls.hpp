@@ -1,11 +1,13 @@
 // From what a user calls a model to a folder that the engine can load.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <future>
 #include <list>
 #include <memory>
 #include <mutex>
+#include <thread>
 
 #include "common/base/params.hpp"
 #include "common/system/bell.hpp"

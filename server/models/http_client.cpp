@@ -7,6 +7,7 @@
 #include <system_error>
 
 #include <curl/curl.h>
+#include <fmt/format.h>
 
 #include "common/base/text.hpp"
 

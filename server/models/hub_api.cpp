@@ -1,5 +1,7 @@
 #include "server/models/hub_api.hpp"
 
+#include <fmt/format.h>
+
 #include "common/base/text.hpp"
 #include "common/system/hash.hpp"
 

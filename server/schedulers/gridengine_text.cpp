@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include <boost/property_tree/xml_parser.hpp>
+#include <fmt/ranges.h>
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"

@@ -31,7 +31,7 @@ class HTCondor : public Scheduler {
 
   Submitted check(const JobRequest& request) const override {
     const Pool& pool = request.pool;
-    const Submitted answer =
+    Submitted answer =
         htcondor::read_dry_run(run_submit(request, {"condor_submit", "-dry-run", "/dev/null", description_file()}));
     if (answer.outcome != Submitted::Outcome::accepted) return answer;
     if (!pool.queue.empty()) {

@@ -1,5 +1,7 @@
 #include "server/schedulers/htcondor_text.hpp"
 
+#include <fmt/ranges.h>
+
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 

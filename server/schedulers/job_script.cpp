@@ -1,5 +1,7 @@
 #include "server/schedulers/job_script.hpp"
 
+#include <fmt/format.h>
+
 #include "common/base/environment.hpp"
 #include "common/base/text.hpp"
 

@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include <fcntl.h>
+#include <fmt/ranges.h>
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/ranges.h>
+
 #include "common/base/text.hpp"
 
 namespace promptherd::slurm {
@@ -9,11 +11,9 @@ namespace {
 
 // Whether the text has one of the options, as in "--mem=1G", "--mem 1G" or "-pgpu".
 bool has_option(std::string_view text, Words options) {
-  for (const std::string& word : split(replace_all(text, "\n", " "), ' ')) {
-    const std::string_view name = std::string_view(word).substr(0, word.starts_with("--") ? word.find('=') : 2);
-    if (is_one_of(name, options)) return true;
-  }
-  return false;
+  return std::ranges::any_of(split(replace_all(text, "\n", " "), ' '), [&](std::string_view word) {
+    return is_one_of(word.substr(0, word.starts_with("--") ? word.find('=') : 2), options);
+  });
 }
 
 // Sites tell their users to export these, so they count unless the pool says otherwise.

@@ -44,11 +44,13 @@ HomeLock::~HomeLock() {
 }
 
 void HomeLock::publish(const ServerRecord& record) {
+  const std::scoped_lock lock(mutex_);
   published_ = record;
   home_.write_record(record);
 }
 
 bool HomeLock::renew() {
+  const std::scoped_lock lock(mutex_);
   const auto owner = home_.read_record();
   if (owner) {
     if (is_ours(*owner)) utimensat(AT_FDCWD, home_.server_file().c_str(), nullptr, 0);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mutex>
 #include <optional>
 
 #include "common/base/clock.hpp"
@@ -17,7 +18,7 @@ class HomeLock {
   HomeLock& operator=(const HomeLock&) = delete;
   ~HomeLock();
 
-  // Tells clients where the server listens, until this object goes.
+  // Tells clients where the server listens, until this object goes. Any thread may call this and renew().
   void publish(const ServerRecord& record);
 
   // To be called every few seconds. False if another server has taken the home, and this one must stop.
@@ -28,6 +29,7 @@ class HomeLock {
 
   Home home_;
   std::optional<File> lock_;
+  std::mutex mutex_;
   ServerRecord published_;
 };
 

@@ -1,11 +1,9 @@
 """The example's thousand cats on a real Slurm, whose jobs keep being cancelled."""
 
-import os
 import random
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 from PIL import Image
 
@@ -16,12 +14,6 @@ from parity.pipelines import make_tiny_sdxl
 POOL = '[pools.gpu]\nscheduler = "slurm"\nqueue = "gpu"\ngpus = 1\ncpus = 1\ndevice = "cpu"\nmax_jobs = 3\n'
 SETTINGS = ["--model", "sdxl", "--set", "dtype=fp32", "--set", "steps=2", "--seed", "1"]
 CANCELLATIONS = 8
-
-
-def find_example():
-    """The tests run from a copy, which may lack the examples. tests/cluster/run then came here from the checkout."""
-    checkout = ROOT if (ROOT / "examples").exists() else Path(os.environ["OLDPWD"])
-    return checkout / "examples/cats.py"
 
 
 def start_example(herd, *arguments):
@@ -39,7 +31,7 @@ def images_of(run, folder):
 
 
 def test_a_thousand_cats_come_out_the_same_while_jobs_are_cancelled(herd):
-    shutil.copy(find_example(), herd.folder)
+    shutil.copy(ROOT / "examples/cats.py", herd.folder)
     herd.configure(POOL)
     for file in make_tiny_sdxl(herd.folder / "sdxl").rglob("*"):
         shutil.chown(file, herd.user)

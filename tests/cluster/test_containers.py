@@ -10,9 +10,9 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from stand_ins import container_table, exported_files, load_failure, runtime_calls, submit_script, use_runtimes
 
 from harness import PUPPET, ROOT, is_alive, wait_until
+from stand_ins import container_table, exported_files, load_failure, runtime_calls, submit_script, use_runtimes
 
 each_runtime = pytest.mark.parametrize("runtime", ["apptainer", "podman", "docker"])
 # It ignores the end of its input and every signal that it can.

@@ -40,7 +40,7 @@ def assert_draws_as_the_local_pool_does(herd, model):
 
 
 def out_of_sight():
-    """A pool whose jobs start again in a mount namespace without the homes, the model, the build and its environment."""
+    """A pool whose jobs restart in a mount namespace without the homes, the model, the build and its environment."""
     hidden = [BIN, ROOT / "work", ROOT / "tests", Path(sys.prefix)]
     inside = "; ".join(f"mount -t tmpfs none {shlex.quote(str(path))}" for path in hidden)
     again = f'[ -n "$HIDDEN" ] || HIDDEN=yes exec unshare -rm sh -ec {shlex.quote(inside + '; exec bash "$0"')} "$0"'

@@ -45,9 +45,8 @@ def node(herd):
 
 def configure(herd, server="", pool=""):
     waits = '[ -n "$ON_NODE" ] || { touch started; exec sleep 900; }'
-    herd.configure(
-        f"[server]\n{server}\n[pools.gpu]\nscheduler = 'slurm'\ndevice = 'cpu'\nmax_jobs = 1\nsetup = ['{waits}']\n{pool}"
-    )
+    slurm = f"scheduler = 'slurm'\ndevice = 'cpu'\nmax_jobs = 1\nsetup = ['{waits}']"
+    herd.configure(f"[server]\n{server}\n[pools.gpu]\n{slurm}\n{pool}")
 
 
 def test_a_campaign_runs_through_the_one_address_that_works_and_outlives_a_restart(herd, node):

@@ -2,9 +2,8 @@
 
 import shutil
 
-from stand_ins import FOLDER, OUTPUTS, SCRIPT, script_runs
-
 from harness import read_lines
+from stand_ins import FOLDER, OUTPUTS, SCRIPT, script_runs
 
 
 def test_the_images_that_a_script_skipped_in_silence_are_drawn_again(herd):

@@ -5,9 +5,9 @@ import os
 import signal
 
 import pytest
-from stand_ins import container_table, load_failure, runtime_calls, script_runs, submit_script, use_runtimes
 
 from harness import PUPPET, wait_until
+from stand_ins import container_table, load_failure, runtime_calls, script_runs, submit_script, use_runtimes
 
 IMAGE = "registry.example#team/image:1"
 

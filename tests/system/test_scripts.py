@@ -5,9 +5,9 @@ import shutil
 import signal
 
 import pytest
-from stand_ins import FOLDER, OUTPUTS, SCRIPT, exported_files, script_runs, submit_script
 
 from harness import is_alive, read_lines, wait_until
+from stand_ins import FOLDER, OUTPUTS, SCRIPT, exported_files, script_runs, submit_script
 
 
 def outcomes(results):

@@ -30,6 +30,8 @@ CommandSpec init_spec();
 CommandSpec doctor_spec();
 CommandSpec pull_spec();
 CommandSpec serve_spec(Serve serve);
+CommandSpec backup_spec();
+CommandSpec token_spec();
 CommandSpec stop_spec();
 
 }  // namespace promptherd::cli

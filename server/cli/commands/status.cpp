@@ -42,6 +42,21 @@ void say_pools_in_trouble(Connection& connection, const Campaign& campaign) {
   }
 }
 
+void say_blame(Connection& connection, const Campaign& campaign) {
+  for (const Json& host : campaign.json.value("excluded_hosts", Json::array())) {
+    if (contains(campaign.waiting, text_of(host, "reason"))) continue;
+    say("\nHost {} fails every prompt, and is excluded:\n{}", text_of(host, "host"),
+        indent(text_of(host, "reason"), "  "));
+  }
+  std::vector<Row> rows = {{"FAULT", "ATTEMPTS", "PROMPTS", "CAUSE"}};
+  for (const Json& group : get_items(connection, "/campaigns/" + campaign.id + "/failures", {}, 5)) {
+    rows.push_back({text_of(group, "fault"), text_of(group, "attempts"), text_of(group, "prompts"),
+                    shorten(text_of(group, "cause"), 100)});
+  }
+  if (rows.size() > 1)
+    say("\nAttempts without a result (only the prompt's own fault is charged):\n{}", indent(format_table(rows), "  "));
+}
+
 int status(const Arguments& arguments) {
   Connection connection(arguments.value("home"));
   const Campaign campaign = campaign_to_read(connection, arguments.operand);
@@ -56,6 +71,7 @@ int status(const Arguments& arguments) {
     say("\n{}:\n{}", campaign.state == "blocked" ? "Blocked" : "Waiting", indent(campaign.waiting, "  "));
   }
   if (!campaign.is_finished()) say_pools_in_trouble(connection, campaign);
+  say_blame(connection, campaign);
   if (campaign.failed > 0) {
     say("\nFailed:\n{}\n{} tries them again.", describe_failures(connection, campaign),
         connection.hint("retry " + campaign.id));

@@ -155,7 +155,8 @@ TEST_F(Cache, waits_for_pythons_lock_and_takes_its_download) {
   int polls = -1;
   hooks.before_weights = [&](const fs::path&) { polls = 0; };
   hooks.cancelled = [&] {
-    if (polls >= 0 && ++polls == 2) {
+    if (polls >= 0) ++polls;
+    if (polls == 2) {
       put(blob("model.safetensors"), weights);
       flock(lock.descriptor(), LOCK_UN);
     }

@@ -1,3 +1,6 @@
+
+#include <fmt/format.h>
+
 #include "tests/unit/models/fixture.hpp"
 
 namespace promptherd {

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <thread>
 
+#include <fmt/format.h>
 #include <httplib.h>
 
 #include "common/base/json.hpp"

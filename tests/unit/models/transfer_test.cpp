@@ -1,6 +1,8 @@
+
 #include <csignal>
 
 #include <arpa/inet.h>
+#include <fmt/format.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 

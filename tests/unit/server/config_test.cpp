@@ -46,7 +46,7 @@ TEST(Config, BadSettingsAreRefusedByName) {
       {"device = 'gpu'", "'device' in [pools.a] cannot be 'gpu'"},
       {"memory = 'lots'", "'memory' in [pools.a]"},
       {"walltime = 60", "needs a unit"},
-      {"queue = \"a\\nb\"", "line break"},
+      {R"(queue = "a\nb")", "line break"},
       {"directives = ['account=lab']", "as an option"},
       {"directives = ['--job-name=x']", "must decide itself"},
       {"cpus = = 1", "line 3"},

@@ -1,3 +1,6 @@
+
+#include <fmt/format.h>
+
 #include "server/schedulers/gridengine_text.hpp"
 #include "tests/unit/support.hpp"
 

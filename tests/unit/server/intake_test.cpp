@@ -1,4 +1,7 @@
+
 #include <random>
+
+#include <fmt/format.h>
 
 #include "server/intake/command_words.hpp"
 #include "server/intake/prompt_file.hpp"

@@ -1,7 +1,7 @@
 #include "server/campaigns/control.hpp"
 #include "server/campaigns/fairness.hpp"
+#include "server/campaigns/losses.hpp"
 #include "server/campaigns/submission.hpp"
-#include "server/campaigns/workers.hpp"
 #include "server/export/results.hpp"
 #include "server/fleet/jobs.hpp"
 #include "server/store/migrate.hpp"
@@ -36,7 +36,7 @@ class Rules : public ::testing::Test {
     return sync_worker(db, worker, request, now).reply;
   }
 
-  wire::Lease take(WorkerId worker) { return call(worker, {.want = 1}).leases.at(0); }
+  wire::Lease take(WorkerId worker) { return call(worker, {.engine_ready = true, .want = 1}).leases.at(0); }
 
   void report(WorkerId worker, const wire::Lease& lease, std::int64_t index, Outcome outcome, const char* text = "") {
     call(worker, {.held = {lease.id}, .reports = {{lease.id, campaign, index, outcome, text}}});
@@ -133,6 +133,30 @@ TEST_F(Rules, AfterAFailedLoadTheNextWaits) {
   now += 1s;
   report(2, take(2), 0, Outcome::done);
   EXPECT_EQ(load_campaign(db, campaign).loading.failures, 0);
+}
+
+TEST_F(Rules, APromptThatWasWithTwoLostWorkersRunsAloneAndIsChargedForAThird) {
+  for (WorkerId worker = 1; worker <= 3; ++worker) {
+    if (worker > 1)
+      register_worker(db, 1, {.protocol = wire::protocol_version, .session = std::to_string(worker)}, now);
+    const WorkerId id = db.integer("SELECT max(id) FROM workers WHERE job_id = 1").value_or(0);
+    const auto leases = sync_worker(db, 1, {.worker = id, .engine_ready = true, .want = 9}, now).reply.leases;
+    EXPECT_EQ(leases.at(0).prompts.size(), worker < 3 ? 4U : 1U);
+    EXPECT_EQ(result(0)["attempts"], 0);
+    now += 1h;
+    rescue_workers(db, now - 1min, now);
+  }
+  EXPECT_EQ(result(0)["attempts"], 1);
+  EXPECT_EQ(result(1)["attempts"], 0);
+}
+
+TEST(EngineKey, IsSharedOnlyWhereNothingThatIsLoadedCanHaveChanged) {
+  const auto shared = [](const CampaignSpec& spec) {
+    return Campaign{1, spec}.engine().key == Campaign{2, spec}.engine().key;
+  };
+  EXPECT_TRUE(shared({.kind = EngineKind::image, .revision = "abc"}));
+  EXPECT_FALSE(shared({.kind = EngineKind::image}));
+  EXPECT_FALSE(shared({.kind = EngineKind::image, .revision = "abc", .params = {{"lora", "/a"}}}));
 }
 
 TEST(Fairness, WorkersSpreadEvenlyAndKeepTheirModelOnATie) {

@@ -2,6 +2,7 @@
 
 #include "common/base/error.hpp"
 #include "server/store/home_lock.hpp"
+#include "server/store/migrate.hpp"
 #include "server/store/result_files.hpp"
 #include "tests/unit/support.hpp"
 
@@ -52,6 +53,22 @@ TEST(Store, AFullDatabaseIsAStorageErrorAndRecovers) {
   store.write([](Database& db) { db.run("PRAGMA max_page_count = 100000"); });
   store.change_setting("large", std::string(100'000, 'x'));
   EXPECT_EQ(count_settings(store), 1);
+}
+
+TEST(Migrate, AFailedMigrationChangesNothingAndTheOldDatabaseIsKept) {
+  const TemporaryFolder folder;
+  std::array migrations = {"CREATE TABLE a (x); INSERT INTO a VALUES (1)", "UPDATE a SET x = 2; NONSENSE"};
+  const auto open = [&](const char* name, std::size_t count) {
+    Database db(folder / name);
+    migrate(db, std::span(migrations).first(count));
+    return db.integer("SELECT x FROM a");
+  };
+  EXPECT_EQ(open("db", 1), 1);
+  EXPECT_THROW(open("db", 2), std::logic_error);
+  EXPECT_EQ(open("db", 1), 1);
+  migrations[1] = "UPDATE a SET x = 2";
+  EXPECT_EQ(open("db", 2), 2);
+  EXPECT_EQ(open("db.format-1", 1), 1);
 }
 
 TEST(HomeLock, ALiveServerOnAnotherHostKeepsItsHomeAndADeadOneLosesIt) {

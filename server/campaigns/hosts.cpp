@@ -1,0 +1,89 @@
+#include "server/campaigns/hosts.hpp"
+
+#include <algorithm>
+
+namespace promptherd {
+namespace {
+
+HostStanding standing_from(const Rows& row) {
+  return {row.text("host"),
+          row.integer("tolerance"),
+          row.time("succeeded_at"),
+          {static_cast<int>(row.integer("failures")), row.text("reason"), row.time("failed_at")}};
+}
+
+void save(Database& db, CampaignId campaign, const HostStanding& standing) {
+  const Breaker& exclusion = standing.exclusion;
+  db.run(R"sql(INSERT OR REPLACE INTO hosts (campaign_id, host, tolerance, succeeded_at, failures, reason, failed_at)
+               VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7))sql",
+         {campaign, standing.host, standing.tolerance, standing.succeeded_at, exclusion.failures, exclusion.reason,
+          exclusion.failed_at});
+}
+
+void refund(Database& db, const LeaseRecord& lease, TimePoint now) {
+  const bool works_elsewhere = std::ranges::any_of(host_standings(db, lease.campaign), [&](const HostStanding& other) {
+    return other.host != lease.host && !other.is_excluded();
+  });
+  db.run(R"sql(
+    UPDATE prompts SET attempts = attempts - owed, failures = failures - owed, refunded_at = ?3,
+                       state = iif(state = 'failed', 'pending', state)
+    FROM (SELECT prompt_index AS doubted, count(*) AS owed FROM attempts INDEXED BY doubted_attempts
+          WHERE campaign_id = ?1 AND host = ?2 AND in_doubt GROUP BY prompt_index)
+    WHERE campaign_id = ?1 AND prompt_index = doubted)sql",
+         {lease.campaign, lease.host, now});
+  db.run("UPDATE attempts SET in_doubt = 0, fault = ?3 WHERE campaign_id = ?1 AND host = ?2 AND in_doubt",
+         {lease.campaign, lease.host, works_elsewhere ? "host" : "engine"});
+}
+
+}  // namespace
+
+HostStanding standing_of_host(Database& db, CampaignId campaign, const std::string& host) {
+  Rows row = db.query("SELECT * FROM hosts WHERE campaign_id = ?1 AND host = ?2", {campaign, host});
+  return row.next() ? standing_from(row) : HostStanding{host};
+}
+
+std::vector<HostStanding> host_standings(Database& db, CampaignId campaign) {
+  std::vector<HostStanding> standings;
+  for (Rows rows = db.query("SELECT * FROM hosts WHERE campaign_id = ?1", {campaign}); rows.next();) {
+    standings.push_back(standing_from(rows));
+  }
+  return standings;
+}
+
+std::optional<TimePoint> blocked_until(const std::vector<HostStanding>& standings) {
+  if (standings.empty() || !std::ranges::all_of(standings, &HostStanding::is_excluded)) return std::nullopt;
+  TimePoint first = TimePoint::max();
+  for (const HostStanding& standing : standings) first = std::min(first, standing.exclusion.next_try());
+  return first;
+}
+
+void note_host_success(Database& db, const LeaseRecord& lease, TimePoint now) {
+  const HostStanding before = standing_of_host(db, lease.campaign, lease.host);
+  const std::int64_t tolerance =
+      before.is_excluded() ? std::min(2 * before.tolerance, std::int64_t{1} << 20U) : before.tolerance;
+  save(db, lease.campaign, {lease.host, tolerance, now});
+  db.run("UPDATE attempts SET in_doubt = 0 WHERE campaign_id = ?1 AND host = ?2 AND in_doubt",
+         {lease.campaign, lease.host});
+}
+
+void review_host(Database& db, const LeaseRecord& lease, const std::string& error, TimePoint now) {
+  HostStanding standing = standing_of_host(db, lease.campaign, lease.host);
+  if (standing.is_excluded()) {
+    standing.exclusion.record_failure(lease.started_at, error, now);
+  } else {
+    const auto doubted = db.integer(R"sql(
+      SELECT count(DISTINCT prompt_index) FROM attempts INDEXED BY doubted_attempts
+      WHERE campaign_id = ?1 AND host = ?2 AND in_doubt)sql",
+                                    {lease.campaign, lease.host});
+    if (doubted < standing.tolerance) return;
+    standing.exclusion = {Breaker::threshold, error, now};
+  }
+  save(db, lease.campaign, standing);
+  refund(db, lease, now);
+}
+
+void end_exclusions(Database& db, CampaignId campaign) {
+  db.run("DELETE FROM hosts WHERE campaign_id = ?1 AND failures > 0", {campaign});
+}
+
+}  // namespace promptherd

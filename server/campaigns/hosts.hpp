@@ -1,0 +1,46 @@
+// How each host fares with a campaign.
+//
+// A broken node fails every prompt at once, and so does a broken engine, but neither is the prompts' fault. So a host's
+// failures since its last success are held in doubt. When too many different prompts are among them, all are refunded
+// and the host is excluded from the campaign, but for a probe at growing intervals. If that is true of every host that
+// has tried, the campaign is blocked.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "server/campaigns/leases.hpp"
+
+namespace promptherd {
+
+// It doubles each time that a host recovers, so that a long stretch of bad prompts is got through.
+inline constexpr std::int64_t first_tolerance = 16;
+
+struct HostStanding {
+  bool is_excluded() const { return exclusion.is_open(); }
+  bool is_resting(TimePoint now) const { return is_excluded() && !exclusion.is_due(now); }
+
+  std::string host;
+  std::int64_t tolerance = first_tolerance;
+  TimePoint succeeded_at{};
+  Breaker exclusion{};
+};
+
+HostStanding standing_of_host(Database& db, CampaignId campaign, const std::string& host);
+
+// Of the hosts that have succeeded or were excluded.
+std::vector<HostStanding> host_standings(Database& db, CampaignId campaign);
+
+// When the first of them may probe, if all are excluded.
+std::optional<TimePoint> blocked_until(const std::vector<HostStanding>& standings);
+
+// The failures that were in doubt stay with their prompts.
+void note_host_success(Database& db, const LeaseRecord& lease, TimePoint now);
+
+// After a failure that is in doubt has been recorded. May refund it with the others.
+void review_host(Database& db, const LeaseRecord& lease, const std::string& error, TimePoint now);
+
+// For a person who has mended something: every host may probe at once.
+void end_exclusions(Database& db, CampaignId campaign);
+
+}  // namespace promptherd
