@@ -30,7 +30,10 @@ void Upkeep::rescue() {
   const TimePoint deadline = now - listening_since_ < timeout ? TimePoint() : now - timeout;
   if (!store_.read([&](Database& db) { return any_worker_lost(db, deadline); })) return;
   // Heartbeats that wait for the writer go ahead of this.
+  // If it fails, so have they, and the silence was not the workers' either.
+  const TimePoint since = std::exchange(listening_since_, now);
   const int lost = store_.write([&](Database& db) { return rescue_workers(db, deadline, now); });
+  listening_since_ = since;
   if (lost > 0) log::warn("gave up {}", count_of(lost, "worker"));
   changes_.ring();
 }

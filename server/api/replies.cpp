@@ -78,7 +78,10 @@ Json view_counts(const Counts& counts) {
 }
 
 Json view_campaign(Services& services, Database& db, const Campaign& campaign) {
-  const Standing standing = standing_of(db, campaign, *services.config.current(), services.fleet);
+  Standing standing = standing_of(db, campaign, *services.config.current(), services.fleet);
+  if (const std::string fault = services.storage_alarm.reason(); !fault.empty() && standing.state == "active") {
+    standing.waiting = "the server's storage fails, so workers keep their results until it is mended: " + fault;
+  }
   const CampaignSpec& spec = campaign.spec;
   Json excluded = Json::array();
   for (const HostStanding& host : host_standings(db, campaign.id)) {

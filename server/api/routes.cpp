@@ -18,7 +18,10 @@ http::Router make_router(Services& services) {
                       return http::json_response({{"status", "ok"}});
                     }});
   return {std::move(routes),
-          [&services](http::Request& request, http::Access access) { pass_gate(services, request, access); }};
+          [&services](http::Request& request, http::Access access) { pass_gate(services, request, access); },
+          [&services](const http::Response& response) {
+            if (response.status == 507) services.storage_alarm.raise(try_parse_json(response.body).value("detail", ""));
+          }};
 }
 
 bool has_work(Services& services) {

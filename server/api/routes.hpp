@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "server/api/lifetime.hpp"
+#include "server/api/storage_alarm.hpp"
 #include "server/api/tokens.hpp"
 #include "server/fleet/fleet.hpp"
 #include "server/http/router.hpp"
@@ -25,6 +26,7 @@ struct Services {
   Pulls& pulls;
   Lifetime& lifetime;
   Tokens& tokens;
+  StorageAlarm storage_alarm{};
 };
 
 http::Router make_router(Services& services);

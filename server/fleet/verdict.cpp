@@ -43,7 +43,7 @@ Verdict judge_alive(const Job& job, const ListedJob& listed, const Patience& pat
 }
 
 bool is_surely_gone(const Job& job, const ListedJob* listed, const Patience& patience, TimePoint now) {
-  if (listed != nullptr && listed->certain) return true;
+  if (listed != nullptr && (listed->certain || job.cancelled)) return true;
   // Heartbeats outrank the scheduler.
   if (job.crew.running > 0)
     return now - std::max(job.crew.last_seen, patience.listening_since) > 2 * patience.heartbeat;

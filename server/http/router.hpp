@@ -26,7 +26,11 @@ using Gate = std::function<void(Request&, Access)>;
 
 class Router {
  public:
-  Router(std::vector<Route> routes, Gate gate) : routes_(std::move(routes)), gate_(std::move(gate)) {}
+  // `observer` sees every response to a worker, on the event loop.
+  Router(std::vector<Route> routes, Gate gate, std::function<void(const Response&)> observer)
+      : routes_(std::move(routes)), gate_(std::move(gate)), observer_(std::move(observer)) {}
+
+  void observe(const Response& response) const { observer_(response); }
 
   // Finds the route, passes the gate and fills in the request, all before its body is read. If there is no such
   // route, returns null and sets `refusal`. Throws an Error for the other reasons to turn it away.
@@ -35,6 +39,7 @@ class Router {
  private:
   std::vector<Route> routes_;
   Gate gate_;
+  std::function<void(const Response&)> observer_;
 };
 
 }  // namespace promptherd::http

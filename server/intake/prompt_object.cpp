@@ -35,9 +35,10 @@ NewPrompt read_object(const Json& value, EngineKind kind, OtherKeys other_keys) 
   NewPrompt prompt{
       .text = expect_string(*text, "'prompt'"), .params = object_in(value, "params"), .meta = object_in(value, "meta")};
   if (const Json* id = find_member(value, "id")) {
-    if (!id->is_string() && !id->is_number_integer())
+    if (!id->is_string() && !id->is_number())
       refuse("'id' must be text or a whole number, not {}.", describe_json(*id));
-    prompt.id = *id;
+    constexpr std::int64_t largest_exact = std::int64_t{1} << 53U;
+    prompt.id = id->is_number_float() ? Json(expect_integer(*id, "'id'", -largest_exact, largest_exact)) : *id;
   }
   if (const Json* seed = find_member(value, "seed")) {
     prompt.seed = static_cast<std::uint32_t>(expect_integer(*seed, "'seed'", 0, UINT32_MAX));

@@ -73,6 +73,13 @@ TEST(Verdict, HeartbeatsOutrankTheScheduler) {
   EXPECT_EQ(verdict.trouble, std::nullopt);
 }
 
+TEST(Verdict, AJobThatWeCancelledEndsAsSoonAsTheSchedulerSaysSo) {
+  Job job = working(1s);
+  job.cancelled = true;
+  const ListedJob ended{.phase = Phase::ended};
+  EXPECT_EQ(judge_job(job, &ended, patience, now).state, "cancelled");
+}
+
 TEST(Verdict, TheServersOwnAbsenceIsNoSilence) {
   Patience restarted = patience;
   restarted.listening_since = now - 1s;

@@ -47,9 +47,10 @@ TEST(PromptFile, LinesSurviveWhereverTheBufferEnds) {
 
 TEST(PromptFile, OtherKeysBecomeParametersOrMeta) {
   const auto prompts =
-      read("-", R"({"prompt": "a", "id": "x", "seed": 3.0, "max_tokens": 5, "top_k": null, "answer": 4})"
+      read("-", R"({"prompt": "a", "id": 7.0, "seed": 3.0, "max_tokens": 5, "top_k": null, "answer": 4})"
                 "\n\"b\"\n");
   EXPECT_THAT(texts(prompts), ElementsAre("a", "b"));
+  EXPECT_EQ(dump_json(prompts[0].id), "7");
   EXPECT_EQ(prompts[0].seed, 3U);
   EXPECT_EQ(dump_json(prompts[0].params), R"({"max_tokens":5})");
   EXPECT_EQ(dump_json(prompts[0].meta), R"({"answer":4})");
