@@ -1,5 +1,6 @@
 import functools
 import shutil
+import warnings
 from pathlib import Path
 
 import huggingface_hub
@@ -7,8 +8,10 @@ import pytest
 import torch
 import transformers
 
-from parity.checkpoints import make_checkpoint
+from parity.checkpoints import edit_json, make_checkpoint
 from parity.pipelines import make_pipeline
+
+MODEL, SPARE_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct", "distilbert/distilgpt2"
 
 torch.set_num_threads(1)
 transformers.logging.disable_progress_bar()
@@ -24,7 +27,8 @@ def pytest_itemcollected(item):
 
 
 @pytest.fixture(scope="session")
-def real_model():
+def real_model(tmp_path_factory):
+    """SmolLM2. Where a mirror of the Hub lacks it, distilgpt2 with a chat template of ours, and a warning."""
     needed = [
         "config.json",
         "generation_config.json",
@@ -32,7 +36,15 @@ def real_model():
         "special_tokens_map.json",
         "tokenizer*.json",
     ]
-    return Path(huggingface_hub.snapshot_download("HuggingFaceTB/SmolLM2-135M-Instruct", allow_patterns=needed))
+    try:
+        return Path(huggingface_hub.snapshot_download(MODEL, allow_patterns=needed))
+    except OSError as error:
+        warnings.warn(f"testing with {SPARE_MODEL}, since {MODEL} cannot be had: {error}", stacklevel=1)
+    folder = tmp_path_factory.mktemp("real") / "spare"
+    shutil.copytree(huggingface_hub.snapshot_download(SPARE_MODEL, allow_patterns=needed), folder)
+    template = "{% for message in messages %}{{ message.content }}{% endfor %}"
+    edit_json(folder / "tokenizer_config.json", chat_template=template, pad_token="<|endoftext|>")
+    return folder
 
 
 @pytest.fixture(scope="session")

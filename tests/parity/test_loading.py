@@ -15,6 +15,8 @@ TENSOR = "model.layers.1.mlp.up_proj.weight"
 
 def test_check_describes_the_model(real_model):
     facts = {"kind": "text", "architecture": "LlamaForCausalLM", "context_length": 8192, "chat_template": True}
+    if real_model.name == "spare":
+        facts |= {"architecture": "GPT2LMHeadModel", "context_length": 1024}
     assert engine.check(real_model).items() >= facts.items()
 
 

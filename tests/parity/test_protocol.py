@@ -1,6 +1,7 @@
 """What a worker sees of a running engine."""
 
 import json
+import shutil
 import subprocess
 
 import pytest
@@ -92,9 +93,16 @@ def test_stop_texts_cut_the_completion_within_and_across_tokens(model):
         assert reply["meta"]["completion_tokens"] < 60
 
 
-def test_a_stop_text_may_be_a_special_token(real_model):
+def test_a_stop_text_may_be_a_special_token(real_model, tmp_path):
     prompt = "<|im_start|>user\nHi<|im_end|>\n<|im_start|>assistant\nHello!<|im_end|>\n" * 3
-    (reply,) = engine.ask(real_model, engine.requests([prompt], raw=True, stop="<|im_start|>", max_tokens=3))
+    stop = "<|im_start|>"
+    if real_model.name == "spare":
+        # Its one special token ends a text anyway, so the comma is made another.
+        prompt, stop = "1, 2, 3, 4, 5", ","
+        real_model = shutil.copytree(real_model, tmp_path / "comma")
+        [end] = json.loads((real_model / "tokenizer.json").read_text())["added_tokens"]
+        edit_json(real_model / "tokenizer.json", added_tokens=[end | {"id": 11, "content": stop}, end])
+    (reply,) = engine.ask(real_model, engine.requests([prompt], raw=True, stop=stop, max_tokens=3))
     assert (reply["text"], reply["meta"]["finish_reason"]) == ("", "stop")
 
 

@@ -1,4 +1,4 @@
-"""SmolLM2-135M-Instruct, as published."""
+"""A real model, as published."""
 
 import pytest
 import torch
@@ -36,8 +36,11 @@ def test_greedy_output_equals_transformers(real_model, expected, batch_size):
 
 @pytest.mark.parametrize("dtype", [None, "bf16", "fp16"])
 def test_answers_a_question_and_stops(real_model, dtype):
-    (reply,) = engine.ask(real_model, engine.requests(["What is the capital of France? Be brief."]), dtype=dtype)
-    assert "Paris" in reply["text"]
+    asked, answer = engine.requests(["What is the capital of France? Be brief."]), "Paris"
+    if real_model.name == "spare":
+        asked, answer = engine.requests(["1, 2, 3, 4, 5, 6,"], stop="9"), "7, 8"
+    (reply,) = engine.ask(real_model, asked, dtype=dtype)
+    assert answer in reply["text"]
     assert reply["meta"]["finish_reason"] == "stop"
     assert reply["meta"]["device"] == engine.DEVICE
     assert reply["meta"]["dtype"] in ([dtype] if dtype else {"cpu": ["fp32"], "cuda": ["bf16", "fp16"]}[engine.DEVICE])
