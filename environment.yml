@@ -10,11 +10,14 @@ dependencies:
   - cmake=4.4
   - ninja=1.13
   - ccache=4.14
+  - nodejs=24
   # Libraries
   - libtorch=2.10.0=cpu_mkl*
   - cli11=2.7
   - cpp-httplib=0.43
+  - expat=2.8
   - fmt=12.1
+  - libarchive=3.8
   - libboost-devel=1.91
   - libcurl=8.23
   - libjpeg-turbo=3.2
@@ -30,6 +33,11 @@ dependencies:
   - zlib=1.3
   # Tests, and the reference implementations that they compare against
   - gtest=1.17
+  - rapidcheck=2023.4
+  - clangxx=22.1
+  - compiler-rt=22.1
+  - cuda-nvml-dev=12.9
+  - prometheus=2.34
   - python=3.13
   - pytorch=2.10.0=cpu_mkl*
   - diffusers=0.35.2
@@ -38,9 +46,29 @@ dependencies:
   - pytest=9.1
   - pytest-xdist=3.8
   - requests=2.34
+  - datasets=5.0
+  - hypothesis=6
+  - ipykernel=7.4
+  - nbclient=0.11
+  - openai=2.29
+  - openpyxl=3.1
+  - webdataset=1.0
+  # The Python package
+  - hatchling=1.32
+  - httpx=0.28
+  - pandas=3.0
+  - pillow=12.3
+  - python-build=1.6
+  - tqdm=4.70
   # Linters
   - clang-22=22.1
   - clang-tools=22.1
   - mypy=1.20
+  - pandas-stubs=3.0
+  - types-tqdm=4.67
   - ruff=0.16
   - shellcheck=0.11
+  # What conda-forge lacks
+  - pip=26.2
+  - pip:
+      - schemathesis==4.32.5

@@ -6,6 +6,7 @@
 
 #include "common/base/environment.hpp"
 #include "common/base/error.hpp"
+#include "common/base/scope_exit.hpp"
 #include "common/system/log.hpp"
 #include "common/system/process.hpp"
 #include "server/api/routes.hpp"
@@ -109,7 +110,7 @@ void serve(const ServeOptions& options) {
       tokens};
   const http::Router router = api::make_router(services);
   doors.listener().start(router, changes);
-  const std::shared_ptr<void> stop_first(nullptr, [&](void*) {
+  const ScopeExit stop_first([&] {
     abandon_commands();
     doors.listener().stop();
   });

@@ -100,6 +100,8 @@ void PendingFile::commit(const fs::path& destination) {
   sync_folder(folder_of(destination));
 }
 
+fs::path tidy_path(const fs::path& path) { return (path / "x").lexically_normal().parent_path(); }
+
 std::string read_file(const fs::path& path) {
   File file(path, O_RDONLY);
   std::string bytes;

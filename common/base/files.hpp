@@ -72,6 +72,9 @@ class PendingFile {
   bool committed_ = false;
 };
 
+// Without ".", ".." and a final slash. Links are not followed.
+fs::path tidy_path(const fs::path& path);
+
 std::string read_file(const fs::path& path);
 
 // The end of a file, or nothing if it cannot be read.

@@ -11,9 +11,7 @@ namespace promptherd {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ServerRecord, url, token, host, pid, on_demand)
 
 Home Home::locate(const std::string& chosen) {
-  const auto at = [](const fs::path& folder) {
-    return Home{(fs::absolute(folder) / "x").lexically_normal().parent_path()};
-  };
+  const auto at = [](const fs::path& folder) { return Home{tidy_path(fs::absolute(folder))}; };
   if (!chosen.empty()) return at(chosen);
   if (const auto home = variable("PROMPTHERD_HOME")) return at(*home);
   if (const auto state = variable("XDG_STATE_HOME")) return at(fs::path(*state) / "promptherd");

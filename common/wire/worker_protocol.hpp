@@ -32,7 +32,8 @@ struct Ticket {
   std::string scratch;  // Empty for the node's temporary folder.
   std::int64_t idle_timeout_ms = 0;
   std::int64_t orphan_timeout_ms = 0;
-  std::string fingerprint;  // Of the certificate that an https address must show.
+  std::int64_t walltime_ms = 0;  // 0 if the pool does not say.
+  std::string fingerprint;       // Of the certificate that an https address must show.
   Container container;
 
   // Grid Engine grants GPUs in a variable of its own, by ids that `gpu_ids` lists in CUDA's order.

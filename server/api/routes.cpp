@@ -44,7 +44,12 @@ http::Route& RouteTable::add_route(std::string method, const std::string& patter
   const bool is_private = pattern.ends_with("/script") || pattern.ends_with("/job") || pattern.ends_with("/log");
   auto access = method == "GET" && !is_private ? http::Access::reader : http::Access::owner;
   if (pattern.starts_with("/worker/")) access = http::Access::worker;
-  return routes_.emplace_back(http::Route{std::move(method), "/api/v1" + pattern, access, std::move(options)});
+  return add_at(std::move(method), "/api/v1" + pattern, access, std::move(options));
+}
+
+http::Route& RouteTable::add_at(std::string method, std::string path, http::Access access,
+                                std::vector<std::string> options) {
+  return routes_.emplace_back(http::Route{std::move(method), std::move(path), access, std::move(options)});
 }
 
 }  // namespace promptherd::api

@@ -46,6 +46,11 @@ class RouteTable {
   void add(std::string method, const std::string& pattern, Handler handler, std::vector<std::string> options = {});
   void add(std::string method, const std::string& pattern, Opener opener, std::vector<std::string> options = {});
 
+  // For a route outside /api/v1, or one whose access is not the usual one. The caller sets `handle` or `receive`.
+  http::Route& add_at(std::string method, std::string path, http::Access access, std::vector<std::string> options = {});
+
+  Services& services() const { return services_; }
+  const std::vector<http::Route>& routes() const { return routes_; }
   std::vector<http::Route> take() { return std::move(routes_); }
 
  private:

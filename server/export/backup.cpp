@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "common/base/error.hpp"
+#include "common/base/scope_exit.hpp"
 #include "server/store/database.hpp"
 #include "server/store/result_files.hpp"
 
@@ -57,9 +58,9 @@ BackupSize make_backup(const Home& home, const fs::path& folder) {
   if (fs::exists(folder, error) && !(fs::is_directory(folder, error) && fs::is_empty(folder, error))) {
     refuse("{} exists already. Name a new folder.", folder.string());
   }
-  const fs::path place = (folder / "x").lexically_normal().parent_path();
+  const fs::path place = tidy_path(folder);
   const Home copy{place.string() + ".partial-" + random_hex(4)};
-  const std::shared_ptr<void> clean_up(nullptr, [&](void*) { remove_quietly(copy.folder); });
+  const ScopeExit clean_up([&] { remove_quietly(copy.folder); });
   make_folders(copy.folder);
   const BackupSize size = fill(home, copy);
   if (syncfs(File(copy.folder, O_RDONLY).descriptor()) != 0 || rename(copy.folder.c_str(), place.c_str()) != 0)

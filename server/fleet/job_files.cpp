@@ -2,6 +2,7 @@
 
 #include "common/base/environment.hpp"
 #include "common/base/error.hpp"
+#include "common/base/scope_exit.hpp"
 #include "common/system/hash.hpp"
 #include "common/system/log.hpp"
 #include "server/fleet/cargo.hpp"
@@ -49,6 +50,7 @@ JobRequest JobFiles::prepare(const Job& job, const Pool& pool, const std::string
                       .scratch = keeps_scratch ? scratch_of(request.folder).string() : pool.scratch,
                       .idle_timeout_ms = pool.idle_timeout.count(),
                       .orphan_timeout_ms = pool.orphan_timeout.count(),
+                      .walltime_ms = pool.walltime.count(),
                       .fingerprint = std::move(way.fingerprint),
                       .container = pool.container,
                       .grant_variable = pool.scheduler == "gridengine" ? "SGE_HGR_" + pool.gpu_resource : "",
@@ -61,7 +63,7 @@ JobRequest JobFiles::prepare(const Job& job, const Pool& pool, const std::string
 Submitted JobFiles::try_pool(const Pool& pool, const Scheduler& scheduler) const {
   way_back(pool.scheduler);
   const JobFolder folder{folder_ / ("trial-" + random_hex(4))};
-  const std::shared_ptr<void> clean_up(nullptr, [&](void*) { remove_quietly(folder.path); });
+  const ScopeExit clean_up([&] { remove_quietly(folder.path); });
   const JobRequest request = request_for("ph-trial", folder, pool);
   write_text(request, scheduler);
   write_file(folder.ticket(), "");

@@ -2,6 +2,6 @@ find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS url)
 find_package(OpenSSL 3 REQUIRED)
 
 promptherd_library(server_http
-  SOURCES certificate.cpp listener.cpp message.cpp router.cpp
+  SOURCES certificate.cpp crowd.cpp listener.cpp message.cpp router.cpp
   PUBLIC common_system
   PRIVATE Boost::headers Boost::url OpenSSL::SSL)

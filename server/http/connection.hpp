@@ -16,8 +16,10 @@
 #include <poll.h>
 
 #include "common/base/error.hpp"
+#include "common/base/scope_exit.hpp"
 #include "common/base/text.hpp"
 #include "common/system/bell.hpp"
+#include "server/http/crowd.hpp"
 #include "server/http/router.hpp"
 
 namespace promptherd::http {
@@ -35,11 +37,13 @@ inline constexpr std::uint64_t max_body_bytes = std::uint64_t{256} << 20U;
 inline constexpr std::uint64_t max_file_bytes = std::uint64_t{64} << 30U;
 inline constexpr std::size_t piece_bytes = std::size_t{256} << 10U;
 inline constexpr auto longest_silence = 2min;
+inline constexpr auto longest_greeting = 10s;  // For the handshake, and for the headers until a token has been shown.
 
 // What the connections share. But for the pools and `busy`, only the event loop touches it.
 struct Shared {
   const Router* router = nullptr;
   Bell* changes = nullptr;
+  Crowd crowd{Crowd::room_in_this_process()};
   std::set<asio::steady_timer*> sleepers;
   std::atomic<int> busy = 0;  // Requests that are being handled or answered.
   // Workers have threads of their own, so that people cannot hold up their heartbeats. Most of these wait for
@@ -52,13 +56,14 @@ struct Shared {
 template <class Stream>
 class Connection {
  public:
-  Connection(Stream stream, Shared& shared) : stream_(std::move(stream)), shared_(shared) {}
+  Connection(Stream stream, Shared& shared)
+      : stream_(std::move(stream)), shared_(shared), seat_(shared.crowd, [this] { wire().close(); }) {}
 
   static awaitable<void> serve(Stream stream, Shared* shared) {
     Connection connection(std::move(stream), *shared);
     connection.wire().socket().set_option(tcp::no_delay(true));
     if constexpr (!std::is_same_v<Stream, beast::tcp_stream>) {
-      connection.wire().expires_after(20s);
+      connection.wire().expires_after(longest_greeting);
       co_await connection.stream_.async_handshake(Stream::server, use_awaitable);
     }
     while (co_await connection.exchange()) {
@@ -74,14 +79,10 @@ class Connection {
     Parser parser;
     parser.header_limit(max_header_bytes);
     parser.body_limit(boost::none);
-    wire().expires_after(longest_silence);
+    wire().expires_after(seat_.is_known() ? longest_silence : longest_greeting);
     const auto [error, size] = co_await beast::http::async_read_header(stream_, buffer_, parser, with_code);
     if (error) {
-      if (error.category() != make_error_code(beast::http::error::bad_method).category() ||
-          error == beast::http::error::end_of_stream || error == beast::http::error::partial_message) {
-        co_return false;
-      }
-      co_await send(problem(400, "Bad Request", "the request is not valid HTTP: " + error.message()), 11, false);
+      if (is_malformed(error)) co_await send(problem_with_headers(error), 11, false);
       co_return false;
     }
 
@@ -89,7 +90,7 @@ class Connection {
     for (const auto& field : parser.get()) request.headers[lower_case(field.name_string())] = field.value();
     pool_ = request.target.starts_with("/api/v1/worker/") ? &shared_.for_workers : &shared_.for_people;
     ++shared_.busy;
-    const std::shared_ptr<void> count(nullptr, [busy = &shared_.busy](void*) { --*busy; });
+    const ScopeExit count([busy = &shared_.busy] { --*busy; });
     Response response;
     try {
       response = co_await answer(&parser, &request);
@@ -105,6 +106,20 @@ class Connection {
     co_return keep;
   }
 
+  // As opposed to a connection that broke or was silent for too long.
+  static bool is_malformed(const boost::system::error_code& error) {
+    return error.category() == make_error_code(beast::http::error::bad_method).category() &&
+           error != beast::http::error::end_of_stream && error != beast::http::error::partial_message;
+  }
+
+  static Response problem_with_headers(const boost::system::error_code& error) {
+    if (error != beast::http::error::header_limit)
+      return problem(400, "Bad Request", "the request is not valid HTTP: " + error.message());
+    return problem(
+        431, "Request Header Fields Too Large",
+        fmt::format("the headers are larger than {}. Send long text in the body.", format_bytes(max_header_bytes)));
+  }
+
   awaitable<Response> answer(Parser* parser, Request* request) {
     Response response;
     const Route* route = nullptr;
@@ -114,6 +129,11 @@ class Connection {
       if (route != nullptr && route->receive) receiver = route->receive(*request);
     });
     if (route == nullptr) co_return response;
+    if (route->access != Access::open && !seat_.make_known()) {
+      fail(ErrorKind::unavailable,
+           "the server has {} connections, which is its limit. Try again; `ulimit -Hn` sets that limit.",
+           shared_.crowd.known_limit());
+    }
 
     co_await read_body(parser, request, &receiver);
     co_await offload([&] { response = route->receive ? receiver.finish() : route->handle(*request); });
@@ -127,7 +147,8 @@ class Connection {
 
   awaitable<void> read_body(Parser* parser, Request* request, const Receiver* receiver) {
     if (parser->is_done()) co_return;
-    const std::uint64_t limit = receiver->write ? max_file_bytes : max_body_bytes;
+    std::uint64_t limit = receiver->write ? max_file_bytes : max_body_bytes;
+    if (!seat_.is_known()) limit = max_header_bytes;
     const std::uint64_t announced = parser->content_length().value_or(0);
     expect_within(announced, limit);
     if (lower_case(request->header("expect")) == "100-continue") co_await write("HTTP/1.1 100 Continue\r\n\r\n");
@@ -140,6 +161,8 @@ class Connection {
       body.size = piece.size();
       wire().expires_after(longest_silence);
       const auto [error, size] = co_await beast::http::async_read(stream_, buffer_, *parser, with_code);
+      if (error != beast::http::error::need_buffer && is_malformed(error))
+        refuse("the request's body is not valid HTTP: {}.", error.message());
       if (error && error != beast::http::error::need_buffer) throw boost::system::system_error(error);
       const std::string_view bytes(piece.data(), piece.size() - body.size);
       expect_within(total += bytes.size(), limit);
@@ -158,17 +181,17 @@ class Connection {
   }
 
   // Throws once the client has gone, so that nothing is leased or made for nobody.
-  awaitable<void> sleep(Duration timeout, std::uint64_t heard) {
+  awaitable<void> sleep(Duration timeout, std::optional<std::uint64_t> heard) {
     asio::steady_timer timer(stream_.get_executor());
-    shared_.sleepers.insert(&timer);
-    const std::shared_ptr<void> leave(nullptr, [&](void*) { shared_.sleepers.erase(&timer); });
+    if (heard) shared_.sleepers.insert(&timer);
+    const ScopeExit leave([&] { shared_.sleepers.erase(&timer); });
     --shared_.busy;
-    const std::shared_ptr<void> count(nullptr, [&](void*) { ++shared_.busy; });
+    const ScopeExit count([&] { ++shared_.busy; });
     const auto end = Stopwatch::now() + timeout;
     while (true) {
       pollfd state{.fd = wire().socket().native_handle(), .events = POLLRDHUP};
       if (poll(&state, 1, 0) > 0) throw boost::system::system_error(asio::error::eof);
-      if (shared_.changes->rings() != heard || Stopwatch::now() >= end) co_return;
+      if ((heard && shared_.changes->rings() != *heard) || Stopwatch::now() >= end) co_return;
       timer.expires_at(std::min(end, Stopwatch::now() + 1s));
       co_await timer.async_wait(with_code);
     }
@@ -177,12 +200,13 @@ class Connection {
   awaitable<void> send(Response response, unsigned version, bool keep) {
     const bool chunked = response.stream && version == 11;
     std::string head =
-        fmt::format("HTTP/1.1 {} {}\r\nCache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n", response.status,
+        fmt::format("HTTP/1.1 {} {}\r\nX-Content-Type-Options: nosniff\r\n", response.status,
                     std::string_view(beast::http::obsolete_reason(static_cast<beast::http::status>(response.status))));
+    response.headers.try_emplace("Cache-Control", "no-store");
     if (!keep) response.headers["Connection"] = "close";
     if (chunked) response.headers["Transfer-Encoding"] = "chunked";
     if (!response.content_type.empty()) response.headers["Content-Type"] = response.content_type;
-    if (!response.stream && response.status != 204)
+    if (!response.stream && response.status != 204 && response.status != 304)
       response.headers["Content-Length"] = std::to_string(response.body.size());
     for (const auto& [name, value] : response.headers) head += fmt::format("{}: {}\r\n", name, value);
     co_await write(head + "\r\n" + response.body);
@@ -190,9 +214,10 @@ class Connection {
     while (response.stream) {
       std::string piece;
       co_await offload([&] { piece = response.stream(); });
-      if (piece.empty()) response.stream = nullptr;
-      if (chunked) piece = fmt::format("{:x}\r\n{}\r\n", piece.size(), piece);
+      if (piece.empty() && !response.interval) response.stream = nullptr;
+      if (chunked && (!piece.empty() || !response.stream)) piece = fmt::format("{:x}\r\n{}\r\n", piece.size(), piece);
       co_await write(std::move(piece));
+      if (response.interval) co_await sleep(*response.interval, std::nullopt);
     }
   }
 
@@ -224,6 +249,7 @@ class Connection {
   Stream stream_;
   beast::flat_buffer buffer_;
   Shared& shared_;
+  Crowd::Seat seat_;
   asio::thread_pool* pool_ = nullptr;
 };
 

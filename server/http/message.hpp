@@ -55,6 +55,9 @@ struct Response {
   Fields headers{};
   // Gives the body in pieces, and then an empty one. If it throws, the client sees a broken connection.
   std::function<std::string()> stream{};
+  // If set, `stream` is asked at this interval until the client goes, and an empty piece means that there is no news.
+  // No thread is held in between.
+  std::optional<Duration> interval{};
   std::optional<Later> later{};
 };
 

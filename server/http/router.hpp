@@ -30,6 +30,7 @@ class Router {
   Router(std::vector<Route> routes, Gate gate, std::function<void(const Response&)> observer)
       : routes_(std::move(routes)), gate_(std::move(gate)), observer_(std::move(observer)) {}
 
+  const std::vector<Route>& routes() const { return routes_; }
   void observe(const Response& response) const { observer_(response); }
 
   // Finds the route, passes the gate and fills in the request, all before its body is read. If there is no such

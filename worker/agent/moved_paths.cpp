@@ -9,8 +9,6 @@ namespace {
 
 bool is_one_of(char c, std::string_view set) { return set.find(c) != std::string_view::npos; }
 
-std::string without_final_slash(const fs::path& path) { return (path / "x").lexically_normal().parent_path(); }
-
 // One character of a command as the shell reads it.
 struct Letter {
   char value;
@@ -51,7 +49,7 @@ std::string quote_of(const Letter& letter) { return letter.quote == 0 ? "" : std
 }  // namespace
 
 MovedPaths::MovedPaths(const std::map<std::string, std::string>& moved, const fs::path& start) {
-  for (const auto& [from, to] : moved) moves_.push_back({without_final_slash(from), without_final_slash(start / to)});
+  for (const auto& [from, to] : moved) moves_.push_back({tidy_path(from), tidy_path(start / to)});
   std::ranges::sort(moves_, std::greater(), [](const Move& move) { return move.from.size(); });
 }
 

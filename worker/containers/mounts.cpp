@@ -16,8 +16,6 @@ constexpr std::size_t max_searched_entries = 20'000;
 // Where more links than this lead into one folder, it is mounted in place of their targets.
 constexpr std::size_t max_mounts_per_folder = 4;
 
-fs::path tidy(const fs::path& path) { return (path / "x").lexically_normal().parent_path(); }
-
 bool lies_in(const fs::path& path, const fs::path& folder) {
   return std::ranges::mismatch(folder, path).in1 == folder.end();
 }
@@ -26,8 +24,8 @@ bool lies_in(const fs::path& path, const fs::path& folder) {
 
 Mount parse_mount(const std::string& text) {
   const std::vector<std::string> parts = split(text, ':');
-  return {.source = tidy(parts.at(0)),
-          .target = tidy(parts.at(parts.size() > 1 ? 1 : 0)),
+  return {.source = tidy_path(parts.at(0)),
+          .target = tidy_path(parts.at(parts.size() > 1 ? 1 : 0)),
           .read_only = parts.size() > 2 && parts[2] == "ro"};
 }
 
@@ -50,7 +48,7 @@ void MountPlan::add(const Mount& mount) {
 }
 
 void MountPlan::show(const fs::path& path, bool read_only) {
-  const fs::path place = tidy(path);
+  const fs::path place = tidy_path(path);
   const Mount* outer = innermost_around(place);
   std::error_code failure;
   if (outer == nullptr || outer->source != outer->target || !fs::exists(place, failure)) {
@@ -63,7 +61,7 @@ void MountPlan::show(const fs::path& path, bool read_only) {
   for (auto part = rest.begin(); part != rest.end() && *part != "."; ++part) {
     step /= *part;
     if (!fs::is_symlink(step, failure)) continue;
-    const fs::path beyond = tidy(step.parent_path() / fs::read_symlink(step) / place.lexically_relative(step));
+    const fs::path beyond = tidy_path(step.parent_path() / fs::read_symlink(step) / place.lexically_relative(step));
     if (belongs_to_image(beyond) || beyond == place) return;
     // The two differ where the outer mount is itself reached through a link, and this one climbs out of it.
     if (fs::equivalent(beyond, place, failure)) {
@@ -91,7 +89,7 @@ void MountPlan::follow_links(const std::vector<fs::path>& paths) {
   std::error_code failure;
   for (const fs::path& path : paths) {
     if (!fs::is_symlink(path, failure) || !fs::exists(path, failure)) continue;
-    links_into[tidy(path.parent_path() / fs::read_symlink(path)).parent_path()].push_back(path);
+    links_into[tidy_path(path.parent_path() / fs::read_symlink(path)).parent_path()].push_back(path);
   }
   for (const auto& [folder, links] : links_into) {
     const bool whole = links.size() > max_mounts_per_folder || folder.filename() == "blobs";
