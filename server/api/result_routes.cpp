@@ -1,6 +1,8 @@
 // Routes that show what became of a campaign's prompts.
 #include "common/base/error.hpp"
+#include "common/wire/export_formats.hpp"
 #include "server/api/replies.hpp"
+#include "server/export/formats.hpp"
 
 namespace promptherd::api {
 namespace {
@@ -115,19 +117,12 @@ Response list_chunks(Services& services, const Request& request) {
 
 Response export_results(Services& services, const Request& request) {
   const CampaignId id = campaign_in(request);
-  choice_in(request, "format", {"jsonl"});
-  const ResultFilter filter{state_in(request)};
-  read_campaign(services, id, [](Database&) {});
-  return {.content_type = "application/x-ndjson; charset=utf-8",
-          .stream = [&services, id, filter, next = std::optional<std::int64_t>(0)]() mutable {
-            std::string lines;
-            if (!next) return lines;
-            const Page page =
-                read_campaign(services, id, [&](Database& db) { return list_results(db, id, filter, *next, 1000); });
-            for (const Json& result : page.items) lines.append(dump_json(result)).push_back('\n');
-            next = page.next;
-            return lines;
-          }};
+  const std::string format = choice_in(request, "format", export_format_names());
+  Download download =
+      start_export({services.store, services.result_files, id, state_in(request)}, format.empty() ? "jsonl" : format);
+  return {.content_type = download.content_type,
+          .headers = {{"Content-Disposition", "attachment; filename=\"" + download.file_name + '"'}},
+          .stream = std::move(download.stream)};
 }
 
 Response list_result_files(Services& services, const Request& request) {

@@ -1,4 +1,5 @@
 find_package(CLI11 REQUIRED)
+find_package(LibArchive REQUIRED)
 find_package(tomlplusplus REQUIRED)
 
 # Embeds the site profiles, by name, and the doctor's probe.
@@ -28,10 +29,11 @@ promptherd_library(server_cli
     init/survey.cpp
     link/api.cpp link/connection.cpp link/home_server.cpp link/interrupts.cpp link/model_wait.cpp
     results/claim.cpp results/cut_prompts.cpp results/exporter.cpp results/fingerprint.cpp results/out_folder.cpp
+    results/image_folder.cpp
     show/output.cpp show/progress.cpp show/table.cpp
     syntax/command_spec.cpp syntax/help.cpp syntax/parser.cpp
   PUBLIC common_client common_system common_wire
-  PRIVATE CLI11::CLI11 tomlplusplus::tomlplusplus)
+  PRIVATE CLI11::CLI11 LibArchive::LibArchive tomlplusplus::tomlplusplus)
 target_include_directories(server_cli PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 
 promptherd_program(promptherd main.cpp server_cli server_serve)

@@ -1,1 +1,6 @@
-promptherd_library(server_export SOURCES backup.cpp results.cpp PUBLIC server_store)
+find_package(LibArchive REQUIRED)
+
+promptherd_library(server_export
+  SOURCES archive.cpp backup.cpp columns.cpp csv.cpp formats.cpp image_folder.cpp results.cpp source.cpp webdataset.cpp
+  PUBLIC server_campaigns server_store
+  PRIVATE LibArchive::LibArchive)

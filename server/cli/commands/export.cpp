@@ -1,25 +1,75 @@
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "common/base/error.hpp"
+#include "common/base/text.hpp"
+#include "common/wire/export_formats.hpp"
 #include "server/cli/campaigns/lookup.hpp"
 #include "server/cli/commands/commands.hpp"
 #include "server/cli/results/claim.hpp"
 #include "server/cli/results/exporter.hpp"
+#include "server/cli/results/image_folder.hpp"
 #include "server/cli/show/output.hpp"
 
 namespace promptherd::cli {
 namespace {
 
+// The format that the ending of --out stands for. Empty if there is none, or if it is a folder.
+std::string format_by_ending(const fs::path& out) {
+  const std::string ending = lower_case(out.extension().string());
+  const auto* format = std::ranges::find(export_formats, ending, &ExportFormat::ending);
+  return format == export_formats.end() || fs::is_directory(out) ? "" : std::string(format->name);
+}
+
+void print(Connection& connection, const std::string& operand, const std::string& format, const std::string& state) {
+  if (format != "jsonl" && format != "csv" && isatty(STDOUT_FILENO) == 1)
+    refuse("this format is binary, and standard output is a terminal. Pass --out FILE.");
+  const Campaign campaign = campaign_to_read(connection, operand);
+  if (format == "jsonl" && state.empty()) {
+    export_to_output(connection, campaign);
+  } else {
+    relay_to_output(connection, export_target(campaign, format, state));
+  }
+}
+
+// Returns the path to show.
+fs::path save(Connection& connection, const Campaign& campaign, fs::path out, const std::string& format,
+              const std::string& state) {
+  const bool is_named_like_a_file = !format_by_ending(out).empty();
+  if (format == "jsonl" && !is_named_like_a_file) {
+    const OutFolder folder(out);
+    claim_for_export(connection, folder, campaign);
+    export_to_folder(connection, campaign, folder, state);
+    return folder.results_file();
+  }
+  if (format == "imagefolder" && !is_named_like_a_file) {
+    export_image_folder(connection, campaign, OutFolder(out), state);
+    return out;
+  }
+  if (!out.has_filename() || fs::is_directory(out)) out /= campaign.id + std::string(export_format(format).ending);
+  if (fs::exists(out) && !fs::is_regular_file(out))
+    refuse("{} is not a plain file. Leave out --out to write to standard output.", out.string());
+  const OutFolder folder(out.has_parent_path() ? out.parent_path() : ".");
+  fetch(connection, export_target(campaign, format, state), folder.path())->commit(out);
+  return out;
+}
+
 int export_results(const Arguments& arguments) {
+  const fs::path out = arguments.value("out");
+  const std::string state = arguments.choice("state", {"pending", "running", "done", "failed", "cancelled"});
+  std::string format = arguments.choice("format", export_format_names());
+  if (format.empty()) format = format_by_ending(out);
+  if (format.empty()) format = "jsonl";
   Connection connection(arguments.value("home"));
-  if (!arguments.has("out")) {
-    export_to_output(connection, campaign_to_read(connection, arguments.operand));
+  if (out.empty()) {
+    print(connection, arguments.operand, format, state);
     return 0;
   }
-  const OutFolder folder(arguments.value("out"));
   const Campaign campaign = campaign_to_read(connection, arguments.operand);
-  claim_for_export(connection, folder, campaign);
-  export_to_folder(connection, campaign, folder);
+  const fs::path saved = save(connection, campaign, out, format, state);
   answer(arguments.json(), campaign.json,
          fmt::format("Campaign {}: {}. The results{} are in {}.", campaign.title(), campaign.tally(),
-                     campaign.is_finished() ? "" : " so far", folder.results_file().string()));
+                     campaign.is_finished() ? "" : " so far", saved.string()));
   return 0;
 }
 
@@ -29,10 +79,13 @@ CommandSpec export_spec() {
   return {
       .name = "export",
       .operand = "CAMPAIGN",
-      .summary = "Write a campaign's results to a folder, or print them as JSONL",
-      .details = "There is one line per prompt, in input order. It works while the campaign runs, and can be repeated.",
-      .options = {{"out", "DIR", "Where results.jsonl and the result files go (default: print the lines)"}},
-      .examples = {"c3 | jq -r .text", "c3 --out answers/"},
+      .summary = "Write a campaign's results to a folder or a file, or print them",
+      .details = "Results are in input order. It works while the campaign runs, and can be repeated.",
+      .options = {{"out", "PATH", "A folder for results.jsonl and the result files, or a file (default: print)"},
+                  {"format", "FORMAT", "jsonl, csv, zip, webdataset or imagefolder (default: by the ending of --out)"},
+                  {"state", "STATE", "Only the prompts that are pending, running, done, failed or cancelled"}},
+      .examples = {"c3 | jq -r .text", "c3 --out answers/", "c3 --state failed --out failed.csv",
+                   "c3 --format imagefolder --out cats/"},
       .action = export_results,
   };
 }

@@ -13,6 +13,7 @@ namespace promptherd::cli {
 namespace {
 
 constexpr mode_t as_umask_allows = 0666;
+constexpr int max_breaks = 3;
 
 struct ResultFile {
   std::string name;
@@ -20,10 +21,6 @@ struct ResultFile {
   std::string sha256;
   fs::path source;  // Empty unless the server is on this host.
 };
-
-std::string results_target(const Campaign& campaign) {
-  return api_target(campaign.route("/export"), {{"format", "jsonl"}});
-}
 
 bool has_size(const fs::path& path, std::uintmax_t size) {
   std::error_code error;
@@ -94,14 +91,31 @@ bool is_safe_file_name(std::string_view name) {
          std::ranges::none_of(name, [](char c) { return c == '/' || c == '\0'; });
 }
 
-void export_to_folder(Connection& connection, const Campaign& campaign, const OutFolder& folder) {
-  // The lines are fetched before the files are listed. Results are never withdrawn, so the list covers the lines.
-  std::unique_ptr<PendingFile> lines;
+std::string export_target(const Campaign& campaign, const std::string& format, const std::string& state) {
+  return api_target(campaign.route("/export"), {{"format", format}, {"state", state}});
+}
+
+std::unique_ptr<PendingFile> fetch(Connection& connection, const std::string& target, const fs::path& folder) {
+  std::unique_ptr<PendingFile> file;
+  int breaks = 0;
   connection.repeat([&](HttpClient& client) {
-    lines = std::make_unique<PendingFile>(folder.path(), as_umask_allows);
-    client.send({.target = results_target(campaign), .on_data = [&](std::string_view piece) { lines->write(piece); }});
+    if (breaks == max_breaks) {
+      fail(ErrorKind::storage, "the export broke off {} times. {} says why.", breaks, connection.hint("logs --server"));
+    }
+    file = std::make_unique<PendingFile>(folder, as_umask_allows);
+    client.send({.target = target, .on_data = [&, begun = false](std::string_view piece) mutable {
+                   if (!std::exchange(begun, true)) ++breaks;
+                   file->write(piece);
+                 }});
   });
-  export_files(connection, campaign, folder.path());
+  return file;
+}
+
+void export_to_folder(Connection& connection, const Campaign& campaign, const OutFolder& folder,
+                      const std::string& state) {
+  // The lines are fetched before the files are listed. Results are never withdrawn, so the list covers the lines.
+  const auto lines = fetch(connection, export_target(campaign, "jsonl", state), folder.path());
+  if (state.empty() || state == "done") export_files(connection, campaign, folder.path());
   lines->commit(folder.results_file());
 }
 
@@ -124,7 +138,21 @@ void export_to_output(Connection& connection, const Campaign& campaign) {
       }
       held += piece.substr(whole);
     };
-    client.send({.target = results_target(campaign), .on_data = take});
+    client.send({.target = export_target(campaign, "jsonl", ""), .on_data = take});
+  });
+}
+
+void relay_to_output(Connection& connection, const std::string& target) {
+  bool begun = false;
+  connection.repeat([&](HttpClient& client) {
+    if (begun) {
+      fail(ErrorKind::storage, "the export broke off, so the output is not whole. See {}, and try again with --out.",
+           connection.hint("logs --server"));
+    }
+    client.send({.target = target, .on_data = [&](std::string_view piece) {
+                   begun = true;
+                   write_output(piece);
+                 }});
   });
 }
 

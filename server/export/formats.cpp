@@ -1,0 +1,65 @@
+#include "server/export/formats.hpp"
+
+#include <cctype>
+#include <utility>
+
+#include "common/system/log.hpp"
+#include "common/wire/export_formats.hpp"
+#include "server/campaigns/campaign.hpp"
+#include "server/export/archive.hpp"
+
+namespace promptherd {
+namespace {
+
+constexpr std::size_t max_stem_bytes = 60;
+
+void append_line(const Json& result, std::string& out) { out.append(dump_json(result)).push_back('\n'); }
+
+// "c3-black-cats-done"
+std::string file_stem(const ExportSource& source) {
+  const std::string name =
+      source.store.read([&](Database& db) { return load_campaign(db, source.campaign).spec.name; });
+  std::string stem = campaign_label(source.campaign) + '-';
+  for (const char c : name.substr(0, max_stem_bytes) + '-' + source.state) {
+    if (std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_') {
+      stem += c;
+    } else if (!stem.ends_with('-')) {
+      stem += '-';
+    }
+  }
+  if (stem.ends_with('-')) stem.pop_back();
+  return stem;
+}
+
+Stream open_stream(const ExportSource& source, std::string_view format) {
+  if (format == "csv") return export_csv(source);
+  if (format == "zip") return export_zip(source);
+  if (format == "webdataset") return export_webdataset(source);
+  if (format == "imagefolder") return export_image_folder(source);
+  return export_jsonl(source);
+}
+
+}  // namespace
+
+Stream export_jsonl(const ExportSource& source) { return stream_results(source, append_line); }
+
+Stream export_zip(const ExportSource& source) {
+  return pack_listed_files(source, "", "results.jsonl", append_line, [](const std::string&) { return true; });
+}
+
+Download start_export(const ExportSource& source, std::string_view format) {
+  Stream stream = open_stream(source, format);
+  std::string first = stream();  // A failure this early can still be told in words.
+  return {file_stem(source).append(export_format(format).ending), std::string(export_format(format).content_type),
+          [first = std::move(first), stream = std::move(stream), id = source.campaign]() mutable {
+            try {
+              return first.empty() ? stream() : std::exchange(first, "");
+            } catch (const std::exception& error) {
+              // The client sees no more than a broken connection.
+              log::warn("an export of {} broke off: {}", campaign_label(id), error.what());
+              throw;
+            }
+          }};
+}
+
+}  // namespace promptherd
