@@ -1,0 +1,262 @@
+"""The way in: `connect()`, and a method for each command of the command line."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import hashlib
+import json
+import os
+import re
+import time
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Union
+from urllib.parse import quote
+
+from .campaign import Campaign, CampaignState
+from .errors import Blocked, NotFound, PromptherdError, Unavailable
+from .home import Home, Server
+from .link import Json, Link, choose_place
+from .logs import read_logs
+from .preview import Preview
+from .program import Program
+from .progress import note, showing_download
+from .prompts import Prompts
+from .submission import submission_body
+from .tables import Table
+
+AnyPath = Union[str, os.PathLike[str]]
+
+
+def connect(
+    home: AnyPath | None = None, *, url: str | None = None, token: str | None = None, program: AnyPath | None = None
+) -> Client:
+    """Finds the server of `home`, or starts one that stays until `stop()`, whatever becomes of this process.
+
+    With `url` and `token`, or $PROMPTHERD_URL and $PROMPTHERD_TOKEN, it uses that server and starts none.
+    `program` is the path of `promptherd`, where neither the PATH nor $PROMPTHERD_PROGRAM has it.
+    """
+    client = Client(Link(choose_place(home, url, token), Program(program)))
+    client.server()
+    return client
+
+
+class Client:
+    """Get one from `connect()`. It outlasts the server's restarts, and any thread may call it."""
+
+    def __init__(self, link: Link) -> None:
+        self._link = link
+
+    def __repr__(self) -> str:
+        place = self._link.place
+        return f"<Client of {place.folder if isinstance(place, Home) else place.url}>"
+
+    def __enter__(self) -> Client:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Closes the connections. The server and its campaigns go on."""
+        self._link.close()
+
+    # Campaigns
+
+    def submit(
+        self,
+        prompts: Prompts | None = None,
+        *,
+        model: AnyPath | None = None,
+        command: str | Sequence[AnyPath] | None = None,
+        script: str | Sequence[AnyPath] | None = None,
+        name: str | None = None,
+        pool: str | Sequence[str] | None = None,
+        seed: int | None = None,
+        column: str | None = None,
+        template: str | None = None,
+        recipe: Mapping[str, Any] | None = None,
+        limit: int | None = None,
+        params: Mapping[str, Any] | None = None,
+        key: str | None = None,
+        **options: Any,
+    ) -> Campaign:
+        """Starts a campaign, and returns once its model is downloaded and checked.
+
+        `prompts` is any iterable of strings, dicts or chats, a DataFrame, a Dataset, a path or an open file.
+        One of `model`, `command` (your own engine) and `script` answers them.
+
+        `options` are `outputs`, `inputs`, `cwd`, `chunk_size`, `max_attempts`, `prompt_timeout`, `load_timeout`,
+        `notify`, `input_format`, `sheet`, `sample`, `repeat` and `sweep`. Any other, like `steps=4`, is a parameter
+        for the engine, as are the keys of `params`.
+
+        With a `key` of your choice, the same call again returns the same campaign, so a cell can be run twice.
+        """
+        options |= {"model": model, "command": command, "script": script, "name": name, "pool": pool, "seed": seed}
+        options |= {"column": column, "template": template, "recipe": recipe, "limit": limit, "params": params}
+        return self._create(submission_body(self._link, prompts, options), key or uuid.uuid4().hex)
+
+    def run(self, prompts: Prompts | None = None, *, out: AnyPath, progress: bool = True, **options: Any) -> Campaign:
+        """Submits, waits, and exports to the folder `out`, also after an interrupt. `options` are those of `submit`.
+
+        The same call again continues the campaign and retries what failed. With other arguments, `out` is refused.
+        """
+        body = submission_body(self._link, prompts, options)
+        key = hashlib.sha256(json.dumps([os.path.realpath(os.path.expanduser(out)), body]).encode()).hexdigest()
+        is_new = not any(self._link.items("/campaigns", 1, idempotency_key=key))
+        campaign = self._create(body, key)
+        try:
+            campaign.export(out)
+        except PromptherdError:
+            if is_new:
+                campaign.delete(force=True)
+            raise
+        if not is_new and campaign.state in ("paused", "blocked"):
+            campaign.resume()
+        if not is_new and campaign.counts["failed"] + campaign.counts["cancelled"] > 0:
+            campaign.retry()
+        try:
+            campaign.wait(progress=progress)
+        except (Blocked, KeyboardInterrupt):
+            campaign.export(out)
+            raise
+        campaign.export(out)
+        return campaign
+
+    def preview(self, prompts: Prompts | None = None, **options: Any) -> Preview:
+        """How `submit` would read the prompts, with the same arguments. Nothing is stored, and no model is needed."""
+        reply = self._link.post("/previews", submission_body(self._link, prompts, options), is_slow=True)
+        return Preview(reply["count"], reply["reading"], reply["notices"], Table(reply["prompts"]))
+
+    def campaign(self, id_or_name: str | int | None = None) -> Campaign:
+        """By its id, or the newest of that name. With neither, the newest of all."""
+        word = None if id_or_name is None else str(id_or_name)
+        if word and re.fullmatch("c?[0-9]{1,18}", word):
+            with contextlib.suppress(NotFound):
+                return Campaign(self._link, self._link.get(f"/campaigns/c{word.lstrip('c')}"))
+        if word != "" and (found := self.campaigns(name=word, limit=1)):
+            return found[0]
+        raise NotFound("there are no campaigns yet." if word is None else f"there is no campaign '{word}'.")
+
+    def campaigns(
+        self, *, state: CampaignState | None = None, name: str | None = None, limit: int | None = None
+    ) -> list[Campaign]:
+        """Newest first."""
+        return [Campaign(self._link, info) for info in self._link.items("/campaigns", limit, state=state, name=name)]
+
+    def pull(self, model: AnyPath) -> dict[str, Any]:
+        """Downloads and checks a model ahead of time. Returns its `revision` and `folder`."""
+        name = os.path.expanduser(model)
+        with showing_download(self._link, name):
+            return dict(self._link.post("/pulls", {"model": name, "cwd": os.getcwd()}, is_slow=True))
+
+    # The cluster
+
+    def pools(self) -> Table:
+        return Table(self._link.items("/pools"))
+
+    def jobs(self, *, state: str | None = None, pool: str | None = None, limit: int | None = None) -> Table:
+        """The schedulers' jobs, newest first, with their time, energy and accounting."""
+        return Table(self._link.items("/jobs", limit, state=state, pool=pool))
+
+    def job(self, id: str) -> dict[str, Any]:
+        return dict(self._link.get(_job_route(id)))
+
+    def workers(self, *, state: str | None = None, limit: int | None = None) -> Table:
+        return Table(self._link.items("/workers", limit, state=state))
+
+    def gpus(self, job: str) -> Table:
+        """One row for each GPU of a job: its energy, counters, and each gauge's minimum, mean and maximum."""
+        return Table(self.job(job)["gpus"])
+
+    def metrics(self, job: str) -> Table:
+        """A job's GPU readings: one row for each GPU and `time`, with a column for each gauge."""
+        return Table(
+            {"uuid": gpu["uuid"], "name": gpu["name"], "time": moment}
+            | {gauge: values[place] for gauge, values in gpu["series"].items()}
+            for gpu in self._link.get(_job_route(job) + "/metrics")["gpus"]
+            for place, moment in enumerate(gpu["times"])
+        )
+
+    def logs(self, job: str | None = None) -> str:
+        """What a job's workers and engines have printed; by default the newest job. "server" gives the server's."""
+        source = self._log_source(job)
+        return "".join(read_logs(self._link, lambda: ([source], False), with_headings=False))
+
+    def follow_logs(self, job: str | None = None) -> Iterator[str]:
+        """The same in pieces as they are written, until the job ends."""
+        source = self._log_source(job)
+        return read_logs(
+            self._link, lambda: ([source], source == "server" or not self.job(source)["ended_at"]), with_headings=False
+        )
+
+    def script(self, job: str) -> str:
+        """What was submitted to the scheduler."""
+        return self._link.send("GET", _job_route(job) + "/script").text
+
+    def init(self, **options: object) -> dict[str, Any]:
+        """Finds the scheduler and writes a pool. The options are those of `promptherd init`, as in `dry_run=True`."""
+        return dict(self._link.run_program("init", **options))
+
+    def doctor(self, **options: object) -> dict[str, Any]:
+        """Tries a pool with one job. Returns `ok` and the `checks`. The options are those of `promptherd doctor`."""
+        return dict(self._link.run_program("doctor", **options))
+
+    # The server
+
+    @property
+    def url(self) -> str:
+        return self._link.server().url
+
+    def server(self) -> dict[str, Any]:
+        """Its `version`, `home`, `host` and `pid`, and how many jobs and campaigns it has in hand."""
+        return dict(self._link.get("/server"))
+
+    def token(self, *, read_only: bool = False, rotate: bool = False) -> str:
+        """Whoever has the full token can run commands as you, so keep it out of a notebook's outputs."""
+        tokens = self._link.post("/server/tokens", {"rotate": rotate})
+        if isinstance(self._link.place, Server):
+            self._link.place = dataclasses.replace(self._link.place, token=tokens["token"])
+        return str(tokens["read_only_token" if read_only else "token"])
+
+    def backup(self, folder: AnyPath) -> dict[str, Any]:
+        """Copies the home into a new or empty folder, while work goes on."""
+        body = {"folder": os.path.abspath(os.path.expanduser(folder))}
+        return dict(self._link.post("/server/backup", body, is_slow=True))
+
+    def stop(self, *, keep_jobs: bool = False) -> int:
+        """Stops the server, if one runs, and returns how many jobs that cancelled. Campaigns are kept."""
+        place = self._link.place
+        if isinstance(place, Home) and not place.find():
+            return 0
+        server = self._link.server()
+        cancelled = int(self._link.post("/server/stop", {"keep_jobs": keep_jobs})["cancelled_jobs"])
+        deadline = time.monotonic() + 120
+        while not self._link.is_gone(server):
+            if time.monotonic() > deadline:
+                raise Unavailable("the server was told to stop, but still runs after two minutes. See its log.")
+            time.sleep(0.05)
+        return cancelled
+
+    def _create(self, body: Json, key: str) -> Campaign:
+        try:
+            with showing_download(self._link, body.get("model")):
+                info = self._link.post("/campaigns", body, key=key, is_slow=True)
+        except KeyboardInterrupt:
+            note("Interrupted. campaigns() shows whether the prompts got through.")
+            raise
+        for notice in info.pop("notices", ()):
+            note(f"Note: {notice}")
+        return Campaign(self._link, info)
+
+    def _log_source(self, job: str | None) -> str:
+        if job is not None:
+            return job if job == "server" else str(self.job(job)["id"])
+        for newest in self.jobs(limit=1):
+            return str(newest["id"])
+        raise NotFound('there are no jobs yet. logs("server") gives the server\'s log.')
+
+
+def _job_route(id: str) -> str:
+    return "/jobs/" + quote(id, safe="")

@@ -1,0 +1,251 @@
+"""Turns a function into an engine.
+
+    from promptherd import engine
+
+    model = load_my_model(engine.config().device)
+    engine.serve(lambda request: model(request.prompt, seed=request.seed))
+
+This file needs only the standard library and nothing else of the package, so a copy of it works anywhere.
+
+Under promptherd, importing it sets standard input and output aside for the protocol. From then on, whatever Python,
+a C library or a child process prints goes to the job's log.
+"""
+
+from __future__ import annotations
+
+import functools
+import json
+import os
+import queue
+import shutil
+import sys
+import tempfile
+import threading
+import traceback
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Any, Protocol, Union
+
+__all__ = ["Answer", "Config", "Fatal", "Refusal", "Reply", "Request", "config", "serve", "serve_batches"]
+
+# The worker sends its requests in a burst. A batch starts once none has come for this many seconds.
+_LULL = 0.02
+
+
+class Refusal(Exception):
+    """Fails the prompt for good, as when it is too long. After any other exception it is tried again."""
+
+
+class Fatal(Exception):
+    """The engine cannot go on, and is restarted. A CUDA error counts as one."""
+
+
+@dataclass(frozen=True)
+class Config:
+    """What loading needs."""
+
+    device: str = "cpu"  # Or "cuda".
+    dtype: str | None = None  # "fp32", "fp16" or "bf16", if the campaign names one.
+    threads: int | None = None
+    params: dict[str, Any] = field(default_factory=dict)  # The campaign's.
+    inputs: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Request:
+    id: str
+    prompt: str
+    seed: int
+    params: dict[str, Any]  # The campaign's, with the prompt's own on top.
+    dir: Path  # An empty folder for this attempt's files.
+
+    @property
+    def messages(self) -> list[dict[str, Any]]:
+        """The prompt as a chat, with the parameter `system` in front unless it has a system message."""
+        chat = list(self.params.get("messages") or [{"role": "user", "content": self.prompt}])
+        if self.params.get("system") is not None and chat[0]["role"] != "system":
+            chat.insert(0, {"role": "system", "content": self.params["system"]})
+        return chat
+
+
+class Picture(Protocol):
+    """A Pillow image, for one."""
+
+    def save(self, path: str, /) -> object: ...
+
+
+@dataclass(frozen=True)
+class Reply:
+    """An answer with several parts. A file's name is looked for in the request's `dir`; any other file is copied."""
+
+    text: str | None = None
+    files: Sequence[str | os.PathLike[str] | Picture] = ()
+    meta: Mapping[str, Any] | None = None
+
+
+Answer = Union[str, os.PathLike[str], Picture, Reply, Mapping[str, Any], Exception]
+"""Text, a file, an image, a Reply or a dict with its keys, or what went wrong with one request of a batch."""
+
+
+def config() -> Config:
+    """The campaign's settings. Outside promptherd they are the defaults, so an engine can be tried by hand."""
+    given = json.loads(os.environ.get("PROMPTHERD_CONFIG") or "{}")
+    return Config(**{key: given[key] for key in Config.__dataclass_fields__ if given.get(key) is not None})
+
+
+def serve(answer: Callable[[Request], Answer]) -> None:
+    """Answers one request at a time, until there are no more. Load the model first."""
+    serve_batches(lambda batch: [answer(batch[0])], size=1)
+
+
+def serve_batches(answer: Callable[[list[Request]], Iterable[Answer]], size: int = 8) -> None:
+    """Calls `answer` with up to `size` requests, whose `params` are equal but for `messages`, for one answer each.
+
+    It never waits for a full batch. If a batch raises, its requests are tried one by one, so only the guilty fail.
+    """
+    if not 1 <= size <= 4096:
+        raise ValueError(f"the size of a batch must be from 1 to 4096, not {size}.")
+    source, sink = _set_streams_aside()
+    _send(sink, [json.dumps({"ready": True, "capacity": size})])
+    for batch in _batches(source, size):
+        _answer_batch(answer, batch, sink)
+
+
+@functools.cache
+def _set_streams_aside() -> tuple[IO[bytes], IO[bytes]]:
+    source, sink = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    os.dup2(2, 1)
+    return source, sink
+
+
+def _send(sink: IO[bytes], lines: list[str]) -> None:
+    sys.stdout.flush()
+    sink.write("".join(line + "\n" for line in lines).encode())
+    sink.flush()
+
+
+def _batches(source: IO[bytes], size: int) -> Iterator[list[Request]]:
+    lines: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+
+    def read() -> None:
+        for line in source:
+            if line.strip():
+                lines.put(line)
+        lines.put(None)
+
+    threading.Thread(target=read, daemon=True).start()
+    waiting: list[Request] = []
+    is_open = True
+    while is_open or waiting:
+        while is_open and len(waiting) < size:
+            try:
+                line = lines.get(timeout=_LULL if waiting else None)
+            except queue.Empty:
+                break
+            is_open = line is not None
+            waiting += [] if line is None else [_read_request(line)]
+        batch = [request for request in waiting if _settings(request) == _settings(waiting[0])]
+        waiting = [request for request in waiting if _settings(request) != _settings(waiting[0])]
+        if batch:
+            yield batch
+
+
+def _read_request(line: bytes) -> Request:
+    """A request that is typed by hand needs only `id` and `prompt`."""
+    given = json.loads(line)
+    folder = Path(given.get("dir") or tempfile.mkdtemp(prefix="promptherd-"))
+    return Request(given["id"], given["prompt"], given.get("seed", 0), given.get("params") or {}, folder)
+
+
+def _settings(request: Request) -> dict[str, Any]:
+    return {name: value for name, value in request.params.items() if name != "messages"}
+
+
+def _answer_batch(answer: Callable[[list[Request]], Iterable[Answer]], batch: list[Request], sink: IO[bytes]) -> None:
+    answers = _call(answer, batch)
+    for fatal in filter(_is_fatal, [answers] if isinstance(answers, Exception) else answers):
+        # With no id, nobody is blamed, and the worker runs each of the requests alone.
+        blamed = {"id": batch[0].id} if len(batch) == 1 else {}
+        _send(sink, [json.dumps({**blamed, "error": _describe(fatal), "fatal": True})])
+        sys.exit(1)
+    if not isinstance(answers, Exception):
+        _send(sink, [_reply_line(request, each) for request, each in zip(batch, answers)])
+    elif len(batch) == 1:
+        _send(sink, [_reply_line(batch[0], answers)])
+    else:
+        for request in batch:
+            _answer_batch(answer, [request], sink)
+
+
+def _call(answer: Callable[[list[Request]], Iterable[Answer]], batch: list[Request]) -> list[Answer] | Exception:
+    try:
+        given = answer(list(batch))
+        if isinstance(given, (str, Mapping)) or not isinstance(given, Iterable):
+            raise TypeError(f"a batch needs a list with one answer for each request, not {type(given).__name__}")
+        answers = list(given)
+        if len(answers) != len(batch):
+            raise ValueError(f"there are {len(answers)} answers to {len(batch)} requests")
+    except Exception as error:
+        if not isinstance(error, Refusal):
+            traceback.print_exc()
+        # The frames may hold the very tensors for which there was no room.
+        error.__context__ = error.__cause__ = None
+        return error.with_traceback(None)
+    return answers
+
+
+def _is_fatal(answer: object) -> bool:
+    return isinstance(answer, Fatal) or (isinstance(answer, RuntimeError) and "CUDA error" in str(answer))
+
+
+def _describe(error: object) -> str:
+    return str(error) if isinstance(error, (Refusal, Fatal)) else f"{type(error).__name__}: {error}"
+
+
+def _reply_line(request: Request, answer: Answer) -> str:
+    if isinstance(answer, Exception):
+        return json.dumps({"id": request.id, "error": _describe(answer), "retry": not isinstance(answer, Refusal)})
+    try:
+        reply = _as_reply(answer)
+        files = [_file_name(request, file, place) for place, file in enumerate(reply.files)]
+        message = {"id": request.id, "text": reply.text, "files": files, "meta": reply.meta}
+        return json.dumps(message, allow_nan=False, default=_as_json)
+    except Exception as error:
+        return _reply_line(request, error)
+
+
+def _as_reply(answer: Any) -> Reply:
+    if isinstance(answer, Reply):
+        return answer
+    if isinstance(answer, str):
+        return Reply(text=answer)
+    if isinstance(answer, Mapping):
+        return Reply(**answer)
+    if isinstance(answer, os.PathLike) or hasattr(answer, "save"):
+        return Reply(files=[answer])
+    raise TypeError(f"an answer is text, an image, a Path or a Reply, not {type(answer).__name__}")
+
+
+def _file_name(request: Request, file: str | os.PathLike[str] | Picture, place: int) -> str:
+    if not isinstance(file, (str, os.PathLike)):
+        name = f"image{f'_{place}' if place else ''}.{request.params.get('format') or 'png'}"
+        file.save(str(request.dir / Path(name).name))
+        return name
+    path = request.dir / file if (request.dir / file).exists() else Path(file)
+    if request.dir.resolve() in path.resolve().parents:
+        return str(path.resolve().relative_to(request.dir.resolve()))
+    shutil.copyfile(path, request.dir / path.name)
+    return path.name
+
+
+def _as_json(value: Any) -> Any:
+    if hasattr(value, "tolist"):  # The numbers and arrays of numpy and torch.
+        return value.tolist()
+    raise TypeError(f"a value of type {type(value).__name__} cannot go into `text` or `meta`")
+
+
+if "PROMPTHERD_CONFIG" in os.environ:
+    _set_streams_aside()

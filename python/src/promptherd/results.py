@@ -1,0 +1,118 @@
+"""What became of each prompt."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+from urllib.parse import quote
+
+from . import extras
+from .errors import NotFound
+from .link import LARGEST_PAGE, Json, Link
+from .tables import frame_of
+
+if TYPE_CHECKING:
+    import pandas
+    from PIL import Image
+
+PromptState = Literal["pending", "running", "done", "failed", "cancelled"]
+
+_KEYS = ("index", "id", "prompt", "seed", "state", "text", "files", "error", "attempts")
+_IMAGE_ENDINGS = (".png", ".jpg", ".jpeg", ".webp", ".gif")
+_SETTLED = ("done", "failed", "cancelled")
+
+
+@dataclass(frozen=True)
+class Result:
+    """One line of `results.jsonl`. `meta` has the prompt's other columns, and what the engine added."""
+
+    index: int  # Its place among the campaign's prompts, from 0.
+    id: str | int | None
+    prompt: str
+    seed: int
+    state: PromptState
+    text: str | None
+    files: list[str]
+    error: str | None
+    attempts: int
+    meta: dict[str, Any]
+    _fetch: Callable[[str], bytes] = field(repr=False, compare=False)
+
+    @property
+    def image_files(self) -> list[str]:
+        return [name for name in self.files if name.lower().endswith(_IMAGE_ENDINGS)]
+
+    def read(self, name: str | None = None) -> bytes:
+        """Downloads one of `files`, by default the first."""
+        if name is None and not self.files:
+            raise NotFound(f"prompt {self.index} has no file. Its state is {self.state}.")
+        return self._fetch(name or self.files[0])
+
+    def image(self, name: str | None = None) -> Image.Image:
+        """Downloads one of `files` as a Pillow image, by default the first image."""
+        extras.require("PIL")
+        from PIL import Image
+
+        if name is None and not self.image_files:
+            raise NotFound(f"prompt {self.index} has no image. Its state is {self.state}.")
+        return Image.open(io.BytesIO(self.read(name or self.image_files[0])))
+
+
+class Results:
+    """Reads a campaign's results page by page, so that a restart of the server costs one page."""
+
+    def __init__(self, link: Link, route: str) -> None:
+        self._link = link
+        self._route = route
+
+    def select(self, limit: int | None, **filters: object) -> Iterator[Result]:
+        return map(self._result_from, self._link.items(f"{self._route}/prompts", limit, **filters))
+
+    def at(self, index: int) -> Result:
+        return self._result_from(self._link.get(f"{self._route}/prompts/{index}"))
+
+    def arrivals(self, standings: Iterable[Json]) -> Iterator[Result]:
+        """Each result once, when it is settled. `standings` are the campaign's, until it ends."""
+        seen = bytearray()
+        given = 0
+        for campaign in standings:
+            counts = campaign["counts"]
+            seen.extend(bytes(counts["total"] - len(seen)))
+            # The counts say when to stop looking, so a million waiting prompts are not read at every turn.
+            due = sum(counts[state] for state in _SETTLED)
+            start = seen.find(0)
+            while start >= 0 and given < due:
+                gap_end = seen.find(1, start, start + LARGEST_PAGE)
+                size = min(gap_end - start if gap_end >= 0 else LARGEST_PAGE, len(seen) - start)
+                for result in self.select(size, cursor=start):
+                    if result.state in _SETTLED:
+                        seen[result.index] = 1
+                        given += 1
+                        yield result
+                start = seen.find(0, start + size)
+
+    def _result_from(self, item: Json) -> Result:
+        return Result(**{key: item[key] for key in _KEYS}, meta=item["meta"], _fetch=self._fetch)
+
+    def _fetch(self, name: str) -> bytes:
+        return self._link.send("GET", f"{self._route}/files/{quote(name, safe='')}").content
+
+
+def results_frame(results: Iterable[Result], with_images: bool) -> pandas.DataFrame:
+    own = (*_KEYS, "image") if with_images else _KEYS
+
+    def row_of(result: Result) -> Json:
+        row = {key: getattr(result, key) for key in _KEYS}
+        if with_images:
+            row["image"] = result.image() if result.image_files else None
+        for key, value in result.meta.items():
+            column = key
+            while column in row or (column != key and column in result.meta):
+                column = "meta_" + column
+            row[column] = value
+        return row
+
+    frame = frame_of(map(row_of, results), own)
+    return frame.set_axis(frame["index"].to_numpy())

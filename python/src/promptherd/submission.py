@@ -1,0 +1,61 @@
+"""Keyword arguments as the body of a submission. The server checks the values."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Mapping
+from typing import Any
+
+from .errors import Refused
+from .link import Json, Link
+from .prompts import Prompts, upload
+from .values import plain
+
+_READING_KEYS = ("column", "sheet", "template", "recipe", "sample", "repeat", "sweep", "limit")
+_CAMPAIGN_KEYS = (
+    *("model", "command", "script", "outputs", "inputs", "cwd", "name", "pool", "seed", "notify"),
+    *("chunk_size", "max_attempts", "prompt_timeout", "load_timeout"),
+)
+
+
+def submission_body(link: Link, prompts: Prompts | None, options: Mapping[str, Any]) -> Json:
+    """Uploads the prompts. Options that are None are left out, and those that are not the server's are parameters."""
+    given = _plain_options(options)
+    body = {key: given.pop(key) for key in _CAMPAIGN_KEYS if key in given}
+    reading = {key: given.pop(key) for key in (*_READING_KEYS, "input_format") if key in given}
+    params = given.pop("params", {})
+    for name in params.keys() & given.keys():
+        raise Refused(f"'{name}' is given both by itself and in `params`. Keep one.")
+    if params or given:
+        body["params"] = dict(sorted((params | given).items()))
+    for key in ("command", "script"):
+        if isinstance(body.get(key), list):
+            body[key] = shlex.join(map(str, body[key]))
+    if isinstance(body.get("inputs"), str):
+        body["inputs"] = [body["inputs"]]
+    # No shell has seen these.
+    if str(body.get("model")).startswith("~"):
+        body["model"] = os.path.expanduser(body["model"])
+    body["cwd"] = os.path.abspath(os.path.expanduser(body.get("cwd", ".")))
+    return body | prompts_body(link, prompts, reading)
+
+
+def prompts_body(link: Link, prompts: Prompts | None, options: Mapping[str, Any]) -> Json:
+    """The part of a submission that an append has too."""
+    body = _plain_options(options)
+    input_format = body.pop("input_format", None)
+    for key in body.keys() - _READING_KEYS:
+        raise Refused(f"`{key}` cannot go with an append, since the campaign keeps its own. Leave it out.")
+    if prompts is not None:
+        body["upload"] = upload(link, prompts, input_format)
+    elif "recipe" not in body:
+        raise Refused("there are no prompts. Pass a list, a DataFrame, a Dataset, a path or a `recipe`.")
+    return body
+
+
+def _plain_options(options: Mapping[str, Any]) -> Json:
+    try:
+        return dict(plain({key: value for key, value in options.items() if value is not None}))
+    except TypeError as error:
+        raise Refused(f"{error}. Give text, a number, a list or a dict.") from None

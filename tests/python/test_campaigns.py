@@ -1,0 +1,163 @@
+"""Waiting for a campaign, steering it, and getting its results."""
+
+import re
+import signal
+import subprocess
+import sys
+
+import pytest
+
+import promptherd
+from harness import PUPPET, read_lines, wait_until
+
+
+def test_results_become_a_dataframe_with_the_prompts_other_columns(client, capsys):
+    prompts = [{"prompt": "file a", "id": 2**60 + 1, "topic": "x", "state": "Ohio"}, {"prompt": "refuse"}]
+    campaign = client.submit(prompts, command=PUPPET, seed=5).wait()
+    frame = campaign.to_pandas()
+
+    own = ["index", "id", "prompt", "seed", "state", "text", "files", "error", "attempts"]
+    assert list(frame.columns[:9]) == own
+    assert frame.loc[0, own[1:7]].tolist() == [2**60 + 1, "file a", 5, "done", "FILE A", ["00000000_out.txt"]]
+    assert frame.loc[0, ["topic", "meta_state", "meta_seed"]].tolist() == ["x", "Ohio", 5]
+    assert campaign.to_pandas(state="failed")["error"].to_dict() == {1: "told to refuse"}
+    assert list(campaign.to_pandas(state="pending").columns) == own
+    assert campaign.result(0).read() == b"file a"
+    with pytest.raises(promptherd.NotFound, match="has no image"):
+        campaign.result(0).image()
+    assert re.search(r"100%\|.*\| 1/2 done, 1 failed\nPrompt 1 failed: told to refuse", capsys.readouterr().err)
+
+
+def test_results_arrive_once_each_and_out_of_order_before_the_end(herd, client, monkeypatch):
+    monkeypatch.setattr("promptherd.link.LARGEST_PAGE", 7)
+    monkeypatch.setattr("promptherd.results.LARGEST_PAGE", 7)
+    herd.configure("[pools.local]\nscheduler = 'local'\nmax_jobs = 2\n")
+    campaign = client.submit(["wait gate", "refuse", *map(str, range(40))], command=PUPPET, chunk_size=1)
+    order = []
+    for result in campaign.as_completed(60):
+        order.append(result.index)
+        if len(order) == 30:
+            campaign.append(["more"])
+            herd.open_gate()
+    assert sorted(order) == [result.index for result in campaign.results()] == list(range(43))
+    assert order.index(0) >= 30
+    assert [result.index for result in campaign] == list(range(43))
+    assert [result.prompt for result in campaign.results(text="3", limit=8)] == [
+        "3",
+        "13",
+        "23",
+        "30",
+        "31",
+        "32",
+        "33",
+        "34",
+    ]
+
+
+def test_an_interrupt_ends_the_wait_and_not_the_campaign(herd, client):
+    campaign = client.submit(["wait gate"], command=PUPPET)
+    code = "import promptherd; promptherd.connect().campaign().wait()"
+    with subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.PIPE, text=True) as process:
+        assert any("0/1 done" in line for line in process.stderr)
+        process.send_signal(signal.SIGINT)
+        assert re.search("Campaign c1 goes on.*KeyboardInterrupt", process.stderr.read(), re.S)
+    herd.open_gate()
+    assert campaign.wait(60).state == "done"
+
+
+def test_a_blocked_campaign_ends_the_wait_with_the_reason(herd, client):
+    herd.open_gate("broken")
+    campaign = client.submit(["a"], command=PUPPET)
+    with pytest.raises(promptherd.Blocked, match="the weights are on fire"):
+        campaign.wait(progress=False)
+    with pytest.raises(TimeoutError, match="blocked: the engine failed to start"):
+        campaign.wait(0.1, through_blocks=True)
+    (herd.folder / "broken").unlink()
+    assert campaign.resume().wait(60).state == "done"
+
+
+@pytest.mark.parametrize("has_tqdm", [True, False])
+def test_the_wait_shows_why_nothing_moves(client, capsys, monkeypatch, has_tqdm):
+    if not has_tqdm:
+        monkeypatch.setitem(sys.modules, "tqdm", None)
+    campaign = client.submit(["wait gate"], command=PUPPET).pause()
+    with pytest.raises(promptherd.WaitTimeout):
+        campaign.wait(0.6)
+    shown = capsys.readouterr().err
+    assert (shown.count("paused: `promptherd resume c1`") >= 1, "0/1 done" in shown) == (True, True)
+    assert ("%|" in shown) == has_tqdm
+
+
+def test_a_campaign_is_steered_and_tells_what_happened(herd, client):
+    campaign = client.submit(["fail-once", "wait gate"], command=PUPPET, name="steered", max_attempts=1)
+    wait_until(lambda: campaign.counts["failed"] == 1)
+    assert (campaign.pause().state, campaign.resume(pool="local").state) == ("paused", "active")
+    with pytest.raises(promptherd.Conflict, match="force=True"):
+        campaign.delete()
+    assert repr(campaign.cancel()) == "<Campaign c1 'steered': cancelled, 0/2 done, 1 failed, 1 cancelled>"
+    herd.open_gate()
+    assert campaign.retry().wait(60).state == "done"
+    with pytest.raises(promptherd.Refused, match="`steps` cannot go with an append"):
+        campaign.append(["a"], steps=1)
+
+    assert campaign.failures()[0]["cause"] == "told to fail"
+    assert [attempt["outcome"] for attempt in campaign.history(0)] == ["failed", "done"]
+    assert campaign.chunks(state="done").to_pandas()["counts.done"].sum() == 2
+    assert {client.campaign(word).id for word in (None, "c1", 1, "steered")} == {"c1"}
+    assert [len(client.campaigns(state=state)) for state in ("done", "active")] == [1, 0]
+    assert client.backup("copy")["campaigns"] == 1
+    campaign.delete()
+    for lookup in (lambda: campaign.state, lambda: client.campaign("c1"), lambda: client.campaign("")):
+        with pytest.raises(promptherd.NotFound):
+            lookup()
+
+
+def test_jobs_workers_and_logs(herd, client):
+    campaign = client.submit(["wait gate"], command=f"echo héllo >&2; {PUPPET}")
+    pieces = campaign.follow_logs()
+    assert any("héllo" in piece for piece in pieces)
+    herd.open_gate()
+    list(pieces)
+    assert campaign.state == "done"
+
+    assert campaign.logs().startswith("==> j1 <==\n")
+    assert "héllo" in client.logs()
+    assert "promptherd-worker" in client.script("j1")
+    jobs = client.jobs(pool="local").to_pandas()
+    assert (jobs["id"].tolist(), jobs["prompts"].tolist()) == ([job["id"] for job in campaign.jobs()], [1])
+    assert 0 <= (jobs["started_at"] - jobs["created_at"])[0].total_seconds() < 90
+    assert client.workers().to_pandas()["job"].tolist() == ["j1"]
+    assert [pool["name"] for pool in client.pools()] == ["local"]
+    with pytest.raises(promptherd.NotFound):
+        client.logs("j9")
+
+
+def test_run_writes_a_folder_continues_and_refuses_to_mix(herd, client):
+    def run(prompts):
+        return client.run(prompts, command=PUPPET, max_attempts=1, out="-my results")
+
+    assert run(["file a", "fail-once"]).state == "failed"
+    assert run(["file a", "fail-once"]).state == "done"
+    with pytest.raises(promptherd.PromptherdError, match="another campaign"):
+        run(["other"])
+
+    assert [line["text"] for line in read_lines("-my results/results.jsonl")] == ["FILE A", "FAIL-ONCE"]
+    assert (herd.folder / "-my results/00000000_out.txt").read_text() == "file a"
+    assert (herd.calls().count("file a"), len(client.campaigns())) == (1, 1)
+
+
+def test_init_and_doctor_are_the_programs(herd, client):
+    herd.configure("[pools.local]\nidle_timeout = '1s'\n")
+    assert "[pools.big]" in str(client.init(site="lrz", pool="big", dry_run=True))
+    assert {check["name"]: check for check in client.doctor(pool="local")["checks"]}.keys() >= {"submission", "start"}
+    with pytest.raises(promptherd.PromptherdError, match="Did you mean '--pool'"):
+        client.doctor(pol="local")
+
+
+def test_every_command_has_a_method(herd):
+    commands = set(re.findall(r"^  ([a-z]+)  ", herd.cli("--help").stdout, re.M))
+    renamed = {"list": "campaigns", "watch": "wait", "serve": "server"}
+    methods = {*dir(promptherd.Client), *dir(promptherd.Campaign)}
+    assert len(commands) >= 20
+    assert {renamed.get(command, command) for command in commands} <= methods
+    assert herd.cli("--version").stdout.split() == ["promptherd", promptherd.__version__]
