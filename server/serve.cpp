@@ -11,8 +11,8 @@
 #include "common/system/process.hpp"
 #include "server/api/routes.hpp"
 #include "server/doors.hpp"
-#include "server/intake/uploads.hpp"
 #include "server/store/home_lock.hpp"
+#include "server/sweeper.hpp"
 #include "server/upkeep.hpp"
 
 namespace promptherd {
@@ -50,14 +50,6 @@ void raise_descriptor_limit() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-void finish_deletions(Store& store, const ResultFiles& files) {
-  files.remove_all_but(store.read([](Database& db) {
-    std::set<CampaignId> campaigns;
-    for (Rows rows = db.query("SELECT id FROM campaigns"); rows.next();) campaigns.insert(rows.integer("id"));
-    return campaigns;
-  }));
-}
-
 void run_until_stopped(api::Services& services, HomeLock& lock, const StopSignals& signals) {
   using enum Lifetime::Ending;
   const auto live_jobs = [&] { return services.store.read([](Database& db) { return count_live_jobs(db); }); };
@@ -65,6 +57,7 @@ void run_until_stopped(api::Services& services, HomeLock& lock, const StopSignal
   auto renewed_at = Stopwatch::now();
   while (services.lifetime.ending() == none) {
     if (signals.wait()) services.lifetime.end(at_once);
+    services.store.expect_undamaged();
     if (elapsed_since(renewed_at) > 2s) {
       if (!lock.renew())
         fail(ErrorKind::conflict, "{} was removed, or another server took it.", services.home.folder.string());
@@ -91,8 +84,7 @@ void serve(const ServeOptions& options) {
   ConfigFile config(home.config_file());
   Store store(home.database_file());
   const ResultFiles result_files(home.results_folder());
-  finish_deletions(store, result_files);
-  sweep_uploads(home.uploads_folder());
+  const Sweeper sweeper(home, store);
 
   Bell changes;
   Lifetime lifetime;

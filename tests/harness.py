@@ -120,9 +120,11 @@ class Herd:
         except FileNotFoundError:
             return None
 
-    def serve(self, *arguments):
+    def serve(self, *arguments, **options):
         with (self.folder / "serve.log").open("a") as log:
-            self.server = self.start("serve", *(arguments or ("--listen", "127.0.0.1:0")), stdout=log, stderr=log)
+            self.server = self.start(
+                "serve", *(arguments or ("--listen", "127.0.0.1:0")), stdout=log, stderr=log, **options
+            )
         wait_until(lambda: self.server.poll() is not None or (self.record or {}).get("pid") == self.server.pid)
         assert self.server.poll() is None, (self.folder / "serve.log").read_text()
         return self

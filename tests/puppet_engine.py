@@ -8,6 +8,7 @@ A prompt's first word may be an order; any other prompt is answered in capitals.
     crash       always exits            crash-once   exits the first time
     refuse      fails for good          file         leaves its text in out.txt
     hang        never answers           kill-job     kills its worker
+    big BYTES   leaves that many in out.txt      shout LINES  prints as many kilobytes first
     env         answers with the engine's environment
 
 It does not get ready while a file named `broken` exists, and fails every prompt while one named `sick-HOST` does.
@@ -61,6 +62,14 @@ def answer(request):
     if order == "file":
         Path(request["dir"], "out.txt").write_bytes(prompt.encode())
         reply["files"] = ["out.txt"]
+    if order == "big":
+        try:
+            Path(request["dir"], "out.txt").write_bytes(b"x" * int(argument))
+        except OSError as error:
+            return {"error": str(error)}
+        reply["files"] = ["out.txt"]
+    if order == "shout":
+        print(("!" * 999 + "\n") * int(argument), file=sys.stderr, flush=True)
     if order == "env":
         reply["text"] = json.dumps(dict(os.environ))
     return reply

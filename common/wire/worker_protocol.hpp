@@ -128,6 +128,7 @@ struct SyncRequest {
   int loads = 0;             // How often an engine has got ready.
   int want = 0;              // Prompts to lease; whole chunks may make it more.
   std::int64_t idle_ms = 0;  // How long it has held no lease.
+  std::string obstacle;      // Why it cannot work for now.
   std::string leaving;       // Why it is ending, in its last call.
 };
 

@@ -151,6 +151,8 @@ Response send_log(Services& services, const Request& request) {
 
 Response send_script(Services& services, const Request& request) {
   const JobFolder folder = folder_in(services, request);
+  if (!fs::exists(folder.script()))
+    fail(ErrorKind::not_found, "this job has no script: only the newest jobs keep theirs.");
   const std::string description = fs::exists(folder.description()) ? read_file(folder.description()) + "\n" : "";
   return {200, "text/plain; charset=utf-8", description + read_file(folder.script())};
 }

@@ -55,9 +55,11 @@ std::set<CampaignId> apply_reports(Database& db, const Worker& worker, const wir
     if (changed.insert(report.campaign).second) record_load_success(db, report.campaign);
   }
   db.run(
-      R"sql(UPDATE workers SET seen_at = ?2, engine_ready = ?3, loads = max(loads, ?4), reports = reports + ?5
-               WHERE id = ?1)sql",
-      {worker.id, now, request.engine_ready, request.loads, accepted});
+      R"sql(UPDATE workers SET seen_at = ?2, engine_ready = ?3, loads = max(loads, ?4), reports = reports + ?5,
+                               reason = ?6
+            WHERE id = ?1)sql",
+      {worker.id, now, request.engine_ready, request.loads, accepted,
+       text_or_null(shorten(request.obstacle, max_reason_bytes))});
   return changed;
 }
 

@@ -64,6 +64,16 @@ std::string key_of_directive(const std::string& directive) {
   return key.starts_with("my.") ? "+" + key.substr(3) : key;
 }
 
+bool sets_time_limit(const std::string& scheduler, const std::vector<std::string>& directives) {
+  return std::ranges::any_of(directives, [&](const std::string& directive) {
+    if (scheduler == "htcondor") return key_of_directive(directive) == "periodic_remove";
+    if (scheduler == "gridengine") return contains(directive, "h_rt=");
+    return std::ranges::any_of(split(directive, ' '), [](const std::string& word) {
+      return word.starts_with("-t") || word.substr(0, word.find('=')) == "--time";
+    });
+  });
+}
+
 std::optional<Duration> flavour_walltime(const std::vector<std::string>& directives) {
   static const std::map<std::string, Duration> flavours = {
       {"espresso", 20min}, {"microcentury", 1h}, {"longlunch", 2h}, {"workday", 8h},

@@ -16,6 +16,9 @@ void check_directives(const std::string& scheduler, const std::vector<std::strin
 // Of HTCondor's "KEY = VALUE": the key in lower case, and with "+" for "MY.".
 std::string key_of_directive(const std::string& directive);
 
+// Whether one of them takes the place of the pool's walltime.
+bool sets_time_limit(const std::string& scheduler, const std::vector<std::string>& directives);
+
 // The time that a +JobFlavour stands for.
 std::optional<Duration> flavour_walltime(const std::vector<std::string>& directives);
 

@@ -5,12 +5,11 @@
 #include "common/base/scope_exit.hpp"
 #include "common/system/hash.hpp"
 #include "common/system/log.hpp"
+#include "server/config/directives.hpp"
 #include "server/fleet/cargo.hpp"
 
 namespace promptherd {
 namespace {
-
-fs::path scratch_of(const JobFolder& folder) { return folder.path / "scratch"; }
 
 JobRequest request_for(const std::string& name, const JobFolder& folder, const Pool& pool) {
   return {name, folder, pool, sibling_program("promptherd-worker")};
@@ -47,10 +46,10 @@ JobRequest JobFiles::prepare(const Job& job, const Pool& pool, const std::string
                       .device = pool.device,
                       .gpus = pool.gpus,
                       .cpus = pool.cpus,
-                      .scratch = keeps_scratch ? scratch_of(request.folder).string() : pool.scratch,
+                      .scratch = keeps_scratch ? request.folder.scratch().string() : pool.scratch,
                       .idle_timeout_ms = pool.idle_timeout.count(),
                       .orphan_timeout_ms = pool.orphan_timeout.count(),
-                      .walltime_ms = pool.walltime.count(),
+                      .walltime_ms = sets_time_limit(pool.scheduler, pool.directives) ? 0 : pool.walltime.count(),
                       .fingerprint = std::move(way.fingerprint),
                       .container = pool.container,
                       .grant_variable = pool.scheduler == "gridengine" ? "SGE_HGR_" + pool.gpu_resource : "",
@@ -84,11 +83,6 @@ void JobFiles::readdress(JobId id, const std::string& scheduler) const try {
   write_file(folder_of(id).ticket(), wire::encode(ticket));
 } catch (const Error& error) {
   log::warn("job {} will not find this server: {}", job_label(id), error.what());
-}
-
-void JobFiles::retire(JobId id) const {
-  const JobFolder folder = folder_of(id);
-  for (const fs::path& path : {folder.ticket(), folder.cargo(), scratch_of(folder)}) remove_quietly(path);
 }
 
 std::string JobFiles::log_excerpt(JobId id) const {

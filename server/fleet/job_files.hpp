@@ -41,9 +41,6 @@ class JobFiles {
   // Points the ticket of an earlier server's job at this one.
   void readdress(JobId id, const std::string& scheduler) const;
 
-  // Removes the ticket, the cargo and the scratch folder. The script and the log stay.
-  void retire(JobId id) const;
-
   // A few lines, to follow a reason; empty if the log is.
   std::string log_excerpt(JobId id) const;
 

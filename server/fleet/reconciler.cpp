@@ -152,7 +152,7 @@ void Reconciler::apply(const Job& job, const ListedJob* listed, const Config& co
   const bool ended = verdict.action == Verdict::Action::end;
   if (!ended && verdict.action != Verdict::Action::cancel) return;
   log::info("job {} {}: {}", job_label(job.id), ended ? "ended" : "is being cancelled", last_lines(verdict.reason, 1));
-  if (ended) context_.files.retire(job.id);
+  if (ended) context_.files.folder_of(job.id).retire();
   context_.changes.ring();
 }
 
@@ -199,7 +199,7 @@ bool Reconciler::submit(const Pool& pool, std::span<const wire::EngineSpec> engi
     return true;
   }
   log::warn("pool {} did not take job {}: {}", pool.name, job_label(job.id), submitted.message);
-  if (submitted.outcome == Submitted::Outcome::rejected) context_.files.retire(job.id);
+  if (submitted.outcome == Submitted::Outcome::rejected) context_.files.folder_of(job.id).retire();
   if (submitted.outcome == Submitted::Outcome::deferred) remove_quietly(context_.files.folder_of(job.id).path);
   return false;
 }

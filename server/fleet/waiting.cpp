@@ -17,6 +17,14 @@ bool is_computing(Database& db, const Campaign& campaign) {
   return db.integer(sql, {campaign.id}).has_value();
 }
 
+// Empty unless a worker of the pool has said what keeps it from working.
+std::string describe_obstacle(Database& db, const Pool& pool) {
+  Rows row = db.query(R"sql(SELECT w.host, w.reason FROM workers w JOIN jobs j ON j.id = w.job_id
+                            WHERE w.state = 'running' AND w.reason IS NOT NULL AND j.pool = ?1 LIMIT 1)sql",
+                      {pool.name});
+  return row.next() ? fmt::format("the worker on {} {}", row.text("host"), row.text("reason")) : "";
+}
+
 std::string describe_jobs(const Pool& pool, const std::vector<Job>& jobs, const Fleet& fleet) {
   const auto first = [&](const auto& wanted) {
     return std::ranges::find_if(jobs,
@@ -70,6 +78,7 @@ Standing standing_in(Database& db, const std::string& name, const Campaign& camp
   }
   if (const std::string outage = fleet.outage(pool.scheduler); !outage.empty() && !jobs.empty())
     return {"active", outage};
+  if (std::string obstacle = describe_obstacle(db, pool); !obstacle.empty()) return {"active", std::move(obstacle)};
   return {"active", describe_jobs(pool, jobs, fleet)};
 }
 

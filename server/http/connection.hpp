@@ -33,7 +33,7 @@ using asio::ip::tcp;
 
 inline constexpr auto with_code = asio::as_tuple(use_awaitable);
 inline constexpr std::uint32_t max_header_bytes = 32U << 10U;
-inline constexpr std::uint64_t max_body_bytes = std::uint64_t{256} << 20U;
+inline constexpr std::uint64_t max_body_bytes = std::uint64_t{64} << 20U;
 inline constexpr std::uint64_t max_file_bytes = std::uint64_t{64} << 30U;
 inline constexpr std::size_t piece_bytes = std::size_t{256} << 10U;
 inline constexpr auto longest_silence = 2min;

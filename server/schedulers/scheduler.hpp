@@ -22,6 +22,12 @@ struct JobFolder {
   fs::path ticket() const { return path / "ticket.json"; }
   fs::path log() const { return path / "log"; }
   fs::path cargo() const { return path / "cargo"; }  // What travels to a node that shares no file system.
+  fs::path scratch() const { return path / "scratch"; }
+
+  // Removes the scratch folder, the cargo and, last, the ticket. The script and the log stay.
+  void retire() const {
+    for (const fs::path& each : {scratch(), cargo(), ticket()}) remove_quietly(each);
+  }
   fs::path travelling(const fs::path& program) const { return cargo() / "bin" / program; }
 
   fs::path path;

@@ -141,7 +141,12 @@ void Database::run_script(const std::string& sql) {
 
 bool Database::in_transaction() const { return sqlite3_get_autocommit(connection_) == 0; }
 
-void Database::check(int status, std::string_view sql) const {
+void Database::note_damage(const std::string& damage) {
+  damage_ = damage;
+  sqlite3_db_config(connection_, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+}
+
+void Database::check(int status, std::string_view sql) {
   switch (status) {
     case SQLITE_OK: return;
     case SQLITE_FULL:
@@ -152,8 +157,9 @@ void Database::check(int status, std::string_view sql) const {
            sqlite3_errstr(status));
     case SQLITE_CORRUPT:
     case SQLITE_NOTADB:
-      fail(ErrorKind::storage, "{} is damaged: {}. Restore it from a copy, or start afresh with another --home.",
-           file_.string(), sqlite3_errstr(status));
+      note_damage(fmt::format("{} is damaged: {}. Restore a backup, or start afresh with another --home.",
+                              file_.string(), sqlite3_errstr(status)));
+      throw Error(ErrorKind::storage, damage_);
     case SQLITE_BUSY:
       fail(ErrorKind::unavailable, "{} is locked by another program. Close that, and try again.", file_.string());
     default: throw std::logic_error(fmt::format("SQLite: {} in {}", sqlite3_errmsg(connection_), shorten(sql, 400)));

@@ -102,15 +102,20 @@ class Database {
   // Several statements, with no values.
   void run_script(const std::string& sql);
 
+  // Why the file cannot be trusted, once a statement has found that. Closing then leaves it as it is.
+  const std::string& damage() const { return damage_; }
+  void note_damage(const std::string& damage);
+
   bool in_transaction() const;
   const fs::path& file() const { return file_; }
 
  private:
   friend class Rows;
-  void check(int status, std::string_view sql) const;
+  void check(int status, std::string_view sql);
 
   fs::path file_;
   sqlite3* connection_ = nullptr;
+  std::string damage_;
   std::map<std::string, sqlite3_stmt*, std::less<>> statements_;  // Null while a statement is in use.
 };
 

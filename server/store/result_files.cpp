@@ -19,19 +19,25 @@ fs::path made_folder_of(const fs::path& file) {
 
 fs::path ResultFiles::path_of(CampaignId campaign, std::int64_t index, const std::string& sha256) const {
   if (!is_hex(sha256, 64)) refuse("a file's checksum must be 64 hexadecimal digits.");
-  return folder_ / campaign_label(campaign) / std::to_string(index / prompts_per_folder) /
-         fmt::format("{}-{}", index, sha256);
+  return folder_of(campaign) / std::to_string(index / prompts_per_folder) / fmt::format("{}-{}", index, sha256);
 }
 
-void ResultFiles::remove_campaign(CampaignId campaign) const { remove_quietly(folder_ / campaign_label(campaign)); }
+std::optional<ResultFiles::Stored> ResultFiles::identify(const fs::path& path) {
+  const std::vector<std::string> parts = split(path.filename().native(), '-');
+  const auto index = parts.size() == 2 && is_hex(parts[1], 64) ? parse_integer(parts[0]) : std::nullopt;
+  return index ? std::optional(Stored{path, *index, parts[1]}) : std::nullopt;
+}
 
-void ResultFiles::remove_all_but(const std::set<CampaignId>& campaigns) const {
+std::vector<CampaignId> ResultFiles::campaigns() const {
+  std::vector<CampaignId> found;
   std::error_code no_folder;
   for (const auto& entry : fs::directory_iterator(folder_, no_folder)) {
-    const auto campaign = parse_label('c', entry.path().filename().string());
-    if (campaign && !campaigns.contains(*campaign)) remove_campaign(*campaign);
+    if (const auto campaign = parse_label('c', entry.path().filename().string())) found.push_back(*campaign);
   }
+  return found;
 }
+
+void ResultFiles::remove_campaign(CampaignId campaign) const { remove_quietly(folder_of(campaign)); }
 
 IncomingFile::IncomingFile(const fs::path& destination, std::string sha256)
     : destination_(destination), sha256_(std::move(sha256)), file_(made_folder_of(destination), read_only) {}

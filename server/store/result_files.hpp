@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "common/base/files.hpp"
 #include "common/system/hash.hpp"
@@ -19,10 +21,19 @@ class ResultFiles {
   // Refuses a digest that is not one.
   fs::path path_of(CampaignId campaign, std::int64_t index, const std::string& sha256) const;
 
-  void remove_campaign(CampaignId campaign) const;
+  struct Stored {
+    fs::path path;
+    std::int64_t index = 0;
+    std::string sha256;
+  };
+  // The reverse of path_of(). Empty for any other file.
+  static std::optional<Stored> identify(const fs::path& path);
 
-  // Finishes deletions that a crash interrupted.
-  void remove_all_but(const std::set<CampaignId>& campaigns) const;
+  // Those that have a folder. It holds a folder for each run of prompts.
+  std::vector<CampaignId> campaigns() const;
+  fs::path folder_of(CampaignId campaign) const { return folder_ / campaign_label(campaign); }
+
+  void remove_campaign(CampaignId campaign) const;
 
  private:
   fs::path folder_;

@@ -1,5 +1,6 @@
 #include "server/store/store.hpp"
 
+#include "common/base/error.hpp"
 #include "server/store/migrate.hpp"
 
 namespace promptherd {
@@ -17,6 +18,19 @@ Store::~Store() {
   }
   queue_changed_.notify_one();
   thread_.join();
+  if (damage_.empty()) return;
+  writer_.note_damage(damage_);
+  reader_.note_damage(damage_);
+}
+
+void Store::expect_undamaged() {
+  const std::scoped_lock lock(queue_mutex_);
+  if (!damage_.empty()) throw Error(ErrorKind::storage, damage_);
+}
+
+void Store::learn_of_damage(const Database& db) {
+  const std::scoped_lock lock(queue_mutex_);
+  if (damage_.empty()) damage_ = db.damage();
 }
 
 std::string Store::setting(std::string_view name, const std::string& initial) {
@@ -38,6 +52,7 @@ void Store::run_read(const Action& action) {
   try {
     action(reader_);
   } catch (...) {
+    learn_of_damage(reader_);
     if (reader_.in_transaction()) reader_.run("ROLLBACK");
     throw;
   }
@@ -66,6 +81,7 @@ void Store::write_until_closed() {
     try {
       commit_together(writes);
     } catch (...) {
+      learn_of_damage(writer_);
       for (Write& write : writes) write.failure = std::current_exception();
     }
     for (Write& write : writes) {
@@ -79,6 +95,7 @@ void Store::write_until_closed() {
 }
 
 void Store::commit_together(std::vector<Write>& writes) {
+  expect_undamaged();
   if (writer_.in_transaction()) writer_.run("ROLLBACK");  // The last commit failed.
   writer_.run("BEGIN IMMEDIATE");
   for (Write& write : writes) {
@@ -87,7 +104,7 @@ void Store::commit_together(std::vector<Write>& writes) {
       (*write.action)(writer_);
     } catch (...) {
       // A full or failing disk makes SQLite drop the whole transaction, and the other changes with it.
-      if (!writer_.in_transaction()) throw;
+      if (!writer_.in_transaction() || !writer_.damage().empty()) throw;
       write.failure = std::current_exception();
       writer_.run("ROLLBACK TO change");
     }

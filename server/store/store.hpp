@@ -37,6 +37,9 @@ class Store {
   std::string setting(std::string_view name, const std::string& initial);
   void change_setting(std::string_view name, const std::string& value);
 
+  // Throws once the database has turned out to be damaged. From then on nothing more is written to it.
+  void expect_undamaged();
+
  private:
   using Action = std::function<void(Database&)>;
   struct Write {
@@ -59,6 +62,7 @@ class Store {
 
   void run_read(const Action& action);
   void run_write(const Action& action);
+  void learn_of_damage(const Database& db);
   void write_until_closed();
   void commit_together(std::vector<Write>& writes);
 
@@ -69,6 +73,7 @@ class Store {
   std::condition_variable queue_changed_;
   std::vector<Write> queue_;
   bool closing_ = false;
+  std::string damage_;  // Under queue_mutex_.
   std::thread thread_;
 };
 

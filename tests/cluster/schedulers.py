@@ -50,6 +50,9 @@ class Slurm(Scheduler):
     pool = ('queue = "gpu"',)
     pid_file = "slurmctld.pid"
     submitter, lister = "sbatch", "squeue"
+    records = (
+        "scontrol show job; sacct -a -l; for job in $(squeue -h -o %i); do scontrol write batch_script $job -; done"
+    )
     short_walltime = "1m"
     unknown_queue = "Invalid partition name"
     too_many_gpus = "Requested node configuration is not available"
@@ -74,6 +77,7 @@ class GridEngine(Scheduler):
     pool = ('queue = "gpu.q"',)
     pid_file = "qmaster.pid"
     submitter, lister = "qsub", "qstat"
+    records = "qstat -j '*'"
     short_walltime = "6s"
     unknown_queue = 'unknown queue "nope"'
     too_many_gpus = "offers only hc:NVIDIA_GPUS=4"
@@ -97,6 +101,7 @@ class HTCondor(Scheduler):
     pool = ()
     pid_file = "master.pid"
     submitter, lister = "condor_submit", "condor_q"
+    records = "condor_q -allusers -long; condor_status -long"
     short_walltime = "4s"
     unknown_queue = "unknown host nope"
     too_many_gpus = "no machine has 5 GPUs"

@@ -2,14 +2,16 @@
 
 import json
 import os
+import socket
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from harness import is_alive, wait_until
 
 # Both namespaces are made by the tests and lead nowhere else.
-SERVER, NODE, NOWHERE = "192.0.2.1", "192.0.2.2", "198.51.100.1"
+SERVER, NODE, OTHER_SERVER, NOWHERE = "192.0.2.1", "192.0.2.2", "192.0.2.3", "198.51.100.1"
 
 
 @pytest.fixture
@@ -67,6 +69,38 @@ def test_a_campaign_runs_through_the_one_address_that_works_and_outlives_a_resta
     assert [address.rpartition(":")[0] for address in json.loads(before)["addresses"]] == [
         f"https://{host}" for host in ("localhost", SERVER, "127.0.0.1")
     ]
+
+
+def on_host(name, action):
+    """Runs it in a thread whose children have another host name."""
+
+    def renamed():
+        os.unshare(os.CLONE_NEWUTS)
+        socket.sethostname(name)
+        return action()
+
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(renamed).result()
+
+
+def test_a_worker_keeps_its_model_when_the_server_moves_to_another_host(herd, node):
+    configure(herd)
+    campaign = herd.serve().submit(["file a", "wait gate", "file c"], chunk_size=3)
+    node()
+    herd.wait_for(campaign, lambda state: state["counts"]["done"] == 1)
+    herd.kill_server()
+    herd.open_gate()
+    move = f"ip addr del {SERVER}/24 dev to-node; ip addr add {OTHER_SERVER}/24 dev to-node"
+    subprocess.run(["sh", "-ec", move], check=True)
+
+    assert "a server already runs" in on_host("login2", lambda: herd.refusal("serve"))
+    os.utime(herd.home / "server.json", (0, 0))  # As when the old server has been silent for a while.
+    on_host("login2", herd.serve)
+
+    assert herd.record["host"] == "login2"
+    assert [result["state"] for result in herd.finish(campaign)] == ["done"] * 3
+    assert herd.calls() == ["<load>", "file a", "wait gate", "file c"]
+    on_host("login2", lambda: herd.cli("stop"))
 
 
 def test_a_server_with_another_certificate_is_refused(herd, node):

@@ -2,7 +2,10 @@
 
 import json
 import os
+import secrets
 import signal
+import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -177,3 +180,33 @@ def test_a_restarted_server_takes_over_its_jobs(herd, scheduler):
     assert_done_once(herd.finish(campaign))
     assert herd.calls() == ["<load>", *GATED]
     assert len(herd.items("/jobs")) == 1
+
+
+def test_another_user_finds_no_token_and_no_prompt(herd, scheduler):
+    scheduler.configure()
+    herd.folder.chmod(0o755)
+    words = secrets.token_hex(8)
+    # The puppet notes its prompts in its folder.
+    (herd.folder / "engine").mkdir(0o700)
+    os.chown(herd.folder / "engine", herd.become["user"], -1)
+    run = herd.start("run", "-", "--command", f"cd engine; {PUPPET}", "--out", "engine/out", stdin=subprocess.PIPE)
+    run.stdin.write(f"file {words}\nwait ../gate {words}\n")
+    run.stdin.close()
+    wait_until(lambda: herd.record and [c for c in herd.items("/campaigns") if c["counts"]["done"]], "a result")
+    job = herd.items("/jobs", state="running")[0]
+    tokens = [json.loads(ticket.read_text())["token"] for ticket in herd.home.glob("jobs/*/ticket.json")]
+    wanted = [words, *tokens, *herd.post("/server/tokens").values()]
+    places = [herd.folder, scheduler.folder, "/dev/shm", *Path("/tmp").glob("promptherd*")]
+
+    def look(user):
+        options = {"user": user, "group": 65534, "extra_groups": [], "capture_output": True, "cwd": "/"}
+        script = f'{scheduler.records}; cat /proc/[0-9]*/cmdline /proc/[0-9]*/environ; find "$@" -type f -size -50M -exec cat {{}} +'
+        return subprocess.run(["sh", "-c", script, "sh", *places], **options).stdout.decode(errors="replace")
+
+    seen, seen_by_root = look("nobody"), look("root")
+    assert job["name"] in seen
+    assert "--ticket" in seen
+    assert [secret for secret in wanted if secret in seen] == []
+    assert [secret for secret in wanted if secret in seen_by_root] == wanted
+    herd.open_gate()
+    assert run.wait() == 0

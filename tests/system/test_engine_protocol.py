@@ -158,7 +158,7 @@ def test_an_engine_that_never_gets_ready_says_why_and_charges_nothing(served, co
     assert served.results(campaign)[0]["attempts"] == 0
 
 
-@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGUSR1, signal.SIGKILL])
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
 def test_a_worker_that_is_ended_takes_its_engine_along_and_charges_nothing(served, ending):
     campaign = served.submit(["a", "late files"], command=f"sleep 600 & echo $$ $! >>pids; {UNRULY}")
     wait_until(lambda: "late files" in served.calls())

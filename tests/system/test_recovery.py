@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+import time
 
 import pytest
 
@@ -70,6 +71,21 @@ def test_a_worker_keeps_its_model_and_results_when_the_server_moves_to_another_p
 
     assert served.record["url"] != old["url"]
     assert served.record["token"] == old["token"]
+    assert_done_once(served.finish(campaign))
+    assert served.calls() == ["<load>", *PROMPTS]
+    assert [each["id"] for each in served.items("/workers")] == [worker["id"]]
+
+
+def test_a_server_that_is_down_for_longer_than_a_lease_costs_no_load_and_no_prompt(served):
+    served.configure("[server]\nlease_timeout = '2s'")
+    campaign, worker = stall(served)
+    served.kill_server()
+    time.sleep(5)
+    served.serve()
+    seen = served.items("/workers")[0]["seen_at"]
+    wait_until(lambda: served.items("/workers")[-1]["seen_at"] > seen)
+    served.open_gate()
+
     assert_done_once(served.finish(campaign))
     assert served.calls() == ["<load>", *PROMPTS]
     assert [each["id"] for each in served.items("/workers")] == [worker["id"]]

@@ -1,7 +1,6 @@
 """What the server refuses, and what it keeps from other users."""
 
 import json
-import socket
 import sqlite3
 import stat
 from pathlib import Path
@@ -74,23 +73,6 @@ def test_a_bad_request_gets_a_problem_document(idle, method, path, body, status,
     response = idle.request(method, path, data=body)
     assert response.status_code == status
     assert message in response.json()["detail"]
-
-
-@pytest.mark.parametrize(
-    ("text", "status"),
-    [
-        ("hello\r\n\r\n", 400),
-        ("GET /healthz HTTP/1.1\r\nX: " + "x" * 100_000 + "\r\n\r\n", 400),
-        ("POST /api/v1/campaigns HTTP/1.1\r\nAuthorization: Bearer TOKEN\r\nContent-Length: 9999999999\r\n\r\n", 413),
-        ("POST /api/v1/uploads HTTP/1.1\r\nContent-Length: 9999999999\r\n\r\n", 401),
-        ("GET /healthz HTTP/1.0\r\n\r\n", 200),
-    ],
-    ids=lambda value: str(value)[:30],
-)
-def test_a_request_is_judged_before_its_body_is_read(idle, text, status):
-    with socket.create_connection(("127.0.0.1", int(idle.record["url"].rpartition(":")[2]))) as connection:
-        connection.sendall(text.replace("TOKEN", idle.record["token"]).encode())
-        assert connection.makefile().readline().startswith(f"HTTP/1.1 {status} ")
 
 
 def test_each_token_opens_only_its_own_routes(served):

@@ -60,6 +60,16 @@ Ending Agent::run() {
   return ending;
 }
 
+void Agent::drain(const std::string& reason) {
+  desk_.change([&](AgentState& state) {
+    if (state.holdings.is_computing() || state.holdings.outbox().size() > 0) {
+      state.holdings.drain(reason);
+    } else if (!state.ending) {
+      state.ending = {.reason = reason};
+    }
+  });
+}
+
 void Agent::compute() {
   const Duration idle_timeout(ticket_.idle_timeout_ms);
   EngineLoop loop(desk_, ticket_, share_, scratch_, label_);
@@ -68,6 +78,9 @@ void Agent::compute() {
     const bool idle = desk_.with([&](const AgentState& state) {
       return state.idle_since && elapsed_since(*state.idle_since) >= idle_timeout && state.holdings.is_empty();
     });
+    const std::string drained = desk_.with(
+        [](const AgentState& state) { return state.holdings.is_empty() ? state.holdings.drain_reason() : ""; });
+    if (!drained.empty()) end(drained);
     if (idle) end(fmt::format("there was no work for {}", format_duration(idle_timeout)));
   }
   loop.collect_last_answers();

@@ -24,6 +24,9 @@ class Agent {
   // For any thread.
   void end(const std::string& reason) { desk_.end({.reason = reason}); }
 
+  // For any thread. Lets the prompts in flight finish and their results leave, and then ends.
+  void drain(const std::string& reason);
+
   const fs::path& scratch() const { return scratch_; }
 
  private:

@@ -2,11 +2,9 @@
 
 #include <poll.h>
 #include <sys/eventfd.h>
-#include <sys/stat.h>
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
-#include "common/system/hash.hpp"
 #include "common/system/log.hpp"
 #include "worker/agent/reply_files.hpp"
 
@@ -17,6 +15,11 @@ using namespace std::chrono_literals;
 
 constexpr Duration tick = 100ms;
 constexpr Duration exit_patience = 1s;
+constexpr const char* out_of_time = "its wall time was near";
+
+std::string within_walltime(const TimeLimit& limit) {
+  return fmt::format("within a whole job (raise the pool's walltime of {})", format_duration(limit.walltime()));
+}
 
 }  // namespace
 
@@ -25,9 +28,9 @@ EngineLoop::EngineLoop(Desk& desk, wire::Ticket ticket, Share share, fs::path sc
       ticket_(std::move(ticket)),
       share_(std::move(share)),
       scratch_(std::move(scratch)),
+      limit_(Duration(ticket_.walltime_ms)),
       label_(std::move(label)),
-      wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
-      id_prefix_(random_hex(4) + "-") {
+      wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
   if (!wake_) fail_on_file("make", "an event descriptor");
   desk_.bell().set_listener([wake = wake_.get()] { eventfd_write(wake, 1); });
 }
@@ -58,7 +61,7 @@ void EngineLoop::stop_engine() {
   publish_status();
 }
 
-// Time in which the whole job was suspended counts towards no timeout.
+// The job's age. Time in which the whole job was suspended counts towards no timeout.
 Duration EngineLoop::now() {
   const auto reading = Stopwatch::now();
   awake_ += std::min<Stopwatch::duration>(reading - std::exchange(last_reading_, reading), 10 * tick);
@@ -66,16 +69,22 @@ Duration EngineLoop::now() {
 }
 
 void EngineLoop::feed() {
-  while (prepare_folder()) {
+  while (may_work()) {
     std::vector<Task> tasks;
     std::shared_ptr<const wire::Lease> to_load;
     const Occupancy occupancy = run_ ? Occupancy{.prompts = 1, .exclusive = true} : flights_.occupancy();
+    const Duration time = now();
+    bool is_too_late = false;
     desk_.with([&](AgentState& state) {
       const Step step = state.ending ? Step::wait : state.holdings.next_step(occupancy);
+      is_too_late =
+          (step == Step::start && !limit_.allows_start(time)) || (step == Step::load && !limit_.allows_load(time));
+      if (is_too_late) return;
       if (step == Step::start)
         tasks = status_.is_script ? start_run(state.holdings) : std::vector{state.holdings.start()};
       if (step == Step::load) to_load = state.holdings.next()->lease;
     });
+    if (is_too_late) desk_.change([](AgentState& state) { state.holdings.drain(out_of_time); });
     if (to_load) load(to_load->engine);
     if (tasks.empty()) return;
     if (status_.is_script) {
@@ -89,26 +98,16 @@ void EngineLoop::feed() {
 }
 
 // The folder is made before a prompt is taken, so that a full disk pauses the work and charges nobody.
-bool EngineLoop::prepare_folder() {
-  if (!next_id_.empty()) return true;
-  const std::string id = id_prefix_ + std::to_string(++attempts_);
-  std::error_code failure;
-  mkdir(scratch_.c_str(), 0700);  // Some nodes sweep their temporary folder.
-  fs::create_directory(scratch_ / id, failure);
-  if (!failure) next_id_ = id;
-  if (failure && status_.has_scratch) {
-    const std::string reason = fmt::format("cannot make a folder in {}: {}", scratch_.string(), failure.message());
-    log::warn("{}{}. Free some space, or set the pool's scratch.", label_, reason);
-    desk_.change([&](AgentState& state) {
-      status_.has_scratch = false;
-      state.holdings.set_engine(status_);
-      state.holdings.release_all(reason);
-    });
-  } else if (!failure && !status_.has_scratch) {
-    status_.has_scratch = true;
-    publish_status();
-  }
-  return !failure;
+bool EngineLoop::may_work() {
+  const bool prepared = scratch_.prepare();
+  if (status_.obstacle == scratch_.fault()) return prepared;
+  status_.obstacle = scratch_.fault();
+  log::warn("{}{}", label_, prepared ? "there is room again" : status_.obstacle);
+  desk_.change([&](AgentState& state) {
+    state.holdings.set_engine(status_);
+    if (!prepared) state.holdings.release_all(status_.obstacle);
+  });
+  return prepared;
 }
 
 void EngineLoop::load(const wire::EngineSpec& spec) {
@@ -122,10 +121,12 @@ void EngineLoop::load(const wire::EngineSpec& spec) {
   }
   status_.key = spec.key;
   load_started_ = now();
+  limit_.note_loading(load_started_);
   load_timeout_ = Duration(spec.load_timeout_ms);
   engine_used_ = false;
   try {
-    engine_ = std::make_unique<EngineProcess>(prepare_launch(spec, ticket_, share_, scratch_), scratch_, label_);
+    engine_ = std::make_unique<EngineProcess>(prepare_launch(spec, ticket_, share_, scratch_.folder()),
+                                              scratch_.folder(), label_);
     publish_status();
   } catch (const Error& error) {
     const std::string reason =
@@ -136,14 +137,20 @@ void EngineLoop::load(const wire::EngineSpec& spec) {
 }
 
 void EngineLoop::start(Task task) {
-  Flight flight{.id = std::exchange(next_id_, {}), .task = std::move(task), .started = now()};
-  flight.folder = scratch_ / flight.id;
+  Flight flight{.id = scratch_.take_id(), .task = std::move(task), .started = now()};
+  flight.folder = scratch_.folder() / flight.id;
   engine_->send(format_request(flight.id, flight.task, flight.folder));
   flights_.add(std::move(flight));
 }
 
 void EngineLoop::start_script(std::vector<Task> tasks) {
-  run_ = std::make_unique<ScriptRun>(std::move(tasks), suspects_, scratch_ / std::exchange(next_id_, {}), now());
+  try {
+    run_ = std::make_unique<ScriptRun>(std::move(tasks), suspects_, scratch_.folder() / scratch_.take_id(), now());
+  } catch (const Error&) {
+    if (scratch_.check_room()) throw;
+    may_work();
+    return;
+  }
   log::info("{}running the script on {}, with JOB_ID={}", label_, count_of(run_->size(), "prompt"), run_->job_id());
   engine_->forget_tail();
   engine_->send(run_->request());
@@ -172,6 +179,7 @@ void EngineLoop::receive(const Ready& ready) {
   }
   status_.capacity = ready.capacity;
   ++status_.loads;
+  limit_.note_ready(now());
   if (!status_.is_script) {
     log::info("{}the engine is ready after {}, and takes {} at a time", label_, format_duration(now() - load_started_),
               count_of(ready.capacity, "prompt"));
@@ -186,7 +194,7 @@ void EngineLoop::receive(Reply& reply) {
 
   const std::optional<Flight> flight = flights_.take(reply.id);
   if (!flight) {
-    engine_->log(reply.id.starts_with(id_prefix_)
+    engine_->log(scratch_.gave_out(reply.id)
                      ? fmt::format("promptherd ignored a second reply to {}.", describe_json(reply.id))
                      : "promptherd ignored a reply with an unknown id. Copy the request's 'id' into the reply.");
     return;
@@ -229,6 +237,10 @@ void EngineLoop::supervise() {
   } else if (const Flight* late = flights_.overdue(time)) {
     lose_engine(fmt::format("did not answer within the prompt_timeout of {:g}s",
                             in_seconds(Duration(late->task.lease->prompt_timeout_ms))));
+  } else if (const auto since = status_.ready() ? flights_.first_start() : load_started_;
+             since && limit_.is_outlasted_by(*since, time)) {
+    lose_engine(fmt::format("did not {} {}", status_.ready() ? "answer" : "get ready", within_walltime(limit_)));
+    desk_.change([](AgentState& state) { state.holdings.drain(out_of_time); });
   }
 }
 
@@ -249,24 +261,47 @@ void EngineLoop::supervise_script(Duration time) {
   } else if (run_->is_overdue(time)) {
     end_script({.kind = hung, .cause = "did not end within the prompt_timeout for " + count_of(run_->size(), "prompt")},
                false);
+  } else if (limit_.is_outlasted_by(run_->started(), time)) {
+    end_script({.kind = hung, .cause = "did not end " + within_walltime(limit_)}, false);
+    desk_.change([](AgentState& state) { state.holdings.drain(out_of_time); });
   }
 }
 
 void EngineLoop::end_script(ScriptEnd end, bool keep_runner) {
-  const std::unique_ptr<ScriptRun> run = std::move(run_);
+  std::unique_ptr<ScriptRun> run = std::move(run_);
   end.last_output = trim(engine_->tail());
   if (!end.cause.empty()) log::info("{}the script {}", label_, end.cause);
   if (!keep_runner) stop_engine();
-  for (ScriptRun::Result& result : run->harvest(end, suspects_, now())) hand_in(result.task, std::move(result.parcel));
+  std::vector<ScriptRun::Result> results = run->harvest(end, suspects_, now());
+  run.reset();  // What else it left must not make the disk look full.
+  for (ScriptRun::Result& result : results) hand_in(result.task, std::move(result.parcel));
 }
 
 // scancel and pre-emption signal every process of the job, in no fixed order, and must charge nothing.
 bool EngineLoop::job_is_ending(const Death& death) {
-  return desk_.wait_for(death.terminated ? 1000ms : 200ms,
-                        [](const AgentState& state) { return state.ending.has_value(); });
+  return desk_.wait_for(death.terminated ? 1000ms : 200ms, [&](AgentState& state) {
+    const std::string& draining = state.holdings.drain_reason();
+    if (!state.ending && death.terminated && !draining.empty()) state.ending = {.reason = draining};
+    return state.ending.has_value();
+  });
+}
+
+// Turns a result that may have been cut short into a failure.
+bool EngineLoop::is_disks_fault(Parcel& parcel) {
+  if (!parcel.paths.empty() && scratch_.is_brim_full()) {
+    parcel = {.report = as_failure(parcel.report,
+                                   "its files filled the scratch folder. Set the pool's scratch to a larger disk."),
+              .folder = parcel.folder};
+  }
+  if (parcel.report.outcome == wire::Outcome::done) return false;
+  remove_quietly(parcel.folder);
+  return !scratch_.check_room();
 }
 
 void EngineLoop::hand_in(const Task& task, Parcel parcel) {
+  if (is_disks_fault(parcel) && !may_work()) return;
+  // A failure may have been quick or a timeout, and so says nothing about the next prompt.
+  limit_.note_result(Duration(parcel.report.outcome == wire::Outcome::done ? parcel.report.duration_ms : 0), now());
   desk_.change([&](AgentState& state) {
     if (state.ending && parcel.report.outcome != wire::Outcome::done) return;
     state.holdings.finish(task, std::move(parcel));

@@ -7,7 +7,9 @@
 #include "worker/agent/engine_messages.hpp"
 #include "worker/agent/engine_process.hpp"
 #include "worker/agent/flights.hpp"
+#include "worker/agent/scratch.hpp"
 #include "worker/agent/script_run.hpp"
+#include "worker/agent/time_limit.hpp"
 #include "worker/gpu/grant.hpp"
 
 namespace promptherd::worker {
@@ -36,7 +38,7 @@ class EngineLoop {
  private:
   Duration now();
   void feed();
-  bool prepare_folder();
+  bool may_work();
   void load(const wire::EngineSpec& spec);
   void start(Task task);
   void start_script(std::vector<Task> tasks);
@@ -48,6 +50,7 @@ class EngineLoop {
   void supervise_script(Duration time);
   void end_script(ScriptEnd end, bool keep_runner);
   bool job_is_ending(const Death& death);
+  bool is_disks_fault(Parcel& parcel);
   void hand_in(const Task& task, Parcel parcel);
   void hand_in_failure(const Flight& flight, wire::Outcome outcome, const std::string& error);
   void lose_engine(const std::string& cause, const std::string& detail = {});
@@ -57,7 +60,8 @@ class EngineLoop {
   Desk& desk_;
   wire::Ticket ticket_;
   Share share_;
-  fs::path scratch_;
+  Scratch scratch_;
+  TimeLimit limit_;
   std::string label_;
   Descriptor wake_;  // Readable when the desk has changed.
 
@@ -73,12 +77,8 @@ class EngineLoop {
   std::optional<std::string> fatal_error_;
   int load_failures_ = 0;
 
-  std::string id_prefix_;
-  std::int64_t attempts_ = 0;
-  std::string next_id_;  // Its folder exists, unless it is empty.
-
   Stopwatch::time_point last_reading_ = Stopwatch::now();
-  Stopwatch::duration awake_{};
+  Stopwatch::duration awake_ = age_of_process();
 };
 
 }  // namespace promptherd::worker

@@ -4,7 +4,6 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
-#include <cstdio>
 
 #include <fcntl.h>
 #include <poll.h>
@@ -13,6 +12,7 @@
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "worker/agent/engine_messages.hpp"
+#include "worker/agent/job_log.hpp"
 #include "worker/agent/keeper.hpp"
 
 namespace promptherd::worker {
@@ -115,8 +115,7 @@ void EngineProcess::finish(Duration patience) {
 }
 
 void EngineProcess::log(std::string_view line) {
-  const std::string entry = fmt::format("{}{}\n", label_, shorten(line, max_log_line_bytes));
-  static_cast<void>(std::fwrite(entry.data(), 1, entry.size(), stderr));
+  copy_to_job_log(fmt::format("{}{}\n", label_, shorten(line, max_log_line_bytes)));
   // A progress bar redraws its line, and only the last drawing matters.
   line = line.substr(0, line.find_last_not_of('\r') + 1);
   tail_ += shorten(line.substr(line.rfind('\r') + 1), tail_bytes / 2) + "\n";

@@ -37,6 +37,10 @@ class Flights {
   // One that has passed its prompt_timeout, or nullptr.
   const Flight* overdue(Duration now) const;
 
+  std::optional<Duration> first_start() const {
+    return flights_.empty() ? std::nullopt : std::optional(flights_.front().started);
+  }
+
   Occupancy occupancy() const;
 
  private:

@@ -35,6 +35,12 @@ void Holdings::leave(const std::string& reason) {
   release_all(reason);
 }
 
+void Holdings::drain(const std::string& reason) {
+  if (draining_.empty()) draining_ = reason;
+  for (const LeaseId lease : backlog_.leases()) backlog_.recall({.lease = lease, .reason = draining_});
+  settle();
+}
+
 int Holdings::want() const {
   if (!can_work()) return 0;
   // The server prefers the loaded engine, so asking just before a switch would bring a lease that switches back.
@@ -47,12 +53,15 @@ int Holdings::want() const {
 
 bool Holdings::has_news() const {
   return outbox_.has_sendable() || want() > unmet_want_ || engine_.loads != told_loads_ ||
-         engine_.ready() != told_ready_;
+         engine_.ready() != told_ready_ || engine_.obstacle != told_obstacle_;
 }
 
 wire::SyncRequest Holdings::compose(std::size_t limit) const {
-  wire::SyncRequest request{
-      .engine_key = engine_.key.value_or(""), .engine_ready = engine_.ready(), .loads = engine_.loads, .want = want()};
+  wire::SyncRequest request{.engine_key = engine_.key.value_or(""),
+                            .engine_ready = engine_.ready(),
+                            .loads = engine_.loads,
+                            .want = want(),
+                            .obstacle = engine_.obstacle};
   std::set<LeaseId> held = outbox_.leases();
   for (const LeaseId lease : backlog_.leases()) held.insert(lease);
   request.held.assign(held.begin(), held.end());
@@ -65,6 +74,7 @@ void Holdings::apply(const wire::SyncRequest& request, wire::SyncReply reply) {
   unmet_want_ = request.want;
   told_loads_ = request.loads;
   told_ready_ = request.engine_ready;
+  told_obstacle_ = request.obstacle;
   const std::set<LeaseId> reported = outbox_.leases();
   for (wire::Lease& lease : reply.leases) {
     if (backlog_.holds(lease.id) || reported.contains(lease.id)) continue;
@@ -75,6 +85,8 @@ void Holdings::apply(const wire::SyncRequest& request, wire::SyncReply reply) {
   for (const LeaseId lease : reply.closed) backlog_.close(lease);
   for (const LeaseId lease : reply.recalled) backlog_.recall({.lease = lease, .reason = "the server recalled it"});
   settle();
+  if (!draining_.empty()) drain(draining_);
+  if (!engine_.obstacle.empty()) release_all(engine_.obstacle);
   if (!leaving_.empty()) release_all(leaving_);
 }
 

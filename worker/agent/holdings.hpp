@@ -14,7 +14,7 @@ struct EngineStatus {
   std::optional<std::string> key;  // Empty while no engine runs.
   int capacity = 0;                // 0 until it is ready.
   int loads = 0;                   // How often an engine has got ready.
-  bool has_scratch = true;         // False while no folder can be made for an attempt.
+  std::string obstacle{};          // Why no prompt can start for now, such as a full disk.
   bool is_script = false;          // The engine that runs, or else the last one.
 
   bool ready() const { return capacity > 0; }
@@ -52,6 +52,10 @@ class Holdings {
   // The same, and so too for whatever arrives from now on.
   void leave(const std::string& reason);
 
+  // Gives back the prompts that have not started, now and from now on. Those in flight may finish.
+  void drain(const std::string& reason);
+  const std::string& drain_reason() const { return draining_; }
+
   // The server's side.
 
   // Enough prompts that a full batch waits while another is computed. A script gets one chunk at a time.
@@ -68,22 +72,27 @@ class Holdings {
   // The server has given this worker up, and its leases with it. Finished results are still worth delivering.
   void forget_leases();
 
+  bool is_computing() const { return backlog_.running() > 0; }
   bool is_empty() const { return backlog_.unfinished() == 0 && outbox_.size() == 0; }
   Outbox& outbox() { return outbox_; }
 
  private:
-  bool can_work() const { return leaving_.empty() && engine_.has_scratch && !outbox_.is_full(); }
+  bool can_work() const {
+    return leaving_.empty() && draining_.empty() && engine_.obstacle.empty() && !outbox_.is_full();
+  }
   void settle();
 
   Backlog backlog_;
   Outbox outbox_;
   EngineStatus engine_;
+  std::string draining_;
   std::string leaving_;
 
   // From the last sync that was answered.
   int unmet_want_ = 0;
   int told_loads_ = 0;
   bool told_ready_ = false;
+  std::string told_obstacle_;
 };
 
 }  // namespace promptherd::worker

@@ -32,7 +32,9 @@ The server's job scripts start it; to run prompts, see 'promptherd run --help'.
 // After a signal, the process ends by then even if a thread is stuck on the network or in a file system.
 constexpr Duration signal_deadline = std::chrono::seconds(3);
 
-// Grid Engine warns with SIGUSR1 and SIGUSR2, and Slurm's --signal is mostly set to one of them.
+// Grid Engine warns with these, and Slurm's --signal is mostly set to one of them.
+bool is_warning(int signal) { return signal == SIGUSR1 || signal == SIGUSR2; }
+
 const std::map<int, std::string_view>& ending_signals() {
   static const std::map<int, std::string_view> names = {
       {SIGTERM, "SIGTERM"}, {SIGINT, "SIGINT"}, {SIGUSR1, "SIGUSR1"}, {SIGUSR2, "SIGUSR2"}};
@@ -58,8 +60,14 @@ void watch_signals(const sigset_t& signals, std::deque<Agent>& agents, const std
     const timespec moment{.tv_nsec = 50'000'000};
     const auto heard = ending_signals().find(sigtimedwait(&signals, nullptr, signalled_at ? &moment : nullptr));
     if (heard != ending_signals().end() && !signalled_at) {
-      signalled_at = Stopwatch::now();
-      for (Agent& agent : agents) agent.end(fmt::format("the worker got {}", heard->second));
+      const std::string reason = fmt::format("the worker got {}", heard->second);
+      if (is_warning(heard->first)) {
+        log::info("{}, and starts no more prompts", reason);
+        for (Agent& agent : agents) agent.drain(reason);
+      } else {
+        signalled_at = Stopwatch::now();
+        for (Agent& agent : agents) agent.end(reason);
+      }
     }
     if (signalled_at && elapsed_since(*signalled_at) >= signal_deadline) {
       log::warn("ending on a signal, without waiting any longer for the server or the engine");

@@ -61,6 +61,7 @@ class ScriptRun {
   std::string request() const;
 
   const std::string& job_id() const { return job_id_; }
+  Duration started() const { return started_; }
   std::int64_t size() const { return std::ssize(tasks_); }
 
   // The prompt_timeout for each of its prompts.

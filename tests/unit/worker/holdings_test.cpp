@@ -151,7 +151,7 @@ TEST_F(HoldingsTest, a_full_spool_or_disk_stops_the_work_until_there_is_room) {
   EXPECT_EQ(holdings.want(), 0);
   holdings.outbox().finish_upload(wire::Report{.lease = 1});
   EXPECT_EQ(holdings.next_step({}), Step::start);
-  holdings.set_engine({.key = "a", .capacity = 4, .has_scratch = false});
+  holdings.set_engine({.key = "a", .capacity = 4, .obstacle = "the disk is full"});
   EXPECT_EQ(holdings.next_step({}), Step::wait);
   EXPECT_EQ(holdings.want(), 0);
 }

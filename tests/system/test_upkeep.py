@@ -1,0 +1,107 @@
+"""What the server removes from its home, and what it does with a damaged database."""
+
+import contextlib
+import os
+import sqlite3
+import time
+from pathlib import Path
+
+from harness import wait_until
+
+
+def stop(herd):
+    herd.cli("stop")
+    herd.server.wait()
+
+
+def database(herd):
+    return contextlib.closing(sqlite3.connect(herd.home / "promptherd.db", isolation_level=None))
+
+
+def litter(path, hours_old=0):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("litter")
+    os.utime(path, (time.time() - hours_old * 3600,) * 2)
+    return path
+
+
+def test_orphaned_files_are_swept_and_no_others(served):
+    campaign = served.submit(["file a", "refuse"])
+    served.finish(campaign)
+    result = Path(served.items(f"{campaign}/files")[0]["path"])
+    stop(served)
+    with database(served) as db:
+        db.execute("UPDATE campaigns SET progressed_at = progressed_at - 3600000")
+    orphans = [
+        litter(result.with_name("0-" + "a" * 64)),
+        litter(result.with_name(".1234.part"), hours_old=1),
+        litter(served.home / "results/c7/0" / ("0-" + "a" * 64)),
+        litter(served.home / "jobs/j99/log"),
+        litter(served.home / "jobs/j1/ticket.json"),
+        litter(served.home / "uploads/old", hours_old=25),
+    ]
+    others = [
+        result,
+        litter(result.with_name("1-" + "a" * 64), hours_old=1),  # A late success may yet name it.
+        litter(result.with_name(".5678.part")),
+        served.home / "jobs/j1/log",
+    ]
+    served.serve()
+
+    wait_until(lambda: not any(path.exists() for path in orphans), "the sweep")
+    stop(served)
+    assert [path for path in others if not path.exists()] == []
+
+
+def test_only_the_newest_jobs_keep_their_logs_and_the_servers_log_is_rotated(served):
+    stop(served)
+    with database(served) as db:
+        for job in (1, 2, 3):
+            columns = "id, name, token_digest, pool, scheduler, state, created_at, ended_at"
+            db.execute(f"INSERT INTO jobs ({columns}) VALUES (?1, ?1, ?1, 'local', 'local', 'done', 1, 2)", [job])
+            os.truncate(litter(served.home / f"jobs/j{job}/log"), 600_000_000)
+    (served.home / "server.log").write_text("old\n" * 4_000_000 + "newest\n")
+    served.serve()
+
+    wait_until(lambda: not (served.home / "jobs/j1").exists(), "the sweep")
+    assert sorted(path.name for path in (served.home / "jobs").iterdir()) == ["j2", "j3"]
+    assert "only the newest" in served.request("GET", "/jobs/j1/script").json()["detail"]
+    assert (served.home / "server.log").read_text() == ""
+    assert (served.home / "server.log.1").read_text().endswith("old\nnewest\n")
+
+
+def test_an_engine_cannot_fill_the_disk_with_its_log(served):
+    assert served.finish(served.submit(["shout 40000"]))[0]["state"] == "done"
+
+    log = (served.home / "jobs/j1/log").read_text()
+    assert "the engine has printed 32 MB" in log
+    assert len(log) < 33_000_000
+
+
+def test_a_server_that_meets_damage_stops_and_leaves_the_database_as_it_is(served):
+    campaign = served.submit([f"prompt {n}" for n in range(50)])
+    served.finish(campaign)
+    stop(served)
+    file = served.home / "promptherd.db"
+    with database(served) as db:
+        (page,) = db.execute("SELECT rootpage FROM sqlite_schema WHERE name = 'prompts'").fetchone()
+        (size,) = db.execute("PRAGMA page_size").fetchone()
+    with file.open("r+b") as stream:
+        stream.seek((page - 1) * size)
+        stream.write(b"\xff" * size)
+    damaged = file.read_bytes()
+
+    response = served.serve().request("GET", f"{campaign}/prompts")
+
+    assert (response.status_code, served.server.wait(60)) == (507, 1)
+    assert "promptherd.db is damaged" in response.json()["detail"]
+    assert "Restore a backup" in (served.folder / "serve.log").read_text()
+    assert file.read_bytes() == damaged
+
+
+def test_a_file_that_is_no_database_is_refused_untouched(herd):
+    file = litter(herd.home / "promptherd.db")
+    file.write_text("not a database " * 1000)
+
+    assert "promptherd.db is damaged" in herd.refusal("serve")
+    assert file.read_text() == "not a database " * 1000
