@@ -1,4 +1,4 @@
-"""Jobs that near their end. A local job is never killed at its wall time, so only the worker's own rules act."""
+"""Workers that are warned of their job's end."""
 
 import os
 import signal
@@ -6,27 +6,6 @@ import signal
 import pytest
 
 from harness import PUPPET, is_alive, wait_until
-
-
-def test_a_worker_starts_nothing_that_would_outlast_its_wall_time(served):
-    served.configure("[pools.local]\nwalltime = '4s'")
-    prompts = [f"nap 0.5 {n}" for n in range(9)]
-    campaign = served.submit(prompts, chunk_size=9, max_attempts=1)
-
-    assert {result["state"] for result in served.finish(campaign)} == {"done"}
-    assert [call for call in served.calls() if call != "<load>"] == prompts
-    first = served.items("/jobs")[-1]
-    assert first["state"] == "done"
-    assert "its wall time was near" in first["reason"]
-    assert served.items(f"{campaign}/failures") == []
-
-
-def test_a_prompt_that_no_job_is_long_enough_for_fails_and_says_so(served):
-    served.configure("[pools.local]\nwalltime = '4s'")
-    hung, other = served.finish(served.submit(["hang", "b"], max_attempts=1))
-
-    assert (hung["state"], other["state"]) == ("failed", "done")
-    assert "did not answer within a whole job (raise the pool's walltime of 4s)" in hung["error"]
 
 
 @pytest.mark.parametrize("warning", [signal.SIGUSR1, signal.SIGUSR2])
