@@ -9,6 +9,7 @@
 #include "common/base/scope_exit.hpp"
 #include "common/system/log.hpp"
 #include "common/system/process.hpp"
+#include "server/api/dashboard.hpp"
 #include "server/api/routes.hpp"
 #include "server/doors.hpp"
 #include "server/store/home_lock.hpp"
@@ -97,10 +98,21 @@ void serve(const ServeOptions& options) {
     lock.publish({doors.url(), token, host_name(), getpid(), options.on_demand});
   };
   Tokens tokens(store, publish);
-  api::Services services{
-      home,  names_of_this_host(), options.on_demand, result_files, store, config, changes, fleet, pulls, lifetime,
-      tokens};
+  api::Dashboard dashboard(doors.url());
+  api::Services services{home,
+                         names_of_this_host(),
+                         options.on_demand,
+                         result_files,
+                         store,
+                         config,
+                         changes,
+                         fleet,
+                         pulls,
+                         lifetime,
+                         tokens,
+                         dashboard};
   const http::Router router = api::make_router(services);
+  dashboard.router = &router;
   doors.listener().start(router, changes);
   const ScopeExit stop_first([&] {
     abandon_commands();
@@ -110,6 +122,7 @@ void serve(const ServeOptions& options) {
   publish(tokens.current().full);
   log::info("promptherd {} listens on {}; its token is in {}", PROMPTHERD_VERSION, doors.url(),
             home.server_file().string());
+  if (options.invite) options.invite(api::invite(services, Role::owner));
   run_until_stopped(services, lock, signals);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/error.hpp"
+#include "server/api/dashboard.hpp"
 
 namespace promptherd::api {
 namespace {
@@ -40,6 +41,18 @@ void refuse_foreign_names(const Services& services, const http::Request& request
 
 }  // namespace
 
+std::optional<Role> role_of_token(const Services& services, const std::string& token) {
+  const Tokens::Pair tokens = services.tokens.current();
+  if (same_secret(token, tokens.full)) return Role::owner;
+  return same_secret(token, tokens.read_only) ? std::optional(Role::reader) : std::nullopt;
+}
+
+std::optional<Role> role_of(const Services& services, const http::Request& request) {
+  const std::string session = request.header(session_header);
+  return session.empty() ? role_of_token(services, bearer_token(request))
+                         : role_of_session(session_key(services), session, wall_clock());
+}
+
 void pass_gate(Services& services, http::Request& request, http::Access access) {
   const std::string token = bearer_token(request);
   // A job may know the server by a name that is no longer advertised, and no browser has its token.
@@ -51,14 +64,15 @@ void pass_gate(Services& services, http::Request& request, http::Access access) 
   }
   refuse_foreign_names(services, request);
   if (access == http::Access::open) return;
-  const Tokens::Pair tokens = services.tokens.current();
-  const bool may_write = same_secret(token, tokens.full);
-  if (!may_write && !same_secret(token, tokens.read_only)) {
+  const auto role = role_of(services, request);
+  if (!role && !request.header(session_header).empty())
+    fail(ErrorKind::unauthorized, "this session has ended. `promptherd dashboard` prints a link that signs in again.");
+  if (!role) {
     fail(ErrorKind::unauthorized,
          "{}. Send 'Authorization: Bearer TOKEN', with the token from server.json in the server's home.",
          token.empty() ? "this route needs a token" : "the token is wrong");
   }
-  if (!may_write && access != http::Access::reader)
+  if (role != Role::owner && access != http::Access::reader)
     fail(ErrorKind::forbidden, "this token is read-only. Ask the server's owner.");
   request.guard = services.lifetime.enter();
 }

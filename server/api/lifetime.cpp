@@ -19,12 +19,18 @@ std::shared_ptr<void> Lifetime::enter() {
 
 bool Lifetime::release() {
   const std::scoped_lock lock(mutex_);
-  released_ = under_way_ == 1;
+  released_ = under_way_ == 1 && Stopwatch::now() >= held_until_;
   return released_;
+}
+
+void Lifetime::hold(Duration duration) {
+  const std::scoped_lock lock(mutex_);
+  held_until_ = Stopwatch::now() + duration;
 }
 
 void Lifetime::end_if_unused(const std::function<bool()>& is_idle) {
   std::unique_lock lock(mutex_);
+  if (Stopwatch::now() < held_until_) return;
   if (under_way_ > 0 || (!released_ && elapsed_since(last_used_) < std::chrono::seconds(10))) return;
   const std::uint64_t entered = entered_;
   lock.unlock();

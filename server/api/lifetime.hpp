@@ -21,6 +21,9 @@ class Lifetime {
   // calling request is the only one under way.
   bool release();
 
+  // The server counts as used for that long, whatever is released.
+  void hold(Duration duration);
+
   // Ends the server if nobody has called for a while or it was released, and `is_idle()` holds. No request slips in
   // between the two.
   void end_if_unused(const std::function<bool()>& is_idle);
@@ -34,6 +37,7 @@ class Lifetime {
   std::uint64_t entered_ = 0;
   bool released_ = false;
   Stopwatch::time_point last_used_ = Stopwatch::now();
+  Stopwatch::time_point held_until_;
   Ending ending_ = Ending::none;
 };
 

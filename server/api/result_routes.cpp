@@ -33,14 +33,6 @@ Json view_attempt(const Rows& row) {
           {"ended_at", row.json_time("ended_at")}};
 }
 
-Response list_prompts(Services& services, const Request& request) {
-  const CampaignId id = campaign_in(request);
-  const Paging paging(request, 0);
-  const ResultFilter filter{state_in(request), request.option("text")};
-  return page_response(read_campaign(
-      services, id, [&](Database& db) { return list_results(db, id, filter, paging.cursor, paging.limit); }));
-}
-
 Response show_prompt(Services& services, const Request& request) {
   const CampaignId id = campaign_in(request);
   const std::int64_t index = parse_integer(request.path.at("index")).value_or(-1);
@@ -50,6 +42,8 @@ Response show_prompt(Services& services, const Request& request) {
       fail(ErrorKind::not_found, "{} has no prompt '{}'. They are numbered from 0.", campaign_label(id),
            shorten(request.path.at("index"), 60));
     }
+    Rows own = db.query("SELECT params FROM prompts WHERE campaign_id = ?1 AND prompt_index = ?2", {id, index});
+    page.items[0]["params"] = own.next() && own.has("params") ? own.parsed_json("params") : Json::object();
     Json& history = page.items[0]["history"] = Json::array();
     Rows rows = db.query(R"sql(
       SELECT a.*, l.worker_id, w.job_id
@@ -171,7 +165,6 @@ Response send_result_file(Services& services, const Request& request) {
 }  // namespace
 
 void add_result_routes(RouteTable& table) {
-  table.add("GET", "/campaigns/{id}/prompts", list_prompts, {"cursor", "limit", "state", "text"});
   table.add("GET", "/campaigns/{id}/prompts/{index}", show_prompt);
   table.add("GET", "/campaigns/{id}/chunks", list_chunks, {"cursor", "limit", "state"});
   table.add("GET", "/campaigns/{id}/failures", list_failures, {"cursor", "limit"});

@@ -10,6 +10,10 @@ http::Router make_router(Services& services) {
   add_worker_routes(table);
   add_submit_routes(table);
   add_campaign_routes(table);
+  add_browse_routes(table);
+  add_event_routes(table);
+  add_page_routes(table);
+  add_session_routes(table);
   add_result_routes(table);
   add_fleet_routes(table);
   add_server_routes(table);

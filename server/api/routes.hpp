@@ -13,6 +13,8 @@
 
 namespace promptherd::api {
 
+struct Dashboard;
+
 // What handlers work with. It outlives the router.
 struct Services {
   Home home;
@@ -26,6 +28,7 @@ struct Services {
   Pulls& pulls;
   Lifetime& lifetime;
   Tokens& tokens;
+  Dashboard& dashboard;
   StorageAlarm storage_alarm{};
 };
 
@@ -60,10 +63,14 @@ class RouteTable {
   std::vector<http::Route> routes_;
 };
 
+void add_browse_routes(RouteTable& table);
 void add_campaign_routes(RouteTable& table);
+void add_event_routes(RouteTable& table);
 void add_fleet_routes(RouteTable& table);
+void add_page_routes(RouteTable& table);
 void add_result_routes(RouteTable& table);
 void add_server_routes(RouteTable& table);
+void add_session_routes(RouteTable& table);
 void add_submit_routes(RouteTable& table);
 void add_worker_routes(RouteTable& table);
 

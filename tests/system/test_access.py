@@ -36,6 +36,22 @@ def test_every_route_refuses_no_token_a_wrong_token_and_a_token_of_the_wrong_kin
     assert served.request("GET", campaign, token=tokens["read_only_token"]).json()["state"] == "active"
 
 
+def test_the_routes_that_need_no_token_are_these(served):
+    sources = "".join(path.read_text() for path in (ROOT / "server/api").glob("*.cpp"))
+    found = re.findall(r'table\.add_at\(\s*"(\w+)",\s*"([^"]+)",\s*(?:http::)?Access::(\w+)', sources)
+    assert len(found) == sources.count("table.add_at(")
+    assert {path for _, path, access in found if access == "open"} == {
+        "/",
+        "/assets/{name}",
+        "/api/v1/sessions",
+        "/api/v1/sessions/proofs",
+        "/api/v1/downloads/{code}",
+    }
+    for method, path, access in found:
+        status = served.session.request(method, served.record["url"] + re.sub(r"\{\w+\}", "1", path)).status_code
+        assert (status == 401) == (access != "open"), path
+
+
 def test_rotating_ends_the_old_tokens_for_good_and_disturbs_no_job(served):
     campaign = served.submit(["wait gate"])
     wait_until(lambda: "wait gate" in served.calls())

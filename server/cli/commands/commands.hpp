@@ -18,6 +18,7 @@ CommandSpec submit_spec();
 CommandSpec list_spec();
 CommandSpec status_spec();
 CommandSpec watch_spec();
+CommandSpec dashboard_spec();
 CommandSpec pause_spec();
 CommandSpec resume_spec();
 CommandSpec cancel_spec();

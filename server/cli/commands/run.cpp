@@ -8,6 +8,7 @@
 #include "server/cli/results/claim.hpp"
 #include "server/cli/results/cut_prompts.hpp"
 #include "server/cli/results/exporter.hpp"
+#include "server/cli/show/invitation.hpp"
 #include "server/cli/show/output.hpp"
 
 namespace promptherd::cli {
@@ -61,6 +62,15 @@ Campaign submit_or_take_up(Connection& connection, const OutFolder& folder, cons
   }
 }
 
+void show_link(Connection& connection) {
+  try {
+    const Json invitation = post(connection, "/sessions/codes");
+    note("{}", describe_invitation(with_links(invitation, connection.server().url)));
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::not_found) throw;  // Else the server is of a release without a dashboard.
+  }
+}
+
 // With nothing to show that the set-up can work, waiting would only hide the mistake.
 bool is_hopeless(const Campaign& campaign) { return campaign.state == "blocked" && campaign.done == 0; }
 
@@ -91,6 +101,7 @@ int run(const Arguments& arguments) {
   Campaign campaign = submit_or_take_up(connection, folder, marker, submission, prompts);
 
   try {
+    if (may_show_link() && !campaign.is_finished()) show_link(connection);
     follow(connection, campaign, [](const Campaign& now) { return now.is_finished() || is_hopeless(now); });
   } catch (const Interrupted&) {
     note_what_goes_on(connection, campaign);

@@ -1,13 +1,20 @@
 #include "common/base/error.hpp"
 #include "server/cli/commands/commands.hpp"
+#include "server/cli/show/invitation.hpp"
+#include "server/cli/show/output.hpp"
 
 namespace promptherd::cli {
 namespace {
 
+void show_link(const Json& invitation) {
+  note("{}", describe_invitation(with_links(invitation, invitation.at("url"))));
+}
+
 int run_server(const Serve& serve, const Arguments& arguments) {
   const ServeOptions options{.home = Home::locate(arguments.value("home")),
                              .listen = arguments.value("listen"),
-                             .on_demand = arguments.has("on-demand")};
+                             .on_demand = arguments.has("on-demand"),
+                             .invite = may_show_link() ? show_link : nullptr};
   try {
     serve(options);
   } catch (const Error& error) {

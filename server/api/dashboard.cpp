@@ -1,0 +1,31 @@
+#include "server/api/dashboard.hpp"
+
+#include "common/base/environment.hpp"
+#include "common/base/error.hpp"
+#include "server/api/replies.hpp"
+
+namespace promptherd::api {
+
+Json invite(Services& services, Role role) {
+  const TimePoint now = wall_clock();
+  const std::string code = services.dashboard.sign_ins.issue(make_session(session_key(services), role, now), now);
+  return {
+      {"code", fmt::format("{}-{}-{}-{}", code.substr(0, 4), code.substr(4, 4), code.substr(8, 4), code.substr(12))},
+      {"read_only", role == Role::reader},
+      {"expires_at", format_time(now + code_lifetime)},
+      {"url", services.dashboard.url},
+      {"public_url", text_or_json_null(services.config.current()->public_url)},
+      {"host", host_name()}};
+}
+
+http::Response get_as_reader(Services& services, std::string target) {
+  http::Request request{.method = "GET",
+                        .target = std::move(target),
+                        .headers = {{"authorization", "Bearer " + services.tokens.current().read_only}}};
+  http::Response refusal;
+  const http::Route* route = services.dashboard.router->admit(request, refusal);
+  if (route == nullptr) fail(ErrorKind::not_found, "there is no route '{}'.", shorten(request.target, 200));
+  return route->handle(request);
+}
+
+}  // namespace promptherd::api

@@ -1,0 +1,43 @@
+// What the dashboard's routes keep between requests. docs/dashboard.md is their manual.
+#pragma once
+
+#include <map>
+#include <string>
+#include <utility>
+
+#include "server/api/routes.hpp"
+#include "server/dashboard/memo.hpp"
+#include "server/dashboard/one_time_codes.hpp"
+#include "server/dashboard/session.hpp"
+
+namespace promptherd::api {
+
+// How long a link is good, and so how long a server that a command started waits for a browser.
+inline constexpr std::chrono::minutes code_lifetime(15);
+
+// The JSON of each thing that /events tells of, by its kind and id.
+using Snapshot = std::map<std::pair<std::string, std::string>, std::string>;
+
+struct Dashboard {
+  explicit Dashboard(std::string server_url) : url(std::move(server_url)) {}
+
+  std::string url;
+  const http::Router* router = nullptr;  // Set before the first request.
+  OneTimeCodes<std::string> sign_ins{code_lifetime};
+  OneTimeCodes<http::Response> downloads{std::chrono::minutes(1)};
+  Memo<Snapshot> snapshot{1};
+  Memo<std::string> charts{256};
+  Memo<std::string> thumbnails{2000};
+};
+
+inline SessionKey session_key(const Services& services) {
+  return {services.tokens.current().full, services.dashboard.url};
+}
+
+// A new sign-in code, with what is needed to make a link of it: the reply of POST /sessions/codes.
+Json invite(Services& services, Role role);
+
+// What a GET of `target` answers to the read-only token. Throws as that route does.
+http::Response get_as_reader(Services& services, std::string target);
+
+}  // namespace promptherd::api

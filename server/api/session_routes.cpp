@@ -1,0 +1,86 @@
+// Routes that let a browser in: by a link to the dashboard, and by a link to a download.
+#include <cctype>
+
+#include "common/base/error.hpp"
+#include "server/api/dashboard.hpp"
+#include "server/api/gate.hpp"
+
+namespace promptherd::api {
+namespace {
+
+using http::Request;
+using http::Response;
+
+std::string text_in(const Json& body, const std::string& key) {
+  return expect_string(body.value(key, Json()), "'" + key + "'");
+}
+
+Response make_code(Services& services, const Request& request) {
+  const Json body = request.json({"read_only", "keep_server"});
+  const bool read_only = expect_boolean(body.value("read_only", Json(false)), "'read_only'");
+  if (expect_boolean(body.value("keep_server", Json(false)), "'keep_server'")) services.lifetime.hold(code_lifetime);
+  return http::json_response(invite(services, read_only ? Role::reader : Role::owner), 201);
+}
+
+Response sign_in(Services& services, const Request& request) {
+  const std::string given = replace_all(lower_case(trim(text_in(request.json({"code"}), "code"))), "-", "");
+  const SessionKey key = session_key(services);
+  const TimePoint now = wall_clock();
+  std::string session = services.dashboard.sign_ins.redeem(given, now).value_or("");
+  if (const auto role = role_of_token(services, given)) session = make_session(key, *role, now);
+  const auto role = role_of_session(key, session, now);
+  if (!role) {
+    fail(ErrorKind::unauthorized,
+         "this code is wrong, was used already or is older than {}. `promptherd dashboard` prints a new one.",
+         count_of(code_lifetime.count(), "minute"));
+  }
+  return http::json_response({{"session", session}, {"read_only", role == Role::reader}}, 201);
+}
+
+Response prove(Services& services, const Request& request) {
+  const Json body = request.json({"id", "challenge"});
+  return http::json_response(
+      {{"proof", prove_session(session_key(services), text_in(body, "id"), text_in(body, "challenge"))}});
+}
+
+// RFC 8187, which leaves nothing in a file's name that could end the header.
+std::string attachment(const std::string& name) {
+  std::string header = "attachment; filename*=UTF-8''";
+  for (const unsigned char byte : shorten(name, 240))
+    header += std::isalnum(byte) != 0 ? std::string(1, static_cast<char>(byte)) : fmt::format("%{:02X}", byte);
+  return header;
+}
+
+// The answer is opened now, so that the page hears of a refusal, and is read once the link is followed.
+Response offer_download(Services& services, const Request& request) {
+  const Json body = request.json({"path", "name"});
+  const std::string path = text_in(body, "path");
+  if (!path.starts_with("/campaigns/") || !(contains(path, "/export") || contains(path, "/files/")))
+    refuse("'path' must be that of an export or a result file, such as /campaigns/c3/export?format=jsonl.");
+  Response response = get_as_reader(services, "/api/v1" + path);
+  response.headers["Content-Disposition"] = attachment(text_in(body, "name"));
+  return http::json_response({{"code", services.dashboard.downloads.issue(std::move(response), wall_clock())}}, 201);
+}
+
+Response download(Services& services, const Request& request) {
+  auto response = services.dashboard.downloads.redeem(request.path.at("code"), wall_clock());
+  if (!response) fail(ErrorKind::not_found, "this link was used already, or is too old. Start the download again.");
+  if (response->stream)
+    response->stream = [stream = std::move(response->stream), guard = services.lifetime.enter()] { return stream(); };
+  return *response;
+}
+
+}  // namespace
+
+void add_session_routes(RouteTable& table) {
+  const auto with_services = [&](RouteTable::Handler handler) {
+    return std::bind_front(handler, std::ref(table.services()));
+  };
+  table.add("POST", "/sessions/codes", make_code);
+  table.add_at("POST", "/api/v1/sessions", http::Access::open).handle = with_services(sign_in);
+  table.add_at("POST", "/api/v1/sessions/proofs", http::Access::open).handle = with_services(prove);
+  table.add_at("POST", "/api/v1/downloads", http::Access::reader).handle = with_services(offer_download);
+  table.add_at("GET", "/api/v1/downloads/{code}", http::Access::open).handle = with_services(download);
+}
+
+}  // namespace promptherd::api

@@ -1,0 +1,201 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { expect } from "@playwright/test";
+import { expectAccessible, forgiveFailedRequests, openView, test } from "./fixtures.ts";
+import { puppet } from "./herd.ts";
+
+const markup = `<img src=x onerror="alert(1)"><b id="made">`;
+
+// Says its prompt in every place where an engine can say something.
+const parrot = `
+import json, pathlib, sys
+print('{"ready": true}', flush=True)
+for request in map(json.loads, sys.stdin):
+    said = request["prompt"]
+    print(said, file=sys.stderr, flush=True)
+    pathlib.Path(request["dir"], said + ".txt").touch()
+    reply = {"text": said, "files": [said + ".txt"], "meta": {said: said}}
+    print(json.dumps({"id": request["id"], **({"error": said} if request["seed"] else reply)}), flush=True)
+`;
+
+test("markup stays text wherever it comes from", async ({ page, herd }) => {
+  herd.write("parrot.py", parrot);
+  const prompts = [{ prompt: markup, id: markup, params: { [markup]: markup } }, markup];
+  await herd.finish(await herd.submit({ name: markup, command: "python parrot.py", prompts }));
+  await page.goto(herd.link());
+
+  const places = {
+    "#/": [".campaign-row"],
+    "#/campaigns/c1": ["h1", "td:nth-child(2)", "td:nth-child(3)"],
+    "#/campaigns/c1?open=0": [".viewer header", ".stage", ".about > p", ".facts dt", ".facts dd"],
+    "#/failures": ["h2", ".cause-text", ".output"],
+    "#/jobs/j1": [".output"],
+  };
+  for (const [hash, selectors] of Object.entries(places)) {
+    await page.evaluate((to) => location.assign(to), hash);
+    for (const selector of selectors) await expect(page.locator(selector, { hasText: markup }).first()).toBeVisible();
+    if (hash.includes("open")) await expect(page.locator(".about button").first()).toContainText(/onerror.*made/);
+    await expect(page.locator("#made, img[src=x]")).toHaveCount(0);
+  }
+});
+
+test("a long list is searched, scrolled and opened by keyboard, and the address keeps the place", async ({
+  page,
+  herd,
+}) => {
+  const prompts = Array.from({ length: 400 }, (_, index) => (index === 7 ? "refuse" : `Item ${index}`));
+  await herd.finish(await herd.submit({ command: puppet, chunk_size: 10, params: { capacity: 32 }, prompts }));
+  await page.goto(herd.link());
+  await page.locator(".campaign-row a").click();
+  const indices = page.locator("tbody td:first-child");
+
+  await page.getByLabel("Show").selectOption("failed");
+  await expect(indices).toHaveText(["7"]);
+  await page.getByLabel("Show").selectOption("all");
+  await page.getByRole("searchbox").pressSequentially("EM 33");
+  await page.reload();
+  await expect(indices).toContainText(["33", "330", "331"]);
+  await expectAccessible(page);
+
+  await page.getByRole("slider").focus();
+  for (const key of ["ArrowRight", "ArrowRight", "Enter"]) await page.keyboard.press(key);
+  await expect(indices.first()).toHaveText("20");
+  await expect(async () => {
+    await page.mouse.wheel(0, 50_000);
+    await expect(indices.last()).toHaveText("399", { timeout: 300 });
+  }).toPass();
+  expect(await indices.count()).toBeLessThan(50);
+
+  const last = page.getByRole("link", { name: "Item 399" });
+  await last.press("Enter");
+  await expect(page.locator(".stage")).toHaveText("ITEM 399");
+  await page.keyboard.press("ArrowLeft");
+  await expect(page.locator(".stage")).toHaveText("ITEM 398");
+  await page.keyboard.press("Escape");
+  await expect(last).toBeFocused();
+});
+
+test("a dropped table is shown as it was read, and a mistake is named without losing the form", async ({
+  page,
+  herd,
+  errors,
+}) => {
+  await page.goto(herd.link());
+  await openView(page, "New campaign");
+  const dataTransfer = await page.evaluateHandle(() => {
+    const transfer = new DataTransfer();
+    transfer.items.add(new File(["id;prompt;animal\n1;nap 0;cat\n2;hello;dog\n"], "pets.csv"));
+    return transfer;
+  });
+  await page.locator(".drop").dispatchEvent("drop", { dataTransfer });
+  await expect(page.getByRole("list", { name: "Columns" }).getByRole("listitem")).toHaveText([
+    /^id/,
+    /^prompt/,
+    /^animal/,
+  ]);
+  await page.getByText("How to read them").click();
+  await page.getByLabel("Template").fill("A {animal}");
+  await expect(page.getByRole("list", { name: "The first prompts" }).getByRole("listitem")).toHaveText([
+    /^A cat/,
+    /^A dog/,
+  ]);
+
+  await page.getByRole("button", { name: "Own engine" }).click();
+  await page.getByLabel("Command").fill(puppet);
+  await page.getByLabel("Add steps").click();
+  await page.keyboard.type("many\n");
+  await expect(page.getByRole("alert")).toContainText("steps");
+  forgiveFailedRequests(errors);
+  await page.getByLabel("Value of steps").fill("4");
+  await page.keyboard.press("Enter");
+  await expect(page.locator("tbody td:nth-child(3)", { hasText: "A DOG" })).toBeVisible();
+  expect((await herd.api("/campaigns")).items).toMatchObject([{ params: { steps: 4 }, counts: { total: 2 } }]);
+});
+
+test("on a phone, a blocked campaign says why and is steered, and nothing is lost without a question", async ({
+  page,
+  herd,
+}) => {
+  herd.write("broken");
+  await herd.submit({ name: "W".repeat(80), command: puppet, prompts: ["wait gate"] });
+  await page.setViewportSize({ width: 360, height: 740 });
+  await page.goto(herd.link());
+  const press = (name: string) => page.getByRole("button", { name, exact: true }).click();
+  const expectState = async (state: string) => {
+    await expect(page.locator(".heading .badge")).toHaveText(new RegExp(state, "i"));
+    expect((await herd.api("/campaigns/c1")).state).toBe(state);
+  };
+
+  await expect(page.locator(".campaign-row")).toContainText(/Blocked.*The engine failed to start/);
+  for (const hash of ["#/", "#/failures", "#/cluster", "#/jobs/j1", "#/new", "#/campaigns/c1"]) {
+    await page.evaluate((to) => location.assign(to), hash);
+    await expect(page.locator("main .card").first()).toBeVisible();
+    expect(await page.evaluate(() => document.documentElement.scrollWidth), hash).toBeLessThanOrEqual(360);
+  }
+  await expect(page.getByRole("region", { name: "Details" })).toContainText("the weights are on fire");
+  await press("Switch to the dark theme");
+  await expect(page.locator("html")).toHaveCSS("color-scheme", "dark");
+  await expectAccessible(page);
+
+  herd.remove("broken");
+  await press("Pause");
+  await expectState("paused");
+  await press("Resume");
+  await expectState("active");
+  await press("Cancel");
+  await press("Keep it");
+  await expectState("active");
+  await press("Cancel");
+  await press("Cancel the campaign");
+  await expectState("cancelled");
+  await press("Delete");
+  await expectAccessible(page);
+  await press("Delete for good");
+  await expect(page.getByText("No campaigns yet")).toBeVisible();
+  expect((await herd.api("/campaigns")).items).toEqual([]);
+});
+
+test("a read-only browser can look and not touch, until the tokens are replaced", async ({ page, herd, errors }) => {
+  await herd.finish(await herd.submit({ command: puppet, prompts: ["hello", "refuse"] }));
+  const link = herd.link("--read-only");
+  await page.goto(herd.record.url);
+  await expectAccessible(page);
+  await page.getByLabel("code").fill(link.split("code=")[1] ?? "");
+  await page.keyboard.press("Enter");
+  await openView(page, "Failures");
+  await expect(page.getByText("only the server’s owner sees them")).toBeVisible();
+  await page.locator("h2 a").click();
+  await expect(page.getByText("HELLO", { exact: true })).toBeVisible();
+  await expect(page.locator("main").getByRole("button")).toHaveText(["Export"]);
+  await expect(page.getByRole("link", { name: "New campaign" })).toHaveCount(0);
+  expect(errors).toEqual([]);
+
+  herd.cli("token", "--rotate");
+  await expect(page.getByRole("heading", { name: "Sign in" })).toBeVisible();
+  await page.goto(link);
+  await expect(page.getByRole("alert")).toContainText("was used already");
+  forgiveFailedRequests(errors);
+});
+
+test("whoever takes the port of a dead server is not shown the session", async ({ page, herd, errors }) => {
+  await page.goto(herd.link());
+  await expect(page.getByText("No campaigns yet")).toBeVisible();
+  const secret = await page.evaluate(() => Object.values(localStorage).join().split(".")[1]);
+  await herd.kill();
+
+  let heard = "";
+  const stranger = createServer((request, response) => {
+    heard += JSON.stringify([request.url, request.headers]);
+    request.on("data", (piece) => {
+      heard += piece;
+    });
+    request.on("end", () => response.end('{"proof": "a guess"}'));
+  });
+  await once(stranger.listen(Number(new URL(herd.record.url).port), "127.0.0.1"), "listening");
+  await expect(page.getByRole("alert").filter({ hasText: "does not know this browser" })).toBeVisible();
+  stranger.close().closeAllConnections();
+  expect(heard).toContain("challenge");
+  expect(secret).toHaveLength(64);
+  expect(heard).not.toContain(secret);
+  forgiveFailedRequests(errors);
+});

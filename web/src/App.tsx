@@ -1,0 +1,44 @@
+import { Compass } from "lucide-react";
+import { live } from "./api/live.ts";
+import { session } from "./api/session.ts";
+import { Empty } from "./parts/Empty.tsx";
+import { Toasts } from "./parts/Toasts.tsx";
+import { useRoute } from "./route.ts";
+import { Campaigns } from "./views/Campaigns.tsx";
+import { CampaignView } from "./views/campaign/CampaignView.tsx";
+import { Cluster } from "./views/cluster/Cluster.tsx";
+import { JobView } from "./views/cluster/JobView.tsx";
+import { NewCampaign } from "./views/create/NewCampaign.tsx";
+import { Failures } from "./views/Failures.tsx";
+import { Shell } from "./views/Shell.tsx";
+import { SignIn } from "./views/SignIn.tsx";
+
+function View() {
+  const [view = "campaigns", id] = useRoute().segments;
+  if (live.useValue().now === 0) return null;
+  if (view === "campaigns") return id ? <CampaignView key={id} id={id} /> : <Campaigns />;
+  if (view === "jobs" && id) return <JobView key={id} id={id} />;
+  if (view === "cluster") return <Cluster />;
+  if (view === "failures") return <Failures />;
+  if (view === "new") return <NewCampaign />;
+  return (
+    <Empty icon={Compass} title="There is no such page">
+      <a href="#/">Go to the campaigns</a>
+    </Empty>
+  );
+}
+
+export function App() {
+  return (
+    <>
+      {session.useValue() === null ? (
+        <SignIn />
+      ) : (
+        <Shell>
+          <View />
+        </Shell>
+      )}
+      <Toasts />
+    </>
+  );
+}

@@ -1,0 +1,58 @@
+// Reading and steering campaigns.
+import { createStore } from "../store.ts";
+import { post, queries, request } from "./client.ts";
+import { live } from "./live.ts";
+import { useJson } from "./queries.ts";
+import type { Campaign } from "./types.ts";
+
+// The stream may be a moment behind the reply to an action. Null stands for a campaign that was deleted.
+const replies = createStore<Record<string, Campaign | null>>({});
+
+function noteReply(id: string, campaign: Campaign | null): void {
+  replies.set({ ...replies.get(), [id]: campaign });
+  setTimeout(() => {
+    const { [id]: latest, ...others } = replies.get();
+    if (latest === campaign) replies.set(others);
+  }, 2000);
+}
+
+export function useLiveCampaigns(): Record<string, Campaign> {
+  const all = Object.entries({ ...live.useValue().campaign, ...replies.useValue() });
+  return Object.fromEntries(all.flatMap(([id, campaign]) => (campaign ? [[id, campaign]] : [])));
+}
+
+export function useCampaign(id: string) {
+  const told = useLiveCampaigns()[id];
+  const isDeleted = replies.useValue()[id] === null;
+  const old = useJson<Campaign>(told || isDeleted ? null : `/campaigns/${encodeURIComponent(id)}`);
+  return { campaign: told ?? (old.error ? undefined : old.data), error: old.error };
+}
+
+export async function steer(id: string, action: "pause" | "resume" | "cancel" | "retry"): Promise<void> {
+  noteReply(id, await post<Campaign>(`/campaigns/${id}/${action}`));
+}
+
+export async function deleteCampaign(id: string): Promise<void> {
+  await request(`/campaigns/${id}`, { method: "DELETE" });
+  noteReply(id, null);
+  queries.invalidateQueries({ queryKey: ["/campaigns"] });
+}
+
+export async function submitCampaign(body: object, key: string): Promise<Campaign> {
+  const campaign = await post<Campaign>("/campaigns", body, { "Idempotency-Key": key });
+  noteReply(campaign.id, campaign);
+  return campaign;
+}
+
+export const unfinished = ({ counts }: Campaign) => counts.pending + counts.running;
+
+export const engineOf = (campaign: Campaign) => campaign.model ?? campaign.command ?? campaign.script ?? "";
+
+/** Why it is not getting on, or null. */
+export const whyWaiting = ({ state, waiting }: Campaign) => (state === "paused" ? `it is paused; ${waiting}` : waiting);
+
+/** Changes whenever a prompt does. */
+export const progressOf = (campaign: Campaign) => JSON.stringify([campaign.counts, campaign.progressed_at]);
+
+export const isInTrouble = (campaign: Campaign) =>
+  campaign.counts.failed > 0 || campaign.state === "blocked" || campaign.excluded_hosts.length > 0;

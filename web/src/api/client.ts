@@ -1,0 +1,50 @@
+// Requests that carry the session. A `path` is what follows /api/v1.
+import { onlineManager, QueryClient } from "@tanstack/react-query";
+import { awayMessage, jsonPost, Refusal, send } from "./http.ts";
+import { link } from "./live.ts";
+import { session, sessionHeader } from "./session.ts";
+
+const isLive = () => link.get().state === "live";
+
+export const queries = new QueryClient({
+  defaultOptions: {
+    queries: { retry: (failures, error) => !(error instanceof Refusal) && failures < 2, gcTime: 60_000 },
+    mutations: { networkMode: "always" },
+  },
+});
+onlineManager.setOnline(false);
+onlineManager.setEventListener((setOnline) => link.subscribe(() => setOnline(isLive())));
+session.subscribe(() => queries.clear());
+
+// While the stream is down, anybody may have the server's port.
+function untilLive(): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const end = () => {
+      unsubscribe();
+      clearTimeout(timer);
+      if (isLive()) resolve();
+      else reject(new Error(awayMessage));
+    };
+    const unsubscribe = link.subscribe(() => isLive() && end());
+    const timer = setTimeout(end, 3000);
+  });
+}
+
+export async function request(path: string, init: RequestInit = {}): Promise<Response> {
+  if (!isLive()) await untilLive();
+  return send(path, { ...init, headers: { ...init.headers, ...sessionHeader(session.get() ?? "") } });
+}
+
+export async function get<T>(path: string, signal?: AbortSignal): Promise<T> {
+  return (await request(path, { signal })).json();
+}
+
+export async function post<T>(path: string, body: unknown = {}, headers?: Record<string, string>): Promise<T> {
+  return (await request(path, jsonPost(body, headers))).json();
+}
+
+/** Has the browser itself fetch it, so that an export of any size goes straight to disk. */
+export async function download(path: string, name: string): Promise<void> {
+  const { code } = await post<{ code: string }>("/downloads", { path, name });
+  Object.assign(document.createElement("a"), { href: `api/v1/downloads/${code}`, download: name }).click();
+}

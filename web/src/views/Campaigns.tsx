@@ -1,0 +1,168 @@
+import { Layers, Plus, SearchX } from "lucide-react";
+import { engineOf, unfinished, useLiveCampaigns, whyWaiting } from "../api/campaigns.ts";
+import { live } from "../api/live.ts";
+import { useWithOlder } from "../api/queries.ts";
+import { useIsOwner } from "../api/session.ts";
+import type { Campaign } from "../api/types.ts";
+import { ago, capitalised, duration, energy, number, percent, rate, unknown } from "../format.ts";
+import { Badge } from "../parts/Badge.tsx";
+import { Bar, sharesOf } from "../parts/Bar.tsx";
+import { Command } from "../parts/Command.tsx";
+import { Empty } from "../parts/Empty.tsx";
+import { Facts, Stats } from "../parts/Facts.tsx";
+import { firstLine, Sentence } from "../parts/Message.tsx";
+import { SearchBox } from "../parts/SearchBox.tsx";
+import { hrefWith, replaceRoute, useRoute, useTitle } from "../route.ts";
+
+const states = ["active", "blocked", "paused", "done", "failed", "cancelled"];
+
+function Totals({ campaigns }: { campaigns: Campaign[] }) {
+  const sum = (values: (number | null | undefined)[]) =>
+    values.reduce<number | null>((total, value) => (value == null ? total : (total ?? 0) + value), null);
+  const active = campaigns.filter((campaign) => campaign.state === "active");
+  const pools = Object.values(live.useValue().pool);
+  const blocked = campaigns.filter((campaign) => campaign.state === "blocked").length;
+  const stats = [
+    {
+      label: "Active campaigns",
+      value: number(active.length),
+      note: blocked ? `and ${blocked} blocked` : "none blocked",
+    },
+    {
+      label: "Prompts done",
+      value: number(sum(campaigns.map((campaign) => campaign.counts.done))),
+      note: `${number(sum(campaigns.map(unfinished)))} to go`,
+    },
+    { label: "Rate", value: rate(sum(active.map((campaign) => campaign.rate))), note: "of the active campaigns" },
+    {
+      label: "Jobs running",
+      value: number(sum(pools.map((pool) => pool.jobs.running))),
+      note: `${number(sum(pools.map((pool) => pool.jobs.queued)))} queued`,
+    },
+    {
+      label: "Energy",
+      value: energy(sum(campaigns.map(({ energy }) => energy?.joules))),
+      note: "used by GPUs",
+      isOptional: true,
+    },
+  ];
+  return <Stats stats={stats} />;
+}
+
+function Row({ campaign, now }: { campaign: Campaign; now: number }) {
+  const { id, counts, state } = campaign;
+  const waiting = whyWaiting(campaign);
+  return (
+    <li className="campaign-row">
+      <div className="stack tight">
+        <div className="row unbroken">
+          <a className="cover one-line" href={`#/campaigns/${id}`}>
+            {campaign.name}
+          </a>
+          <Badge state={state} />
+        </div>
+        <p className="muted small one-line">
+          {id} · {ago(campaign.created_at, now)} · {engineOf(campaign)}
+        </p>
+      </div>
+      <div className="stack tight">
+        <div className="row spread small">
+          <span>
+            <b>{number(counts.done)}</b> <span className="muted">of {number(counts.total)}</span>
+            {counts.failed > 0 && <span className="bad"> · {number(counts.failed)} failed</span>}
+          </span>
+          <b>{percent(counts.done, counts.total)}</b>
+        </div>
+        <Bar shares={sharesOf(counts)} />
+      </div>
+      <Facts
+        facts={[
+          ["Rate", state === "active" || unfinished(campaign) === 0 ? rate(campaign.rate) : unknown],
+          ["Time left", duration(campaign.seconds_left)],
+          ["Energy", energy(campaign.energy?.joules)],
+        ]}
+      />
+      {waiting && (
+        <p className={`why small ${state === "blocked" ? "bad" : "muted"}`}>
+          <Sentence text={firstLine(waiting)} />
+        </p>
+      )}
+    </li>
+  );
+}
+
+function Welcome() {
+  return (
+    <div className="card">
+      <Empty icon={Layers} title="No campaigns yet">
+        <p>A campaign is a list of prompts and a model. Put one prompt on each line of a file, and run:</p>
+        <Command line="promptherd run prompts.txt --model HuggingFaceTB/SmolLM2-135M-Instruct --out answers/" />
+        {useIsOwner() && (
+          <a className="button primary" href="#/new">
+            <Plus /> Or start one here
+          </a>
+        )}
+      </Empty>
+    </div>
+  );
+}
+
+export function Campaigns() {
+  useTitle("Campaigns");
+  const { items, showOlder } = useWithOlder("/campaigns", useLiveCampaigns());
+  const { now } = live.useValue();
+  const { query } = useRoute();
+  const state = query.get("state") ?? "";
+  const text = (query.get("text") ?? "").toLowerCase();
+  const shown = items
+    .filter((campaign) => !state || campaign.state === state)
+    .filter((campaign) => `${campaign.id} ${campaign.name} ${engineOf(campaign)}`.toLowerCase().includes(text))
+    .sort((a, b) => Math.sign(unfinished(b)) - Math.sign(unfinished(a)));
+  if (items.length === 0) {
+    return (
+      <>
+        <h1>Campaigns</h1>
+        <Welcome />
+      </>
+    );
+  }
+  return (
+    <>
+      <header className="row spread">
+        <h1>Campaigns</h1>
+        <div className="row filters">
+          <SearchBox label="Search campaigns" />
+          <select
+            aria-label="State"
+            value={state}
+            onChange={(event) => replaceRoute(hrefWith({ state: event.target.value }))}
+          >
+            <option value="">Every state</option>
+            {states.map((name) => (
+              <option key={name} value={name}>
+                {capitalised(name)}
+              </option>
+            ))}
+          </select>
+        </div>
+      </header>
+      <div className="card">
+        <Totals campaigns={items} />
+      </div>
+      {shown.length === 0 ? (
+        <Empty icon={SearchX} title="No campaign matches" />
+      ) : (
+        <ul className="card list">
+          {shown.map((campaign) => (
+            <Row key={campaign.id} campaign={campaign} now={now} />
+          ))}
+        </ul>
+      )}
+      {showOlder && (
+        <button type="button" className="centred" onClick={showOlder}>
+          Show older campaigns
+        </button>
+      )}
+    </>
+  );
+}

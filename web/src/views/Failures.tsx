@@ -1,0 +1,52 @@
+import { CircleCheck } from "lucide-react";
+import { isInTrouble, useLiveCampaigns } from "../api/campaigns.ts";
+import { useWithOlder } from "../api/queries.ts";
+import { countOf, number } from "../format.ts";
+import { Badge } from "../parts/Badge.tsx";
+import { Empty } from "../parts/Empty.tsx";
+import { useTitle } from "../route.ts";
+import { Resume, Retry } from "./campaign/Actions.tsx";
+import { Causes } from "./campaign/Causes.tsx";
+
+export function Failures() {
+  useTitle("Failures");
+  const { items, showOlder } = useWithOlder("/campaigns", useLiveCampaigns());
+  const troubled = items.filter(isInTrouble);
+  return (
+    <>
+      <h1>Failures</h1>
+      {troubled.length === 0 && (
+        <div className="card">
+          <Empty icon={CircleCheck} title="Nothing needs you">
+            <p>Failed prompts, blocked campaigns and excluded hosts would show here, grouped by cause.</p>
+          </Empty>
+        </div>
+      )}
+      {troubled.map((campaign) => (
+        <section key={campaign.id} className="card stack" aria-label={`${campaign.id} ${campaign.name}`}>
+          <header className="row spread">
+            <div className="row">
+              <h2>
+                <a href={`#/campaigns/${campaign.id}`}>{campaign.name}</a>
+              </h2>
+              <Badge state={campaign.state} />
+              <span className="muted small">
+                {campaign.id} · {number(campaign.counts.failed)} of {countOf(campaign.counts.total, "prompt")} failed
+              </span>
+            </div>
+            <div className="row">
+              <Resume campaign={campaign} />
+              <Retry campaign={campaign} />
+            </div>
+          </header>
+          <Causes campaign={campaign} />
+        </section>
+      ))}
+      {showOlder && (
+        <button type="button" className="centred" onClick={showOlder}>
+          Look in older campaigns
+        </button>
+      )}
+    </>
+  );
+}

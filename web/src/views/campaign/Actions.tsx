@@ -1,0 +1,90 @@
+import { Ban, Download, Pause, Play, RotateCcw, Trash2 } from "lucide-react";
+import { useState } from "react";
+import { deleteCampaign, steer, unfinished } from "../../api/campaigns.ts";
+import { useIsOwner } from "../../api/session.ts";
+import type { Campaign } from "../../api/types.ts";
+import { countOf } from "../../format.ts";
+import { Action } from "../../parts/Action.tsx";
+import { Confirm } from "../../parts/Dialog.tsx";
+import { attempt, toast } from "../../parts/Toasts.tsx";
+import { ExportDialog } from "./ExportDialog.tsx";
+
+export function Resume({ campaign: { id, state } }: { campaign: Campaign }) {
+  if (!useIsOwner() || (state !== "paused" && state !== "blocked")) return null;
+  return (
+    <Action icon={Play} className="primary" work={() => steer(id, "resume")}>
+      {state === "paused" ? "Resume" : "Try again now"}
+    </Action>
+  );
+}
+
+export function Retry({ campaign: { id, counts } }: { campaign: Campaign }) {
+  const count = counts.failed + counts.cancelled;
+  if (!useIsOwner() || count === 0) return null;
+  return (
+    <Action icon={RotateCcw} work={() => steer(id, "retry")}>
+      Retry {countOf(count, "prompt")}
+    </Action>
+  );
+}
+
+export function Actions({ campaign }: { campaign: Campaign }) {
+  const { id, name, state, counts } = campaign;
+  const [dialog, setDialog] = useState<"export" | "cancel" | "delete" | null>(null);
+  const close = () => setDialog(null);
+  const isOwner = useIsOwner();
+  const left = unfinished(campaign);
+  const remove = async () => {
+    await deleteCampaign(id);
+    location.hash = "#/";
+    toast(`Campaign ${id} was deleted.`);
+  };
+  return (
+    <div className="row">
+      <Resume campaign={campaign} />
+      <Retry campaign={campaign} />
+      {isOwner && left > 0 && state !== "paused" && (
+        <Action icon={Pause} work={() => steer(id, "pause")}>
+          Pause
+        </Action>
+      )}
+      {isOwner && left > 0 && (
+        <button type="button" onClick={() => setDialog("cancel")}>
+          <Ban /> Cancel
+        </button>
+      )}
+      <button type="button" onClick={() => setDialog("export")}>
+        <Download /> Export
+      </button>
+      {isOwner && (
+        <button type="button" className="icon" aria-label="Delete" title="Delete" onClick={() => setDialog("delete")}>
+          <Trash2 />
+        </button>
+      )}
+      {dialog === "export" && <ExportDialog campaign={campaign} onClose={close} />}
+      {dialog === "cancel" && (
+        <Confirm
+          title={`Cancel “${name}”?`}
+          action="Cancel the campaign"
+          onConfirm={() => attempt(steer(id, "cancel"))}
+          onClose={close}
+        >
+          This gives up {countOf(left, "unfinished prompt")}, and the work on those that are running. The results so far
+          stay, and Retry runs the rest.
+        </Confirm>
+      )}
+      {dialog === "delete" && (
+        <Confirm
+          title={`Delete “${name}”?`}
+          action="Delete for good"
+          onConfirm={() => attempt(remove())}
+          onClose={close}
+        >
+          This removes {countOf(counts.done, "result")} from the server
+          {left > 0 && `, and gives up ${countOf(left, "unfinished prompt")}`}. It cannot be undone. What you have
+          exported stays.
+        </Confirm>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,58 @@
+import { useLiveCampaigns } from "../../api/campaigns.ts";
+import { newestFirst } from "../../api/live.ts";
+import { Card } from "../../parts/Card.tsx";
+import { type Draft, draft, edit } from "./draft.ts";
+import { Field } from "./Field.tsx";
+import { Params } from "./Params.tsx";
+
+const engines: [Draft["engine"], string][] = [
+  ["model", "Model"],
+  ["command", "Own engine"],
+  ["script", "Batch script"],
+];
+
+const firstModels = ["HuggingFaceTB/SmolLM2-135M-Instruct", "stabilityai/stable-diffusion-xl-base-1.0"];
+
+export function EngineCard() {
+  const { engine } = draft.useValue();
+  const earlier = Object.values(useLiveCampaigns()).sort(newestFirst);
+  const used = earlier.flatMap((campaign) => campaign[engine] ?? []);
+  return (
+    <Card title="Engine">
+      <div className="segments">
+        {engines.map(([kind, label]) => (
+          <button key={kind} type="button" aria-pressed={engine === kind} onClick={() => edit({ engine: kind })}>
+            {label}
+          </button>
+        ))}
+      </div>
+      {engine === "model" && (
+        <Field
+          field="model"
+          label="Model"
+          list="engines"
+          placeholder="A name on the Hugging Face Hub, or a folder"
+          required
+        />
+      )}
+      {engine === "command" && (
+        <Field field="command" label="Command" list="engines" placeholder="python3 my_engine.py" required />
+      )}
+      {engine === "script" && (
+        <div className="fields">
+          <Field field="script" label="Command" list="engines" placeholder="python3 run.py" required />
+          <Field field="outputs" label="The file that it leaves" placeholder="image_{job_id}_{n}.png" required />
+        </div>
+      )}
+      {engine !== "model" && (
+        <Field field="cwd" label="Folder in which it runs" placeholder="An absolute path on the server" />
+      )}
+      <datalist id="engines">
+        {[...new Set(engine === "model" ? [...used, ...firstModels] : used)].map((value) => (
+          <option key={value} value={value} />
+        ))}
+      </datalist>
+      <Params />
+    </Card>
+  );
+}

@@ -1,0 +1,65 @@
+import type { Preview } from "../../api/types.ts";
+import { countOf, number, plain } from "../../format.ts";
+import { Card } from "../../parts/Card.tsx";
+import { Message, Problem } from "../../parts/Message.tsx";
+
+function Reading({ preview: { count, reading, notices, prompts } }: { preview: Preview }) {
+  const traits = [
+    reading.format,
+    reading.encoding,
+    reading.sheet && `sheet ${reading.sheet}`,
+    reading.delimiter && `separated by ${JSON.stringify(reading.delimiter)}`,
+  ];
+  return (
+    <>
+      <p className="muted">
+        <span className="figure">{countOf(count, "prompt")}</span> {traits.filter(Boolean).join(" · ")}
+      </p>
+      {reading.columns && reading.columns.length > 0 && (
+        <ul className="row" aria-label="Columns">
+          {reading.columns.map(({ name, use }) => (
+            <li key={name} className="chip">
+              <b>{name}</b> → {use}
+            </li>
+          ))}
+        </ul>
+      )}
+      {notices.map((notice) => (
+        <Message key={notice} text={notice} />
+      ))}
+      <ol className="first-prompts" aria-label="The first prompts">
+        {[...prompts.entries()].map(([index, { prompt, id, seed, params, meta, error }]) => (
+          <li key={index}>
+            <p className="clamped">{prompt.slice(0, 500)}</p>
+            {error && <p className="bad small">It will not run: {error}</p>}
+            <p className="muted small one-line">
+              {Object.entries({ id, seed, ...params, ...meta })
+                .filter(([, value]) => value != null)
+                .map(([name, value]) => `${name} ${plain(value).slice(0, 100)}`)
+                .join(" · ")}
+            </p>
+          </li>
+        ))}
+      </ol>
+      {count > prompts.length && <p className="muted small">and {number(count - prompts.length)} more</p>}
+    </>
+  );
+}
+
+export function PreviewCard({
+  preview,
+  error,
+  isReading,
+}: {
+  preview?: Preview;
+  error: Error | null;
+  isReading: boolean;
+}) {
+  return (
+    <Card title="How they were read" aside={isReading && "Reading…"}>
+      <Problem error={error} />
+      {preview && <Reading preview={preview} />}
+      {!preview && !error && <p className="placeholder">The first prompts show here before anything runs.</p>}
+    </Card>
+  );
+}

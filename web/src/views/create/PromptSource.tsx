@@ -1,0 +1,98 @@
+import { FileText, Upload, X } from "lucide-react";
+import { useEffect, useRef, useState } from "react";
+import type { Preview } from "../../api/types.ts";
+import { bytes } from "../../format.ts";
+import { Card } from "../../parts/Card.tsx";
+import { draft, edit } from "./draft.ts";
+import { Choice, Field } from "./Field.tsx";
+
+const formats: [string, string][] = [
+  ["", "Find out"],
+  ["text", "Text"],
+  ["jsonl", "JSON Lines"],
+  ["csv", "CSV"],
+  ["tsv", "TSV"],
+];
+
+const takeFile = (file: File | null) => edit({ file, format: "", column: "", sheet: "" });
+
+/** A file may be dropped anywhere on the page. Returns whether one is being held over it. */
+function useDrop(): boolean {
+  const [isOver, setOver] = useState(false);
+  useEffect(() => {
+    const handle = (event: DragEvent) => {
+      if (!event.dataTransfer?.types.includes("Files")) return;
+      event.preventDefault();
+      setOver(event.type === "dragover");
+      if (event.type === "drop") takeFile(event.dataTransfer.files[0] ?? null);
+    };
+    const stop = new AbortController();
+    for (const type of ["dragover", "dragleave", "drop"] as const)
+      addEventListener(type, handle, { signal: stop.signal });
+    return () => stop.abort();
+  }, []);
+  return isOver;
+}
+
+export function PromptSource({ preview }: { preview?: Preview }) {
+  const { file, pasted } = draft.useValue();
+  const picker = useRef<HTMLInputElement>(null);
+  const isOver = useDrop();
+  return (
+    <Card title="Prompts" aside="Text, JSON Lines, CSV or Excel">
+      <div className={isOver ? "drop over" : "drop"}>
+        {file ? (
+          <div className="row unbroken">
+            <FileText />
+            <b className="one-line">{file.name}</b>
+            <span className="muted grown">{bytes(file.size)}</span>
+            <button type="button" className="quiet icon" aria-label="Remove the file" onClick={() => takeFile(null)}>
+              <X />
+            </button>
+          </div>
+        ) : (
+          <>
+            <textarea
+              aria-label="Prompts"
+              placeholder={
+                "Paste prompts here, one on each line.\n\nA lighthouse in a storm\nA cat asleep on a keyboard"
+              }
+              rows={9}
+              spellCheck={false}
+              value={pasted}
+              onChange={(event) => edit({ pasted: event.target.value })}
+            />
+            <div className="row">
+              <button type="button" onClick={() => picker.current?.click()}>
+                <Upload /> Choose a file
+              </button>
+              <span className="muted">or drop one here</span>
+              <input ref={picker} type="file" hidden onChange={(event) => takeFile(event.target.files?.[0] ?? null)} />
+            </div>
+          </>
+        )}
+      </div>
+      <details className="more">
+        <summary>How to read them</summary>
+        <div className="fields">
+          <Choice field="format" label="Format" options={formats} />
+          <Field
+            field="column"
+            label="Prompt column"
+            list="columns"
+            placeholder={preview?.reading.prompt_column ?? ""}
+          />
+          <Field field="sheet" label="Sheet" placeholder="The first" />
+          <Field field="template" label="Template" placeholder="A photo of {animal}" />
+          <Field field="limit" label="Only the first" inputMode="numeric" placeholder="All" />
+          <Field field="repeat" label="Runs of each" inputMode="numeric" placeholder="1" />
+        </div>
+        <datalist id="columns">
+          {preview?.reading.columns?.map(({ name }) => (
+            <option key={name} value={name} />
+          ))}
+        </datalist>
+      </details>
+    </Card>
+  );
+}

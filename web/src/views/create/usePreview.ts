@@ -1,0 +1,47 @@
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
+import { useMemo } from "react";
+import { post, request } from "../../api/client.ts";
+import { randomKey } from "../../api/session.ts";
+import type { Preview } from "../../api/types.ts";
+import { withQuery } from "../../route.ts";
+import { useSettled } from "../../useSettled.ts";
+import { draft, readingOf } from "./draft.ts";
+
+/** Uploads the draft's prompts once typing has paused, and asks how the server reads them. */
+export function usePreview() {
+  const form = draft.useValue();
+  const typed = form.file ?? (form.pasted.trim() && form.pasted);
+  const source = useSettled(typed, 400);
+  const reading = useSettled(JSON.stringify(readingOf(form)), 400);
+  const sourceKey = useMemo(() => source && randomKey(), [source]);
+  const once = { staleTime: Number.POSITIVE_INFINITY, gcTime: 0 };
+
+  const upload = useQuery({
+    ...once,
+    queryKey: ["upload", sourceKey, form.format],
+    enabled: source !== "",
+    async queryFn({ signal }): Promise<string> {
+      const name = source instanceof File ? source.name : "the pasted text";
+      const path = withQuery("/uploads", { name, format: form.format });
+      return (await (await request(path, { method: "POST", body: source, signal })).json()).id;
+    },
+  });
+  const preview = useQuery({
+    ...once,
+    queryKey: ["preview", upload.data, reading],
+    enabled: upload.data !== undefined,
+    queryFn: () => post<Preview>("/previews", { upload: upload.data, ...JSON.parse(reading) }),
+    placeholderData: keepPreviousData,
+  });
+
+  const error = typed ? (upload.error ?? preview.error) : null;
+  const isCurrent =
+    source === typed && reading === JSON.stringify(readingOf(form)) && preview.isSuccess && !preview.isPlaceholderData;
+  return {
+    error,
+    preview: typed && !error ? preview.data : undefined,
+    isReading: typed !== "" && !error && !isCurrent,
+    /** Set once what is shown is what would be submitted. */
+    upload: typed && isCurrent ? upload.data : undefined,
+  };
+}

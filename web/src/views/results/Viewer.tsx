@@ -1,0 +1,167 @@
+import { useMutation } from "@tanstack/react-query";
+import { ChevronLeft, ChevronRight, Download, X } from "lucide-react";
+import { useEffect } from "react";
+import { download } from "../../api/client.ts";
+import { useJson } from "../../api/queries.ts";
+import type { Attempt, Campaign, ResultDetail } from "../../api/types.ts";
+import { duration, plain, secondsBetween, time } from "../../format.ts";
+import { Badge } from "../../parts/Badge.tsx";
+import { Dialog } from "../../parts/Dialog.tsx";
+import { Facts, factsOf } from "../../parts/Facts.tsx";
+import { Message, Problem } from "../../parts/Message.tsx";
+import { hrefWith, replaceRoute } from "../../route.ts";
+import { blameOn } from "../campaign/Causes.tsx";
+import { filePath, isImage, Picture } from "./Picture.tsx";
+
+function AttemptItem({ attempt }: { attempt: Attempt }) {
+  return (
+    <li className="stack tight">
+      <div className="row">
+        <Badge state={attempt.outcome} />
+        <span>
+          {duration(secondsBetween(attempt.started_at, attempt.ended_at))} on {attempt.host}, in{" "}
+          <a href={`#/jobs/${attempt.job}`}>job {attempt.job}</a>
+        </span>
+      </div>
+      <span className="muted small">
+        {time(attempt.ended_at)} {attempt.fault && `· ${blameOn(attempt.fault)}`}
+      </span>
+      {attempt.error && <span className="bad small verbatim">{attempt.error}</span>}
+    </li>
+  );
+}
+
+function Stage({ campaign, result }: { campaign: string; result: ResultDetail }) {
+  const images = result.files.filter(isImage);
+  return (
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: what scrolls must be within reach of the keyboard.
+    <section className={images.length > 0 ? "stage with-images" : "stage"} aria-label="Result" tabIndex={0}>
+      {images.map((name) => (
+        <Picture key={name} path={filePath(campaign, name)} alt={result.prompt.slice(0, 300)} />
+      ))}
+      {result.text && <p className="verbatim">{result.text}</p>}
+      {result.error && <Message text={result.error} isBad />}
+      {images.length === 0 && !result.text && !result.error && (
+        <p className="placeholder">
+          {result.state === "done" ? "The result has no text and no image." : "There is no result."}
+        </p>
+      )}
+    </section>
+  );
+}
+
+function saveAnswer(campaign: string, { index, text }: ResultDetail): void {
+  const href = URL.createObjectURL(new Blob([text ?? ""], { type: "text/plain" }));
+  Object.assign(document.createElement("a"), { href, download: `${campaign}-${index}.txt` }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+function About({ campaign, result }: { campaign: Campaign; result: ResultDetail }) {
+  const save = useMutation({ mutationFn: (name: string) => download(filePath(campaign.id, name), name) });
+  const groups = [
+    ["Parameters", factsOf({ seed: result.seed, ...campaign.params, ...result.params })],
+    ["Metadata", factsOf(result.meta)],
+  ] as const;
+  return (
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: what scrolls must be within reach of the keyboard.
+    <section className="about stack" aria-label="About the result" tabIndex={0}>
+      <h3>Prompt</h3>
+      <p className="verbatim">{result.prompt}</p>
+      <div className="row">
+        {result.files.map((name) => (
+          <button key={name} type="button" aria-label={`Download ${name}`} onClick={() => save.mutate(name)}>
+            <Download /> <span className="one-line">{name}</span>
+          </button>
+        ))}
+        {result.text && (
+          <button type="button" onClick={() => saveAnswer(campaign.id, result)}>
+            <Download /> Download the text
+          </button>
+        )}
+      </div>
+      <Problem error={save.error} />
+      {groups.map(
+        ([title, facts]) =>
+          facts.length > 0 && (
+            <div key={title} className="stack tight">
+              <h3>{title}</h3>
+              <Facts facts={facts} />
+            </div>
+          ),
+      )}
+      <h3>Attempts</h3>
+      {result.history.length === 0 ? (
+        <p className="muted">None has ended.</p>
+      ) : (
+        <ol className="stack">
+          {result.history.map((attempt) => (
+            <AttemptItem key={attempt.started_at + attempt.job} attempt={attempt} />
+          ))}
+        </ol>
+      )}
+    </section>
+  );
+}
+
+interface Props {
+  campaign: Campaign;
+  index: number;
+  previous?: number;
+  next?: number;
+}
+
+const show = (index?: number | null) => index !== undefined && replaceRoute(hrefWith({ open: index }));
+
+export function Viewer({ campaign, index, previous, next }: Props) {
+  const { data, error } = useJson<ResultDetail>(`/campaigns/${campaign.id}/prompts/${index}`, {
+    version: campaign.state,
+    every: campaign.counts.running > 0 && 2000,
+  });
+  useEffect(() => {
+    const move = ({ key, altKey, metaKey }: KeyboardEvent) => {
+      if (!altKey && !metaKey) show({ ArrowLeft: previous, ArrowRight: next }[key]);
+    };
+    addEventListener("keydown", move);
+    return () => removeEventListener("keydown", move);
+  }, [previous, next]);
+  return (
+    <Dialog className="viewer" aria-label={`Prompt ${index}`} onClose={() => show(null)}>
+      <header className="row unbroken">
+        <h2>#{index}</h2>
+        {data && <Badge state={data.state} />}
+        <span className="muted one-line grown">{data?.id != null && plain(data.id)}</span>
+        <button
+          type="button"
+          className="icon"
+          aria-label="Previous"
+          aria-disabled={previous === undefined}
+          onClick={() => show(previous)}
+        >
+          <ChevronLeft />
+        </button>
+        <button
+          type="button"
+          className="icon"
+          aria-label="Next"
+          aria-disabled={next === undefined}
+          onClick={() => show(next)}
+        >
+          <ChevronRight />
+        </button>
+        <button type="button" className="quiet icon" aria-label="Close" onClick={() => show(null)}>
+          <X />
+        </button>
+      </header>
+      {data ? (
+        <>
+          <Stage campaign={campaign.id} result={data} />
+          <About campaign={campaign} result={data} />
+        </>
+      ) : (
+        <div className="stage">
+          <Problem error={error} />
+        </div>
+      )}
+    </Dialog>
+  );
+}
