@@ -14,6 +14,7 @@ if(PROMPTHERD_SERVER)
   add_subdirectory(server)
 endif()
 add_subdirectory(worker)
+add_subdirectory(tests/gpu) # For scripts/gpu-check, which builds no other tests.
 if(PROMPTHERD_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)

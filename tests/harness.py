@@ -173,6 +173,12 @@ class Herd:
             items += page["items"]
         return items
 
+    def metrics(self):
+        headers = {"Authorization": "Bearer " + self.post("/server/tokens")["read_only_token"]}
+        response = self.session.get(self.record["url"] + "/metrics", headers=headers, timeout=600)
+        assert response.ok, response.text
+        return response.text
+
     def submit(self, prompts, **body):
         """Returns the campaign's path. The engine is the puppet unless another is named."""
         engine = {} if "model" in body else {"command": PUPPET}

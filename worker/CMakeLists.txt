@@ -1,5 +1,5 @@
+add_subdirectory(gpu EXCLUDE_FROM_ALL)
 if(PROMPTHERD_WORKER)
-  add_subdirectory(gpu)
   add_subdirectory(containers)
   add_subdirectory(agent)
 endif()

@@ -24,8 +24,26 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ResultFile, name, size, sha256)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Report, lease, campaign, index, outcome, text, files, meta, error,
                                                 duration_ms)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Release, lease, reason, load_failed)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Gauge, min, mean, max, last)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(GpuIdentity, uuid, name, driver, memory_bytes, share)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Sample, number, age_ms, gauges)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(LeaseUsage, lease, seconds, metered, joules, images, tokens)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Usage, meter, sequence, loading_seconds, computing_seconds,
+                                                idle_seconds, engine_measured, engine_cpu_seconds, engine_peak_bytes,
+                                                has_gpu, gpu, problem, fault, energy_source, joules, idle_joules,
+                                                loading_joules, measured_joules, gauges, counters, xids, samples,
+                                                leases)
+
+// NOLINTBEGIN(misc-use-internal-linkage): they must be found beside Usage.
+void to_json(Json& json, const std::optional<Usage>& usage) { json = usage ? Json(*usage) : Json(); }
+
+void from_json(const Json& json, std::optional<Usage>& usage) {
+  if (!json.is_null()) usage = json.get<Usage>();
+}
+// NOLINTEND(misc-use-internal-linkage)
+
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SyncRequest, worker, held, reports, releases, engine_key, engine_ready,
-                                                loads, want, idle_ms, obstacle, leaving)
+                                                loads, want, idle_ms, obstacle, leaving, usage)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SyncReply, leases, recalled, closed, heartbeat_ms, stop)
 
 template <class Message>

@@ -9,6 +9,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,6 +17,7 @@
 #include "common/base/json.hpp"
 #include "common/wire/container.hpp"
 #include "common/wire/ids.hpp"
+#include "common/wire/usage.hpp"
 
 namespace promptherd::wire {
 
@@ -130,6 +132,7 @@ struct SyncRequest {
   std::int64_t idle_ms = 0;  // How long it has held no lease.
   std::string obstacle;      // Why it cannot work for now.
   std::string leaving;       // Why it is ending, in its last call.
+  std::optional<Usage> usage;
 };
 
 // A worker that holds nothing gets its reply when there is work, or when the next heartbeat is due.

@@ -1,8 +1,10 @@
-// Routes that show pools, jobs and workers.
+// Routes that show pools, jobs and workers, and what they measure.
 #include <algorithm>
 
 #include "common/base/error.hpp"
 #include "server/api/replies.hpp"
+#include "server/metrics/prometheus.hpp"
+#include "server/metrics/views.hpp"
 
 namespace promptherd::api {
 namespace {
@@ -85,21 +87,23 @@ Json view_job(Database& db, const Rows& job) {
     FROM workers WHERE job_id = ?1)sql",
                        {job.integer("id")});
   crew.next();
-  return {{"id", job_label(job.integer("id"))},
-          {"name", job.text("name")},
-          {"pool", job.text("pool")},
-          {"scheduler", job.text("scheduler")},
-          {"scheduler_id", job.json_text("scheduler_id")},
-          {"cluster", job.json_text("cluster")},
-          {"state", job.text("state")},
-          {"reason", job.json_text("reason")},
-          {"hosts", crew.parsed_json("hosts")},
-          {"loads", crew.integer("loads")},
-          {"prompts", crew.integer("reports")},
-          {"created_at", job.json_time("created_at")},
-          {"started_at", job.json_time("started_at")},
-          {"ended_at", job.json_time("ended_at")},
-          {"accounting", job.parsed_json("accounting")}};
+  Json view = {{"id", job_label(job.integer("id"))},
+               {"name", job.text("name")},
+               {"pool", job.text("pool")},
+               {"scheduler", job.text("scheduler")},
+               {"scheduler_id", job.json_text("scheduler_id")},
+               {"cluster", job.json_text("cluster")},
+               {"state", job.text("state")},
+               {"reason", job.json_text("reason")},
+               {"hosts", crew.parsed_json("hosts")},
+               {"loads", crew.integer("loads")},
+               {"prompts", crew.integer("reports")},
+               {"created_at", job.json_time("created_at")},
+               {"started_at", job.json_time("started_at")},
+               {"ended_at", job.json_time("ended_at")},
+               {"accounting", job.parsed_json("accounting")}};
+  view.update(view_job_usage(db, job, wall_clock()));
+  return view;
 }
 
 Response list_jobs(Services& services, const Request& request) {
@@ -143,6 +147,17 @@ Response show_job(Services& services, const Request& request) {
   const JobId id = read_id(request.path.at("id"), 'j', "job");
   services.fleet.accountant().fetch(id);
   return http::json_response(load_job(services, id));
+}
+
+Response show_series(Services& services, const Request& request) {
+  const JobId id = read_id(request.path.at("id"), 'j', "job");
+  load_job(services, id);
+  return http::json_response(services.store.read([&](Database& db) { return view_job_series(db, id); }));
+}
+
+Response send_metrics(Services& services, const Request&) {
+  return {200, "text/plain; version=0.0.4; charset=utf-8",
+          services.store.read([](Database& db) { return prometheus_metrics(db, wall_clock()); })};
 }
 
 Response send_log(Services& services, const Request& request) {
@@ -189,9 +204,12 @@ void add_fleet_routes(RouteTable& table) {
   table.add("GET", "/pools/{name}/job", preview_job);
   table.add("GET", "/jobs", list_jobs, {"cursor", "limit", "state", "pool", "campaign"});
   table.add("GET", "/jobs/{id}", show_job);
+  table.add("GET", "/jobs/{id}/metrics", show_series);
   table.add("GET", "/jobs/{id}/log", send_log, {"offset"});
   table.add("GET", "/jobs/{id}/script", send_script);
   table.add("GET", "/workers", list_workers, {"cursor", "limit", "state"});
+  table.add_at("GET", "/metrics", http::Access::reader).handle =
+      std::bind_front(send_metrics, std::ref(table.services()));
 }
 
 }  // namespace promptherd::api

@@ -8,6 +8,7 @@
 #include "common/base/error.hpp"
 #include "server/campaigns/hosts.hpp"
 #include "server/fleet/waiting.hpp"
+#include "server/metrics/views.hpp"
 
 namespace promptherd::api {
 
@@ -102,6 +103,7 @@ Json view_campaign(Services& services, Database& db, const Campaign& campaign) {
           {"next_try_at", standing.next_try ? Json(format_time(*standing.next_try)) : Json()},
           {"workers", workers_on(db, campaign.id)},
           {"excluded_hosts", excluded},
+          {"energy", view_campaign_energy(db, campaign.id)},
           {"model", text_or_json_null(spec.model)},
           {"revision", text_or_json_null(spec.revision)},
           {"command", text_or_json_null(spec.outputs.empty() ? spec.command : "")},

@@ -3,6 +3,7 @@
 #include "common/wire/export_formats.hpp"
 #include "server/api/replies.hpp"
 #include "server/export/formats.hpp"
+#include "server/metrics/views.hpp"
 
 namespace promptherd::api {
 namespace {
@@ -93,6 +94,7 @@ Json view_chunk(Database& db, const Rows& chunk) {
           {"first_prompt", chunk.integer("first_prompt")},
           {"state", counts.state()},
           {"counts", view_counts(counts)},
+          {"energy", view_chunk_energy(db, chunk.integer("campaign_id"), chunk.integer("chunk_index"))},
           {"attempts", attempts}};
 }
 

@@ -6,6 +6,7 @@
 #include "server/api/replies.hpp"
 #include "server/campaigns/reports.hpp"
 #include "server/campaigns/workers.hpp"
+#include "server/metrics/record.hpp"
 
 namespace promptherd::api {
 namespace {
@@ -55,7 +56,12 @@ Duration patience_of(const Config& config, const std::string& pool, Duration idl
 Response answer_sync(Services& services, JobId job, const std::shared_ptr<const wire::SyncRequest>& call,
                      Stopwatch::time_point start) {
   const std::uint64_t heard = services.changes.rings();
-  SyncOutcome outcome = services.store.write([&](Database& db) { return sync_worker(db, job, *call, wall_clock()); });
+  SyncOutcome outcome = services.store.write([&](Database& db) {
+    const TimePoint now = wall_clock();
+    SyncOutcome synced = sync_worker(db, job, *call, now);
+    if (call->usage) record_usage(db, job, call->worker, *call->usage, now);
+    return synced;
+  });
   if (outcome.newsworthy) services.changes.ring();
 
   const auto config = services.config.current();

@@ -9,20 +9,22 @@ HostStanding standing_from(const Rows& row) {
   return {row.text("host"),
           row.integer("tolerance"),
           row.time("succeeded_at"),
-          {static_cast<int>(row.integer("failures")), row.text("reason"), row.time("failed_at")}};
+          {static_cast<int>(row.integer("failures")), row.text("reason"), row.time("failed_at")},
+          row.flag("gpu_failed")};
 }
 
 void save(Database& db, CampaignId campaign, const HostStanding& standing) {
   const Breaker& exclusion = standing.exclusion;
-  db.run(R"sql(INSERT OR REPLACE INTO hosts (campaign_id, host, tolerance, succeeded_at, failures, reason, failed_at)
-               VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7))sql",
+  db.run(R"sql(INSERT OR REPLACE INTO hosts (campaign_id, host, tolerance, succeeded_at, failures, reason, failed_at,
+                                             gpu_failed)
+               VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8))sql",
          {campaign, standing.host, standing.tolerance, standing.succeeded_at, exclusion.failures, exclusion.reason,
-          exclusion.failed_at});
+          exclusion.failed_at, standing.gpu_failed});
 }
 
-void refund(Database& db, const LeaseRecord& lease, TimePoint now) {
-  const bool works_elsewhere = std::ranges::any_of(host_standings(db, lease.campaign), [&](const HostStanding& other) {
-    return other.host != lease.host && !other.is_excluded();
+void refund(Database& db, CampaignId campaign, const HostStanding& standing, TimePoint now) {
+  const bool works_elsewhere = std::ranges::any_of(host_standings(db, campaign), [&](const HostStanding& other) {
+    return other.host != standing.host && !other.is_excluded();
   });
   db.run(R"sql(
     UPDATE prompts SET attempts = attempts - owed, failures = failures - owed, refunded_at = ?3,
@@ -30,9 +32,9 @@ void refund(Database& db, const LeaseRecord& lease, TimePoint now) {
     FROM (SELECT prompt_index AS doubted, count(*) AS owed FROM attempts INDEXED BY doubted_attempts
           WHERE campaign_id = ?1 AND host = ?2 AND in_doubt GROUP BY prompt_index)
     WHERE campaign_id = ?1 AND prompt_index = doubted)sql",
-         {lease.campaign, lease.host, now});
+         {campaign, standing.host, now});
   db.run("UPDATE attempts SET in_doubt = 0, fault = ?3 WHERE campaign_id = ?1 AND host = ?2 AND in_doubt",
-         {lease.campaign, lease.host, works_elsewhere ? "host" : "engine"});
+         {campaign, standing.host, works_elsewhere || standing.gpu_failed ? "host" : "engine"});
 }
 
 }  // namespace
@@ -51,7 +53,10 @@ std::vector<HostStanding> host_standings(Database& db, CampaignId campaign) {
 }
 
 std::optional<TimePoint> blocked_until(const std::vector<HostStanding>& standings) {
-  if (standings.empty() || !std::ranges::all_of(standings, &HostStanding::is_excluded)) return std::nullopt;
+  const auto blocks = [](const HostStanding& standing) {
+    return standing.is_excluded() && (!standing.gpu_failed || standing.exclusion.failures > Breaker::threshold);
+  };
+  if (standings.empty() || !std::ranges::all_of(standings, blocks)) return std::nullopt;
   TimePoint first = TimePoint::max();
   for (const HostStanding& standing : standings) first = std::min(first, standing.exclusion.next_try());
   return first;
@@ -59,6 +64,8 @@ std::optional<TimePoint> blocked_until(const std::vector<HostStanding>& standing
 
 void note_host_success(Database& db, const LeaseRecord& lease, TimePoint now) {
   const HostStanding before = standing_of_host(db, lease.campaign, lease.host);
+  // What another GPU of the host had in hand is no probe.
+  if (before.gpu_failed && lease.started_at <= before.exclusion.failed_at) return;
   const std::int64_t tolerance =
       before.is_excluded() ? std::min(2 * before.tolerance, std::int64_t{1} << 20U) : before.tolerance;
   save(db, lease.campaign, {lease.host, tolerance, now});
@@ -79,7 +86,18 @@ void review_host(Database& db, const LeaseRecord& lease, const std::string& erro
     standing.exclusion = {Breaker::threshold, error, now};
   }
   save(db, lease.campaign, standing);
-  refund(db, lease, now);
+  refund(db, lease.campaign, standing, now);
+}
+
+void note_gpu_fault(Database& db, CampaignId campaign, const std::string& host, const std::string& fault,
+                    TimePoint now) {
+  HostStanding standing = standing_of_host(db, campaign, host);
+  // Several GPUs that fail together are one failure.
+  const int failures = standing.exclusion.failures + (standing.is_resting(now) ? 0 : 1);
+  standing.exclusion = {std::max(failures, Breaker::threshold), fault, now};
+  standing.gpu_failed = true;
+  save(db, campaign, standing);
+  refund(db, campaign, standing, now);
 }
 
 void end_exclusions(Database& db, CampaignId campaign) {

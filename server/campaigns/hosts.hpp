@@ -4,6 +4,9 @@
 // failures since its last success are held in doubt. When too many different prompts are among them, all are refunded
 // and the host is excluded from the campaign, but for a probe at growing intervals. If that is true of every host that
 // has tried, the campaign is blocked.
+//
+// A GPU that reports a fault excludes its host at once. That says nothing of other hosts, so it blocks no campaign
+// unless the probe fails too.
 #pragma once
 
 #include <string>
@@ -24,6 +27,7 @@ struct HostStanding {
   std::int64_t tolerance = first_tolerance;
   TimePoint succeeded_at{};
   Breaker exclusion{};
+  bool gpu_failed = false;  // The exclusion began with that.
 };
 
 HostStanding standing_of_host(Database& db, CampaignId campaign, const std::string& host);
@@ -39,6 +43,10 @@ void note_host_success(Database& db, const LeaseRecord& lease, TimePoint now);
 
 // After a failure that is in doubt has been recorded. May refund it with the others.
 void review_host(Database& db, const LeaseRecord& lease, const std::string& error, TimePoint now);
+
+// Excludes the host, and refunds the failures there that were in doubt.
+void note_gpu_fault(Database& db, CampaignId campaign, const std::string& host, const std::string& fault,
+                    TimePoint now);
 
 // For a person who has mended something: every host may probe at once.
 void end_exclusions(Database& db, CampaignId campaign);

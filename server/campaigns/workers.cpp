@@ -74,6 +74,13 @@ void apply_releases(Database& db, const Worker& worker, const wire::SyncRequest&
   }
 }
 
+void end_on_gpu_fault(Database& db, const Worker& worker, const std::string& fault, TimePoint now) {
+  end_worker(db, worker.id, "left", fault, now, "host");
+  for (const Campaign& campaign : unfinished_campaigns(db)) {
+    if (campaign.uses(worker.pool)) note_gpu_fault(db, campaign.id, worker.host, fault, now);
+  }
+}
+
 // Brings the worker's list of leases into line with ours.
 void compare_leases(Database& db, const Worker& worker, const wire::SyncRequest& request, wire::SyncReply& reply,
                     TimePoint now) {
@@ -121,7 +128,9 @@ SyncOutcome sync_worker(Database& db, JobId job, const wire::SyncRequest& reques
   apply_releases(db, worker, request, now);
 
   wire::SyncReply& reply = outcome.reply;
-  if (!request.leaving.empty()) {
+  if (!request.leaving.empty() && request.usage && !request.usage->fault.empty()) {
+    end_on_gpu_fault(db, worker, shorten(request.usage->fault, max_reason_bytes), now);
+  } else if (!request.leaving.empty()) {
     end_worker(db, worker.id, "left", shorten(request.leaving, max_reason_bytes), now);
   } else if (worker.job_cancelled) {
     reply.stop = "its job was cancelled";
@@ -141,13 +150,14 @@ SyncOutcome sync_worker(Database& db, JobId job, const wire::SyncRequest& reques
   return outcome;
 }
 
-void end_worker(Database& db, WorkerId id, std::string_view state, const std::string& reason, TimePoint now) {
+void end_worker(Database& db, WorkerId id, std::string_view state, const std::string& reason, TimePoint now,
+                std::string_view fault) {
   const std::vector<LeaseRecord> leases = open_leases(db, id);
   for (const LeaseRecord& lease : leases) {
     db.run(R"sql(INSERT OR IGNORE INTO attempts
                    (campaign_id, prompt_index, lease_id, host, outcome, fault, error, started_at, ended_at)
-                 SELECT campaign_id, prompt_index, ?1, ?2, 'lost', 'scheduler', ?3, ?4, ?5 FROM prompts WHERE lease_id = ?1)sql",
-           {lease.id, lease.host, reason, lease.started_at, now});
+                 SELECT campaign_id, prompt_index, ?1, ?2, 'lost', ?6, ?3, ?4, ?5 FROM prompts WHERE lease_id = ?1)sql",
+           {lease.id, lease.host, reason, lease.started_at, now, fault});
     take_back_lease(db, lease.id, "lost", reason, now);
   }
   db.run("UPDATE workers SET state = ?2, reason = ?3, interrupted = ?4, engine_ready = 0 WHERE id = ?1",

@@ -36,7 +36,8 @@ struct SyncOutcome {
 SyncOutcome sync_worker(Database& db, JobId job, const wire::SyncRequest& request, TimePoint now);
 
 // Returns its prompts to the queue, at no cost to them. `state` is left or lost.
-void end_worker(Database& db, WorkerId id, std::string_view state, const std::string& reason, TimePoint now);
+void end_worker(Database& db, WorkerId id, std::string_view state, const std::string& reason, TimePoint now,
+                std::string_view fault = "scheduler");
 
 // Counts against the campaign that the engine of this lease did not get ready.
 void record_load_failure(Database& db, const LeaseRecord& lease, const std::string& reason, TimePoint now);

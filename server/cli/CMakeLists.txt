@@ -30,7 +30,7 @@ promptherd_library(server_cli
     link/api.cpp link/connection.cpp link/home_server.cpp link/interrupts.cpp link/model_wait.cpp
     results/claim.cpp results/cut_prompts.cpp results/exporter.cpp results/fingerprint.cpp results/out_folder.cpp
     results/image_folder.cpp
-    show/invitation.cpp show/output.cpp show/progress.cpp show/table.cpp
+    show/invitation.cpp show/output.cpp show/progress.cpp show/table.cpp show/usage.cpp
     syntax/command_spec.cpp syntax/help.cpp syntax/parser.cpp
   PUBLIC common_client common_system common_wire
   PRIVATE CLI11::CLI11 LibArchive::LibArchive tomlplusplus::tomlplusplus)

@@ -108,6 +108,10 @@ Standing standing_of(Database& db, const Campaign& campaign, const Config& confi
   bool all_blocked = true;
   std::optional<TimePoint> next_try;
   std::vector<std::string> reasons;
+  for (const HostStanding& host : hosts) {
+    if (!host.gpu_failed || !host.is_resting(wall_clock())) continue;
+    reasons.push_back(fmt::format("host {} is excluded for now, as {}", host.host, host.exclusion.reason));
+  }
   for (const std::string& pool : campaign.spec.pools) {
     Standing standing = standing_in(db, pool, campaign, config, fleet);
     all_blocked &= standing.state == "blocked";

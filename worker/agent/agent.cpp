@@ -42,10 +42,12 @@ Agent::Agent(fs::path ticket_file, wire::Ticket ticket, Share share, std::string
       ticket_(std::move(ticket)),
       share_(std::move(share)),
       label_(std::move(label)),
-      scratch_(make_scratch(ticket_)) {}
+      scratch_(make_scratch(ticket_)),
+      meter_(ticket_, share_, label_,
+             [this](const std::string& fault) { desk_.end({.reason = fault, .orderly = false}); }) {}
 
 Ending Agent::run() {
-  Link link(desk_, ticket_file_, ticket_, share_.gpu, label_);
+  Link link(desk_, meter_, ticket_file_, ticket_, share_.gpu, label_);
   Uploader uploader(desk_, ticket_file_, ticket_, label_);
   const auto linking = std::async(std::launch::async, [&] { end_on_failure(desk_, [&] { link.run(); }); });
   const auto uploading = std::async(std::launch::async, [&] { end_on_failure(desk_, [&] { uploader.run(); }); });
@@ -72,7 +74,7 @@ void Agent::drain(const std::string& reason) {
 
 void Agent::compute() {
   const Duration idle_timeout(ticket_.idle_timeout_ms);
-  EngineLoop loop(desk_, ticket_, share_, scratch_, label_);
+  EngineLoop loop(desk_, meter_, ticket_, share_, scratch_, label_);
   while (!desk_.ending()) {
     loop.turn();
     const bool idle = desk_.with([&](const AgentState& state) {
@@ -84,6 +86,7 @@ void Agent::compute() {
     if (idle) end(fmt::format("there was no work for {}", format_duration(idle_timeout)));
   }
   loop.collect_last_answers();
+  meter_.engines().measure();
   leave();  // The results travel while the engine exits.
   loop.stop_engine();
 }

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "worker/agent/desk.hpp"
+#include "worker/agent/meter.hpp"
 #include "worker/gpu/grant.hpp"
 
 namespace promptherd::worker {
@@ -39,6 +40,7 @@ class Agent {
   std::string label_;
   fs::path scratch_;
   Desk desk_;
+  Meter meter_;
 };
 
 }  // namespace promptherd::worker

@@ -23,8 +23,9 @@ std::string within_walltime(const TimeLimit& limit) {
 
 }  // namespace
 
-EngineLoop::EngineLoop(Desk& desk, wire::Ticket ticket, Share share, fs::path scratch, std::string label)
+EngineLoop::EngineLoop(Desk& desk, Meter& meter, wire::Ticket ticket, Share share, fs::path scratch, std::string label)
     : desk_(desk),
+      meter_(meter),
       ticket_(std::move(ticket)),
       share_(std::move(share)),
       scratch_(std::move(scratch)),
@@ -39,6 +40,8 @@ EngineLoop::~EngineLoop() { desk_.bell().set_listener({}); }
 
 void EngineLoop::turn() {
   feed();
+  meter_.note_activity({.loading = engine_ && !status_.ready(),
+                        .prompts = run_ ? std::map<LeaseId, int>{{run_->lease(), 1}} : flights_.count_by_lease()});
   listen(tick);
   supervise();
 }
@@ -126,7 +129,7 @@ void EngineLoop::load(const wire::EngineSpec& spec) {
   engine_used_ = false;
   try {
     engine_ = std::make_unique<EngineProcess>(prepare_launch(spec, ticket_, share_, scratch_.folder()),
-                                              scratch_.folder(), label_);
+                                              scratch_.folder(), meter_.engines(), label_);
     publish_status();
   } catch (const Error& error) {
     const std::string reason =
@@ -302,6 +305,7 @@ void EngineLoop::hand_in(const Task& task, Parcel parcel) {
   if (is_disks_fault(parcel) && !may_work()) return;
   // A failure may have been quick or a timeout, and so says nothing about the next prompt.
   limit_.note_result(Duration(parcel.report.outcome == wire::Outcome::done ? parcel.report.duration_ms : 0), now());
+  meter_.note_result(parcel.report);
   desk_.change([&](AgentState& state) {
     if (state.ending && parcel.report.outcome != wire::Outcome::done) return;
     state.holdings.finish(task, std::move(parcel));

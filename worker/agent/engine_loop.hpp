@@ -7,6 +7,7 @@
 #include "worker/agent/engine_messages.hpp"
 #include "worker/agent/engine_process.hpp"
 #include "worker/agent/flights.hpp"
+#include "worker/agent/meter.hpp"
 #include "worker/agent/scratch.hpp"
 #include "worker/agent/script_run.hpp"
 #include "worker/agent/time_limit.hpp"
@@ -21,7 +22,7 @@ inline constexpr int max_load_failures = 3;
 class EngineLoop {
  public:
   // `scratch` is the agent's own folder, with no link in its path. `label` goes before each line of the log.
-  EngineLoop(Desk& desk, wire::Ticket ticket, Share share, fs::path scratch, std::string label);
+  EngineLoop(Desk& desk, Meter& meter, wire::Ticket ticket, Share share, fs::path scratch, std::string label);
   EngineLoop(const EngineLoop&) = delete;
   EngineLoop& operator=(const EngineLoop&) = delete;
   ~EngineLoop();
@@ -58,6 +59,7 @@ class EngineLoop {
   void publish_status();
 
   Desk& desk_;
+  Meter& meter_;
   wire::Ticket ticket_;
   Share share_;
   Scratch scratch_;

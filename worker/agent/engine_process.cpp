@@ -72,7 +72,8 @@ Death death_from(ExitStatus status) {
   return death;
 }
 
-EngineProcess::EngineProcess(Launch launch, const fs::path& scratch, std::string label) : label_(std::move(label)) {
+EngineProcess::EngineProcess(Launch launch, const fs::path& scratch, EngineUsage& usage, std::string label)
+    : usage_(usage), label_(std::move(label)) {
   Pipe input;
   Pipe output;
   Pipe errors;
@@ -83,11 +84,13 @@ EngineProcess::EngineProcess(Launch launch, const fs::path& scratch, std::string
   container_ = std::move(launch.container);
   const Streams streams{input.read_end.get(), output.write_end.get(), errors.write_end.get()};
   keeper_ = std::make_unique<Child>(command, streams, Child::Lifetime::bound);
+  usage_.watch(keeper_->pid());
 }
 
 EngineProcess::~EngineProcess() {
   dismiss_keeper(keeper_->pid());
   keeper_->wait(exit_grace);
+  usage_.retire();
 }
 
 std::vector<std::string> EngineProcess::pump(Duration timeout, int wake) {

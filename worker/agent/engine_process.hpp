@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "common/system/process.hpp"
+#include "worker/agent/engine_usage.hpp"
 #include "worker/agent/launch.hpp"
 
 namespace promptherd::worker {
@@ -24,7 +25,7 @@ Death death_from(ExitStatus status);
 class EngineProcess {
  public:
   // Starts it under a keeper. `label` goes before each line that is copied to the job's log.
-  EngineProcess(Launch launch, const fs::path& scratch, std::string label);
+  EngineProcess(Launch launch, const fs::path& scratch, EngineUsage& usage, std::string label);
   EngineProcess(const EngineProcess&) = delete;
   EngineProcess& operator=(const EngineProcess&) = delete;
 
@@ -64,6 +65,7 @@ class EngineProcess {
   void read_error_line(std::string_view line);
   void check_health(std::vector<std::string>& lines);
 
+  EngineUsage& usage_;
   std::string label_;
   Descriptor input_;
   Descriptor output_;

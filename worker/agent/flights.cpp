@@ -44,6 +44,12 @@ Occupancy Flights::occupancy() const {
           .exclusive = flights_.size() == 1 && flights_.front().task.prompt.alone};
 }
 
+std::map<LeaseId, int> Flights::count_by_lease() const {
+  std::map<LeaseId, int> counts;
+  for (const Flight& flight : flights_) ++counts[flight.task.lease->id];
+  return counts;
+}
+
 wire::Report report_on(const Flight& flight, wire::Outcome outcome, const std::string& error, Duration now) {
   return {.lease = flight.task.lease->id,
           .campaign = flight.task.lease->campaign,

@@ -1,6 +1,7 @@
 // The prompts that an engine has been given and has not answered, and who is to blame when it stops.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -42,6 +43,7 @@ class Flights {
   }
 
   Occupancy occupancy() const;
+  std::map<LeaseId, int> count_by_lease() const;
 
  private:
   std::vector<Flight> flights_;

@@ -73,7 +73,8 @@ class Holdings {
   void forget_leases();
 
   bool is_computing() const { return backlog_.running() > 0; }
-  bool is_empty() const { return backlog_.unfinished() == 0 && outbox_.size() == 0; }
+  bool has_run_dry() const { return backlog_.unfinished() == 0; }
+  bool is_empty() const { return has_run_dry() && outbox_.size() == 0; }
   Outbox& outbox() { return outbox_; }
 
  private:

@@ -32,8 +32,10 @@ bool may_say_farewell(AgentState& state) {
 
 }  // namespace
 
-Link::Link(Desk& desk, const fs::path& ticket_file, const wire::Ticket& ticket, std::string gpu, std::string label)
+Link::Link(Desk& desk, Meter& meter, const fs::path& ticket_file, const wire::Ticket& ticket, std::string gpu,
+           std::string label)
     : desk_(desk),
+      meter_(meter),
       line_(ticket_file, ticket),
       label_(std::move(label)),
       orphan_timeout_(ticket.orphan_timeout_ms),
@@ -93,13 +95,16 @@ void Link::enrol() {
 
 // Returns whether that was the farewell.
 bool Link::sync() {
+  bool run_dry = false;
   wire::SyncRequest request = desk_.with([&](AgentState& state) {
     if (may_say_farewell(state)) state.holdings.outbox().skip_uploads();
     wire::SyncRequest composed = state.holdings.compose(suspect_entries_ > 0 ? 1 : max_batch_entries);
     if (state.idle_since) composed.idle_ms = elapsed_since(*state.idle_since).count();
     if (state.ending) composed.want = 0;
+    run_dry = state.holdings.has_run_dry();
     return composed;
   });
+  meter_.report(request, run_dry);
   const int loads = request.loads;
   request.worker = worker_.value_or(0);
   request.loads -= earlier_loads_;
@@ -113,6 +118,7 @@ bool Link::sync() {
                   .patience = heartbeat_ + std::clamp<Duration>(orphan_timeout_, 2s, 30s)}));
   awaiting_work_ = false;
   request.loads = told_loads_ = loads;
+  meter_.acknowledge(request);
 
   if (failures_ > 1) log::info("{}the server is back", label_);
   failures_ = 0;

@@ -6,6 +6,7 @@
 
 #include "common/base/error.hpp"
 #include "worker/agent/desk.hpp"
+#include "worker/agent/meter.hpp"
 #include "worker/agent/server_line.hpp"
 
 namespace promptherd::worker {
@@ -17,7 +18,8 @@ inline constexpr Duration farewell_time = std::chrono::milliseconds(2500);
 // Keeps the server and the desk in step: registers, then syncs whenever there is news or a heartbeat is due.
 class Link {
  public:
-  Link(Desk& desk, const fs::path& ticket_file, const wire::Ticket& ticket, std::string gpu, std::string label);
+  Link(Desk& desk, Meter& meter, const fs::path& ticket_file, const wire::Ticket& ticket, std::string gpu,
+       std::string label);
 
   // Runs until the server has heard that the agent is leaving, or `farewell_time` is over.
   // Throws Disowned or an Error if the server will not have this worker, or stays away for the orphan_timeout.
@@ -36,6 +38,7 @@ class Link {
   void on_silence(const std::string& cause, bool server_is_there);
 
   Desk& desk_;
+  Meter& meter_;
   ServerLine line_;
   std::string label_;
   Duration orphan_timeout_;

@@ -15,6 +15,7 @@
 #include "worker/agent/agent.hpp"
 #include "worker/agent/keeper.hpp"
 #include "worker/agent/server_line.hpp"
+#include "worker/gpu/cuda.hpp"
 
 namespace promptherd::worker {
 namespace {
@@ -112,6 +113,10 @@ void work(const fs::path& ticket_file) {
 
 int run(std::span<char*> arguments) {
   if (!arguments.empty() && arguments[0] == keeper_flag) return run_keeper(arguments.subspan(1));
+  if (!arguments.empty() && arguments[0] == cuda_uuid_flag) {
+    fmt::print("{}\n", uuid_of_first_cuda_device());
+    return 0;
+  }
   std::string ticket_file;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const std::string_view word = arguments[i];
@@ -136,10 +141,12 @@ int run(std::span<char*> arguments) {
 }  // namespace promptherd::worker
 
 int main(int count, char** arguments) {
+  int code = 1;
   try {
-    return promptherd::worker::run({arguments + 1, arguments + count});
+    code = promptherd::worker::run({arguments + 1, arguments + count});
   } catch (const std::exception& error) {
     static_cast<void>(std::fprintf(stderr, "promptherd-worker: %s\n", error.what()));
-    return 1;
   }
+  if (promptherd::worker::Sampler::any_thread_left()) _exit(code);
+  return code;
 }

@@ -62,6 +62,7 @@ class ScriptRun {
 
   const std::string& job_id() const { return job_id_; }
   Duration started() const { return started_; }
+  LeaseId lease() const { return tasks_.front().lease->id; }
   std::int64_t size() const { return std::ssize(tasks_); }
 
   // The prompt_timeout for each of its prompts.

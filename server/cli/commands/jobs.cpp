@@ -6,6 +6,7 @@
 #include "server/cli/commands/commands.hpp"
 #include "server/cli/show/output.hpp"
 #include "server/cli/show/table.hpp"
+#include "server/cli/show/usage.hpp"
 
 namespace promptherd::cli {
 namespace {
@@ -21,6 +22,7 @@ Row row_of(const Json& job) {
           text_of(job, "hosts"),
           text_of(job, "loads"),
           text_of(job, "prompts"),
+          brief_energy(job),
           local_time(text_of(job, "created_at")),
           shorten(reason.substr(0, reason.find('\n')), 100)};
 }
@@ -59,10 +61,12 @@ int show_job(const Arguments& arguments) {
                            {"Loads", text_of(job, "loads")},
                            {"Prompts", text_of(job, "prompts")},
                            {"Submitted", local_time(text_of(job, "created_at"))}};
+  std::ranges::copy(job_usage_rows(job), std::back_inserter(rows));
   std::ranges::copy(accounting_of(job), std::back_inserter(rows));
   std::erase_if(rows, [](const Row& row) { return row[1].empty(); });
-  say("{}\n\n{} shows its log, and with --script what was submitted.", format_table(rows),
-      connection.hint("logs " + arguments.operand));
+  say("{}", format_table(rows));
+  for (const Json& gpu : job.value("gpus", Json::array())) say("\n{}", describe_gpu(gpu));
+  say("\n{} shows its log, and with --script what was submitted.", connection.hint("logs " + arguments.operand));
   return 0;
 }
 
@@ -87,7 +91,8 @@ int jobs(const Arguments& arguments) {
   }
   const bool cut = !limit && std::ssize(found) > rows_by_default;
   if (cut) found.erase(found.size() - 1);
-  std::vector<Row> rows = {{"ID", "POOL", "SCHEDULER ID", "STATE", "HOST", "LOADS", "PROMPTS", "SUBMITTED", "REASON"}};
+  std::vector<Row> rows = {
+      {"ID", "POOL", "SCHEDULER ID", "STATE", "HOST", "LOADS", "PROMPTS", "ENERGY", "SUBMITTED", "REASON"}};
   for (const Json& job : found) rows.push_back(row_of(job));
   say("{}", format_table(rows));
   if (cut) note("These are the newest {}. --limit N shows more.", rows_by_default);
@@ -102,7 +107,8 @@ CommandSpec jobs_spec() {
       .operand = "[JOB|CAMPAIGN]",
       .summary = "List the scheduler jobs, newest first",
       .details =
-          "With CAMPAIGN, only those that were handed some of its prompts. With JOB, that one and its accounting.",
+          "With CAMPAIGN, only those that were handed some of its prompts. With JOB, that one, its GPUs and its "
+          "accounting.",
       .options = {{"state", "STATE", "live, submitting, queued, running, done, failed or cancelled"},
                   {"pool", "NAME", "Only those of this pool"},
                   {"limit", "N", "Only the newest N (default: 30, and all with --json)"}},

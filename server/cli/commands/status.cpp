@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <iterator>
 
 #include "common/base/text.hpp"
 #include "server/cli/campaigns/failures.hpp"
@@ -6,6 +7,7 @@
 #include "server/cli/commands/commands.hpp"
 #include "server/cli/show/output.hpp"
 #include "server/cli/show/table.hpp"
+#include "server/cli/show/usage.hpp"
 
 namespace promptherd::cli {
 namespace {
@@ -28,8 +30,15 @@ std::vector<Row> facts_of(const Campaign& campaign) {
       {"Pool", text_of(json, "pools")},
       {"Submitted", local_time(text_of(json, "created_at"))},
   };
+  std::ranges::copy(campaign_usage_rows(json), std::back_inserter(rows));
   std::erase_if(rows, [](const Row& row) { return row[1].empty(); });
   return rows;
+}
+
+void say_gpus(Connection& connection, const Campaign& campaign) {
+  const std::string table =
+      describe_live_gpus(get_items(connection, "/jobs", {{"state", "running"}, {"campaign", campaign.id}}, 30));
+  if (!table.empty()) say("\n{}", table);
 }
 
 void say_pools_in_trouble(Connection& connection, const Campaign& campaign) {
@@ -45,8 +54,7 @@ void say_pools_in_trouble(Connection& connection, const Campaign& campaign) {
 void say_blame(Connection& connection, const Campaign& campaign) {
   for (const Json& host : campaign.json.value("excluded_hosts", Json::array())) {
     if (contains(campaign.waiting, text_of(host, "reason"))) continue;
-    say("\nHost {} fails every prompt, and is excluded:\n{}", text_of(host, "host"),
-        indent(text_of(host, "reason"), "  "));
+    say("\nHost {} is at fault, and is excluded:\n{}", text_of(host, "host"), indent(text_of(host, "reason"), "  "));
   }
   std::vector<Row> rows = {{"FAULT", "ATTEMPTS", "PROMPTS", "CAUSE"}};
   for (const Json& group : get_items(connection, "/campaigns/" + campaign.id + "/failures", {}, 5)) {
@@ -65,6 +73,7 @@ int status(const Arguments& arguments) {
     return 0;
   }
   say("{}", format_table(facts_of(campaign)));
+  if (campaign.running > 0) say_gpus(connection, campaign);
   if (campaign.state == "paused") {
     say("\n{} continues it.", connection.hint("resume " + campaign.id));
   } else if (!campaign.waiting.empty()) {

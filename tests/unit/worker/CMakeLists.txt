@@ -1,6 +1,6 @@
 promptherd_tests(worker_tests
   SOURCES containers_test.cpp engine_messages_test.cpp flights_test.cpp grant_test.cpp holdings_test.cpp
-          limits_test.cpp moved_paths_test.cpp outbox_test.cpp reply_files_test.cpp
+          limits_test.cpp metering_test.cpp moved_paths_test.cpp outbox_test.cpp reply_files_test.cpp
   LIBRARIES worker_agent)
 
 # These run the real program against a scripted server, for the faults that the real one does not show on demand.

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <mutex>
+
+#include <sys/types.h>
+
+#include "common/wire/usage.hpp"
+
+namespace promptherd::worker {
+
+// The CPU time and the peak memory of an agent's engines, with all that they start. Any thread may call.
+class EngineUsage {
+ public:
+  // `keeper` is a child of this process, and the engine runs under it.
+  void watch(pid_t keeper);
+
+  // Takes the kernel's own figures for that keeper, which has ended and has not been reaped.
+  void retire();
+
+  // Looks at the processes under that keeper.
+  void measure();
+
+  void fill(wire::Usage& usage);
+
+ private:
+  std::mutex mutex_;
+  pid_t keeper_ = 0;
+  bool measured_ = false;
+  double earlier_seconds_ = 0;  // Of engines that have ended.
+  double seconds_ = 0;
+  std::int64_t peak_bytes_ = 0;
+};
+
+}  // namespace promptherd::worker
