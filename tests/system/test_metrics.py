@@ -14,7 +14,7 @@ from datetime import datetime
 import pytest
 import requests
 
-from harness import is_alive, wait_until
+from harness import ROOT, is_alive, wait_until
 from stand_ins import submit_script
 from stand_ins.gpus import DRIVER_NOT_LOADED, NOT_SUPPORTED, UNKNOWN_ERROR, StandInGpus
 
@@ -341,3 +341,15 @@ def test_prometheus_reads_the_metrics_whatever_the_names_hold(herd):
         )
         assert query("gpu_energy_joules_total")[0]["value"] > 0
     assert "250 W" in herd.cli("status").stdout
+
+
+def test_the_comparison_of_gpu_check_tells_agreement_from_difference(herd):
+    uuid = StandInGpus(herd).devices[0]["uuid"]
+    line = f"{uuid}, Stand-in 80GB, 575.57.08, 81920, 7168, 200.00, 93, [N/A], 990, 2619, 64"
+    herd.write("nvidia-smi", f"#!/bin/sh\necho '{line}'\n").chmod(0o755)
+    herd.env["PATH"] = f"{herd.folder}{os.pathsep}{herd.env['PATH']}"
+    table = herd.shell(sys.executable, ROOT / "tests/gpu/compare.py", ROOT / "build/tests/read-gpu", check=False)
+
+    verdicts = [row.split()[:2] for row in table.splitlines()[1:]]
+    assert [figure for verdict, figure in verdicts if verdict != "ok"] == ["memory_percent", "sm_clock_mhz"]
+    assert ["ok", "energy_per_second"] in verdicts

@@ -54,7 +54,7 @@ def card(number, watts, swing, period):
 
 
 class StandInGpus:
-    """Each card draws `watts`, with a sine wave of `swing` watts and `period` seconds on top, and has had errors before."""
+    """Each card draws `watts`, with a sine wave of `swing` watts and `period` seconds on top. It has old errors."""
 
     def __init__(self, herd, cards=1, watts=200, swing=0, period=7):
         assert (LIBRARIES / "libnvidia-ml.so.1").exists(), "run `./run build stand_in_gpus`"

@@ -10,12 +10,12 @@ namespace promptherd::worker::nvml {
 
 // Our type for one of NVML's.
 template <class Real>
-struct Ours {
+struct Ours {  // NOLINT(misc-use-internal-linkage)
   using type = std::conditional_t<std::is_enum_v<Real> && sizeof(Real) == sizeof(int), int, Real>;
 };
 template <class Real>
 struct Ours<Real*> {
-  using type = typename Ours<Real>::type*;
+  using type = Ours<Real>::type*;
 };
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
