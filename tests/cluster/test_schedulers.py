@@ -200,7 +200,8 @@ def test_another_user_finds_no_token_and_no_prompt(herd, scheduler):
 
     def look(user):
         options = {"user": user, "group": 65534, "extra_groups": [], "capture_output": True, "cwd": "/"}
-        script = f'{scheduler.records}; cat /proc/[0-9]*/cmdline /proc/[0-9]*/environ; find "$@" -type f -size -50M -exec cat {{}} +'
+        files = 'find "$@" -type f -size -50M -exec cat {} +'
+        script = f"{scheduler.records}; cat /proc/[0-9]*/cmdline /proc/[0-9]*/environ; {files}"
         return subprocess.run(["sh", "-c", script, "sh", *places], **options).stdout.decode(errors="replace")
 
     seen, seen_by_root = look("nobody"), look("root")

@@ -17,6 +17,10 @@ constexpr Duration tick = 100ms;
 constexpr Duration exit_patience = 1s;
 constexpr const char* out_of_time = "its wall time was near";
 
+bool is_in_time(const TimeLimit& limit, Step step, Duration now) {
+  return step == Step::wait || (step == Step::start ? limit.allows_start(now) : limit.allows_load(now));
+}
+
 std::string within_walltime(const TimeLimit& limit) {
   return fmt::format("within a whole job (raise the pool's walltime of {})", format_duration(limit.walltime()));
 }
@@ -80,8 +84,7 @@ void EngineLoop::feed() {
     bool is_too_late = false;
     desk_.with([&](AgentState& state) {
       const Step step = state.ending ? Step::wait : state.holdings.next_step(occupancy);
-      is_too_late =
-          (step == Step::start && !limit_.allows_start(time)) || (step == Step::load && !limit_.allows_load(time));
+      is_too_late = !is_in_time(limit_, step, time);
       if (is_too_late) return;
       if (step == Step::start)
         tasks = status_.is_script ? start_run(state.holdings) : std::vector{state.holdings.start()};
