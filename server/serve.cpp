@@ -11,6 +11,7 @@
 #include "common/system/process.hpp"
 #include "server/api/dashboard.hpp"
 #include "server/api/routes.hpp"
+#include "server/campaigns/stepwise.hpp"
 #include "server/doors.hpp"
 #include "server/store/home_lock.hpp"
 #include "server/sweeper.hpp"
@@ -84,6 +85,7 @@ void serve(const ServeOptions& options) {
   HomeLock lock(home);
   ConfigFile config(home.config_file());
   Store store(home.database_file());
+  clear_all_leftovers(store);
   const ResultFiles result_files(home.results_folder());
   const Sweeper sweeper(home, store);
 

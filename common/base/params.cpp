@@ -89,6 +89,17 @@ void check_value(const ParamSpec& spec, const Json& value) {
   }
 }
 
+void check_messages(const Json& messages) {
+  const auto is_message = [](const Json& message) {
+    const Json* role = find_member(message, "role");
+    const Json* content = find_member(message, "content");
+    return role != nullptr && role->is_string() && content != nullptr && content->is_string();
+  };
+  if (messages.is_array() && !messages.empty() && std::ranges::all_of(messages, is_message)) return;
+  refuse(R"('messages' must be a list such as [{{"role": "user", "content": "..."}}], with text in both, not {}.)",
+         describe_json(messages));
+}
+
 }  // namespace
 
 const ParamSpec* find_param(std::string_view name, EngineKind kind) {
@@ -100,6 +111,11 @@ void check_params(const Json& params, EngineKind kind, ParamScope given_by) {
   expect_object(params, "'params'");
   if (kind == EngineKind::command) return;
   for (const auto& param : params.items()) {
+    // A conversation travels among the parameters, but is a prompt, which no column or --set may give.
+    if (param.key() == "messages" && kind == EngineKind::text) {
+      check_messages(param.value());
+      continue;
+    }
     const ParamSpec* spec = find_param(param.key(), kind);
     if (spec == nullptr) refuse_unknown(param.key(), kind);
     if (spec->scope == ParamScope::campaign && given_by == ParamScope::prompt) {

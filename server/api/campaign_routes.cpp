@@ -3,6 +3,7 @@
 #include "common/system/log.hpp"
 #include "server/api/replies.hpp"
 #include "server/campaigns/control.hpp"
+#include "server/campaigns/stepwise.hpp"
 #include "server/config/units.hpp"
 #include "server/intake/submission_request.hpp"
 
@@ -67,7 +68,7 @@ Response resume(Services& services, const Request& request) {
 Response cancel(Services& services, const Request& request) {
   const CampaignId id = campaign_in(request);
   request.json({});
-  services.store.write([&](Database& db) { cancel_campaign(db, id, wall_clock()); });
+  cancel_stepwise(services.store, id, wall_clock());
   services.changes.ring();
   return campaign_response(services, id);
 }
@@ -75,7 +76,7 @@ Response cancel(Services& services, const Request& request) {
 Response retry(Services& services, const Request& request) {
   const CampaignId id = campaign_in(request);
   request.json({});
-  services.store.write([&](Database& db) { retry_campaign(db, id); });
+  retry_stepwise(services.store, id);
   announce_work(services, id);
   return campaign_response(services, id);
 }
@@ -84,6 +85,7 @@ Response remove(Services& services, const Request& request) {
   const CampaignId id = campaign_in(request);
   services.store.write([&](Database& db) { delete_campaign(db, id); });
   services.changes.ring();
+  try_to_clear_leftovers(services.store, id);
   services.result_files.remove_campaign(id);
   log::info("campaign {} was deleted", campaign_label(id));
   return {.status = 204};

@@ -8,6 +8,7 @@
 #include "server/api/tokens.hpp"
 #include "server/fleet/fleet.hpp"
 #include "server/http/router.hpp"
+#include "server/intake/admissions.hpp"
 #include "server/intake/pulls.hpp"
 #include "server/store/result_files.hpp"
 
@@ -30,6 +31,7 @@ struct Services {
   Tokens& tokens;
   Dashboard& dashboard;
   StorageAlarm storage_alarm{};
+  Admissions admissions{};
 };
 
 http::Router make_router(Services& services);

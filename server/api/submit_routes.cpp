@@ -2,6 +2,7 @@
 #include "common/base/error.hpp"
 #include "common/system/log.hpp"
 #include "server/api/replies.hpp"
+#include "server/intake/preview.hpp"
 #include "server/intake/submission_request.hpp"
 #include "server/intake/uploads.hpp"
 
@@ -16,7 +17,7 @@ struct Submission {
   CampaignSpec spec;
   GivenPrompts prompts;
   RequestMark mark;
-  PromptBatch batch{};
+  std::unique_ptr<CheckedPrompts> checked{};
 };
 
 RequestMark mark_of(const Request& request) {
@@ -32,43 +33,47 @@ Response when_fetched(Services& services, const PendingModel& model,
   return http::wait_for(1min, heard, [&services, model, reply] { return when_fetched(services, model, reply); });
 }
 
-void check_prompts(Submission& submission, EngineKind kind, const Config& config) {
-  submission.spec.kind = kind;
-  check_params(submission.spec.params, kind, ParamScope::campaign);
-  submission.batch = submission.prompts.check(kind, submission.spec.pools, config);
-}
-
 // The campaign's own `raw` and `system` were checked with its model, so `facts` is asked only if a prompt has its own.
-void check_chat_prompts(const PromptBatch& batch, const CampaignSpec& spec, const std::function<ModelFacts()>& facts) {
-  if (spec.kind != EngineKind::text) return;
+CheckedPrompts check_prompts(const Home& home, const GivenPrompts& prompts, const CampaignSpec& spec,
+                             const std::function<ModelFacts()>& facts) {
+  check_params(spec.params, spec.kind, ParamScope::campaign);
   std::optional<ModelFacts> model;
-  batch.read([&](const NewPrompt& prompt) {
-    if (!prompt.params.contains("raw") && !prompt.params.contains("system")) return;
-    if (!model) model = facts();
-    check_chat_params(*model, spec.params, prompt.params);
-  });
+  return {prompts, spec.kind, spec.seed, home.uploads_folder(), [&](const NewPrompt& prompt) {
+            const auto is_set = [&](const char* key) { return prompt.params.contains(key); };
+            if (spec.kind != EngineKind::text || !(is_set("raw") || is_set("system") || is_set("messages"))) return;
+            if (!model) model = facts();
+            check_chat_params(*model, spec.params, prompt.params);
+          }};
 }
 
-// Only the reply that makes the campaign has them, so that its submitter is told once.
-Response with_notices(Response response, const std::vector<std::string>& notices) {
-  if (notices.empty() || response.status != 201) return response;
+Admissions::Terms terms_of(Services& services, const CampaignSpec& spec, const RequestMark& mark) {
+  return {mark, count_workers(spec.pools, *services.config.current()), [&services] {
+            if (services.lifetime.ending() != Lifetime::Ending::none)
+              fail(ErrorKind::unavailable,
+                   "the server is stopping, and stored none of the prompts. Submit them again.");
+          }};
+}
+
+// Only the reply that stores the prompts has them, so that its submitter is told once.
+Response with_notices(Response response, const Admitted& admitted, const std::vector<std::string>& notices) {
+  if (notices.empty() || !admitted.is_new) return response;
   Json campaign = Json::parse(response.body);
   campaign["notices"] = notices;
   response.body = dump_json(campaign);
   return response;
 }
 
-Response store_campaign(Services& services, const Submission& submission) {
-  std::optional<CampaignId> earlier;
-  const CampaignId id = services.store.write([&](Database& db) {
-    earlier = find_submission(db, submission.mark);
-    return earlier ? *earlier : create_campaign(db, submission.spec, submission.batch, submission.mark, wall_clock());
-  });
-  if (!earlier) log::info("campaign {} has {}", campaign_label(id), count_of(submission.batch.count, "prompt"));
-  announce_work(services, id);
-  Response response = campaign_response(services, id, earlier ? 200 : 201);
-  response.headers["Location"] = "/api/v1/campaigns/" + campaign_label(id);
-  return response;
+Response store_campaign(Services& services, const Submission& submission, std::vector<std::string> notices) {
+  const CheckedPrompts& prompts = *submission.checked;
+  const Admitted admitted = services.admissions.create(services.store, submission.spec, prompts,
+                                                       terms_of(services, submission.spec, submission.mark));
+  const std::string label = campaign_label(admitted.campaign);
+  if (admitted.is_new) log::info("campaign {} has {}", label, count_of(prompts.count(), "prompt"));
+  announce_work(services, admitted.campaign);
+  Response response = campaign_response(services, admitted.campaign, admitted.is_new ? 201 : 200);
+  response.headers["Location"] = "/api/v1/campaigns/" + label;
+  notices.insert(notices.end(), prompts.reading().notices.begin(), prompts.reading().notices.end());
+  return with_notices(std::move(response), admitted, notices);
 }
 
 Response submit(Services& services, const Request& request) {
@@ -84,34 +89,47 @@ Response submit(Services& services, const Request& request) {
   CampaignSpec& spec = submission->spec;
   for (const std::string& pool : spec.pools) services.fleet.check_pool(config->pool(pool));
 
+  const auto check = [home = services.home, submission](const ModelFacts& facts) {
+    submission->spec.kind = facts.kind;
+    submission->checked = std::make_unique<CheckedPrompts>(
+        check_prompts(home, submission->prompts, submission->spec, [&] { return facts; }));
+  };
   if (spec.model.empty()) {
-    check_prompts(*submission, EngineKind::command, *config);
-    return store_campaign(services, *submission);
+    check({.kind = EngineKind::command});
+    return store_campaign(services, *submission, {});
   }
-  const PendingModel pending =
-      services.pulls.start({spec.model, spec.folder, spec.params}, [submission, config](const ModelFacts& facts) {
-        check_prompts(*submission, facts.kind, *config);
-        check_chat_prompts(submission->batch, submission->spec, [&] { return facts; });
-      });
+  const PendingModel pending = services.pulls.start({spec.model, spec.folder, spec.params}, check);
   return when_fetched(services, pending, [&services, submission](const Model& model) {
     submission->spec.folder = model.folder;
     submission->spec.revision = model.revision;
     submission->spec.params = model.params;
-    return with_notices(store_campaign(services, *submission), model.facts.notices);
+    return store_campaign(services, *submission, model.facts.notices);
   });
 }
 
 Response append(Services& services, const Request& request) {
   const CampaignId id = campaign_in(request);
   const CampaignSpec spec = services.store.read([&](Database& db) { return load_campaign(db, id).spec; });
-  Json body = request.json({"prompts", "upload"});
-  const GivenPrompts prompts(body, services.home.uploads_folder());
-  const PromptBatch batch = prompts.check(spec.kind, spec.pools, *services.config.current());
-  check_chat_prompts(batch, spec, [&] { return check_model(spec.folder, spec.model, CheckDepth::configuration); });
   const RequestMark mark = mark_of(request);
-  services.store.write([&](Database& db) { return append_prompts(db, id, batch, mark); });
+  if (services.store.read([&](Database& db) { return was_appended(db, id, mark); })) {
+    services.fleet.wake();
+    return campaign_response(services, id);
+  }
+  Json body = request.json(GivenPrompts::keys());
+  const CheckedPrompts prompts =
+      check_prompts(services.home, GivenPrompts(body, services.home.uploads_folder()), spec,
+                    [&] { return check_model(spec.folder, spec.model, CheckDepth::configuration); });
+  const Admitted admitted = services.admissions.append(services.store, id, prompts, terms_of(services, spec, mark));
   announce_work(services, id);
-  return campaign_response(services, id);
+  return with_notices(campaign_response(services, id), admitted, prompts.reading().notices);
+}
+
+// It fetches no model, and so reads the prompts as for a user's own engine.
+Response preview(Services& services, const Request& request) {
+  Json body = request.json(submission_keys());
+  const CampaignSpec spec{.seed = read_seed(body)};
+  const GivenPrompts prompts(body, services.home.uploads_folder());
+  return http::json_response(view_preview(check_prompts(services.home, prompts, spec, {}), spec.seed));
 }
 
 http::Receiver upload(Services& services, const Request& request) {
@@ -148,6 +166,7 @@ Response list_pulls(Services& services, const Request&) {
 void add_submit_routes(RouteTable& table) {
   table.add("POST", "/campaigns", submit);
   table.add("POST", "/campaigns/{id}/prompts", append);
+  table.add("POST", "/previews", preview);
   table.add("POST", "/uploads", upload, {"name", "format"});
   table.add("POST", "/pulls", pull);
   table.add("GET", "/pulls", list_pulls, {"cursor", "limit"});

@@ -16,10 +16,16 @@ void resume_campaign(Database& db, CampaignId id, const std::vector<std::string>
 
 void cancel_campaign(Database& db, CampaignId id, TimePoint now);
 
-// Failed and cancelled prompts wait again, with a fresh allowance of attempts.
-void retry_campaign(Database& db, CampaignId id);
+// This and the next take the prompts from `first` up to `end`; stepwise.hpp goes through a whole campaign.
+void cancel_waiting_prompts(Database& db, CampaignId id, std::int64_t first, std::int64_t end);
 
-// The caller removes its files once this is committed.
+// Failed and cancelled prompts wait again, with a fresh allowance of attempts. Those refused at submission stay failed.
+void retry_prompts(Database& db, CampaignId id, std::int64_t first, std::int64_t end);
+
+// Its rows become leftovers. The caller removes those, and then its files, once this is committed.
 void delete_campaign(Database& db, CampaignId id);
+
+// Those of the last `count` prompts. Returns whether there are more.
+bool remove_leftovers(Database& db, CampaignId id, std::int64_t count);
 
 }  // namespace promptherd

@@ -21,9 +21,11 @@ void close_lease(Database& db, LeaseId id, std::string_view outcome, std::string
 }  // namespace
 
 std::optional<LeaseRecord> find_lease(Database& db, LeaseId id, JobId job) {
-  Rows row = db.query(
-      "SELECT l.*, w.host FROM leases l JOIN workers w ON w.id = l.worker_id WHERE l.id = ?1 AND w.job_id = ?2",
-      {id, job});
+  // The leases of a deleted campaign outlast it by a moment.
+  Rows row = db.query(R"sql(
+    SELECT l.*, w.host FROM leases l JOIN workers w ON w.id = l.worker_id JOIN campaigns c ON c.id = l.campaign_id
+    WHERE l.id = ?1 AND w.job_id = ?2)sql",
+                      {id, job});
   return row.next() ? std::optional(lease_from(row)) : std::nullopt;
 }
 

@@ -1,11 +1,15 @@
 #include "server/campaigns/submission.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "common/base/error.hpp"
 
 namespace promptherd {
 namespace {
+
+// They are all inserted in the transaction that publishes them.
+constexpr std::int64_t max_new_chunks = 2'000'000;
 
 void expect_same_request(const Rows& earlier, const RequestMark& mark) {
   if (earlier.text("request_digest") != mark.digest) {
@@ -13,31 +17,53 @@ void expect_same_request(const Rows& earlier, const RequestMark& mark) {
   }
 }
 
-void insert_prompts(Database& db, const Campaign& campaign, const PromptBatch& prompts) {
-  const std::int64_t chunk_size = campaign.spec.chunk_size.value_or(default_chunk_size(prompts.count, prompts.workers));
-  const std::int64_t first = campaign.counts.total();
-  const std::int64_t first_chunk =
-      db.integer("SELECT max(chunk_index) + 1 FROM chunks WHERE campaign_id = ?1", {campaign.id}).value_or(0);
+// With no id, it gets a new one.
+CampaignId insert_campaign(Database& db, std::optional<CampaignId> id, const CampaignSpec& spec,
+                           const RequestMark& mark, TimePoint now) {
+  constexpr std::string_view sql = R"sql(
+    INSERT INTO campaigns (name, idempotency_key, request_digest, engine_kind, model, revision, command, folder, params,
+                           pools, chunk_size, seed, max_attempts, prompt_timeout_ms, load_timeout_ms, created_at,
+                           progressed_at, outputs, inputs, id)
+    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?16, ?17, ?18, ?19))sql";
+  return db.insert(sql, {spec.name, text_or_null(mark.key), mark.digest, name_of(spec.kind), text_or_null(spec.model),
+                         text_or_null(spec.revision), text_or_null(spec.command), spec.folder, dump_json(spec.params),
+                         dump_json(spec.pools), spec.chunk_size, spec.seed, spec.max_attempts, spec.prompt_timeout,
+                         spec.load_timeout, now, text_or_null(spec.outputs), dump_json(spec.inputs), id});
+}
 
-  std::int64_t count = 0;
-  prompts.read([&](const NewPrompt& prompt) {
-    constexpr std::string_view sql = R"sql(
-      INSERT INTO prompts (campaign_id, prompt_index, chunk_index, seed, given_id, params, meta, prompt)
-      VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT DO NOTHING)sql";
-    const std::int64_t index = first + count;
-    const auto seed = prompt.seed.value_or(static_cast<std::uint32_t>(campaign.spec.seed + index));
-    if (db.run(sql, {campaign.id, index, first_chunk + count / chunk_size, seed, json_or_null(prompt.id),
-                     json_or_null(prompt.params), json_or_null(prompt.meta), prompt.text}) == 0) {
-      refuse("an earlier prompt has the id {} too. Make the ids unique, or leave them out.", describe_json(prompt.id));
-    }
-    ++count;
-  });
+constexpr std::size_t values_per_prompt = 9;
 
-  for (std::int64_t offset = 0; offset < count; offset += chunk_size) {
-    db.run("INSERT INTO chunks (campaign_id, chunk_index, first_prompt, size, pending) VALUES (?1, ?2, ?3, ?4, ?4)",
-           {campaign.id, first_chunk + offset / chunk_size, first + offset, std::min(chunk_size, count - offset)});
+// A statement takes longer to start than a row to insert, so it is given several.
+template <std::size_t... Place>
+void insert_prompts(Database& db, const std::vector<SqlValue>& values, std::index_sequence<Place...>) {
+  static const std::string sql = [] {
+    std::string text = R"sql(
+      INSERT INTO prompts (campaign_id, prompt_index, chunk_index, seed, given_id, params, meta, prompt, error, refused, state)
+      SELECT *, column9 IS NOT NULL, iif(column9 IS NULL, 'pending', 'failed') FROM (VALUES )sql";
+    for (std::size_t i = 0; i < sizeof...(Place); i += values_per_prompt) text += "(?, ?, ?, ?, ?, ?, ?, ?, ?),";
+    text.back() = ')';
+    return text;
+  }();
+  db.run(sql, {values[Place]...});
+}
+
+void publish_prompts(Database& db, const Staging& staging) {
+  const std::int64_t count = std::ssize(staging.refused);
+  std::int64_t all_refused = 0;
+  for (std::int64_t offset = 0; offset < count; offset += staging.chunk_size) {
+    const std::int64_t size = std::min(staging.chunk_size, count - offset);
+    const auto start = staging.refused.begin() + offset;
+    const std::int64_t refused = std::count(start, start + size, true);
+    db.run(
+        "INSERT INTO chunks (campaign_id, chunk_index, first_prompt, size, pending, failed) VALUES (?1, ?2, ?3, ?4, ?4 "
+        "- ?5, ?5)",
+        {staging.campaign, staging.first_chunk + offset / staging.chunk_size, staging.first_prompt + offset, size,
+         refused});
+    all_refused += refused;
   }
-  db.run("UPDATE campaigns SET pending = pending + ?2 WHERE id = ?1", {campaign.id, count});
+  db.run("UPDATE campaigns SET pending = pending + ?2, failed = failed + ?3 WHERE id = ?1",
+         {staging.campaign, count - all_refused, all_refused});
+  db.run("DELETE FROM leftovers WHERE campaign_id = ?1", {staging.campaign});
 }
 
 }  // namespace
@@ -53,35 +79,79 @@ std::optional<CampaignId> find_submission(Database& db, const RequestMark& mark)
   return row.integer("id");
 }
 
-CampaignId create_campaign(Database& db, const CampaignSpec& spec, const PromptBatch& prompts, const RequestMark& mark,
-                           TimePoint now) {
-  constexpr std::string_view sql = R"sql(
-    INSERT INTO campaigns (name, idempotency_key, request_digest, engine_kind, model, revision, command, folder, params,
-                           pools, chunk_size, seed, max_attempts, prompt_timeout_ms, load_timeout_ms, created_at,
-                           progressed_at, outputs, inputs)
-    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?16, ?17, ?18))sql";
-  const CampaignId id =
-      db.insert(sql, {spec.name, text_or_null(mark.key), mark.digest, name_of(spec.kind), text_or_null(spec.model),
-                      text_or_null(spec.revision), text_or_null(spec.command), spec.folder, dump_json(spec.params),
-                      dump_json(spec.pools), spec.chunk_size, spec.seed, spec.max_attempts, spec.prompt_timeout,
-                      spec.load_timeout, now, text_or_null(spec.outputs), dump_json(spec.inputs)});
-  insert_prompts(db, load_campaign(db, id), prompts);
-  return id;
+bool was_appended(Database& db, CampaignId id, const RequestMark& mark) {
+  load_campaign(db, id);
+  Rows row =
+      db.query("SELECT request_digest FROM appends WHERE campaign_id = ?1 AND idempotency_key = ?2", {id, mark.key});
+  if (!row.next()) return false;
+  expect_same_request(row, mark);
+  return true;
 }
 
-bool append_prompts(Database& db, CampaignId id, const PromptBatch& prompts, const RequestMark& mark) {
+Staging begin_campaign(Database& db, const CampaignSpec& spec, std::int64_t count, std::int64_t workers) {
+  // An id is never given twice, so a row that comes and goes reserves one.
+  Staging staging = begin_append(db, insert_campaign(db, std::nullopt, spec, {}, {}), count, workers);
+  db.run("DELETE FROM campaigns WHERE id = ?1", {staging.campaign});
+  return staging;
+}
+
+Staging begin_append(Database& db, CampaignId id, std::int64_t count, std::int64_t workers) {
   const Campaign campaign = load_campaign(db, id);
-  if (!mark.key.empty()) {
-    Rows earlier =
-        db.query("SELECT request_digest FROM appends WHERE campaign_id = ?1 AND idempotency_key = ?2", {id, mark.key});
-    if (earlier.next()) {
-      expect_same_request(earlier, mark);
-      return false;
-    }
-    db.run("INSERT INTO appends VALUES (?1, ?2, ?3)", {id, mark.key, mark.digest});
+  Staging staging{
+      .campaign = id,
+      .first_prompt = campaign.counts.total(),
+      .first_chunk = db.integer("SELECT max(chunk_index) + 1 FROM chunks WHERE campaign_id = ?1", {id}).value_or(0),
+      .chunk_size = campaign.spec.chunk_size.value_or(default_chunk_size(count, workers)),
+      .seed = campaign.spec.seed};
+  if (count > max_new_chunks * staging.chunk_size) {
+    refuse("these prompts make more than {} chunks. Raise --chunk-size, or submit them in parts.", max_new_chunks);
   }
-  insert_prompts(db, campaign, prompts);
-  return true;
+  db.run("INSERT INTO leftovers VALUES (?1, ?2)", {id, staging.first_prompt});
+  return staging;
+}
+
+void stage_prompts(Database& db, Staging& staging, std::span<const PromptRow> rows) {
+  constexpr std::size_t together = 16;
+  if (staging.first_prompt > 0) load_campaign(db, staging.campaign);
+  std::vector<SqlValue> values;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    const PromptRow& row = rows[i];
+    const std::int64_t offset = std::ssize(staging.refused);
+    const std::int64_t index = staging.first_prompt + offset;
+    staging.refused.push_back(!row.refusal.empty());
+    values.insert(values.end(),
+                  {staging.campaign, index, staging.first_chunk + offset / staging.chunk_size,
+                   row.seed.value_or(static_cast<std::uint32_t>(staging.seed + index)), text_or_null(row.id),
+                   text_or_null(row.params), text_or_null(row.meta), row.text, text_or_null(row.refusal)});
+    if (i >= rows.size() / together * together) {
+      insert_prompts(db, values, std::make_index_sequence<values_per_prompt>());
+      values.clear();
+    } else if (values.size() == together * values_per_prompt) {
+      insert_prompts(db, values, std::make_index_sequence<together * values_per_prompt>());
+      values.clear();
+    }
+  }
+}
+
+void publish_campaign(Database& db, const Staging& staging, const CampaignSpec& spec, const RequestMark& mark,
+                      TimePoint now) {
+  insert_campaign(db, staging.campaign, spec, mark, now);
+  publish_prompts(db, staging);
+}
+
+void publish_append(Database& db, const Staging& staging, const RequestMark& mark) {
+  if (!mark.key.empty()) db.run("INSERT INTO appends VALUES (?1, ?2, ?3)", {staging.campaign, mark.key, mark.digest});
+  publish_prompts(db, staging);
+}
+
+std::vector<std::string> given_ids(Database& db, CampaignId id, std::int64_t first, std::int64_t end) {
+  std::vector<std::string> ids;
+  Rows rows = db.query(R"sql(
+    SELECT given_id FROM prompts
+    WHERE campaign_id = ?1 AND prompt_index >= ?2 AND prompt_index < ?3 AND given_id IS NOT NULL)sql",
+                       {id, first, end});
+  while (rows.next()) ids.push_back(rows.text("given_id"));
+  return ids;
 }
 
 }  // namespace promptherd

@@ -1,29 +1,24 @@
-// Storing new campaigns and prompts.
+// Storing new campaigns and prompts: begin, stage the prompts in as many transactions as suits, and publish.
+// Staged prompts are leftovers until then: their campaign does not exist yet, or they lie beyond its total.
 #pragma once
 
-#include <functional>
 #include <optional>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "server/campaigns/campaign.hpp"
 
 namespace promptherd {
 
-struct NewPrompt {
+// A new prompt as it is stored. What is absent is empty.
+struct PromptRow {
   std::string text;
-  Json id;  // Null, text or an integer.
+  std::string id;  // This and the next two are JSON.
+  std::string params;
+  std::string meta;
+  std::string refusal;
   std::optional<std::uint32_t> seed;
-  Json params;
-  Json meta;
-};
-
-using PromptSink = std::function<void(const NewPrompt&)>;
-
-// Prompts that were already read once, and so are known to be well formed.
-struct PromptBatch {
-  std::function<void(const PromptSink&)> read;
-  std::int64_t count = 0;
-  std::int64_t workers = 1;  // How many may work on them at once.
 };
 
 // Tells a repeated request from a new one. An empty key never repeats.
@@ -32,17 +27,34 @@ struct RequestMark {
   std::string digest;
 };
 
+struct Staging {
+  CampaignId campaign = 0;
+  std::int64_t first_prompt = 0;
+  std::int64_t first_chunk = 0;
+  std::int64_t chunk_size = 1;
+  std::uint32_t seed = 0;
+  std::vector<bool> refused;  // One for each prompt so far.
+};
+
 // Small enough that every worker gets several chunks, and that a lost one is little work.
 std::int64_t default_chunk_size(std::int64_t prompts, std::int64_t workers);
 
-// The campaign that this request already made, if any. Throws conflict if the key came with another request.
+// What this request already did, if anything. Both throw conflict if the key came with another request.
 std::optional<CampaignId> find_submission(Database& db, const RequestMark& mark);
+bool was_appended(Database& db, CampaignId id, const RequestMark& mark);
 
-// The caller has asked find_submission in the same transaction.
-CampaignId create_campaign(Database& db, const CampaignSpec& spec, const PromptBatch& prompts, const RequestMark& mark,
-                           TimePoint now);
+// `count` prompts will follow, for `workers` to work on at once. A campaign has one append at a time.
+Staging begin_campaign(Database& db, const CampaignSpec& spec, std::int64_t count, std::int64_t workers);
+Staging begin_append(Database& db, CampaignId id, std::int64_t count, std::int64_t workers);
 
-// False if this request was already carried out.
-bool append_prompts(Database& db, CampaignId id, const PromptBatch& prompts, const RequestMark& mark);
+// Throws not_found if the campaign of an append has been deleted.
+void stage_prompts(Database& db, Staging& staging, std::span<const PromptRow> rows);
+
+void publish_campaign(Database& db, const Staging& staging, const CampaignSpec& spec, const RequestMark& mark,
+                      TimePoint now);
+void publish_append(Database& db, const Staging& staging, const RequestMark& mark);
+
+// Of the prompts from `first` up to `end`, as JSON text.
+std::vector<std::string> given_ids(Database& db, CampaignId id, std::int64_t first, std::int64_t end);
 
 }  // namespace promptherd

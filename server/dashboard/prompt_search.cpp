@@ -25,14 +25,15 @@ std::optional<std::int64_t> step_in_input_order(Database& db, const PromptSearch
                                                 FoundPrompts& found) {
   const std::int64_t total = load_campaign(db, search.campaign).counts.total();
   if (from >= total) return std::nullopt;
-  Rows rows = db.query(R"sql(
+  Rows rows =
+      db.query(R"sql(
     SELECT prompt_index, prompt_index AS place FROM prompts
     WHERE campaign_id = ?1 AND prompt_index >= ?2 AND prompt_index < ?3 AND (?4 = '' OR state = ?4)
       AND (?5 = '' OR prompt LIKE ?5 ESCAPE '\' OR +prompt_index IN (
         SELECT prompt_index FROM results
         WHERE campaign_id = ?1 AND prompt_index >= ?2 AND prompt_index < ?3 AND text LIKE ?5 ESCAPE '\'))
     ORDER BY prompt_index)sql",
-                       {search.campaign, from, from + window, search.state, like_pattern(search.text)});
+               {search.campaign, from, std::min(from + window, total), search.state, like_pattern(search.text)});
   take_hits(rows, search.limit, found);
   return from + window < total ? std::optional(from + window) : std::nullopt;
 }

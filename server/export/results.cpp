@@ -57,6 +57,7 @@ Page list_results(Database& db, CampaignId campaign, const ResultFilter& filter,
            length(prompt) + coalesce(length(text), 0) AS bulk
     FROM prompts p LEFT JOIN results r USING (campaign_id, prompt_index)
     WHERE campaign_id = ?1 AND prompt_index >= ?2 AND ?3 IN ('', state)
+      AND prompt_index < (SELECT pending + running + done + failed + cancelled FROM campaigns WHERE id = ?1)
       AND (?4 = '' OR instr(lower(prompt), lower(?4)) OR instr(lower(text), lower(?4)))
     ORDER BY prompt_index)sql",
                        {campaign, first, filter.state, filter.text});

@@ -1,3 +1,14 @@
+find_package(EXPAT REQUIRED)
+find_package(LibArchive REQUIRED)
+find_package(ZLIB REQUIRED)
+find_library(ICONV_LIBRARY iconv) # Where GNU libiconv is installed, its header hides the C library's.
+
 promptherd_library(server_intake
-  SOURCES command_words.cpp model_check.cpp prompt_file.cpp prompt_object.cpp pulls.cpp submission_request.cpp uploads.cpp
-  PUBLIC server_campaigns server_config server_models)
+  SOURCES
+    admissions.cpp cells.cpp chat_messages.cpp checked_prompts.cpp command_words.cpp given_prompts.cpp model_check.cpp
+    preview.cpp prompt_file.cpp prompt_object.cpp prompt_template.cpp pulls.cpp reading.cpp recipe.cpp scratch.cpp
+    submission_request.cpp uploads.cpp variations.cpp
+    files/byte_stream.cpp files/delimited.cpp files/encoding.cpp files/json_records.cpp files/row_reader.cpp
+    files/table.cpp files/text_stream.cpp files/workbook.cpp files/xlsx.cpp files/zipped_xml.cpp
+  PUBLIC server_campaigns server_config server_models
+  PRIVATE EXPAT::EXPAT LibArchive::LibArchive ZLIB::ZLIB $<$<BOOL:${ICONV_LIBRARY}>:${ICONV_LIBRARY}>)

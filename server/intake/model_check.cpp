@@ -38,6 +38,9 @@ void check_chat_params(const ModelFacts& model, const Json& campaign_params, con
   const Json* system = given("system");
   if (model.has_chat_template && (raw == nullptr || !raw->get<bool>())) {
     if (!model.chat_template_error.empty()) refuse("{}", model.chat_template_error);
+  } else if (given("messages") != nullptr) {
+    refuse("'messages' need a chat template, and {}. Write the conversation as one plain prompt instead.",
+           model.has_chat_template ? "'raw' switches it off" : "this model has none");
   } else if (system != nullptr && !system->get<std::string>().empty()) {
     refuse("'system' needs a chat template, and {}. Put that text into the prompt instead.",
            model.has_chat_template ? "'raw' switches it off" : "this model has none");

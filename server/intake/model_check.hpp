@@ -25,7 +25,7 @@ struct ModelFacts {
 // with absolute paths, and it must be able to run with them.
 ModelFacts check_model(const fs::path& folder, const std::string& name, CheckDepth depth, const Json& params = nullptr);
 
-// Refuses a prompt whose `raw` or `system`, over the campaign's, does not suit the model's chat template.
+// Refuses a prompt whose `raw`, `system` or `messages`, over the campaign's, does not suit the model's chat template.
 void check_chat_params(const ModelFacts& model, const Json& campaign_params, const Json& prompt_params);
 
 }  // namespace promptherd

@@ -1,120 +1,125 @@
 #include "server/intake/prompt_file.hpp"
 
+#include <map>
+#include <ranges>
+
 #include <fcntl.h>
+#include <fmt/format.h>
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
-#include "server/intake/prompt_object.hpp"
+#include "server/intake/files/delimited.hpp"
+#include "server/intake/files/encoding.hpp"
+#include "server/intake/files/json_records.hpp"
+#include "server/intake/files/text_stream.hpp"
+#include "server/intake/files/xlsx.hpp"
 
 namespace promptherd {
 namespace {
 
-using namespace std::string_view_literals;
+// Empty unless the text starts as JSON does.
+std::string json_format_of(std::string_view start, std::string_view first_line) {
+  const std::string_view inside = trim(start.substr(start.empty() ? 0 : 1));
+  if (start.starts_with('{') && inside.starts_with('"')) return trim(first_line).ends_with('}') ? "jsonl" : "json";
+  return start.starts_with('[') && (inside.starts_with('"') || inside.starts_with('{')) ? "json" : "";
+}
 
-constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+// For a file whose format was not given. Excel's tab-separated files end in .txt, and some lists in .jsonl.
+std::string format_by_content(const fs::path& path, const ReadOptions& options, Reading& reading) {
+  TextStream text(path, reading.encoding);
+  const std::string_view start = trim(text.ahead());
+  const std::vector<std::string> lines = split(replace_all(start.substr(0, 16'384), "\r", "\n"), '\n');
+  const std::string first = lines.empty() ? "" : lines.front();
+  if (reading.format == "jsonl") return start.starts_with('[') ? "json" : "jsonl";
+  if (std::string json = json_format_of(start, first); reading.format.empty() && !json.empty()) return json;
 
-// Lines that end in LF, CRLF or CR.
-class LineReader {
- public:
-  explicit LineReader(const fs::path& path) : file_(path, O_RDONLY), buffer_(file_.read()) {}
+  const char delimiter = options.delimiter != 0 ? options.delimiter : delimiter_of_header(first, options);
+  if (delimiter == '\t') return "tsv";
+  if (options.delimiter != 0 || !options.column.empty() || options.header_line != 0) return "csv";
+  if (delimiter != 0 && reading.format.empty()) {
+    reading.notice("format", "it was read as a table. To take each line as a prompt, pass --input-format text.");
+    return "csv";
+  }
+  for (const std::string& line : lines | std::views::take(5)) {
+    if (delimiter_of_header(line, options) == 0 && !options.names_prompt(line)) continue;
+    reading.notice("format", fmt::format("the line '{}' became a prompt. If it is a header, pass --input-format csv.",
+                                         shorten(line, 60)));
+  }
+  return "text";
+}
 
-  std::string_view first_bytes() const { return buffer_; }
-
-  bool next(std::string& line) {
-    line.clear();
-    while (position_ < buffer_.size() || refill()) {
-      if (std::exchange(after_return_, false) && buffer_[position_] == '\n') {
-        ++position_;
-        continue;
-      }
-      const auto start = buffer_.begin() + static_cast<std::ptrdiff_t>(position_);
-      const auto end = std::find_if(start, buffer_.end(), [](char c) { return c == '\n' || c == '\r'; });
-      line.append(start, end);
-      if (line.size() > 2 * max_prompt_bytes)
-        refuse("it is longer than {}. Put each prompt on a line of its own.", format_bytes(max_prompt_bytes));
-      position_ = static_cast<std::size_t>(end - buffer_.begin());
-      if (end == buffer_.end()) continue;
-      after_return_ = buffer_[position_++] == '\r';
-      return true;
+void read_lines(const fs::path& path, Reading& reading, const RecordSink& sink) {
+  LineReader lines(path, reading.encoding);
+  const bool is_text = reading.format == "text";
+  std::string line;
+  for (reading.place = 1; lines.next(line); ++reading.place) {
+    // Files that were joined with cat have a mark at the start of each part.
+    if (line.starts_with(byte_order_mark)) line.erase(0, byte_order_mark.size());
+    if (trim(line).empty()) continue;
+    Json record;
+    try {
+      record = is_text ? Json(std::move(line)) : parse_record(line);
+    } catch (const Error& error) {
+      refuse("{} Mend the line, or pass --input-format json for one JSON document, or text for plain text.",
+             error.what());
     }
-    return !line.empty();
-  }
-
- private:
-  bool refill() {
-    buffer_ = file_.read();
-    position_ = 0;
-    return !buffer_.empty();
-  }
-
-  File file_;
-  std::string buffer_;
-  std::size_t position_ = 0;
-  bool after_return_ = false;
-};
-
-void refuse_other_kinds(const PromptFile& file, std::string_view start) {
-  if (start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF")) {
-    refuse("{} is saved as UTF-16. Save it as UTF-8, or convert it with `iconv -f UTF-16 -t UTF-8`.", file.name);
-  }
-  if (start.starts_with("\x1F\x8B")) refuse("{} is compressed. Unpack it with gunzip first.", file.name);
-  if (start.starts_with("PK\x03\x04")) {
-    refuse("{} is a spreadsheet or a zip archive. Save the prompts as text, one to a line, or as JSONL.", file.name);
+    sink(std::move(record));
   }
 }
 
-// Empty if the name does not tell.
-std::string format_by_name(const std::string& name) {
-  const std::string ending = lower_case(fs::path(name).extension().string());
-  if (ending == ".csv" || ending == ".tsv") {
-    refuse(
-        "{} is a table, and prompts are read from text or JSONL. Convert it, as pandas does with "
-        "to_json(orient=\"records\", lines=True), or pass --input-format text to take each line as it is.",
-        name);
+void read_records(const PromptFile& file, const ReadOptions& options, Reading& reading, const RecordSink& sink) {
+  reading.format = file.named_format();
+  if (file.format.empty() && File(file.path, O_RDONLY).read(4) == "PK\x03\x04") reading.format = "xlsx";
+  if (reading.format == "xlsx" && !File(file.path, O_RDONLY).read(2).starts_with("PK")) {
+    refuse("it is no xlsx file, or is locked with a password. Save it again as xlsx or CSV, or pass --input-format.");
   }
-  if (ending == ".jsonl" || ending == ".ndjson" || ending == ".json") return "jsonl";
-  return ending == ".txt" ? "text" : "";
-}
-
-NewPrompt read_line(std::string& line, const std::string& format, EngineKind kind) {
-  if (contains(line, "\0"sv)) refuse("it holds a zero byte, so this is binary or UTF-16. Save the file as UTF-8 text.");
-  if (!is_utf8(line))
-    refuse("it is not UTF-8. Save the file as UTF-8, or convert it with `iconv -f WINDOWS-1252 -t UTF-8`.");
-  if (format == "text") return read_prompt(Json(std::move(line)), kind, OtherKeys::keep);
-  if (trim(line).starts_with('[') || trim(line) == "{") {
-    refuse("this is a JSON document, and JSONL has one prompt to a line. Convert it, as `jq -c '.[]'` does.");
+  if (reading.format == "xlsx") {
+    read_xlsx(file.path, options, reading, sink);
+    return;
   }
-  Json value;
-  try {
-    value = parse_json(line, "it");
-  } catch (const Error& error) {
-    refuse("{} Mend the line, or pass --input-format text if the file is plain text.", error.what());
+  if (!options.sheet.empty()) refuse("it is no spreadsheet, so it has no sheets. Leave out --sheet.");
+  find_encoding(file.path, options.encoding, reading);
+  if (file.format.empty() && !reading.is_table() && reading.format != "json") {
+    reading.format = format_by_content(file.path, options, reading);
   }
-  return read_prompt(std::move(value), kind, OtherKeys::keep);
+  if (reading.is_table()) {
+    read_delimited(file.path, options, reading, sink);
+  } else if (reading.format == "json") {
+    read_json_document(file.path, options, reading, sink);
+  } else {
+    read_lines(file.path, reading, sink);
+  }
 }
 
 }  // namespace
 
-void read_prompt_file(const PromptFile& file, EngineKind kind, const PromptSink& sink) {
-  LineReader reader(file.path);
-  refuse_other_kinds(file, reader.first_bytes());
-  std::string format = file.format.empty() ? format_by_name(file.name) : file.format;
-  std::int64_t number = 1;
+std::string PromptFile::named_format() const {
+  static const std::map<std::string, std::string> endings = {
+      {".txt", "text"},    {".csv", "csv"},      {".tsv", "tsv"},   {".tab", "tsv"},   {".json", "json"},
+      {".jsonl", "jsonl"}, {".ndjson", "jsonl"}, {".xlsx", "xlsx"}, {".xlsm", "xlsx"}, {".toml", "recipe"}};
+  if (!format.empty()) return format;
+  const fs::path plain = lower_case(name);
+  const auto found = endings.find((plain.extension() == ".gz" ? plain.stem() : plain).extension());
+  return found == endings.end() ? "" : found->second;
+}
+
+const std::vector<std::string>& prompt_formats() {
+  static const std::vector<std::string> formats = {"text", "csv", "tsv", "json", "jsonl", "xlsx", "recipe"};
+  return formats;
+}
+
+Reading read_prompt_file(const PromptFile& file, EngineKind kind, const PromptSink& sink, const ReadOptions& options) {
+  Reading reading{.name = file.name};
+  PromptReader reader(kind, OtherKeys::keep, options, reading);
   bool any = false;
-  try {
-    for (std::string line; reader.next(line); ++number) {
-      // Files that were joined with cat have a mark at the start of each part.
-      if (line.starts_with(byte_order_mark)) line.erase(0, byte_order_mark.size());
-      if (trim(line).empty()) continue;
-      if (format.empty()) format = trim(line).starts_with("{\"") ? "jsonl" : "text";
-      sink(read_line(line, format, kind));
+  with_place(reading, [&] {
+    read_records(file, options, reading, [&](Json&& record) {
       any = true;
-    }
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::bad_input) throw;
-    refuse("{}, line {}: {}", file.name, number, error.what());
-  }
+      sink(reader.read(std::move(record)));
+    });
+  });
   if (!any) refuse("{} is empty: it holds no prompts. Write one to a line.", file.name);
+  return reading;
 }
 
 }  // namespace promptherd

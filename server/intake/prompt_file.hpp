@@ -1,19 +1,28 @@
-// Files of prompts: text with one to a line, or JSON Lines. docs/prompts.md describes them.
+// Files of prompts, in every format. It needs no server and no database. docs/prompts.md describes them.
 #pragma once
 
 #include <string>
+#include <vector>
 
-#include "server/campaigns/submission.hpp"
+#include "common/base/files.hpp"
+#include "server/intake/prompt_object.hpp"
 
 namespace promptherd {
 
 struct PromptFile {
+  // The one that was given, or that the name's ending tells, or empty.
+  std::string named_format() const;
+
   fs::path path;
   std::string name;    // What the user calls it.
-  std::string format;  // text or jsonl; empty to go by the name, and else by the first line.
+  std::string format;  // One of prompt_formats(); empty to go by the name and the content.
 };
 
-// Streams the prompts to `sink`. A refusal, the sink's too, names the file and the line.
-void read_prompt_file(const PromptFile& file, EngineKind kind, const PromptSink& sink);
+const std::vector<std::string>& prompt_formats();
+
+// Streams the prompts of any file but a recipe to `sink`, which may throw Enough. A refusal, the sink's too, names the
+// file and the line.
+Reading read_prompt_file(const PromptFile& file, EngineKind kind, const PromptSink& sink,
+                         const ReadOptions& options = {});
 
 }  // namespace promptherd

@@ -2,73 +2,220 @@
 
 #include <algorithm>
 
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
+#include "server/intake/cells.hpp"
+#include "server/intake/chat_messages.hpp"
 
 namespace promptherd {
 namespace {
 
-const std::vector<std::string>& own_keys() {
-  static const std::vector<std::string> keys = {"prompt", "id", "seed", "params", "meta"};
+std::vector<std::string> keys_of(const Json& record) {
+  std::vector<std::string> keys;
+  for (auto member = record.begin(); member != record.end(); ++member) keys.push_back(member.key());
   return keys;
 }
 
-Json object_in(const Json& value, std::string_view key) {
-  const Json* member = find_member(value, key);
-  return member == nullptr ? Json::object() : expect_object(*member, fmt::format("'{}'", key));
+[[noreturn]] void refuse_missing(const Json& record, const std::string& key, std::string_view mend) {
+  refuse("there is no key '{}'{}. {}", shorten(key, 60), record.empty() ? "" : ", only " + list_names(keys_of(record)),
+         mend);
 }
 
-[[noreturn]] void refuse_missing_prompt(const Json& value) {
-  if (value.contains("prompt")) refuse("'prompt' is null. Give it text, or leave the whole prompt out.");
-  std::vector<std::string> keys;
-  for (const auto& member : value.items()) keys.push_back(member.key());
-  refuse("there is no key 'prompt'{}. Put the text under that key.",
-         keys.empty() ? "" : ", only " + shorten(fmt::format("'{}'", fmt::join(keys, "', '")), 200));
+void add_once(Json& group, std::string_view group_name, const std::string& key, Json value) {
+  if (group.is_null()) {
+    group = Json::object();
+    group.get_ref<Json::object_t&>().reserve(4);  // Growing copies every member.
+  }
+  if (group.contains(key)) refuse("'{}' is given twice, by itself or in '{}'. Keep one.", shorten(key, 60), group_name);
+  group[key] = std::move(value);
 }
 
-NewPrompt read_object(const Json& value, EngineKind kind, OtherKeys other_keys) {
-  const Json* text = find_member(value, "prompt");
-  if (text == nullptr) refuse_missing_prompt(value);
-  if (other_keys == OtherKeys::refuse) expect_keys(value, "it", own_keys());
-  NewPrompt prompt{
-      .text = expect_string(*text, "'prompt'"), .params = object_in(value, "params"), .meta = object_in(value, "meta")};
-  if (const Json* id = find_member(value, "id")) {
-    if (!id->is_string() && !id->is_number())
-      refuse("'id' must be text or a whole number, not {}.", describe_json(*id));
-    constexpr std::int64_t largest_exact = std::int64_t{1} << 53U;
-    prompt.id = id->is_number_float() ? Json(expect_integer(*id, "'id'", -largest_exact, largest_exact)) : *id;
-  }
-  if (const Json* seed = find_member(value, "seed")) {
-    prompt.seed = static_cast<std::uint32_t>(expect_integer(*seed, "'seed'", 0, UINT32_MAX));
-  }
-  for (const auto& member : value.items()) {
-    if (std::ranges::find(own_keys(), member.key()) != own_keys().end()) continue;
-    const bool is_param = find_param(member.key(), kind) != nullptr;
-    Json& group = is_param ? prompt.params : prompt.meta;
-    if (group.contains(member.key())) {
-      refuse("'{}' is given both by itself and in '{}'. Keep one.", shorten(member.key(), 60),
-             is_param ? "params" : "meta");
-    }
-    // A table that was saved as JSON has null in its empty cells.
-    if (!is_param || !member.value().is_null()) group[member.key()] = member.value();
-  }
-  check_params(prompt.params, kind, ParamScope::prompt);
-  return prompt;
+Json read_id(Json id) {
+  if (!id.is_string() && !id.is_number()) refuse("'id' must be text or a whole number, not {}.", describe_json(id));
+  constexpr std::int64_t largest_exact = std::int64_t{1} << 53U;
+  return id.is_number_float() ? Json(expect_integer(id, "'id'", -largest_exact, largest_exact)) : std::move(id);
+}
+
+// Of a column that goes to `meta`, though its name suggests that it should do more.
+std::string doubt_about(const std::string& folded, EngineKind kind) {
+  static const std::map<std::string, std::string> params = {{"cfg", "guidance"},
+                                                            {"cfg_scale", "guidance"},
+                                                            {"guidance_scale", "guidance"},
+                                                            {"negative", "negative_prompt"},
+                                                            {"num_inference_steps", "steps"},
+                                                            {"max_new_tokens", "max_tokens"},
+                                                            {"system_prompt", "system"}};
+  if (folded == "input" || folded == "context") return "To make it a part of the prompt, pass --template.";
+  const auto param = params.find(folded);
+  if (param == params.end() || find_param(param->second, kind) == nullptr) return "";
+  return fmt::format("To make it a parameter, call it '{}'.", param->second);
+}
+
+// A user's own engine takes any value, but "n/a" for a number is more likely a slip.
+void doubt_param(const std::string& name, const Json& value, Reading& reading) try {
+  if (std::ranges::find(reading.noticed, "param") != reading.noticed.end()) return;
+  const EngineKind kind = find_param(name, EngineKind::text) != nullptr ? EngineKind::text : EngineKind::image;
+  check_params(Json::object({{name, value}}), kind, ParamScope::prompt);
+} catch (const Error& error) {
+  reading.notice("param", fmt::format("for a built-in engine, {} Your own gets it as it is.", error.what()));
 }
 
 }  // namespace
 
-NewPrompt read_prompt(Json value, EngineKind kind, OtherKeys other_keys) {
-  if (!value.is_string() && !value.is_object()) {
-    refuse(R"(a prompt is text or an object such as {{"prompt": "..."}}, not {}.)", describe_json(value));
+NewPrompt PromptReader::read(Json record) {
+  if (!record.is_string() && !record.is_object()) {
+    refuse(R"(a prompt is text or an object such as {{"prompt": "..."}}, not {}.)", describe_json(record));
   }
-  NewPrompt prompt = value.is_string() ? NewPrompt{.text = std::move(value.get_ref<std::string&>())}
-                                       : read_object(value, kind, other_keys);
+  if (record.is_string() && !options_.column.empty())
+    refuse("this is plain text, with no columns. Leave out --column.");
+  if (record.is_string() && options_.prompt_template) record = Json::object({{"prompt", std::move(record)}});
+  NewPrompt prompt =
+      record.is_string() ? NewPrompt{.text = std::move(record.get_ref<std::string&>())} : read_object(record);
   if (prompt.text.size() > max_prompt_bytes)
     refuse("the prompt is longer than {}. Shorten it.", format_bytes(max_prompt_bytes));
+  prompt.place = reading_.place;
   return prompt;
+}
+
+NewPrompt PromptReader::read_object(Json& record) {
+  NewPrompt prompt;
+  std::optional<std::string> text_key;
+  if (options_.prompt_template) {
+    prompt.text = options_.prompt_template->fill(record);
+  } else {
+    text_key = prompt_key(record);
+  }
+  if (other_keys_ == OtherKeys::refuse) {
+    static const std::vector<std::string> own_keys = {"prompt", "messages", "id", "seed", "params", "meta"};
+    expect_keys(record, "it", own_keys);
+    if (record.contains("prompt") && find_member(record, "messages") != nullptr)
+      refuse("give either 'prompt' or 'messages'.");
+  }
+  for (auto& [key, value] : record.get_ref<Json::object_t&>()) {
+    const Role& role = role_of(key, key == text_key);
+    if (key == text_key) {
+      read_text(key, value, prompt);
+    } else {
+      read_other(key, role, value, prompt);
+    }
+  }
+  record.clear();  // Far quicker than the destructor of a filled object.
+  try {
+    if (!prompt.params.is_null()) check_params(prompt.params, kind_, ParamScope::prompt);
+  } catch (const Error& error) {
+    refuse("{}{}", error.what(), reading_.is_table() ? " --keep COLUMN makes a column plain data." : "");
+  }
+  return prompt;
+}
+
+// The first record settles the column, so that a record which lacks it never has another read in its place.
+std::string PromptReader::prompt_key(const Json& record) {
+  if (reading_.prompt_column.empty()) choose_column(record);
+  const std::string& column = reading_.prompt_column;
+  if (find_member(record, column) != nullptr) return column;
+  for (const char* own : {"prompt", "messages"}) {
+    if (options_.column.empty() && find_member(record, own) != nullptr) return own;
+  }
+  if (record.contains(column)) refuse("'{}' is null. Give it text, or leave the whole prompt out.", column);
+  refuse_missing(record, column, "Put the text under that key, as in the earlier prompts.");
+}
+
+void PromptReader::choose_column(const Json& record) {
+  std::vector<std::string> candidates = keys_of(record);
+  std::erase_if(candidates, [&](const std::string& key) {
+    return other_keys_ == OtherKeys::refuse ? key != "prompt" && key != "messages" : !options_.names_prompt(key);
+  });
+  // In JSON, "prompt" is our own key, and so is never in doubt.
+  const std::string exact = options_.column.empty() && !reading_.is_table() ? "prompt" : options_.column;
+  if (std::ranges::find(candidates, exact) != candidates.end()) candidates = {exact};
+  if (candidates.empty()) {
+    refuse_missing(record, options_.column.empty() ? "prompt" : options_.column,
+                   other_keys_ == OtherKeys::refuse ? "Put the text under that key, or name another as 'column'."
+                                                    : "Name the one that holds the prompts with --column.");
+  }
+  if (candidates.size() > 1) {
+    if (reading_.is_table()) reading_.place = reading_.header_line;
+    refuse("the prompts could be in any of the columns {}. Choose one with --column, or join them with --template.",
+           list_names(candidates));
+  }
+  reading_.prompt_column = candidates.front();
+}
+
+const PromptReader::Role& PromptReader::role_of(const std::string& key, bool holds_prompt) {
+  if (const auto known = roles_.find(key); known != roles_.end()) return known->second;
+  Role& role = latest_role_ = {.name = fold_name(key)};
+  if (std::ranges::any_of(options_.keep, [&](const std::string& kept) { return fold_name(kept) == role.name; })) {
+    role.name.clear();
+  }
+  if (role.name == "id") role.use = ColumnUse::id;
+  if (role.name == "seed") role.use = ColumnUse::seed;
+  if (role.name == "params") role.use = ColumnUse::params;
+  const bool in_template = options_.prompt_template && options_.names_prompt(key);
+  if (!in_template && find_param(role.name, kind_) != nullptr) role.use = ColumnUse::param;
+  if (roles_.size() == max_columns || key.size() > 1000) return role;
+
+  roles_[key] = role;
+  const bool in_prompt = holds_prompt || (in_template && role.use == ColumnUse::meta);
+  reading_.columns.push_back({key, in_prompt ? ColumnUse::prompt : role.use});
+  const std::string doubt =
+      role.name == "messages" ? "To run it, pass --column messages." : doubt_about(role.name, kind_);
+  if (!in_prompt && !doubt.empty() && other_keys_ == OtherKeys::keep) {
+    reading_.notice(role.name, fmt::format("'{}' is only kept in meta. {}", key, doubt));
+  }
+  return role;
+}
+
+void PromptReader::read_text(const std::string& key, Json& value, NewPrompt& prompt) {
+  if (reading_.is_table()) {
+    value = text_from_cell(std::move(value));
+    const std::string_view cell = trim(value.get_ref<const std::string&>());
+    if (cell.empty()) refuse("the cell for '{}' is empty. Fill it, or remove the row.", key);
+    if (cell == "Total" || cell == "TOTAL")
+      reading_.notice("total", "this row became a prompt. If it is a sum, remove it.");
+    if (role_of(key, true).name == "messages") value = json_from_cell(value);
+  }
+  if (value.is_string() && key != "messages") {
+    prompt.text = std::move(value.get_ref<std::string&>());
+    return;
+  }
+  if (key != "messages" && (!value.is_array() || value.empty() || !value.front().is_object())) {
+    refuse("'{}' must be text, not {}.{}", shorten(key, 60), describe_json(value),
+           value.is_structured() ? " Save one record for each prompt, as pandas does with orient=\"records\"." : "");
+  }
+  if (kind_ == EngineKind::image) refuse("an image model takes no 'messages'. Give it plain prompts.");
+  prompt.text = settle_messages(value);
+  if (value.back().at("role") == "assistant") {
+    reading_.notice("assistant", "these messages end with the assistant's, so the model writes a further turn.");
+  }
+  add_once(prompt.params, "params", "messages", std::move(value));
+}
+
+void PromptReader::read_other(const std::string& key, const Role& role, Json& value, NewPrompt& prompt) const {
+  const bool is_group = role.use == ColumnUse::params || role.name == "meta";
+  if (role.use == ColumnUse::meta && !is_group) {
+    if (other_keys_ == OtherKeys::keep) add_once(prompt.meta, "meta", key, std::move(value));
+    return;
+  }
+  if (reading_.is_table()) value = value_from_cell(std::move(value), role.name);
+  if (value.is_null()) return;  // A table that was saved as JSON has null in its empty cells.
+  if (role.use == ColumnUse::param) {
+    if (kind_ == EngineKind::command) doubt_param(role.name, value, reading_);
+    add_once(prompt.params, "params", role.name, std::move(value));
+  } else if (role.name == "meta" && !value.is_object() && reading_.is_table()) {
+    add_once(prompt.meta, "meta", key, std::move(value));
+  } else if (is_group) {
+    for (const auto& member : expect_object(value, fmt::format("'{}'", key)).items()) {
+      add_once(role.name == "meta" ? prompt.meta : prompt.params, role.name, member.key(), member.value());
+    }
+  } else if (role.use == ColumnUse::id ? !prompt.id.is_null() : prompt.seed.has_value()) {
+    refuse("two columns give the {}. Rename one.", role.name);
+  } else if (role.use == ColumnUse::id) {
+    prompt.id = read_id(std::move(value));
+  } else {
+    prompt.seed = static_cast<std::uint32_t>(expect_integer(value, "'seed'", 0, UINT32_MAX));
+  }
 }
 
 }  // namespace promptherd

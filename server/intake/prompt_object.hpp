@@ -1,17 +1,61 @@
-// One prompt, from JSON.
+// One prompt, from a line of text, a JSON value or a row.
 #pragma once
 
-#include "server/campaigns/submission.hpp"
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "common/base/params.hpp"
+#include "server/intake/reading.hpp"
 
 namespace promptherd {
 
-inline constexpr std::size_t max_prompt_bytes = std::size_t{16} << 20U;
+struct NewPrompt {
+  std::string text;
+  Json id;  // Null, text or an integer.
+  std::optional<std::uint32_t> seed;
+  Json params;
+  Json meta;
+  std::string refusal;     // If set, the prompt is stored as failed with this error, and never runs.
+  std::int64_t place = 0;  // As in Reading.
+};
+
+using PromptSink = std::function<void(const NewPrompt&)>;
 
 // A request is written for this API, so an unknown key there is a slip. A file has columns of its own.
 enum class OtherKeys { refuse, keep };
 
-// Takes a string or {prompt, id, seed, params, meta}. Kept keys become parameters where the engine has such a
-// parameter, and else go to `meta`. The caller adds the place to a refusal.
-NewPrompt read_prompt(Json value, EngineKind kind, OtherKeys other_keys);
+// Reads the records of one file or list, and notes in `reading` what it makes of their columns.
+class PromptReader {
+ public:
+  PromptReader(EngineKind kind, OtherKeys other_keys, const ReadOptions& options, Reading& reading)
+      : kind_(kind), other_keys_(other_keys), options_(options), reading_(reading) {}
+
+  // Takes a string or {prompt | messages, id, seed, params, meta}. Kept keys become parameters where the engine has
+  // such a parameter, and else go to `meta`. The caller adds the place to a refusal.
+  NewPrompt read(Json record);
+
+ private:
+  struct Role {
+    ColumnUse use = ColumnUse::meta;
+    std::string name;  // Folded, unless the column is to be kept as it is.
+  };
+
+  NewPrompt read_object(Json& record);
+  std::string prompt_key(const Json& record);
+  void choose_column(const Json& record);
+  const Role& role_of(const std::string& key, bool holds_prompt);
+  void read_text(const std::string& key, Json& value, NewPrompt& prompt);
+  void read_other(const std::string& key, const Role& role, Json& value, NewPrompt& prompt) const;
+
+  EngineKind kind_;
+  OtherKeys other_keys_;
+  const ReadOptions& options_;
+  Reading& reading_;
+  std::map<std::string, Role> roles_;
+  Role latest_role_;  // Serves once there are too many keys to remember.
+};
 
 }  // namespace promptherd

@@ -6,8 +6,7 @@
 #include "common/base/text.hpp"
 #include "server/config/units.hpp"
 #include "server/intake/command_words.hpp"
-#include "server/intake/prompt_object.hpp"
-#include "server/intake/uploads.hpp"
+#include "server/intake/given_prompts.hpp"
 
 namespace promptherd {
 namespace {
@@ -81,9 +80,7 @@ void read_limits(const Json& body, CampaignSpec& spec) {
   using namespace std::chrono_literals;
   if (const Json* value = find_member(body, "chunk_size"))
     spec.chunk_size = expect_integer(*value, "chunk_size", 1, 100'000);
-  if (const Json* value = find_member(body, "seed")) {
-    spec.seed = static_cast<std::uint32_t>(expect_integer(*value, "seed", 0, UINT32_MAX));
-  }
+  spec.seed = read_seed(body);
   if (const Json* value = find_member(body, "max_attempts")) {
     spec.max_attempts = static_cast<int>(expect_integer(*value, "max_attempts", 1, 1000));
   }
@@ -96,9 +93,13 @@ void read_limits(const Json& body, CampaignSpec& spec) {
 }  // namespace
 
 const std::vector<std::string>& submission_keys() {
-  static const std::vector<std::string> keys = {
-      "name", "model",      "command", "script",       "outputs",        "inputs",       "cwd",     "params",
-      "pool", "chunk_size", "seed",    "max_attempts", "prompt_timeout", "load_timeout", "prompts", "upload"};
+  static const std::vector<std::string> keys = [] {
+    std::vector<std::string> all = {"name",   "model",        "command",        "script",      "outputs",
+                                    "inputs", "cwd",          "params",         "pool",        "chunk_size",
+                                    "seed",   "max_attempts", "prompt_timeout", "load_timeout"};
+    all.insert(all.end(), GivenPrompts::keys().begin(), GivenPrompts::keys().end());
+    return all;
+  }();
   return keys;
 }
 
@@ -110,9 +111,16 @@ CampaignSpec read_spec(const Json& body, const Config& config) {
   if (dump_json(spec.params).size() > max_params_bytes) {
     refuse("the parameters are larger than {}. Give long ones with each prompt.", format_bytes(max_params_bytes));
   }
+  if (!spec.model.empty() && spec.params.contains("messages"))
+    refuse("'messages' belong to a prompt, not to the campaign. Give them with each prompt.");
   spec.pools = read_pools(body, config);
   if (spec.pools.empty()) spec.pools = {config.choose_default_pool()};
   return spec;
+}
+
+std::uint32_t read_seed(const Json& body) {
+  const Json* value = find_member(body, "seed");
+  return value == nullptr ? 0 : static_cast<std::uint32_t>(expect_integer(*value, "seed", 0, UINT32_MAX));
 }
 
 std::vector<std::string> read_pools(const Json& body, const Config& config) {
@@ -134,40 +142,13 @@ fs::path read_cwd(const Json& body) {
   return cwd;
 }
 
-GivenPrompts::GivenPrompts(Json& body, const fs::path& uploads_folder) {
-  const std::string upload = text_in(body, "upload");
-  if (upload.empty() == (find_member(body, "prompts") == nullptr)) refuse("give either 'prompts' or 'upload'.");
-  if (!upload.empty()) {
-    file_ = find_upload(uploads_folder, upload);
-    return;
-  }
-  list_ = std::move(body["prompts"]);
-  if (!list_.is_array()) refuse("'prompts' must be a list, not {}.", describe_json(list_));
-  if (list_.empty()) refuse("'prompts' is empty. Give at least one.");
-}
-
-PromptBatch GivenPrompts::check(EngineKind kind, const std::vector<std::string>& pools, const Config& config) const {
-  PromptBatch batch{.read = [this, kind](const PromptSink& sink) { read(kind, sink); }, .workers = 0};
-  batch.read([&](const NewPrompt&) { ++batch.count; });
+std::int64_t count_workers(const std::vector<std::string>& pools, const Config& config) {
+  std::int64_t workers = 0;
   for (const std::string& name : pools) {
     const auto pool = config.pools.find(name);
-    batch.workers += pool == config.pools.end() ? 1 : pool->second.max_jobs * pool->second.workers_per_job();
+    workers += pool == config.pools.end() ? 1 : pool->second.max_jobs * pool->second.workers_per_job();
   }
-  return batch;
-}
-
-void GivenPrompts::read(EngineKind kind, const PromptSink& sink) const {
-  if (file_) {
-    read_prompt_file(*file_, kind, sink);
-    return;
-  }
-  std::size_t index = 0;
-  try {
-    for (; index < list_.size(); ++index) sink(read_prompt(list_[index], kind, OtherKeys::refuse));
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::bad_input) throw;
-    refuse("prompts[{}]: {}", index, error.what());
-  }
+  return workers;
 }
 
 }  // namespace promptherd

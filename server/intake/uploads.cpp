@@ -1,5 +1,7 @@
 #include "server/intake/uploads.hpp"
 
+#include <algorithm>
+
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 
@@ -20,8 +22,8 @@ IncomingUpload::IncomingUpload(const fs::path& folder, std::string name, std::st
       name_(name.empty() ? "the upload" : std::move(name)),
       format_(std::move(format)),
       file_(made(folder)) {
-  if (!format_.empty() && format_ != "text" && format_ != "jsonl") {
-    refuse("there is no format '{}' for prompts. {}", shorten(format_, 60), suggest(format_, {"text", "jsonl"}));
+  if (!format_.empty() && std::ranges::find(prompt_formats(), format_) == prompt_formats().end()) {
+    refuse("there is no format '{}' for prompts. {}", shorten(format_, 60), suggest(format_, prompt_formats()));
   }
 }
 

@@ -2,12 +2,10 @@
 
 import random
 import shutil
-import subprocess
-import sys
 
 from PIL import Image
 
-from harness import BIN, ROOT, read_lines, wait_until
+from harness import ROOT, read_lines, wait_until
 from parity.images import LIMIT, distance
 from parity.pipelines import make_tiny_sdxl
 
@@ -17,9 +15,7 @@ CANCELLATIONS = 8
 
 
 def start_example(herd, *arguments):
-    env = herd.env | {"PROMPTHERD_HOME": str(herd.home), "PATH": f"{BIN}:{herd.env['PATH']}"}
-    command = [sys.executable, "cats.py", *SETTINGS, *arguments]
-    return subprocess.Popen(command, cwd=herd.folder, env=env, stderr=subprocess.PIPE, text=True, **herd.become)
+    return herd.start("run", "--recipe", "cats.toml", *SETTINGS, *arguments)
 
 
 def images_of(run, folder):
@@ -31,7 +27,7 @@ def images_of(run, folder):
 
 
 def test_a_thousand_cats_come_out_the_same_while_jobs_are_cancelled(herd):
-    shutil.copy(ROOT / "examples/cats.py", herd.folder)
+    shutil.copy(ROOT / "examples/cats.toml", herd.folder)
     herd.configure(POOL)
     for file in make_tiny_sdxl(herd.folder / "sdxl").rglob("*"):
         shutil.chown(file, herd.user)

@@ -21,6 +21,19 @@ def assert_matches_transformers(folder):
         assert reply["text"] == tokenizer.apply_chat_template(chat, add_generation_prompt=True, tokenize=False)
         assert reply["ids"] == tokenizer.apply_chat_template(chat, add_generation_prompt=True)["input_ids"]
 
+    system = {"role": "system", "content": "Be brief."}
+    turns = [{"role": ["user", "assistant"][place % 2], "content": text} for place, text in enumerate(PROMPTS[-5:])]
+    cases = [
+        ({"messages": turns}, turns),
+        ({"messages": turns, "system": system["content"]}, [system, *turns]),
+        ({"messages": [system, *turns], "system": "Overruled."}, [system, *turns]),
+    ]
+    replies = engine.tokenize(folder, [{"prompt": "Not read.", "params": params} for params, _ in cases])
+    for (_, chat), reply in zip(cases, replies, strict=True):
+        assert reply.get("error") is None
+        assert reply["text"] == tokenizer.apply_chat_template(chat, add_generation_prompt=True, tokenize=False)
+        assert reply["ids"] == tokenizer.apply_chat_template(chat, add_generation_prompt=True)["input_ids"]
+
 
 def test_real_template(real_model):
     assert_matches_transformers(real_model)

@@ -6,12 +6,12 @@
 #include "common/base/error.hpp"
 #include "server/campaigns/control.hpp"
 #include "server/campaigns/losses.hpp"
-#include "server/campaigns/submission.hpp"
 #include "server/fleet/plan.hpp"
 #include "server/fleet/record_verdict.hpp"
 #include "server/store/migrate.hpp"
 #include "tests/sim/invariants.hpp"
 #include "tests/sim/sim_worker.hpp"
+#include "tests/unit/campaigns.hpp"
 
 namespace promptherd::sim {
 namespace {
@@ -61,14 +61,10 @@ class Simulation {
       constexpr std::array poisons = {fails, crashes, kills_job};
       texts.emplace_back(world_.below(25) == 0 ? poisons.at(static_cast<std::size_t>(world_.below(3))) : good);
     }
-    const PromptBatch prompts{[&](const PromptSink& sink) {
-                                for (const std::string& text : texts) sink({.text = text});
-                              },
-                              std::ssize(texts)};
-    create_campaign(
+    make_campaign(
         db_,
         {.command = "x", .pools = {pool_.name}, .chunk_size = 1 + world_.below(8), .max_attempts = 1 + world_.below(3)},
-        prompts, {}, world_.now);
+        texts, world_.now);
   }
 
   bool server_is_up() const { return world_.now >= listening_since_; }

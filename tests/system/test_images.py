@@ -2,13 +2,11 @@
 
 import json
 import shutil
-import subprocess
-import sys
 
 import pytest
 from PIL import Image
 
-from harness import ROOT, read_lines
+from harness import read_lines
 from parity import loras
 from parity.checkpoints import edit_json
 from parity.images import LIMIT, distance, draw_reference, load_reference, request
@@ -108,8 +106,3 @@ def test_a_model_a_lora_and_a_vae_are_found_by_their_hub_names(herd, sdxl):
     assert herd.get("/campaigns/c1")["params"] == {"lora": str(lora), "vae": str(vae), "steps": 1}
     (file,) = (herd.folder / "out").glob("*.png")
     assert f"Model: org/xl, Model revision: {commit}" in Image.open(file).info["parameters"]
-
-
-def test_the_example_has_a_thousand_different_cats():
-    prompts = subprocess.check_output([sys.executable, ROOT / "examples/cats.py", "--print"], text=True).splitlines()
-    assert len(set(prompts)) == len(prompts) == 1000

@@ -92,6 +92,7 @@ def test_system_and_raw_must_suit_the_chat_template(served, snapshot):
     assert "cannot use the model's chat template" in refusal()
     assert "'raw' switches it off" in refusal(raw=True, system="Be brief.")
     assert "prompts[1]: cannot use the model's chat template" in refusal({"raw": False}, raw=True)
+    assert "prompts[1]: 'messages' need" in refusal({"messages": [{"role": "user", "content": "b"}]}, raw=True)
     assert "prompts[1]: 'system' needs a chat template" in refusal({"system": "Be brief."}, raw=True)
 
     campaign = served.submit(["One, two,"], model=str(snapshot), params={"raw": True, "max_tokens": 1})

@@ -23,7 +23,7 @@ PromptFile::PromptFile(const std::string& path, std::string format)
   } else if (fs::status(path_, ignored).type() == fs::file_type::not_found) {
     fail(ErrorKind::not_found, "there is no prompt file '{}'. Check the path, or pass - to read standard input.", path);
   } else if (fs::is_directory(path_, ignored)) {
-    refuse("'{}' is a folder. Name a file with one prompt per line, or a JSONL file.", path);
+    refuse("'{}' is a folder. Name a file with one prompt per line, or a table.", path);
   } else if (const File file(path_, O_RDONLY); !fs::is_regular_file(path_, ignored)) {
     spool(file.descriptor());
   }

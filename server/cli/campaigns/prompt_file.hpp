@@ -15,6 +15,7 @@ class PromptFile {
   PromptFile(const std::string& path, std::string format);
 
   std::string content_hash() const;
+  const std::string& format() const { return format_; }
 
   // Returns the upload's id.
   std::string upload(Connection& connection) const;

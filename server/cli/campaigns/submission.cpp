@@ -3,25 +3,12 @@
 #include <algorithm>
 
 #include "common/base/error.hpp"
-#include "common/base/params.hpp"
 #include "common/base/text.hpp"
 #include "server/cli/link/model_wait.hpp"
 #include "server/cli/show/output.hpp"
 
 namespace promptherd::cli {
 namespace {
-
-Json param_value(const std::string& name, const std::string& text) {
-  Json parsed = try_parse_json(text);
-  const ParamSpec* spec = find_param(name, EngineKind::command);
-  const bool is_text =
-      spec != nullptr && (spec->type == ParamType::text || (spec->type == ParamType::texts && !parsed.is_array()));
-  if (is_text) return text;
-  // People write .5 and 1., which JSON does not allow.
-  if (spec != nullptr && text.ends_with('.')) parsed = try_parse_json(text + "0");
-  if (spec != nullptr && text.starts_with('.')) parsed = try_parse_json("0" + text);
-  return parsed.is_discarded() ? Json(text) : parsed;
-}
 
 Json number_or_text(const std::string& text) {
   const Json parsed = try_parse_json(text);
@@ -31,7 +18,7 @@ Json number_or_text(const std::string& text) {
 }  // namespace
 
 std::vector<OptionSpec> submission_options() {
-  return {
+  std::vector<OptionSpec> options = {
       {"model", "NAME", "A model on the Hugging Face Hub, or a folder"},
       {"command", "COMMAND", "Your own engine in place of a model, run by sh in this folder"},
       {"script", "COMMAND", "A batch script in place of a model, run once for each chunk"},
@@ -45,8 +32,9 @@ std::vector<OptionSpec> submission_options() {
       {"max-attempts", "N", "Tries for a prompt that fails (default: 3)"},
       {"prompt-timeout", "TIME", "The longest that a prompt may take, as in 90s (default: 30m)"},
       {"load-timeout", "TIME", "The longest that an engine may take to get ready (default: 30m)"},
-      {"input-format", "FORMAT", "text or jsonl (default: by the file's ending)"},
   };
+  std::ranges::move(reading_options(), std::back_inserter(options));
+  return options;
 }
 
 Json params_from(const std::vector<std::string>& settings) {
@@ -100,11 +88,8 @@ Json submission_from(const Arguments& arguments) {
   for (const char* option : {"chunk-size", "max-attempts", "prompt-timeout", "load-timeout"}) {
     if (arguments.has(option)) body[replace_all(option, "-", "_")] = number_or_text(arguments.value(option));
   }
+  body.update(reading_from(arguments));
   return body;
-}
-
-PromptFile prompt_file_from(const Arguments& arguments) {
-  return {arguments.operand, arguments.choice("input-format", {"text", "jsonl"})};
 }
 
 Campaign send_prompts(Connection& connection, const std::string& route, Json body, const PromptFile& prompts,

@@ -1,5 +1,6 @@
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
+#include "server/cli/campaigns/dry_run.hpp"
 #include "server/cli/campaigns/failures.hpp"
 #include "server/cli/campaigns/follow.hpp"
 #include "server/cli/campaigns/lookup.hpp"
@@ -92,6 +93,7 @@ std::string describe_shortfall(Connection& connection, const Campaign& campaign,
 }
 
 int run(const Arguments& arguments) {
+  if (arguments.has("dry-run")) return dry_run(arguments);
   const Json submission = submission_from(arguments);
   if (!arguments.has("out")) refuse("nothing says where the results go. Pass --out DIR.");
   const PromptFile prompts = prompt_file_from(arguments);
@@ -132,8 +134,9 @@ CommandSpec run_spec() {
       .operand = "FILE",
       .summary = "Run a file of prompts and collect the results in a folder",
       .details =
-          "FILE has one prompt per line, or is JSONL; - reads standard input. The same command again continues the\n"
-          "same campaign and retries what failed. Ctrl-C leaves it running. Exits 0 only if every prompt is done.",
+          "FILE is text with one prompt per line, CSV, TSV, JSON, JSONL or xlsx; - reads standard input.\n"
+          "The same command again continues the same campaign and retries what failed. Ctrl-C leaves it running.\n"
+          "Exits 0 only if every prompt is done.",
       .options = options,
       .examples = {"questions.jsonl --model ./checkpoint --pool gpu --set max_tokens=256 --out answers/",
                    "prompts.txt --command 'python3 my_engine.py' --seed 1 --out out/",

@@ -1,6 +1,9 @@
+#include <algorithm>
+
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "common/system/hash.hpp"
+#include "server/cli/campaigns/dry_run.hpp"
 #include "server/cli/campaigns/lookup.hpp"
 #include "server/cli/campaigns/submission.hpp"
 #include "server/cli/commands/commands.hpp"
@@ -11,7 +14,7 @@ namespace {
 
 Campaign append(Connection& connection, const Arguments& arguments, const PromptFile& prompts) {
   const Campaign before = campaign_to_change(connection, arguments.value("append"));
-  Campaign after = send_prompts(connection, before.route("/prompts"), Json::object(), prompts, random_hex(16));
+  Campaign after = send_prompts(connection, before.route("/prompts"), reading_from(arguments), prompts, random_hex(16));
   note("Campaign {} now has {}, and is {}.", after.title(), count_of(after.total, "prompt"), after.state);
   return after;
 }
@@ -25,8 +28,9 @@ Campaign create(Connection& connection, const Json& submission, const PromptFile
 }
 
 void refuse_campaign_options(const Arguments& arguments) {
+  const std::vector<OptionSpec> allowed = reading_options();
   for (const OptionSpec& option : submission_options()) {
-    if (option.name != "input-format" && arguments.has(option.name)) {
+    if (arguments.has(option.name) && std::ranges::find(allowed, option.name, &OptionSpec::name) == allowed.end()) {
       refuse("--{} cannot go with --append, since the campaign keeps its own. Leave it out.", option.name);
     }
   }
@@ -35,6 +39,7 @@ void refuse_campaign_options(const Arguments& arguments) {
 int submit(const Arguments& arguments) {
   const bool appending = arguments.has("append");
   if (appending) refuse_campaign_options(arguments);
+  if (arguments.has("dry-run")) return dry_run(arguments);
   const Json submission = appending ? Json() : submission_from(arguments);
   const PromptFile prompts = prompt_file_from(arguments);
   Connection connection(arguments.value("home"));
@@ -58,9 +63,10 @@ CommandSpec submit_spec() {
       .name = "submit",
       .operand = "FILE",
       .summary = "Start a campaign, print its id, and leave it running",
-      .details = "FILE has one prompt per line, or is JSONL; - reads standard input.",
+      .details = "FILE is text with one prompt per line, CSV, TSV, JSON, JSONL or xlsx; - reads standard input.",
       .options = options,
-      .examples = {"more.txt --append c3", "prompts.txt --model ./checkpoint --pool gpu --name questions"},
+      .examples = {"more.txt --append c3", "table.csv --column english --dry-run",
+                   "prompts.txt --model ./checkpoint --pool gpu --name questions"},
       .action = submit,
   };
 }

@@ -29,7 +29,7 @@ Json settings_of(const Json& submission) {
 
 Marker claim_for_run(Connection& connection, const OutFolder& folder, const Json& submission,
                      const PromptFile& prompts) {
-  const Json fingerprint = fingerprint_of(submission, prompts.content_hash());
+  const Json fingerprint = fingerprint_of(submission, prompts.content_hash(), prompts.format());
   const Descriptor lock = folder.lock();
   if (const auto earlier = folder.read_marker()) {
     if (earlier->idempotency_key.empty()) folder.refuse_to_mix("an export of campaign " + earlier->campaign);

@@ -3,6 +3,8 @@
 #include <set>
 
 #include "common/base/files.hpp"
+#include "common/base/text.hpp"
+#include "server/cli/campaigns/reading_options.hpp"
 #include "server/cli/link/api.hpp"
 
 namespace promptherd::cli {
@@ -29,8 +31,13 @@ void compare(const Json& then, const Json& now, const std::string& key, const st
 
 }  // namespace
 
-Json fingerprint_of(const Json& submission, const std::string& prompts_hash) {
-  Json fingerprint = {{"prompts", prompts_hash}};
+Json fingerprint_of(const Json& submission, const std::string& prompts_hash, const std::string& format) {
+  Json fingerprint = {{"prompts", prompts_hash}, {"input_format", format}};
+  for (const std::string& key : reading_keys()) {
+    // The order of a sweep's keys is the order of its prompts.
+    if (const Json* value = find_member(submission, key))
+      fingerprint[key] = key == "sweep" ? Json(dump_json(*value)) : *value;
+  }
   if (submission.contains("model")) fingerprint["model"] = model_identity(submission);
   for (const char* key : {"command", "script", "outputs"}) {
     if (submission.contains(key)) fingerprint[key] = submission.at(key);
@@ -46,6 +53,9 @@ std::vector<std::string> differences(const Json& then, const Json& now) {
   for (const std::string key : {"model", "command", "script", "outputs", "seed"}) {
     compare(then, now, key, "the " + key, found);
   }
+  for (const std::string& key : reading_keys()) compare(then, now, key, "--" + replace_all(key, "_", "-"), found);
+  // The folders of the first release do not record it.
+  if (then.contains("input_format")) compare(then, now, "input_format", "--input-format", found);
 
   const Json params_then = then.value("params", Json::object());
   const Json params_now = now.value("params", Json::object());

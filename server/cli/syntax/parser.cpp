@@ -100,6 +100,11 @@ Arguments parse_arguments(std::vector<std::string> words, const CommandSpec& com
   }
   if (operand == nullptr) return arguments;
   if (!operand->empty()) arguments.operand = operand->results().front();
+  // An option that takes the same kind of value, as --recipe FILE does, may stand in for the operand.
+  const auto stands_in = [&](const OptionSpec& option) {
+    return option.value == command.operand && arguments.has(option.name);
+  };
+  if (operand->empty() && std::ranges::any_of(command.options, stands_in)) return arguments;
   // An unset variable in a script must not come to mean the newest campaign.
   if (arguments.operand.empty() && !(operand->empty() && command.operand.starts_with('['))) {
     refuse("{} is missing, as in `{} {}`.", command.operand, usage, command.examples.back());

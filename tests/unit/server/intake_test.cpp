@@ -1,4 +1,3 @@
-
 #include <random>
 
 #include <fmt/format.h>
@@ -64,18 +63,12 @@ TEST(PromptFile, TheFormatCanBeNamed) {
 TEST(PromptFile, BadFilesAreRefusedWithPlaceAndCause) {
   const std::vector<std::array<std::string, 3>> cases = {
       {"a.txt", "\n \n", "a.txt is empty"},
-      {"a.txt", "a\ncaf\xE9\n", "a.txt, line 2: it is not UTF-8"},
-      {"a.txt",
-       "\xFF\xFE"
-       "a\0"s,
-       "UTF-16"},
+      {"a.txt", "caf\xC3\xA9\ncaf\xE9\n", "a.txt, line 2: it is not UTF-8"},
       {"a.txt", "a\0b"s, "zero byte"},
-      {"a.gz", "\x1F\x8B\x08", "gunzip"},
-      {"a.xlsx", "PK\x03\x04", "spreadsheet"},
-      {"a.CSV", "prompt\na\n", "is a table"},
-      {"a.json", "[\"a\"]", "JSON document"},
+      {"a.gz", "\x1F\x8B\x08\0\0\0"s, "cut short"},
+      {"a.xlsx", "PK\x03\x04", "no sound xlsx"},
       {"a.jsonl", "\"a\"\r\n\r\n{\"prompt\": \"b", "a.jsonl, line 3: it is not valid JSON"},
-      {"a.jsonl", R"({"question": "a"})", "no key 'prompt', only 'question'"},
+      {"a.jsonl", R"({"query": "a"})", "no key 'prompt', only 'query'"},
       {"a.jsonl", R"({"prompt": null})", "'prompt' is null"},
       {"a.jsonl", R"({"prompt": "a", "top_p": 2})", "from 0 to 1"},
       {"a.jsonl", R"({"prompt": "a", "params": {"dtype": "fp16"}})", "whole campaign"},

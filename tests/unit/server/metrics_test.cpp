@@ -2,7 +2,6 @@
 
 #include "common/base/text.hpp"
 #include "server/campaigns/hosts.hpp"
-#include "server/campaigns/submission.hpp"
 #include "server/campaigns/workers.hpp"
 #include "server/fleet/jobs.hpp"
 #include "server/metrics/prometheus.hpp"
@@ -10,6 +9,7 @@
 #include "server/metrics/series.hpp"
 #include "server/metrics/views.hpp"
 #include "server/store/migrate.hpp"
+#include "tests/unit/campaigns.hpp"
 #include "tests/unit/support.hpp"
 
 namespace promptherd {
@@ -28,11 +28,8 @@ class Metrics : public ::testing::Test {
   }
 
   CampaignId submit() {
-    const PromptBatch prompts{[](const PromptSink& sink) {
-                                for (const char* text : {"a", "b", "c", "d"}) sink({.text = text});
-                              },
-                              4};
-    return create_campaign(db, {.command = "x", .pools = {"p"}, .chunk_size = 2, .max_attempts = 1}, prompts, {}, now);
+    return make_campaign(db, {.command = "x", .pools = {"p"}, .chunk_size = 2, .max_attempts = 1}, {"a", "b", "c", "d"},
+                         now);
   }
 
   WorkerId start_worker(const char* host) {

@@ -1,10 +1,10 @@
 #include "server/campaigns/control.hpp"
 #include "server/campaigns/fairness.hpp"
 #include "server/campaigns/losses.hpp"
-#include "server/campaigns/submission.hpp"
 #include "server/export/results.hpp"
 #include "server/fleet/jobs.hpp"
 #include "server/store/migrate.hpp"
+#include "tests/unit/campaigns.hpp"
 #include "tests/unit/support.hpp"
 
 namespace promptherd {
@@ -18,12 +18,8 @@ class Rules : public ::testing::Test {
  protected:
   Rules() : db(folder / "db") {
     migrate(db);
-    const PromptBatch prompts{[](const PromptSink& sink) {
-                                for (const char* text : {"a", "b", "c", "d"}) sink({.text = text});
-                              },
-                              4};
-    campaign =
-        create_campaign(db, {.command = "x", .pools = {"p"}, .chunk_size = 4, .max_attempts = 2}, prompts, {}, now);
+    campaign = make_campaign(db, {.command = "x", .pools = {"p"}, .chunk_size = 4, .max_attempts = 2},
+                             {"a", "b", "c", "d"}, now);
     for (const char* token : {"1", "2"}) {
       register_worker(db, record_job(db, {.name = "p"}, {"", token}, now).id, {.protocol = wire::protocol_version},
                       now);
@@ -175,6 +171,41 @@ TEST(Pace, CountsBatchesAndLeavesOutTimeInTheQueue) {
     for (int n = 1; n < 8; ++n) pace.add_prompt(0s, 4s);
   }
   EXPECT_NEAR(pace.per_second().value_or(0), 2.0, 0.001);
+}
+
+TEST_F(Rules, ARefusedPromptIsFailedFromTheStartAndNeverRetried) {
+  Staging staging = begin_append(db, campaign, 2, 1);
+  stage_prompts(db, staging, std::vector<PromptRow>{{.text = "e", .refusal = "no such option"}, {.text = "f"}});
+  publish_append(db, staging, {});
+  cancel_campaign(db, campaign, now);
+  retry_prompts(db, campaign, 0, 6);
+  EXPECT_EQ(result(4).at("state"), "failed");
+  EXPECT_EQ(result(4).at("error"), "no such option");
+  EXPECT_EQ(load_campaign(db, campaign).counts.pending, 5);
+  take(1);
+  const wire::Lease second = take(2);
+  ASSERT_EQ(second.prompts.size(), 1U);
+  EXPECT_EQ(second.prompts[0].text, "f");
+}
+
+TEST_F(Rules, StagedPromptsAreUnseenAndCanBeRemoved) {
+  Staging staging = begin_append(db, campaign, 3, 1);
+  stage_prompts(db, staging, std::vector<PromptRow>(3, {.text = "e"}));
+  EXPECT_EQ(list_results(db, campaign, {}, 0, 100).items.size(), 4U);
+  cancel_campaign(db, campaign, now);
+  EXPECT_EQ(load_campaign(db, campaign).counts.total(), 4);
+  EXPECT_TRUE(remove_leftovers(db, campaign, 2));
+  EXPECT_FALSE(remove_leftovers(db, campaign, 2));
+  EXPECT_EQ(db.integer("SELECT count(*) FROM prompts"), 4);
+  EXPECT_EQ(db.integer("SELECT count(*) FROM chunks"), 1);
+}
+
+TEST_F(Rules, ALateResultForACampaignThatIsBeingDeletedIsIgnored) {
+  const wire::Lease lease = take(1);
+  lose_first_worker();
+  delete_campaign(db, campaign);
+  report_late(lease, 0, Outcome::done);
+  EXPECT_EQ(db.integer("SELECT count(*) FROM results"), 0);
 }
 
 }  // namespace

@@ -19,6 +19,15 @@ std::optional<std::string> read_chat_template(const fs::path& folder) {
   refuse("none of those in tokenizer_config.json is named 'default'.");
 }
 
+// A conversation's own system message wins over `system`.
+Json conversation(const std::string& prompt, const Json* messages, const Json* system) {
+  Json turns = messages != nullptr ? *messages : Json::array({{{"role", "user"}, {"content", prompt}}});
+  if (system != nullptr && turns.at(0).at("role") != "system") {
+    turns.insert(turns.begin(), Json::object({{"role", "system"}, {"content", *system}}));
+  }
+  return turns;
+}
+
 }  // namespace
 
 Prompter::Prompter(const fs::path& folder, const std::string& model_type)
@@ -26,7 +35,7 @@ Prompter::Prompter(const fs::path& folder, const std::string& model_type)
   try {
     if (const auto source = read_chat_template(folder)) {
       template_.emplace(*source);
-      if (trim(render("Hello", nullptr)).empty()) refuse("it writes nothing.");
+      if (trim(render(conversation("Hello", nullptr, nullptr))).empty()) refuse("it writes nothing.");
     }
   } catch (const Error& error) {
     template_error_ = fmt::format(
@@ -35,18 +44,18 @@ Prompter::Prompter(const fs::path& folder, const std::string& model_type)
   }
 }
 
-std::string Prompter::render(const std::string& prompt, const Json* system) const {
-  Json variables = {{"messages", Json::array()}, {"add_generation_prompt", true}, {"tools", {}}, {"documents", {}}};
+std::string Prompter::render(const Json& messages) const {
+  Json variables = {{"messages", messages}, {"add_generation_prompt", true}, {"tools", {}}, {"documents", {}}};
   for (const auto& [name, token] : tokenizer_.named_tokens()) variables[name] = token;
-  if (system != nullptr) variables["messages"].push_back({{"role", "system"}, {"content", *system}});
-  variables["messages"].push_back({{"role", "user"}, {"content", prompt}});
-  return template_ ? template_->render(variables) : prompt;
+  return template_ ? template_->render(variables) : "";
 }
 
 EncodedPrompt Prompter::encode(const std::string& prompt, const Settings& params) const {
+  const Json* messages = params.find("messages");
   if (params.flag("raw", false) || !has_chat_template()) {
-    if (!params.text("system", "").empty()) {
-      refuse("'system' needs a chat template, and {}. Put that text into the prompt instead.",
+    if (messages != nullptr || !params.text("system", "").empty()) {
+      refuse("{} a chat template, and {}. Put that text into the prompt instead.",
+             messages != nullptr ? "'messages' need" : "'system' needs",
              has_chat_template() ? "'raw' switches it off" : "this model has none");
     }
     return {prompt, tokenizer_.encode(prompt, true)};
@@ -54,7 +63,7 @@ EncodedPrompt Prompter::encode(const std::string& prompt, const Settings& params
   if (!template_error_.empty()) refuse("{}", template_error_);
   std::string text;
   try {
-    text = render(prompt, params.find("system"));
+    text = render(conversation(prompt, messages, params.find("system")));
   } catch (const Error& error) {
     refuse("the model's chat template rejects the prompt: {} {}", error.what(),
            params.find("system") ? "Try without 'system'." : "Write it in the model's format and set raw=true.");

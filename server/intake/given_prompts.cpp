@@ -1,0 +1,166 @@
+#include "server/intake/given_prompts.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/format.h>
+
+#include "common/base/error.hpp"
+#include "common/base/text.hpp"
+#include "server/intake/shuffle.hpp"
+#include "server/intake/uploads.hpp"
+
+namespace promptherd {
+namespace {
+
+std::string text_in(const Json& body, std::string_view key) {
+  const Json* value = find_member(body, key);
+  if (value == nullptr) return "";
+  std::string text =
+      key == "sheet" && value->is_number() ? dump_json(*value) : expect_string(*value, fmt::format("'{}'", key));
+  if (text.empty()) refuse("'{}' is empty. Give it a value, or leave it out.", key);
+  return text;
+}
+
+std::optional<std::int64_t> count_in(const Json& body, std::string_view key) {
+  const Json* value = find_member(body, key);
+  return value == nullptr ? std::nullopt
+                          : std::optional(expect_integer(*value, fmt::format("'{}'", key), 1, INT32_MAX));
+}
+
+char read_delimiter(const std::string& text) {
+  if (text == "tab" || text == "\\t") return '\t';
+  if (text.size() > 1 || text.find_first_of("\"\r\n") != std::string::npos)
+    refuse("'delimiter' must be one character, such as ; or the word tab, not '{}'.", shorten(text, 60));
+  return text.empty() ? '\0' : text[0];
+}
+
+ReadOptions read_options(const Json& body) {
+  ReadOptions options{.column = text_in(body, "column"),
+                      .sheet = text_in(body, "sheet"),
+                      .encoding = text_in(body, "encoding"),
+                      .delimiter = read_delimiter(text_in(body, "delimiter")),
+                      .quoting = text_in(body, "quoting"),
+                      .header_line = count_in(body, "header_line").value_or(0)};
+  if (const std::string text = text_in(body, "template"); !text.empty()) options.prompt_template.emplace(text);
+  if (const Json* keep = find_member(body, "keep")) options.keep = expect_strings(*keep, "'keep'");
+  if (options.prompt_template && !options.column.empty())
+    refuse("--column and --template exclude each other. Name the column in the template, as {{{}}}.",
+           shorten(options.column, 60));
+  if (!options.quoting.empty() && options.quoting != "csv" && options.quoting != "none")
+    refuse("'quoting' must be csv or none, not '{}'.", shorten(options.quoting, 60));
+  // iconv would take what follows a slash for leave to drop characters.
+  if (contains(options.encoding, "/")) refuse("'encoding' must be a plain name, such as cp1251.");
+  return options;
+}
+
+}  // namespace
+
+const std::vector<std::string>& GivenPrompts::keys() {
+  static const std::vector<std::string> keys = {"prompts",     "upload", "recipe",   "column",    "template",
+                                                "keep",        "sheet",  "encoding", "delimiter", "quoting",
+                                                "header_line", "sample", "repeat",   "sweep",     "limit"};
+  return keys;
+}
+
+GivenPrompts::GivenPrompts(Json& body, const fs::path& uploads_folder)
+    : options_(read_options(body)),
+      variations_(body),
+      sample_(count_in(body, "sample")),
+      limit_(count_in(body, "limit").value_or(INT64_MAX)) {
+  const auto is_given = [&](const char* key) { return find_member(body, key) != nullptr; };
+  if (std::ranges::count_if(std::array{"prompts", "upload", "recipe"}, is_given) != 1)
+    refuse("give either 'prompts' or 'upload', or else a 'recipe'.");
+  if (is_given("upload")) {
+    const PromptFile file = find_upload(uploads_folder, text_in(body, "upload"));
+    if (file.named_format() != "recipe") {
+      name_ = file.name;
+      file_ = file;
+      return;
+    }
+    take_recipe(read_recipe_file(file), file.name);
+  } else if (is_given("recipe")) {
+    take_recipe(body.at("recipe"), "the recipe");
+  } else {
+    list_ = std::move(body["prompts"]);
+    if (!list_.is_array()) refuse("'prompts' must be a list, not {}.", describe_json(list_));
+    if (list_.empty()) refuse("'prompts' is empty. Give at least one.");
+  }
+  for (const char* key : {"sheet", "encoding", "delimiter", "quoting", "header_line"}) {
+    if (is_given(key)) refuse("'{}' is for a file of prompts. Leave it out.", key);
+  }
+}
+
+void GivenPrompts::take_recipe(const Json& recipe, std::string name) {
+  if (!options_.column.empty()) refuse("a recipe has no columns. Leave out --column.");
+  name_ = std::move(name);
+  Reading reading{.name = name_};
+  with_place(reading, [&] {
+    const Recipe& taken = recipe_.emplace(Recipe::from(recipe, options_.prompt_template));
+    options_.prompt_template = taken.prompt_template;
+    if (!sample_) sample_ = taken.sample;
+  });
+}
+
+void GivenPrompts::check_count(std::int64_t available) const {
+  if (sample_ && *sample_ > available) {
+    refuse("{} gives {}, too few for a sample of {}. Lower --sample; --repeat runs each several times.", name_,
+           count_of(available, "prompt"), *sample_);
+  }
+  const std::int64_t count = std::min(limit_, capped_product(sample_.value_or(available), variations_.factor()));
+  if (count <= max_submitted_prompts) return;
+  refuse("{} would give {}{} prompts, and one submission takes {}. Pass --sample N or --limit N{}.", name_,
+         count == INT64_MAX ? "over " : "", count, max_submitted_prompts,
+         variations_.factor() > 1 ? ", or lower --repeat and --sweep" : "");
+}
+
+Reading GivenPrompts::read(EngineKind kind, std::uint32_t seed, const PromptSink& sink) const {
+  std::int64_t count = 0;
+  const PromptSink counted = [&](const NewPrompt& prompt) {
+    if (++count > max_submitted_prompts)
+      refuse("one submission takes {} prompts. Split the file, and --append the rest.", max_submitted_prompts);
+    sink(prompt);
+    if (count == limit_) throw Enough();
+  };
+  const PromptSink varied = [&](const NewPrompt& prompt) { variations_.expand(prompt, kind, counted); };
+  if (recipe_) return read_recipe(*recipe_, kind, seed, varied);
+  if (!sample_ && (variations_.factor() == 1 || limit_ <= max_submitted_prompts)) return read_all(kind, varied);
+
+  std::uint64_t available = 0;
+  read_all(kind, [&](const NewPrompt&) { ++available; });
+  check_count(static_cast<std::int64_t>(available));
+  std::uint64_t index = 0;
+  return read_all(kind, [&](const NewPrompt& prompt) {
+    if (!sample_ || std::cmp_less(shuffled(index++, available, seed), *sample_)) varied(prompt);
+  });
+}
+
+Reading GivenPrompts::read_all(EngineKind kind, const PromptSink& sink) const {
+  if (file_) return read_prompt_file(*file_, kind, sink, options_);
+  Reading reading{.name = name_, .format = "list"};
+  const bool has_columns = !options_.column.empty() || options_.prompt_template || !options_.keep.empty();
+  PromptReader reader(kind, has_columns ? OtherKeys::keep : OtherKeys::refuse, options_, reading);
+  with_place(reading, [&] {
+    for (const Json& record : list_) {
+      ++reading.place;
+      sink(reader.read(record));
+    }
+  });
+  return reading;
+}
+
+Reading GivenPrompts::read_recipe(const Recipe& recipe, EngineKind kind, std::uint32_t seed,
+                                  const PromptSink& sink) const {
+  const std::int64_t combinations = count_combinations(recipe.variables);
+  check_count(combinations);
+  Reading reading{.name = name_, .format = "recipe"};
+  PromptReader reader(kind, OtherKeys::keep, options_, reading);
+  with_place(reading, [&] {
+    for (std::int64_t index = 0; index < sample_.value_or(combinations); ++index) {
+      sink(reader.read(sample_ ? recipe.draw(index, seed) : combination_at(recipe.variables, index)));
+    }
+  });
+  return reading;
+}
+
+}  // namespace promptherd

@@ -1,0 +1,79 @@
+// What a user says about a file of prompts, and what its readers find out. docs/prompts.md is the manual.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/base/json.hpp"
+#include "server/intake/prompt_template.hpp"
+
+namespace promptherd {
+
+inline constexpr std::size_t max_prompt_bytes = std::size_t{16} << 20U;
+inline constexpr std::size_t max_record_bytes = 2 * max_prompt_bytes;  // A line, a row or a JSON value.
+inline constexpr std::size_t max_columns = 1000;
+
+// Whatever is empty is worked out from the file.
+struct ReadOptions {
+  // Whether a column of this name holds the prompt, or a part of it.
+  bool names_prompt(std::string_view name) const;
+
+  std::string column;
+  std::optional<PromptTemplate> prompt_template;
+  std::vector<std::string> keep;  // Columns that go to `meta` whatever their names.
+  std::string sheet;
+  std::string encoding;
+  char delimiter = 0;
+  std::string quoting;  // csv or none.
+  std::int64_t header_line = 0;
+};
+
+enum class ColumnUse { prompt, id, seed, param, params, meta };
+
+struct Column {
+  std::string name;
+  ColumnUse use;
+};
+
+struct Reading {
+  bool is_table() const { return format == "csv" || format == "tsv" || format == "xlsx"; }
+
+  // Keeps the first notice of each `kind`, with its place.
+  void notice(std::string_view kind, const std::string& text);
+
+  // "a.csv, line 3", or "prompts[3]". The file alone for a negative place.
+  std::string describe(std::int64_t at) const;
+
+  std::string name;
+  std::string format;  // A file's, or list, or recipe.
+  std::string encoding;
+  std::string sheet;
+  char delimiter = 0;
+  std::int64_t header_line = 0;
+  std::string prompt_column;
+  std::vector<Column> columns;
+  std::vector<std::string> notices;
+  std::vector<std::string> noticed;
+  std::int64_t place = -1;  // The line, row or index that is being read.
+};
+
+// Takes a line of text, a JSON value, or a row as an object.
+using RecordSink = std::function<void(Json&&)>;
+
+// A sink throws this to end the reading early.
+class Enough : public std::exception {};
+
+// Runs `read` until it returns or throws Enough, and puts the place before a refusal.
+void with_place(Reading& reading, const std::function<void()>& read);
+
+// "Negative Prompt " becomes "negative_prompt".
+std::string fold_name(std::string_view name);
+
+// "'a', 'b'", cut short if there are many.
+std::string list_names(const std::vector<std::string>& names);
+
+}  // namespace promptherd

@@ -1,0 +1,73 @@
+#include "server/intake/variations.hpp"
+
+#include <fmt/format.h>
+
+#include "common/base/error.hpp"
+#include "common/base/text.hpp"
+
+namespace promptherd {
+namespace {
+
+constexpr std::size_t max_swept = 20;
+
+// The user's own keys stay as they are.
+void label(NewPrompt& prompt, std::string key, const Json& value) {
+  while (prompt.meta.contains(key)) key.insert(0, "sweep_");
+  prompt.meta[key] = value;
+}
+
+NewPrompt with_values(NewPrompt prompt, const Json& values, EngineKind kind) {
+  for (const auto& member : values.items()) {
+    const std::string& name = member.key();
+    if (name == "seed" ? prompt.seed.has_value() : find_member(prompt.params, name) != nullptr) {
+      refuse("it has its own '{0}', which --sweep would replace. Remove one, or pass --keep {0}.", shorten(name, 60));
+    }
+    if (name == "seed") {
+      prompt.seed = static_cast<std::uint32_t>(expect_integer(member.value(), "the swept 'seed'", 0, UINT32_MAX));
+    } else {
+      prompt.params[name] = member.value();
+      label(prompt, name, member.value());
+    }
+  }
+  try {
+    if (!prompt.params.is_null()) check_params(prompt.params, kind, ParamScope::prompt);
+  } catch (const Error& error) {
+    refuse("in --sweep, {}", error.what());
+  }
+  return prompt;
+}
+
+}  // namespace
+
+Variations::Variations(const Json& body) {
+  if (const Json* repeat = find_member(body, "repeat")) repeat_ = expect_integer(*repeat, "'repeat'", 1, INT32_MAX);
+  if (const Json* sweep = find_member(body, "sweep")) {
+    if (expect_object(*sweep, "'sweep'").size() > max_swept)
+      refuse("'sweep' has over {} parameters. Use fewer.", max_swept);
+    for (const auto& member : sweep->items()) sweep_.emplace_back(member.key(), member.value());
+  }
+}
+
+void Variations::expand(const NewPrompt& prompt, EngineKind kind, const PromptSink& sink) const {
+  if (sweep_.empty() && repeat_ == 1) {
+    sink(prompt);
+    return;
+  }
+  const std::string id = prompt.id.is_string() ? prompt.id.get<std::string>() : dump_json(prompt.id);
+  const std::int64_t combinations = count_combinations(sweep_);
+  for (std::int64_t combination = 0; combination < combinations; ++combination) {
+    const NewPrompt swept = with_values(prompt, combination_at(sweep_, combination), kind);
+    for (std::int64_t turn = 0; turn < repeat_; ++turn) {
+      NewPrompt variation = swept;
+      if (variation.seed) *variation.seed += static_cast<std::uint32_t>(turn);
+      if (repeat_ > 1) label(variation, "repeat", turn);
+      if (!prompt.id.is_null() && factor() > 1) {
+        variation.id = fmt::format("{}#{}", id, combination * repeat_ + turn);
+        label(variation, "source_id", prompt.id);
+      }
+      sink(variation);
+    }
+  }
+}
+
+}  // namespace promptherd
