@@ -10,9 +10,12 @@
 #include "common/system/log.hpp"
 #include "common/system/process.hpp"
 #include "server/api/dashboard.hpp"
+#include "server/api/hook_routes.hpp"
 #include "server/api/routes.hpp"
 #include "server/campaigns/stepwise.hpp"
 #include "server/doors.hpp"
+#include "server/hooks/hooks.hpp"
+#include "server/hooks/notifier.hpp"
 #include "server/store/home_lock.hpp"
 #include "server/sweeper.hpp"
 #include "server/upkeep.hpp"
@@ -56,6 +59,8 @@ void run_until_stopped(api::Services& services, HomeLock& lock, const StopSignal
   using enum Lifetime::Ending;
   const auto live_jobs = [&] { return services.store.read([](Database& db) { return count_live_jobs(db); }); };
   Upkeep upkeep(services.store, services.config, services.changes);
+  const auto owes_nothing = [&] { return services.store.read([](Database& db) { return !has_hook_work(db); }); };
+  const Notifier notifier(services.store, services.home, [&] { api::catch_up_all_hooks(services); });
   auto renewed_at = Stopwatch::now();
   while (services.lifetime.ending() == none) {
     if (signals.wait()) services.lifetime.end(at_once);
@@ -66,7 +71,7 @@ void run_until_stopped(api::Services& services, HomeLock& lock, const StopSignal
       renewed_at = Stopwatch::now();
     }
     if (services.on_demand)
-      services.lifetime.end_if_unused([&] { return !api::has_work(services) && live_jobs() == 0; });
+      services.lifetime.end_if_unused([&] { return !api::has_work(services) && live_jobs() == 0 && owes_nothing(); });
   }
   // Workers of cancelled jobs hand in what they have finished.
   for (const auto start = Stopwatch::now(); services.lifetime.ending() == after_jobs && live_jobs() > 0;) {

@@ -1,6 +1,7 @@
 // Routes that show and steer campaigns.
 #include "common/base/error.hpp"
 #include "common/system/log.hpp"
+#include "server/api/hook_routes.hpp"
 #include "server/api/replies.hpp"
 #include "server/campaigns/control.hpp"
 #include "server/campaigns/stepwise.hpp"
@@ -50,6 +51,7 @@ Response show(Services& services, const Request& request) {
 Response pause(Services& services, const Request& request) {
   const CampaignId id = campaign_in(request);
   request.json({});
+  catch_up_hooks(services, id);
   services.store.write([&](Database& db) { pause_campaign(db, id); });
   services.changes.ring();
   return campaign_response(services, id);
@@ -60,6 +62,7 @@ Response resume(Services& services, const Request& request) {
   const auto config = services.config.reload();
   const std::vector<std::string> pools = read_pools(request.json({"pool"}), *config);
   for (const std::string& pool : pools) services.fleet.check_pool(config->pool(pool));
+  catch_up_hooks(services, id);
   services.store.write([&](Database& db) { resume_campaign(db, id, pools); });
   announce_work(services, id);
   return campaign_response(services, id);
@@ -76,6 +79,7 @@ Response cancel(Services& services, const Request& request) {
 Response retry(Services& services, const Request& request) {
   const CampaignId id = campaign_in(request);
   request.json({});
+  catch_up_hooks(services, id);
   retry_stepwise(services.store, id);
   announce_work(services, id);
   return campaign_response(services, id);
@@ -83,6 +87,7 @@ Response retry(Services& services, const Request& request) {
 
 Response remove(Services& services, const Request& request) {
   const CampaignId id = campaign_in(request);
+  catch_up_hooks(services, id);
   services.store.write([&](Database& db) { delete_campaign(db, id); });
   services.changes.ring();
   try_to_clear_leftovers(services.store, id);

@@ -6,9 +6,11 @@
 #include <fcntl.h>
 
 #include "common/base/error.hpp"
+#include "server/api/hook_routes.hpp"
 #include "server/campaigns/hosts.hpp"
 #include "server/fleet/waiting.hpp"
 #include "server/metrics/views.hpp"
+#include "server/hooks/hooks.hpp"
 
 namespace promptherd::api {
 
@@ -117,6 +119,7 @@ Json view_campaign(Services& services, Database& db, const Campaign& campaign) {
           {"max_attempts", spec.max_attempts},
           {"prompt_timeout", in_seconds(spec.prompt_timeout)},
           {"load_timeout", in_seconds(spec.load_timeout)},
+          {"notify", view_hooks(db, campaign.id)},
           {"created_at", format_time(campaign.created_at)},
           {"progressed_at", format_time(campaign.progressed_at)}};
 }
@@ -129,6 +132,7 @@ http::Response campaign_response(Services& services, CampaignId id, int status) 
 void announce_work(Services& services, CampaignId id) {
   services.store.write([&](Database& db) {
     for (const std::string& pool : load_campaign(db, id).spec.pools) clear_trouble(db, pool);
+    forget_block(db, id);
   });
   services.fleet.wake();
 }

@@ -1,6 +1,7 @@
 #include "server/api/routes.hpp"
 
 #include "server/api/gate.hpp"
+#include "server/api/hook_routes.hpp"
 #include "server/campaigns/campaign.hpp"
 
 namespace promptherd::api {
@@ -14,6 +15,7 @@ http::Router make_router(Services& services) {
   add_event_routes(table);
   add_page_routes(table);
   add_session_routes(table);
+  add_hook_routes(table);
   add_result_routes(table);
   add_fleet_routes(table);
   add_server_routes(table);

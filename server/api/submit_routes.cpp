@@ -1,7 +1,9 @@
 // Routes that bring prompts and models in.
 #include "common/base/error.hpp"
 #include "common/system/log.hpp"
+#include "server/api/hook_routes.hpp"
 #include "server/api/replies.hpp"
+#include "server/hooks/hooks.hpp"
 #include "server/intake/preview.hpp"
 #include "server/intake/submission_request.hpp"
 #include "server/intake/uploads.hpp"
@@ -18,6 +20,7 @@ struct Submission {
   GivenPrompts prompts;
   RequestMark mark;
   std::unique_ptr<CheckedPrompts> checked{};
+  std::optional<Hooks> hooks{};
 };
 
 RequestMark mark_of(const Request& request) {
@@ -65,8 +68,9 @@ Response with_notices(Response response, const Admitted& admitted, const std::ve
 
 Response store_campaign(Services& services, const Submission& submission, std::vector<std::string> notices) {
   const CheckedPrompts& prompts = *submission.checked;
-  const Admitted admitted = services.admissions.create(services.store, submission.spec, prompts,
-                                                       terms_of(services, submission.spec, submission.mark));
+  const Admitted admitted = services.admissions.create(
+      services.store, submission.spec, prompts, terms_of(services, submission.spec, submission.mark),
+      [&](Database& db, CampaignId id) { set_hooks(db, id, submission.hooks); });
   const std::string label = campaign_label(admitted.campaign);
   if (admitted.is_new) log::info("campaign {} has {}", label, count_of(prompts.count(), "prompt"));
   announce_work(services, admitted.campaign);
@@ -87,6 +91,7 @@ Response submit(Services& services, const Request& request) {
   const auto submission = std::make_shared<Submission>(
       Submission{read_spec(body, *config), GivenPrompts(body, services.home.uploads_folder()), mark});
   CampaignSpec& spec = submission->spec;
+  submission->hooks = read_hooks(body, spec.folder);
   for (const std::string& pool : spec.pools) services.fleet.check_pool(config->pool(pool));
 
   const auto check = [home = services.home, submission](const ModelFacts& facts) {
@@ -119,6 +124,7 @@ Response append(Services& services, const Request& request) {
   const CheckedPrompts prompts =
       check_prompts(services.home, GivenPrompts(body, services.home.uploads_folder()), spec,
                     [&] { return check_model(spec.folder, spec.model, CheckDepth::configuration); });
+  catch_up_hooks(services, id);
   const Admitted admitted = services.admissions.append(services.store, id, prompts, terms_of(services, spec, mark));
   announce_work(services, id);
   return with_notices(campaign_response(services, id), admitted, prompts.reading().notices);

@@ -18,7 +18,7 @@ file(CONFIGURE OUTPUT probe.inc CONTENT "R\"probe(@probe@)probe\"\n" @ONLY)
 promptherd_library(server_cli
   SOURCES
     program.cpp
-    campaigns/campaign.cpp campaigns/failures.cpp campaigns/follow.cpp campaigns/lookup.cpp
+    campaigns/campaign.cpp campaigns/failures.cpp campaigns/follow.cpp campaigns/hooks.cpp campaigns/lookup.cpp
     campaigns/dry_run.cpp campaigns/prompt_file.cpp campaigns/reading_options.cpp campaigns/submission.cpp
     commands/backup.cpp commands/cancel.cpp commands/delete.cpp commands/doctor.cpp commands/export.cpp
     commands/init.cpp commands/jobs.cpp commands/list.cpp commands/logs.cpp commands/pause.cpp commands/pull.cpp

@@ -4,6 +4,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
+#include "server/cli/campaigns/hooks.hpp"
 #include "server/cli/link/model_wait.hpp"
 #include "server/cli/show/output.hpp"
 
@@ -32,6 +33,9 @@ std::vector<OptionSpec> submission_options() {
       {"max-attempts", "N", "Tries for a prompt that fails (default: 3)"},
       {"prompt-timeout", "TIME", "The longest that a prompt may take, as in 90s (default: 30m)"},
       {"load-timeout", "TIME", "The longest that an engine may take to get ready (default: 30m)"},
+      {"notify-command", "COMMAND", "Run by sh in this folder when the campaign ends or blocks"},
+      {"notify-url", "URL", "A webhook to call then; @FILE reads the address from a file"},
+      {"notify-timeout", "TIME", "The longest that either may take (default: 1m)"},
   };
   std::ranges::move(reading_options(), std::back_inserter(options));
   return options;
@@ -84,6 +88,7 @@ Json submission_from(const Arguments& arguments) {
   if (arguments.has("pool")) body["pool"] = pools_from(arguments);
   if (arguments.has("set")) body["params"] = params_from(arguments.values("set"));
   if (const auto seed = arguments.integer("seed", 0, UINT32_MAX)) body["seed"] = *seed;
+  if (Json notify = notify_from(arguments); !notify.is_null()) body["notify"] = std::move(notify);
   // The server knows the ranges and the units.
   for (const char* option : {"chunk-size", "max-attempts", "prompt-timeout", "load-timeout"}) {
     if (arguments.has(option)) body[replace_all(option, "-", "_")] = number_or_text(arguments.value(option));

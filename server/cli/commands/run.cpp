@@ -24,6 +24,9 @@ Campaign take_up(Connection& connection, Campaign campaign, const Marker& marker
     }
   }
 
+  if (submission.contains("notify"))
+    post(connection, campaign.route("/hooks"), {{"notify", submission.at("notify")}, {"cwd", submission.at("cwd")}});
+
   Json move = Json::object();
   if (submission.contains("pool") && submission.at("pool") != campaign.json.at("pools")) {
     move["pool"] = submission.at("pool");

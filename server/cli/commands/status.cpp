@@ -3,6 +3,7 @@
 
 #include "common/base/text.hpp"
 #include "server/cli/campaigns/failures.hpp"
+#include "server/cli/campaigns/hooks.hpp"
 #include "server/cli/campaigns/lookup.hpp"
 #include "server/cli/commands/commands.hpp"
 #include "server/cli/show/output.hpp"
@@ -85,6 +86,7 @@ int status(const Arguments& arguments) {
     say("\nFailed:\n{}\n{} tries them again.", describe_failures(connection, campaign),
         connection.hint("retry " + campaign.id));
   }
+  say_hooks(connection, campaign);
   return 0;
 }
 

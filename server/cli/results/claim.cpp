@@ -22,6 +22,7 @@ Json settings_of(const Json& submission) {
   Json settings = submission;
   for (const char* key : {"model", "command", "script", "outputs", "params", "seed", "cwd", "pool"})
     settings.erase(key);
+  settings.erase("notify");  // It may hold a secret, and folders of results get shared.
   return settings;
 }
 

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <exception>
+#include <functional>
+#include <string>
+#include <thread>
+#include <utility>
+
+#include "common/system/bell.hpp"
+#include "common/system/log.hpp"
+
+namespace promptherd {
+
+// A thread that repeats a pass for as long as this object lives. A failure is logged once, however often it repeats,
+// after "cannot " and `purpose`.
+class Ticker {
+ public:
+  Ticker(std::string purpose, Duration pause, std::function<void()> pass)
+      : thread_([this, purpose = std::move(purpose), pause, pass = std::move(pass)] {
+          for (std::string last_failure; closing_.rings() == 0; closing_.wait(0, pause)) {
+            try {
+              pass();
+              last_failure.clear();
+            } catch (const std::exception& error) {
+              if (std::exchange(last_failure, error.what()) != error.what())
+                log::warn("cannot {}: {}", purpose, error.what());
+            }
+          }
+        }) {}
+  ~Ticker() { closing_.ring(); }
+
+ private:
+  Bell closing_;
+  std::jthread thread_;
+};
+
+}  // namespace promptherd

@@ -1,0 +1,93 @@
+#include "server/api/hook_routes.hpp"
+
+#include <functional>
+
+#include "common/base/error.hpp"
+#include "server/api/replies.hpp"
+#include "server/fleet/waiting.hpp"
+#include "server/hooks/hooks.hpp"
+#include "server/intake/submission_request.hpp"
+
+namespace promptherd::api {
+namespace {
+
+using http::Request;
+using http::Response;
+
+// Newest first.
+Json view_deliveries(Database& db, CampaignId id, bool with_output) {
+  Json deliveries = Json::array();
+  for (Rows rows = db.query("SELECT * FROM deliveries WHERE campaign_id = ?1 ORDER BY id DESC LIMIT 10", {id});
+       rows.next();) {
+    deliveries.push_back({{"event_id", rows.text("event_id")},
+                          {"event", rows.text("event")},
+                          {"hook", rows.text("kind")},
+                          {"state", rows.text("state")},
+                          {"attempts", rows.integer("attempts")},
+                          {"error", rows.json_text("error")},
+                          {"created_at", rows.json_time("created_at")},
+                          {"next_try_at", rows.text("state") == "pending" ? rows.json_time("next_try_at") : Json()}});
+    if (with_output) deliveries.back()["output"] = rows.json_text("output");
+  }
+  return deliveries;
+}
+
+Response show(Services& services, const Request& request) {
+  const CampaignId id = campaign_in(request);
+  return http::json_response(services.store.read([&](Database& db) -> Json {
+    load_campaign(db, id);
+    const Hooks hooks = load_hooks(db, id).value_or(Hooks());
+    return {{"command", text_or_json_null(hooks.command)}, {"url", text_or_json_null(hooks.url)},
+            {"cwd", text_or_json_null(hooks.folder)},      {"timeout", in_seconds(hooks.timeout)},
+            {"max_attempts", hooks.max_attempts},          {"deliveries", view_deliveries(db, id, true)}};
+  }));
+}
+
+Response replace(Services& services, const Request& request) {
+  const CampaignId id = campaign_in(request);
+  const Json body = request.json({"notify", "cwd"});
+  if (!body.contains("notify")) refuse("give 'notify': the new hooks, or null for none.");
+  const std::optional<Hooks> hooks = read_hooks(body, read_cwd(body));
+  catch_up_hooks(services, id);
+  services.store.write([&](Database& db) {
+    load_campaign(db, id);
+    set_hooks(db, id, hooks);
+  });
+  return campaign_response(services, id);
+}
+
+}  // namespace
+
+void catch_up_hooks(Services& services, CampaignId id) {
+  Json view;
+  const auto event = services.store.read([&](Database& db) -> std::optional<Event> {
+    if (!load_hooks(db, id)) return std::nullopt;
+    const Campaign campaign = load_campaign(db, id);
+    auto due = due_event(db, campaign, standing_of(db, campaign, *services.config.current(), services.fleet).state);
+    if (due) view = view_campaign(services, db, campaign);
+    return due;
+  });
+  if (event) services.store.write([&](Database& db) { note_event(db, id, *event, view, wall_clock()); });
+}
+
+void catch_up_all_hooks(Services& services) {
+  for (const CampaignId id : services.store.read([](Database& db) { return armed_campaigns(db); }))
+    catch_up_hooks(services, id);
+}
+
+Json view_hooks(Database& db, CampaignId id) {
+  const auto hooks = load_hooks(db, id);
+  if (!hooks) return {};
+  Json kinds = Json::array();
+  if (!hooks->command.empty()) kinds.push_back("command");
+  if (!hooks->url.empty()) kinds.push_back("url");
+  return {{"hooks", kinds}, {"deliveries", view_deliveries(db, id, false)}};
+}
+
+void add_hook_routes(RouteTable& table) {
+  table.add_at("GET", "/api/v1/campaigns/{id}/hooks", http::Access::owner).handle =
+      std::bind_front(show, std::ref(table.services()));
+  table.add("POST", "/campaigns/{id}/hooks", replace);
+}
+
+}  // namespace promptherd::api
