@@ -9,6 +9,7 @@
 #include "common/base/scope_exit.hpp"
 #include "common/system/log.hpp"
 #include "common/system/process.hpp"
+#include "server/api/batch_keeper.hpp"
 #include "server/api/dashboard.hpp"
 #include "server/api/hook_routes.hpp"
 #include "server/api/routes.hpp"
@@ -59,8 +60,11 @@ void run_until_stopped(api::Services& services, HomeLock& lock, const StopSignal
   using enum Lifetime::Ending;
   const auto live_jobs = [&] { return services.store.read([](Database& db) { return count_live_jobs(db); }); };
   Upkeep upkeep(services.store, services.config, services.changes);
-  const auto owes_nothing = [&] { return services.store.read([](Database& db) { return !has_hook_work(db); }); };
+  const auto owes_nothing = [&] {
+    return services.store.read([](Database& db) { return !has_hook_work(db) && !has_batch_work(db); });
+  };
   const Notifier notifier(services.store, services.home, [&] { api::catch_up_all_hooks(services); });
+  const api::BatchKeeper batch_keeper(services);
   auto renewed_at = Stopwatch::now();
   while (services.lifetime.ending() == none) {
     if (signals.wait()) services.lifetime.end(at_once);

@@ -6,6 +6,7 @@
 
 #include "common/base/error.hpp"
 #include "common/system/log.hpp"
+#include "server/batches/files.hpp"
 #include "server/intake/uploads.hpp"
 #include "server/schedulers/scheduler.hpp"
 
@@ -72,6 +73,7 @@ void Sweeper::run() {
       for (const fs::path& path : entries_of(home_.folder)) {
         if (is_abandoned_part(path)) remove_quietly(path);
       }
+      sweep_stray_batch_files(store_, batch_files_folder(home_));
       sweep_jobs();
       sweep_results();
     } catch (const std::exception& error) {

@@ -9,8 +9,8 @@
 #include "server/api/hook_routes.hpp"
 #include "server/campaigns/hosts.hpp"
 #include "server/fleet/waiting.hpp"
-#include "server/metrics/views.hpp"
 #include "server/hooks/hooks.hpp"
+#include "server/metrics/views.hpp"
 
 namespace promptherd::api {
 

@@ -2,6 +2,7 @@
 
 #include "server/api/gate.hpp"
 #include "server/api/hook_routes.hpp"
+#include "server/api/openai.hpp"
 #include "server/campaigns/campaign.hpp"
 
 namespace promptherd::api {
@@ -16,6 +17,7 @@ http::Router make_router(Services& services) {
   add_page_routes(table);
   add_session_routes(table);
   add_hook_routes(table);
+  add_openai_routes(table);
   add_result_routes(table);
   add_fleet_routes(table);
   add_server_routes(table);
@@ -25,8 +27,10 @@ http::Router make_router(Services& services) {
                     }});
   return {std::move(routes),
           [&services](http::Request& request, http::Access access) { pass_gate(services, request, access); },
-          [&services](const http::Response& response) {
-            if (response.status == 507) services.storage_alarm.raise(try_parse_json(response.body).value("detail", ""));
+          [&services](const http::Request& request, http::Response& response) {
+            reword_for_openai(request, response);
+            if (request.job != 0 && response.status == 507)
+              services.storage_alarm.raise(try_parse_json(response.body).value("detail", ""));
           }};
 }
 

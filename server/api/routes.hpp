@@ -39,6 +39,9 @@ http::Router make_router(Services& services);
 // Whether a campaign is being worked on, or waits for it.
 bool has_work(Services& services);
 
+// What POST /campaigns does.
+http::Response submit_campaign(Services& services, const http::Request& request);
+
 // Collects the routes under /api/v1.
 class RouteTable {
  public:

@@ -4,6 +4,7 @@
 #include "server/api/hook_routes.hpp"
 #include "server/api/replies.hpp"
 #include "server/hooks/hooks.hpp"
+#include "server/intake/batch_file.hpp"
 #include "server/intake/preview.hpp"
 #include "server/intake/submission_request.hpp"
 #include "server/intake/uploads.hpp"
@@ -87,6 +88,7 @@ Response submit(Services& services, const Request& request) {
     return campaign_response(services, *earlier);
   }
   Json body = request.json(submission_keys());
+  take_model_from_batch_file(body, services.home.uploads_folder());
   const auto config = services.config.reload();
   const auto submission = std::make_shared<Submission>(
       Submission{read_spec(body, *config), GivenPrompts(body, services.home.uploads_folder()), mark});
@@ -168,6 +170,8 @@ Response list_pulls(Services& services, const Request&) {
 }
 
 }  // namespace
+
+Response submit_campaign(Services& services, const Request& request) { return submit(services, request); }
 
 void add_submit_routes(RouteTable& table) {
   table.add("POST", "/campaigns", submit);

@@ -5,6 +5,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/scope_exit.hpp"
+#include "server/store/batch_files_folder.hpp"
 #include "server/store/database.hpp"
 #include "server/store/result_files.hpp"
 
@@ -45,6 +46,10 @@ BackupSize fill(const Home& home, const Home& copy) {
       keep(in(originals), in(copies));
       ++size.files;
     }
+  }
+  for (Rows rows = db.query("SELECT id FROM batch_files"); rows.next();) {
+    const fs::path file = batch_files_folder(home) / rows.text("id");
+    if (fs::exists(file)) keep(file, batch_files_folder(copy) / file.filename());  // It may just have expired.
   }
   if (fs::exists(home.config_file())) write_file(copy.config_file(), read_file(home.config_file()));
   return size;

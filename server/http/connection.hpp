@@ -99,7 +99,7 @@ class Connection {
     } catch (...) {
       response = problem_from_exception();
     }
-    if (request.job != 0) shared_.router->observe(response);
+    shared_.router->finish(request, response);
     const bool keep =
         parser.is_done() && parser.keep_alive() && parser.get().version() == 11 && request.method != "HEAD";
     co_await send(std::move(response), parser.get().version(), keep);

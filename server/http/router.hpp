@@ -24,14 +24,16 @@ struct Route {
 // Throws if the request may not use a route with that access.
 using Gate = std::function<void(Request&, Access)>;
 
+// Sees every response before it is sent, on the event loop, and may change it.
+using Finisher = std::function<void(const Request&, Response&)>;
+
 class Router {
  public:
-  // `observer` sees every response to a worker, on the event loop.
-  Router(std::vector<Route> routes, Gate gate, std::function<void(const Response&)> observer)
-      : routes_(std::move(routes)), gate_(std::move(gate)), observer_(std::move(observer)) {}
+  Router(std::vector<Route> routes, Gate gate, Finisher finisher)
+      : routes_(std::move(routes)), gate_(std::move(gate)), finisher_(std::move(finisher)) {}
 
   const std::vector<Route>& routes() const { return routes_; }
-  void observe(const Response& response) const { observer_(response); }
+  void finish(const Request& request, Response& response) const { finisher_(request, response); }
 
   // Finds the route, passes the gate and fills in the request, all before its body is read. If there is no such
   // route, returns null and sets `refusal`. Throws an Error for the other reasons to turn it away.
@@ -40,7 +42,7 @@ class Router {
  private:
   std::vector<Route> routes_;
   Gate gate_;
-  std::function<void(const Response&)> observer_;
+  Finisher finisher_;
 };
 
 }  // namespace promptherd::http

@@ -8,6 +8,7 @@ promptherd_library(server_intake
     admissions.cpp cells.cpp chat_messages.cpp checked_prompts.cpp command_words.cpp given_prompts.cpp model_check.cpp
     preview.cpp prompt_file.cpp prompt_object.cpp prompt_template.cpp pulls.cpp reading.cpp recipe.cpp scratch.cpp
     submission_request.cpp uploads.cpp variations.cpp
+    batch_file.cpp batch_line.cpp
     files/byte_stream.cpp files/delimited.cpp files/encoding.cpp files/json_records.cpp files/row_reader.cpp
     files/table.cpp files/text_stream.cpp files/workbook.cpp files/xlsx.cpp files/zipped_xml.cpp
   PUBLIC server_campaigns server_config server_models

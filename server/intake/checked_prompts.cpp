@@ -102,7 +102,15 @@ CheckedPrompts::CheckedPrompts(const GivenPrompts& given, EngineKind kind, std::
                                const fs::path& scratch_folder, const PromptSink& vet)
     : scratch_folder_(scratch_folder), rows_(scratch_folder), id_hashes_(scratch_folder) {
   reading_ = given.read(kind, seed, [&](const NewPrompt& prompt) {
-    vet(prompt);
+    try {
+      vet(prompt);
+    } catch (const Error& error) {
+      if (!prompt.fails_alone) throw;
+      NewPrompt refused = prompt;
+      refused.refusal = error.what();
+      add(refused);
+      return;
+    }
     add(prompt);
   });
   check_ids([](const auto&) {});

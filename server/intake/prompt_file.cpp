@@ -8,6 +8,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
+#include "server/intake/batch_line.hpp"
 #include "server/intake/files/delimited.hpp"
 #include "server/intake/files/encoding.hpp"
 #include "server/intake/files/json_records.hpp"
@@ -112,10 +113,12 @@ Reading read_prompt_file(const PromptFile& file, EngineKind kind, const PromptSi
   Reading reading{.name = file.name};
   PromptReader reader(kind, OtherKeys::keep, options, reading);
   bool any = false;
+  bool is_batch = false;
   with_place(reading, [&] {
     read_records(file, options, reading, [&](Json&& record) {
+      if (!any) is_batch = options.column.empty() && !options.prompt_template && is_batch_line(record);
       any = true;
-      sink(reader.read(std::move(record)));
+      sink(is_batch ? read_batch_line(record, kind, reading) : reader.read(std::move(record)));
     });
   });
   if (!any) refuse("{} is empty: it holds no prompts. Write one to a line.", file.name);

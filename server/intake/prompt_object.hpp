@@ -18,8 +18,9 @@ struct NewPrompt {
   std::optional<std::uint32_t> seed;
   Json params;
   Json meta;
-  std::string refusal;     // If set, the prompt is stored as failed with this error, and never runs.
-  std::int64_t place = 0;  // As in Reading.
+  std::string refusal;       // If set, the prompt is stored as failed with this error, and never runs.
+  std::int64_t place = 0;    // As in Reading.
+  bool fails_alone = false;  // If the model cannot take it, that becomes its refusal and not the submission's.
 };
 
 using PromptSink = std::function<void(const NewPrompt&)>;

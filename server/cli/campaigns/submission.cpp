@@ -70,13 +70,17 @@ Json submission_from(const Arguments& arguments) {
   std::vector<std::string> engines = {"model", "command", "script"};
   std::erase_if(engines, [&](const std::string& option) { return !arguments.has(option); });
   if (engines.size() > 1) refuse("--{} and --{} exclude each other. Keep one.", engines[0], engines[1]);
-  if (engines.empty()) {
+  // The lines of an OpenAI batch file name their model.
+  const bool may_be_batch =
+      arguments.operand == "-" || contains(lower_case(arguments.operand) + arguments.value("input-format"), "json");
+  if (engines.empty() && !may_be_batch) {
     refuse(
         "nothing says what answers the prompts. Pass --model NAME, --command COMMAND for your own engine, or --script "
         "COMMAND for a batch script.");
   }
   for (const auto& [name, values] : arguments.options) {
-    const bool is_sent = name == engines[0] || name == "outputs" || name == "input" || name == "name" || name == "set";
+    const bool is_sent = std::ranges::count(engines, name) > 0 || name == "outputs" || name == "input" ||
+                         name == "name" || name == "set";
     if (is_sent && !std::ranges::all_of(values, is_utf8)) refuse("the value of --{} is not UTF-8. Convert it.", name);
   }
 

@@ -1,0 +1,166 @@
+#include "server/api/openai.hpp"
+
+#include <functional>
+#include <map>
+#include <memory>
+
+#include "common/base/error.hpp"
+#include "server/api/replies.hpp"
+#include "server/batches/batch_request.hpp"
+#include "server/batches/files.hpp"
+#include "server/batches/multipart.hpp"
+#include "server/batches/output.hpp"
+
+namespace promptherd::api {
+namespace {
+
+using http::Request;
+using http::Response;
+
+constexpr std::size_t max_field_bytes = 100;
+
+// `items` has one beyond the limit if there are more.
+Response list_response(Json items, std::int64_t limit) {
+  const bool has_more = std::ssize(items) > limit;
+  if (has_more) items.erase(items.size() - 1);
+  return http::json_response({{"object", "list"},
+                              {"data", items},
+                              {"first_id", items.empty() ? Json() : items.front().at("id")},
+                              {"last_id", items.empty() ? Json() : items.back().at("id")},
+                              {"has_more", has_more}});
+}
+
+class FileForm {
+ public:
+  FileForm(Services& services, const Request& request)
+      : services_(services),
+        reader_(request.header("content-type"), [this](const auto& part) { return open(part); }),
+        file_(batch_files_folder(services.home)) {}
+
+  void write(std::string_view bytes) { reader_.write(bytes); }
+
+  Response finish() {
+    reader_.finish();
+    if (!fields_.contains("file")) refuse("'file' is missing.");
+    if (fields_["purpose"] != "batch") refuse(R"('purpose' must be "batch", since files serve nothing else here.)");
+    Duration life = std::chrono::days(30);
+    if (fields_.contains("expires_after[anchor]") || fields_.contains("expires_after[seconds]")) {
+      life = read_file_life({{"anchor", fields_["expires_after[anchor]"]},
+                             {"seconds", parse_integer(fields_["expires_after[seconds]"]).value_or(0)}},
+                            "expires_after");
+    }
+    file_.commit();
+    return http::json_response(services_.store.write([&](Database& db) {
+      const TimePoint now = wall_clock();
+      file_.record(db, fields_["file"], "batch", life, now);
+      return view_batch_file(db, file_.id(), now);
+    }));
+  }
+
+ private:
+  MultipartReader::Sink open(const MultipartReader::Part& part) {
+    const std::vector<std::string> known = {"file", "purpose", "expires_after[anchor]", "expires_after[seconds]"};
+    if (std::ranges::count(known, part.name) == 0)
+      refuse("the form has an unknown field '{}'. {}", shorten(part.name, 60), suggest(part.name, known));
+    if (fields_.contains(part.name)) refuse("'{}' is given twice. Keep one.", part.name);
+    std::string& value = fields_[part.name];
+    if (part.name != "file")
+      return [&value](std::string_view bytes) { value += bytes.substr(0, max_field_bytes - value.size()); };
+    value = shorten(part.file_name.value_or("file"), 255);
+    return [this](std::string_view bytes) { file_.write(bytes); };
+  }
+
+  Services& services_;
+  MultipartReader reader_;
+  NewBatchFile file_;
+  std::map<std::string, std::string> fields_;  // With the file's name under "file".
+};
+
+http::Receiver create_file(Services& services, const Request& request) {
+  auto form = std::make_shared<FileForm>(services, request);
+  return {[form](std::string_view bytes) { form->write(bytes); }, [form] { return form->finish(); }};
+}
+
+Response list_files(Services& services, const Request& request) {
+  const std::int64_t limit = request.integer_option("limit", 1, 10'000).value_or(10'000);
+  const bool oldest_first = choice_in(request, "order", {"asc", "desc"}) == "asc";
+  return list_response(services.store.read([&](Database& db) {
+    return list_batch_files(db, request.option("after"), request.option("purpose"), oldest_first, limit + 1,
+                            wall_clock());
+  }),
+                       limit);
+}
+
+Json file_in(Services& services, const Request& request) {
+  return services.store.read([&](Database& db) { return view_batch_file(db, request.path.at("id"), wall_clock()); });
+}
+
+Response show_file(Services& services, const Request& request) {
+  return http::json_response(file_in(services, request));
+}
+
+Response send_file(Services& services, const Request& request) {
+  const std::string id = file_in(services, request).at("id");
+  return file_response(batch_files_folder(services.home) / id, "application/octet-stream");
+}
+
+Response delete_file(Services& services, const Request& request) {
+  const std::string& id = request.path.at("id");
+  services.store.write([&](Database& db) { delete_batch_file(db, id, wall_clock()); });
+  return http::json_response({{"id", id}, {"object", "file"}, {"deleted", true}});
+}
+
+Response create(Services& services, const Request& request) {
+  const BatchRequest batch = read_batch_request(
+      request.json({"input_file_id", "endpoint", "completion_window", "metadata", "output_expires_after", "campaign"}));
+  return http::json_response(
+      services.store.write([&](Database& db) { return view_batch(db, create_batch(db, batch, wall_clock())); }));
+}
+
+Response list(Services& services, const Request& request) {
+  const std::int64_t limit = request.integer_option("limit", 1, 100).value_or(20);
+  return list_response(
+      services.store.read([&](Database& db) { return list_batches(db, request.option("after"), limit + 1); }), limit);
+}
+
+Response show(Services& services, const Request& request) {
+  return http::json_response(services.store.read([&](Database& db) { return view_batch(db, request.path.at("id")); }));
+}
+
+Response cancel(Services& services, const Request& request) {
+  request.json({});
+  return http::json_response(services.store.write([&](Database& db) {
+    cancel_batch(db, request.path.at("id"), wall_clock());
+    return view_batch(db, request.path.at("id"));
+  }));
+}
+
+}  // namespace
+
+void add_openai_routes(RouteTable& table) {
+  const auto add = [&](const std::string& method, const char* path, RouteTable::Handler handler,
+                       std::vector<std::string> options = {}) {
+    const auto access = method == "GET" ? http::Access::reader : http::Access::owner;
+    table.add_at(method, path, access, std::move(options)).handle =
+        std::bind_front(handler, std::ref(table.services()));
+  };
+  table.add_at("POST", "/v1/files", http::Access::owner).receive =
+      std::bind_front(create_file, std::ref(table.services()));
+  add("GET", "/v1/files", list_files, {"after", "limit", "order", "purpose"});
+  add("GET", "/v1/files/{id}", show_file);
+  add("GET", "/v1/files/{id}/content", send_file);
+  add("DELETE", "/v1/files/{id}", delete_file);
+  add("POST", "/v1/batches", create);
+  add("GET", "/v1/batches", list, {"after", "limit"});
+  add("GET", "/v1/batches/{id}", show);
+  add("POST", "/v1/batches/{id}/cancel", cancel);
+}
+
+void reword_for_openai(const Request& request, Response& response) {
+  if (!request.target.starts_with("/v1/") || response.content_type != "application/problem+json") return;
+  response.content_type = "application/json";
+  response.body = dump_json({{"error", openai_error(response.status, Json::parse(response.body).at("detail"))}});
+  if (response.status == 409) response.headers["X-Should-Retry"] = "false";  // Their clients take it for a busy lock.
+}
+
+}  // namespace promptherd::api

@@ -1,0 +1,76 @@
+#include "server/batches/batch_request.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "common/base/error.hpp"
+#include "common/base/text.hpp"
+#include "server/batches/files.hpp"
+#include "server/config/units.hpp"
+#include "server/intake/batch_line.hpp"
+
+namespace promptherd {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::string required_text(const Json& body, std::string_view key) {
+  const Json* value = find_member(body, key);
+  if (value == nullptr) refuse("'{}' is missing.", key);
+  return expect_string(*value, fmt::format("'{}'", key));
+}
+
+std::ptrdiff_t count_characters(const std::string& text) {
+  return std::ranges::count_if(text, [](unsigned char byte) { return (byte & 0xC0U) != 0x80U; });
+}
+
+Json read_metadata(const Json& metadata) {
+  if (expect_object(metadata, "'metadata'").size() > 16) refuse("'metadata' has more than 16 keys. Remove some.");
+  for (const auto& member : metadata.items()) {
+    const std::string what = fmt::format("'metadata.{}'", shorten(member.key(), 64));
+    if (count_characters(member.key()) > 64 || count_characters(expect_string(member.value(), what)) > 512)
+      refuse("{} is too long. A key may have 64 characters, and a value 512.", what);
+  }
+  return metadata;
+}
+
+}  // namespace
+
+BatchRequest read_batch_request(const Json& body) {
+  BatchRequest request{required_text(body, "endpoint"), required_text(body, "input_file_id"),
+                       required_text(body, "completion_window")};
+  if (std::ranges::count(batch_endpoints(), request.endpoint) == 0)
+    refuse("'endpoint' cannot be '{}'. {}", shorten(request.endpoint, 60),
+           suggest(request.endpoint, batch_endpoints()));
+  request.window = expect_duration(request.completion_window, "'completion_window'", 1s);
+  if (const Json* value = find_member(body, "metadata")) request.metadata = read_metadata(*value);
+  if (const Json* value = find_member(body, "output_expires_after"))
+    request.output_life = read_file_life(*value, "output_expires_after");
+  if (const Json* value = find_member(body, "campaign")) {
+    expect_keys(*value, "'campaign'",
+                {"name", "model", "command", "inputs", "cwd", "params", "pool", "chunk_size", "seed", "max_attempts",
+                 "prompt_timeout", "load_timeout", "notify"});
+    if (const Json* params = find_member(*value, "params")) expect_object(*params, "'campaign.params'");
+    request.options = *value;
+  }
+  return request;
+}
+
+Json submission_for(const Batch& batch, const std::string& model) {
+  Json body = batch.request.options.is_object() ? batch.request.options : Json::object();
+  if (find_member(body, "name") == nullptr) body["name"] = batch.id;
+  if (find_member(body, "command") != nullptr) return body;
+  if (find_member(body, "model") == nullptr) {
+    if (model.empty()) refuse("no line names a 'model' in its body. Give a Hub name or a folder there.");
+    body["model"] = model;
+  }
+  if (batch.request.endpoint == images_endpoint) return body;
+  // OpenAI's defaults. A chat's answer goes on for as long as the model's context allows.
+  Json params = {{"temperature", 1}, {"max_tokens", batch.request.endpoint == chat_endpoint ? 1'000'000 : 16}};
+  if (const Json* given = find_member(body, "params")) params.update(*given);
+  body["params"] = params;
+  return body;
+}
+
+}  // namespace promptherd

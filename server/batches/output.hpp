@@ -1,0 +1,19 @@
+#pragma once
+
+#include <atomic>
+#include <string>
+
+#include "server/batches/batch.hpp"
+#include "server/export/source.hpp"
+
+namespace promptherd {
+
+// The inner object of OpenAI's errors. A message that starts with a name in quotes is about that parameter.
+Json openai_error(int status, const std::string& message);
+
+// Writes the output and error files of a batch whose campaign has ended into `folder`, and ends the batch. Does
+// neither if `abandoned` is set meanwhile.
+void finalize_batch(const Batch& batch, const ExportSource& source, const fs::path& folder,
+                    const std::atomic<bool>& abandoned);
+
+}  // namespace promptherd

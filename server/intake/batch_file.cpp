@@ -1,0 +1,130 @@
+#include "server/intake/batch_file.hpp"
+
+#include <cstdint>
+#include <functional>
+#include <unordered_set>
+
+#include "common/base/error.hpp"
+#include "common/base/text.hpp"
+#include "server/intake/batch_line.hpp"
+#include "server/intake/files/encoding.hpp"
+#include "server/intake/files/json_records.hpp"
+#include "server/intake/files/text_stream.hpp"
+#include "server/intake/uploads.hpp"
+
+namespace promptherd {
+namespace {
+
+constexpr std::size_t max_errors = 100;
+
+// Beyond these, a repeated id is left for the submission to find, which it does in constant memory.
+constexpr std::size_t max_remembered_id_bytes = std::size_t{4} << 20U;
+
+// Those that are not blank, for as long as `visit` returns true.
+void for_each_line(const fs::path& path, const std::function<bool(const std::string&, std::int64_t number)>& visit) {
+  Reading reading;
+  find_encoding(path, "", reading);
+  LineReader lines(path, reading.encoding);
+  for (std::string line; lines.next(line);) {
+    if (line.starts_with(byte_order_mark)) line.erase(0, byte_order_mark.size());
+    if (!trim(line).empty() && !visit(line, lines.number())) return;
+  }
+}
+
+class Surveyor {
+ public:
+  explicit Surveyor(std::string endpoint) : endpoint_(std::move(endpoint)) {}
+
+  bool add(const std::string& text, std::int64_t number) {
+    try {
+      check(text);
+    } catch (const Error& error) {
+      note(code_, number, error.what());
+    }
+    return survey.errors.size() < max_errors;
+  }
+
+  void note(std::string_view code, const Json& line, const std::string& message) {
+    survey.errors.push_back(
+        {{"code", code}, {"line", line}, {"message", message}, {"param", parameter_named_in(message)}});
+  }
+
+  BatchSurvey survey;
+
+ private:
+  void check(const std::string& text) {
+    code_ = "invalid_json_line";
+    const Json line = parse_record(text);
+    code_ = "invalid_request";
+    check_batch_line(line);
+    code_ = "url_mismatch";
+    if (!endpoint_.empty() && line.at("url") != endpoint_)
+      refuse("'url' is {}, and the batch's endpoint is {}. Make them agree.", describe_json(line.at("url")), endpoint_);
+
+    code_ = "duplicate_custom_id";
+    const auto& id = line.at("custom_id").get_ref<const std::string&>();
+    if (ids_.contains(id)) refuse("'custom_id' {} is an earlier line's too. Make them unique.", describe_json(id));
+    if ((id_bytes_ += id.size()) < max_remembered_id_bytes) ids_.insert(id);
+
+    code_ = "mismatched_model";
+    const Json* named = find_member(line.at("body"), "model");
+    const std::string model = named == nullptr ? survey.model : expect_string(*named, "'model'");
+    if (survey.model.empty()) survey.model = model;
+    if (model != survey.model) {
+      refuse("'model' is {} here, and {} before. Make a file for each model.", describe_json(model),
+             describe_json(survey.model));
+    }
+  }
+
+  std::string endpoint_;
+  std::string_view code_;  // For the check that is under way.
+  std::unordered_set<std::string> ids_;
+  std::size_t id_bytes_ = 0;
+};
+
+bool starts_with_request(const fs::path& path) try {
+  bool found = false;
+  for_each_line(path, [&](const std::string& line, std::int64_t) {
+    found = is_batch_line(parse_record(line));
+    return false;
+  });
+  return found;
+} catch (const Error&) {
+  return false;
+}
+
+}  // namespace
+
+BatchSurvey survey_batch_file(const fs::path& path, const std::string& endpoint) {
+  Surveyor surveyor(endpoint);
+  bool is_empty = true;
+  try {
+    for_each_line(path, [&](const std::string& line, std::int64_t number) {
+      is_empty = false;
+      return surveyor.add(line, number);
+    });
+    if (is_empty) surveyor.note("empty_file", nullptr, "the file holds no requests. Write one to a line.");
+  } catch (const Error& error) {
+    surveyor.note("invalid_file_format", nullptr, error.what());
+  }
+  return surveyor.survey;
+}
+
+void take_model_from_batch_file(Json& body, const fs::path& uploads_folder) {
+  const Json* upload = find_member(body, "upload");
+  if (upload == nullptr || !upload->is_string()) return;
+  for (const char* engine : {"model", "command", "script"}) {
+    if (find_member(body, engine) != nullptr) return;
+  }
+  const PromptFile file = find_upload(uploads_folder, *upload);
+  if (!starts_with_request(file.path)) return;
+  const BatchSurvey survey = survey_batch_file(file.path, "");
+  if (!survey.errors.empty()) {
+    const Json& error = survey.errors.front();
+    refuse("{}{}: {}", file.name, error.at("line").is_null() ? "" : ", line " + dump_json(error.at("line")),
+           error.value("message", ""));
+  }
+  if (!survey.model.empty()) body["model"] = survey.model;
+}
+
+}  // namespace promptherd

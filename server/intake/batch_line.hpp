@@ -1,0 +1,31 @@
+// A line of an OpenAI batch file, as a prompt.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "server/intake/prompt_object.hpp"
+
+namespace promptherd {
+
+inline constexpr std::string_view chat_endpoint = "/v1/chat/completions";
+inline constexpr std::string_view completions_endpoint = "/v1/completions";
+inline constexpr std::string_view images_endpoint = "/v1/images/generations";
+
+const std::vector<std::string>& batch_endpoints();
+
+// Whether it is meant to be one.
+bool is_batch_line(const Json& value);
+
+// Refuses a line that is not {custom_id, method, url, body}, whatever its body asks for.
+void check_batch_line(const Json& line);
+
+// Refuses as check_batch_line does. What its body asks for and cannot have becomes the prompt's refusal. The body's
+// `model` is not looked at.
+NewPrompt read_batch_line(const Json& line, EngineKind kind, Reading& reading);
+
+// The name in quotes with which a message starts, also after "the parameter", or null.
+Json parameter_named_in(const std::string& message);
+
+}  // namespace promptherd
