@@ -1,6 +1,7 @@
 import { Compass } from "lucide-react";
 import { live } from "./api/live.ts";
 import { session } from "./api/session.ts";
+import { Boundary } from "./parts/Boundary.tsx";
 import { Empty } from "./parts/Empty.tsx";
 import { Toasts } from "./parts/Toasts.tsx";
 import { useRoute } from "./route.ts";
@@ -29,13 +30,16 @@ function View() {
 }
 
 export function App() {
+  const { path } = useRoute();
   return (
     <>
       {session.useValue() === null ? (
         <SignIn />
       ) : (
         <Shell>
-          <View />
+          <Boundary key={path}>
+            <View />
+          </Boundary>
         </Shell>
       )}
       <Toasts />

@@ -5,6 +5,7 @@ import { Badge } from "../../parts/Badge.tsx";
 import { firstLine } from "../../parts/Message.tsx";
 
 const clock = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
+const day = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium" });
 const dayAndClock = new Intl.DateTimeFormat("en-GB", {
   day: "numeric",
   month: "short",
@@ -21,9 +22,21 @@ function spanOf(job: Job, now: number) {
   };
 }
 
-/** One row for each job, with its time in the queue and on a node. There is at least one. */
-export function Timeline({ jobs }: { jobs: Job[] }) {
-  const { now } = live.useValue();
+/** Divides jobs, newest first, wherever none was alive for a while. */
+function stretchesOf(jobs: Job[], now: number): Job[][] {
+  const longestGap = 600_000;
+  const stretches: Job[][] = [];
+  let lastEnd = 0;
+  for (const job of jobs.toReversed()) {
+    const { created, end } = spanOf(job, now);
+    if (created > lastEnd + longestGap) stretches.unshift([]);
+    stretches[0]?.unshift(job);
+    lastEnd = Math.max(lastEnd, end);
+  }
+  return stretches;
+}
+
+function Stretch({ jobs, now }: { jobs: Job[]; now: number }) {
   const from = Math.min(...jobs.map((job) => spanOf(job, now).created));
   const length = Math.max(...jobs.map((job) => spanOf(job, now).end - from), 4000);
   const place = (start: number, end: number) => ({
@@ -34,9 +47,10 @@ export function Timeline({ jobs }: { jobs: Job[] }) {
   return (
     <ul className="timeline">
       <li aria-hidden="true">
+        <span className="muted small">{day.format(from)}</span>
         <div className="ticks muted small">
           {ticks.map((tick) => (
-            <span key={tick}>{(now - from > 43_200_000 ? dayAndClock : clock).format(tick)}</span>
+            <span key={tick}>{(length > 43_200_000 ? dayAndClock : clock).format(tick)}</span>
           ))}
         </div>
       </li>
@@ -63,4 +77,10 @@ export function Timeline({ jobs }: { jobs: Job[] }) {
       })}
     </ul>
   );
+}
+
+/** One row for each job, with its time in the queue and on a node. Last week's have an axis of their own. */
+export function Timeline({ jobs }: { jobs: Job[] }) {
+  const { now } = live.useValue();
+  return stretchesOf(jobs, now).map((stretch) => <Stretch key={stretch.at(-1)?.id} jobs={stretch} now={now} />);
 }

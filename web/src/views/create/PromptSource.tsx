@@ -12,9 +12,12 @@ const formats: [string, string][] = [
   ["jsonl", "JSON Lines"],
   ["csv", "CSV"],
   ["tsv", "TSV"],
+  ["json", "JSON"],
+  ["xlsx", "Excel"],
+  ["recipe", "Recipe"],
 ];
 
-const takeFile = (file: File | null) => edit({ file, format: "", column: "", sheet: "" });
+const takeFile = (file: File | null) => edit({ file, format: "", column: "", sheet: "", encoding: "" });
 
 /** A file may be dropped anywhere on the page. Returns whether one is being held over it. */
 function useDrop(): boolean {
@@ -39,7 +42,7 @@ export function PromptSource({ preview }: { preview?: Preview }) {
   const picker = useRef<HTMLInputElement>(null);
   const isOver = useDrop();
   return (
-    <Card title="Prompts" aside="Text, JSON Lines, CSV or Excel">
+    <Card title="Prompts" aside="Text, CSV, Excel, JSON or a recipe">
       <div className={isOver ? "drop over" : "drop"}>
         {file ? (
           <div className="row unbroken">
@@ -84,6 +87,8 @@ export function PromptSource({ preview }: { preview?: Preview }) {
           />
           <Field field="sheet" label="Sheet" placeholder="The first" />
           <Field field="template" label="Template" placeholder="A photo of {animal}" />
+          <Field field="encoding" label="Encoding" placeholder={preview?.reading.encoding ?? "Found out"} />
+          <Field field="sample" label="A random sample of" inputMode="numeric" placeholder="All" />
           <Field field="limit" label="Only the first" inputMode="numeric" placeholder="All" />
           <Field field="repeat" label="Runs of each" inputMode="numeric" placeholder="1" />
         </div>

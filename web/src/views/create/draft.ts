@@ -8,6 +8,8 @@ const blank = {
   column: "",
   sheet: "",
   template: "",
+  encoding: "",
+  sample: "",
   limit: "",
   repeat: "",
   engine: "model" as "model" | "command" | "script",
@@ -57,7 +59,10 @@ function filled(form: Draft, fields: TextField[], convert: (text: string) => unk
 
 /** What decides how the prompts are read. */
 export function readingOf(form: Draft) {
-  return { ...filled(form, ["column", "sheet", "template"]), ...filled(form, ["limit", "repeat", "seed"], jsonOrText) };
+  return {
+    ...filled(form, ["column", "sheet", "template", "encoding"]),
+    ...filled(form, ["sample", "limit", "repeat", "seed"], jsonOrText),
+  };
 }
 
 export function submissionOf(form: Draft, upload: string) {

@@ -103,7 +103,15 @@ export function Results({ campaign }: { campaign: Campaign }) {
           <ArrowUp /> Show what is new
         </button>
       )}
-      {open !== null && <Viewer campaign={campaign} index={open} previous={neighbour(-1)} next={neighbour(1)} />}
+      {open !== null && (
+        <Viewer
+          campaign={campaign}
+          index={open}
+          isDone={items[place]?.state === "done"}
+          previous={neighbour(-1)}
+          next={neighbour(1)}
+        />
+      )}
     </>
   );
 }

@@ -106,16 +106,18 @@ function About({ campaign, result }: { campaign: Campaign; result: ResultDetail 
 interface Props {
   campaign: Campaign;
   index: number;
+  /** Then it will not change any more. */
+  isDone: boolean;
   previous?: number;
   next?: number;
 }
 
 const show = (index?: number | null) => index !== undefined && replaceRoute(hrefWith({ open: index }));
 
-export function Viewer({ campaign, index, previous, next }: Props) {
+export function Viewer({ campaign, index, isDone, previous, next }: Props) {
   const { data, error } = useJson<ResultDetail>(`/campaigns/${campaign.id}/prompts/${index}`, {
     version: campaign.state,
-    every: campaign.counts.running > 0 && 2000,
+    every: !isDone && campaign.counts.running > 0 && 2000,
   });
   useEffect(() => {
     const move = ({ key, altKey, metaKey }: KeyboardEvent) => {
