@@ -33,8 +33,10 @@ void refund(Database& db, CampaignId campaign, const HostStanding& standing, Tim
           WHERE campaign_id = ?1 AND host = ?2 AND in_doubt GROUP BY prompt_index)
     WHERE campaign_id = ?1 AND prompt_index = doubted)sql",
          {campaign, standing.host, now});
-  db.run("UPDATE attempts SET in_doubt = 0, fault = ?3 WHERE campaign_id = ?1 AND host = ?2 AND in_doubt",
-         {campaign, standing.host, works_elsewhere || standing.gpu_failed ? "host" : "engine"});
+  db.run(
+      "UPDATE attempts INDEXED BY doubted_attempts SET in_doubt = 0, fault = ?3 "
+      "WHERE campaign_id = ?1 AND host = ?2 AND in_doubt",
+      {campaign, standing.host, works_elsewhere || standing.gpu_failed ? "host" : "engine"});
 }
 
 }  // namespace
@@ -69,8 +71,9 @@ void note_host_success(Database& db, const LeaseRecord& lease, TimePoint now) {
   const std::int64_t tolerance =
       before.is_excluded() ? std::min(2 * before.tolerance, std::int64_t{1} << 20U) : before.tolerance;
   save(db, lease.campaign, {lease.host, tolerance, now});
-  db.run("UPDATE attempts SET in_doubt = 0 WHERE campaign_id = ?1 AND host = ?2 AND in_doubt",
-         {lease.campaign, lease.host});
+  db.run(
+      "UPDATE attempts INDEXED BY doubted_attempts SET in_doubt = 0 WHERE campaign_id = ?1 AND host = ?2 AND in_doubt",
+      {lease.campaign, lease.host});
 }
 
 void review_host(Database& db, const LeaseRecord& lease, const std::string& error, TimePoint now) {
