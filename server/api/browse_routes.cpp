@@ -93,7 +93,7 @@ Response send_thumbnail(Services& services, const Request& request) {
   const auto thumbnail = services.dashboard.thumbnails.get(file->sha256, Keep::for_good, [&] {
     return make_thumbnail(services.result_files.path_of(id, file->index, file->sha256), name);
   });
-  return {200, "image/webp", *thumbnail, headers};
+  return {200, "image/jpeg", *thumbnail, headers};
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <new>
 #include <semaphore>
 #include <stdexcept>
 #include <vector>
@@ -28,14 +29,15 @@ struct Pixels {
   Pixels(std::int64_t columns, std::int64_t rows) : width(static_cast<int>(columns)), height(static_cast<int>(rows)) {
     if (std::min(columns, rows) < 1 || std::max(columns, rows) > max_side)
       refuse("it has {} x {} pixels, and the limit is {} a side", columns, rows, max_side);
-    rgba.resize(static_cast<std::size_t>(columns * rows * 4));
+    argb.resize(static_cast<std::size_t>(columns * rows));
   }
 
+  std::uint8_t* bgra() { return reinterpret_cast<std::uint8_t*>(argb.data()); }  // On a little-endian machine.
   int stride() const { return width * 4; }
 
   int width;
   int height;
-  std::vector<std::uint8_t> rgba;
+  std::vector<std::uint32_t> argb;
 };
 
 const std::uint8_t* data_of(const std::string& bytes) { return reinterpret_cast<const std::uint8_t*>(bytes.data()); }
@@ -47,10 +49,10 @@ Pixels decode_png(const std::string& bytes) {
     if (succeeded == 0) refuse("it is a damaged PNG ({})", static_cast<const char*>(image.message));
   };
   check(png_image_begin_read_from_memory(&image, bytes.data(), bytes.size()));
-  image.format = PNG_FORMAT_RGBA;
+  image.format = PNG_FORMAT_BGRA;
   image.flags |= PNG_IMAGE_FLAG_16BIT_sRGB;  // As browsers take them.
   Pixels pixels(image.width, image.height);
-  check(png_image_finish_read(&image, nullptr, pixels.rgba.data(), pixels.stride(), nullptr));
+  check(png_image_finish_read(&image, nullptr, pixels.bgra(), pixels.stride(), nullptr));
   return pixels;
 }
 
@@ -65,8 +67,8 @@ Pixels decode_jpeg(const std::string& bytes) {
   int unused = 0;
   check(tjDecompressHeader3(decoder, data_of(bytes), bytes.size(), &width, &height, &unused, &unused));
   Pixels pixels(width, height);
-  check(tjDecompress2(decoder, data_of(bytes), bytes.size(), pixels.rgba.data(), width, pixels.stride(), height,
-                      TJPF_RGBA, TJFLAG_LIMITSCANS));
+  check(tjDecompress2(decoder, data_of(bytes), bytes.size(), pixels.bgra(), width, pixels.stride(), height, TJPF_BGRA,
+                      TJFLAG_LIMITSCANS));
   return pixels;
 }
 
@@ -75,7 +77,7 @@ Pixels decode_webp(const std::string& bytes) {
   int height = 0;
   if (WebPGetInfo(data_of(bytes), bytes.size(), &width, &height) == 0) refuse("it is a damaged WebP");
   Pixels pixels(width, height);
-  if (WebPDecodeRGBAInto(data_of(bytes), bytes.size(), pixels.rgba.data(), pixels.rgba.size(), pixels.stride()) ==
+  if (WebPDecodeBGRAInto(data_of(bytes), bytes.size(), pixels.bgra(), pixels.argb.size() * 4, pixels.stride()) ==
       nullptr)
     refuse("it is a damaged or animated WebP");
   return pixels;
@@ -92,30 +94,31 @@ Pixels decode(const fs::path& file) {
   refuse("it is no PNG, JPEG or WebP");
 }
 
-std::string shrink_and_encode(const Pixels& pixels) {
+// libwebp has the scaler, but takes many times as long as libjpeg-turbo to encode.
+std::string shrink_and_encode(Pixels pixels) {
+  constexpr std::uint32_t behind_transparency = 0x808080;
+  constexpr int quality = 85;
   const int longest = std::max({pixels.width, pixels.height, thumbnail_side});
   const auto shrunk = [&](int side) { return std::max(side * thumbnail_side / longest, 1); };
-  WebPConfig config;
-  WebPPicture picture;
-  WebPMemoryWriter output;
-  if (WebPConfigPreset(&config, WEBP_PRESET_PICTURE, 80) == 0 || WebPPictureInit(&picture) == 0)
-    throw std::runtime_error("libwebp is not the version that the server was built with");
-  WebPMemoryWriterInit(&output);
+  WebPPicture picture{.use_argb = 1,
+                      .width = pixels.width,
+                      .height = pixels.height,
+                      .argb = pixels.argb.data(),
+                      .argb_stride = pixels.width};
+  tjhandle encoder = tjInitCompress();
+  unsigned char* jpeg = nullptr;
+  unsigned long size = 0;
   const ScopeExit release([&] {
     WebPPictureFree(&picture);
-    WebPMemoryWriterClear(&output);
+    tjFree(jpeg);
+    tjDestroy(encoder);
   });
-  config.method = 1;  // Quick, at the price of a tenth more bytes.
-  picture.use_argb = 1;
-  picture.width = pixels.width;
-  picture.height = pixels.height;
-  picture.writer = WebPMemoryWrite;
-  picture.custom_ptr = &output;
-  if (WebPPictureImportRGBA(&picture, pixels.rgba.data(), pixels.stride()) == 0 ||
-      WebPPictureRescale(&picture, shrunk(pixels.width), shrunk(pixels.height)) == 0 ||
-      WebPEncode(&config, &picture) == 0)
-    throw std::runtime_error("libwebp ran out of memory");
-  return {reinterpret_cast<const char*>(output.mem), output.size};
+  if (WebPPictureRescale(&picture, shrunk(pixels.width), shrunk(pixels.height)) == 0) throw std::bad_alloc();
+  WebPBlendAlpha(&picture, behind_transparency);
+  if (tjCompress2(encoder, reinterpret_cast<const unsigned char*>(picture.argb), picture.width, picture.argb_stride * 4,
+                  picture.height, TJPF_BGRA, &jpeg, &size, TJSAMP_420, quality, 0) != 0)
+    throw std::runtime_error(tjGetErrorStr2(encoder));
+  return {reinterpret_cast<const char*>(jpeg), size};
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { Herd, landscapes, launch, until } from "../browser/herd.ts";
-import { measureCrowd } from "./dashboard_crowd.ts";
+import { cpuSeconds, measureCrowd } from "./dashboard_crowd.ts";
 
 const count = 1_000_000;
 const skipped = 700_000;
@@ -62,10 +62,14 @@ try {
   /** From the start of a full page load until all of `selectors` are there. */
   const timeView = async (name: string, hash: string, ...selectors: string[]) => {
     await page.goto("about:blank");
+    const before = cpuSeconds(herd.record.pid);
     await page.goto(`${herd.record.url}/${hash}`, { waitUntil: "commit" });
     const isThere = (all: string[]) => all.every((one) => document.querySelector(one)) && performance.now();
     const time = await (await page.waitForFunction(isThere, selectors)).jsonValue();
-    console.log(`${name.padEnd(46)} ${Number(time).toFixed(0).padStart(5)} ms`);
+    const cpu = 1000 * (cpuSeconds(herd.record.pid) - before);
+    console.log(
+      `${name.padEnd(46)} ${Number(time).toFixed(0).padStart(5)} ms; the server used ${cpu.toFixed(0)} ms of CPU`,
+    );
   };
 
   const timeScrolling = async (name: string) => {

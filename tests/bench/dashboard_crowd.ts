@@ -61,7 +61,7 @@ async function imitate(herd: Herd, campaign: string, { requests, tiles }: Habit,
   options.agent.destroy();
 }
 
-function cpuSeconds(pid: number): number {
+export function cpuSeconds(pid: number): number {
   const fields = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ")[1]?.split(" ") ?? [];
   return (Number(fields[11]) + Number(fields[12])) / 100;
 }

@@ -36,7 +36,7 @@ export function useResults(campaign: Campaign, isHeld: boolean) {
   const state = promptStates.find((name) => name === selection);
   const from = selection === "newest" ? null : query.get("from");
   const path = `/campaigns/${campaign.id}/prompts`;
-  const filter = { text, state, cursor: from, order: selection === "newest" ? "newest" : null, limit: 100 };
+  const filter = { text, state, cursor: from, order: selection === "newest" ? "newest" : null, limit: 50 };
   const { queryKey, pages, items } = usePages<Result>(path, filter);
 
   const current = {
