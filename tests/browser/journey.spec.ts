@@ -74,6 +74,7 @@ test("a campaign goes from pasted prompts to an export, through a failure and a 
     await expect(page.getByText("Nothing needs you")).toBeVisible();
     await openView(page, "Campaigns");
     await expect(page.locator(".campaign-row")).toContainText("100%");
+    await expect.poll(() => imageWidths(page, ".latest")).toEqual(Array(5).fill(384));
     await expectAccessible(page);
   });
 

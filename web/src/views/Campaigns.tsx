@@ -13,6 +13,7 @@ import { Facts, Stats } from "../parts/Facts.tsx";
 import { firstLine, Sentence } from "../parts/Message.tsx";
 import { SearchBox } from "../parts/SearchBox.tsx";
 import { hrefWith, replaceRoute, useRoute, useTitle } from "../route.ts";
+import { LatestImages } from "./LatestImages.tsx";
 
 const states = ["active", "blocked", "paused", "done", "failed", "cancelled"];
 
@@ -49,7 +50,7 @@ function Totals({ campaigns }: { campaigns: Campaign[] }) {
   return <Stats stats={stats} />;
 }
 
-function Row({ campaign, now }: { campaign: Campaign; now: number }) {
+function Row({ campaign, now, hasStrip }: { campaign: Campaign; now: number; hasStrip: boolean }) {
   const { id, counts, state } = campaign;
   const waiting = whyWaiting(campaign);
   return (
@@ -87,6 +88,7 @@ function Row({ campaign, now }: { campaign: Campaign; now: number }) {
           <Sentence text={firstLine(waiting)} />
         </p>
       )}
+      {hasStrip && <LatestImages campaign={campaign} />}
     </li>
   );
 }
@@ -153,8 +155,8 @@ export function Campaigns() {
         <Empty icon={SearchX} title="No campaign matches" />
       ) : (
         <ul className="card list">
-          {shown.map((campaign) => (
-            <Row key={campaign.id} campaign={campaign} now={now} />
+          {shown.map((campaign, place) => (
+            <Row key={campaign.id} campaign={campaign} now={now} hasStrip={place < 4 && campaign.counts.done > 0} />
           ))}
         </ul>
       )}

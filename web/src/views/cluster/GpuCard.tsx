@@ -28,7 +28,8 @@ function GaugeChart({ gpu, history, chart }: { gpu: Gpu; history?: GpuSeries; ch
         <h3>{title}</h3>
         {summary?.mean != null && (
           <span className="muted small">
-            {format(summary.min)} to {format(summary.max)}, mean <b>{format(summary.mean)}</b>
+            {summary.min === summary.max ? "Steady at" : `${format(summary.min)} to ${format(summary.max)}, mean`}{" "}
+            <b>{format(summary.mean)}</b>
           </span>
         )}
       </div>

@@ -4,7 +4,7 @@ import { post, request } from "../../api/client.ts";
 import { randomKey } from "../../api/session.ts";
 import type { Preview } from "../../api/types.ts";
 import { withQuery } from "../../route.ts";
-import { useSettled } from "../../useSettled.ts";
+import { useSettled } from "../../timing.ts";
 import { draft, readingOf } from "./draft.ts";
 
 /** Uploads the draft's prompts once typing has paused, and asks how the server reads them. */

@@ -3,11 +3,11 @@ import { useEffect, useState } from "react";
 import { progressOf } from "../../api/campaigns.ts";
 import { get, queries } from "../../api/client.ts";
 import { link } from "../../api/live.ts";
-import { imageQuery, usePages } from "../../api/queries.ts";
+import { usePages } from "../../api/queries.ts";
 import { type Campaign, type Page, promptStates, type Result } from "../../api/types.ts";
 import { useRoute, withQuery } from "../../route.ts";
-import { useSettled } from "../../useSettled.ts";
-import { filePath, isImage } from "./Picture.tsx";
+import { pause, useSettled } from "../../timing.ts";
+import { fetchThumbnails } from "./Picture.tsx";
 
 export const selections = ["newest", "all", ...promptStates] as const;
 
@@ -16,16 +16,6 @@ const mostToScan = 20_000;
 
 // Results may come by the hundred in a second, and people need a moment to look.
 const restMilliseconds = 2500;
-
-const pause = (milliseconds: number) => new Promise((resolve) => setTimeout(resolve, milliseconds));
-
-/** So that new tiles appear with their pictures, and not as a flash of empty frames. */
-function fetchThumbnails(campaign: string, results: Result[]): Promise<unknown> {
-  const shown = results.slice(0, document.querySelectorAll(".tile").length);
-  const names = shown.flatMap((result) => result.files.find(isImage) ?? []);
-  const fetches = names.map((name) => queries.prefetchQuery(imageQuery(filePath(campaign, name, "thumbnails"))));
-  return Promise.race([Promise.all(fetches), pause(2000)]);
-}
 
 /** The prompts that the address asks for. Unless `isHeld`, the list follows the campaign. */
 export function useResults(campaign: Campaign, isHeld: boolean) {
@@ -51,7 +41,7 @@ export function useResults(campaign: Campaign, isHeld: boolean) {
   const fetchNews = useMutation({
     async mutationFn() {
       const page = await get<Page<Result>>(current.address);
-      await fetchThumbnails(campaign.id, page.items);
+      await fetchThumbnails(campaign.id, page.items.slice(0, document.querySelectorAll(".tile").length));
       setNews({ listed: current, page });
     },
     onSettled: () => pause(restMilliseconds),

@@ -9,3 +9,5 @@ export function useSettled<T>(value: T, delay: number): T {
   }, [value, delay]);
   return settled;
 }
+
+export const pause = (milliseconds: number) => new Promise((resolve) => setTimeout(resolve, milliseconds));

@@ -1,0 +1,27 @@
+import { useEffect, useState } from "react";
+import { useJson } from "../api/queries.ts";
+import type { Campaign, Page, Result } from "../api/types.ts";
+import { fetchThumbnails, filePath, isImage, Picture } from "./results/Picture.tsx";
+
+/** A strip of the campaign's newest pictures, if it makes any. */
+export function LatestImages({ campaign: { id, state } }: { campaign: Campaign }) {
+  const { data } = useJson<Page<Result>>(`/campaigns/${id}/prompts?order=newest&limit=12`, {
+    version: state,
+    every: state === "active" && 5000,
+  });
+  const [shown, setShown] = useState<Result[]>([]);
+  useEffect(() => {
+    if (data) fetchThumbnails(id, data.items).then(() => setShown(data.items));
+  }, [id, data]);
+  const names = shown.flatMap((result) => result.files.find(isImage) ?? []);
+  if (names.length === 0) return null;
+  return (
+    <div className="latest">
+      {names.map((name) => (
+        <span key={name}>
+          <Picture path={filePath(id, name, "thumbnails")} alt="" />
+        </span>
+      ))}
+    </div>
+  );
+}
