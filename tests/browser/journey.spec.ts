@@ -36,7 +36,8 @@ test("a campaign goes from pasted prompts to an export, through a failure and a 
     await button("Own engine").click();
     await page.getByLabel("Command").fill(landscapes);
     await button("any parameter").click();
-    await page.keyboard.type("size\t400");
+    await page.keyboard.type("size");
+    await page.getByLabel("Value of size").fill("400");
     await page.getByLabel("Name", { exact: true }).fill("Views");
     await expectAccessible(page);
     await button("Run 5 prompts").click();

@@ -103,10 +103,12 @@ test("a dropped table is shown as it was read, and a mistake is named without lo
   await page.getByRole("button", { name: "Own engine" }).click();
   await page.getByLabel("Command").fill(puppet);
   await page.getByLabel("Add steps").click();
-  await page.keyboard.type("many\n");
-  await expect(page.getByRole("alert")).toContainText("steps");
+  await page.keyboard.type("4");
+  await page.getByLabel("Folder in which it runs").fill("not/absolute");
+  await page.keyboard.press("Enter");
+  await expect(page.getByRole("alert")).toContainText("absolute");
   forgiveFailedRequests(errors);
-  await page.getByLabel("Value of steps").fill("4");
+  await page.getByLabel("Folder in which it runs").fill(herd.folder);
   await page.keyboard.press("Enter");
   await expect(page.locator("tbody td:nth-child(3)", { hasText: "A DOG" })).toBeVisible();
   expect((await herd.api("/campaigns")).items).toMatchObject([{ params: { steps: 4 }, counts: { total: 2 } }]);

@@ -42,7 +42,16 @@ function optionsFor(box: HTMLElement, states: string[], format: Props["format"])
     padding: [em / 2, 2 * em, 0, 0],
     legend: { show: false },
     cursor: { y: false, drag: { x: false } },
-    scales: { y: { range: (_, __, max) => [0, max * 1.1 || 1] } },
+    scales: {
+      // Left to itself, uPlot spreads a lone point over years.
+      x: {
+        range: ({ data: [times] }) => [
+          Math.min(times[0] ?? 0, (times[times.length - 1] ?? 0) - 3),
+          times[times.length - 1] ?? 0,
+        ],
+      },
+      y: { range: (_, __, max) => [0, max * 1.1 || 1] },
+    },
     axes: [
       {
         ...axis,
