@@ -138,22 +138,17 @@ Response cancel(Services& services, const Request& request) {
 }  // namespace
 
 void add_openai_routes(RouteTable& table) {
-  const auto add = [&](const std::string& method, const char* path, RouteTable::Handler handler,
-                       std::vector<std::string> options = {}) {
-    const auto access = method == "GET" ? http::Access::reader : http::Access::owner;
-    table.add_at(method, path, access, std::move(options)).handle =
-        std::bind_front(handler, std::ref(table.services()));
-  };
-  table.add_at("POST", "/v1/files", http::Access::owner).receive =
-      std::bind_front(create_file, std::ref(table.services()));
-  add("GET", "/v1/files", list_files, {"after", "limit", "order", "purpose"});
-  add("GET", "/v1/files/{id}", show_file);
-  add("GET", "/v1/files/{id}/content", send_file);
-  add("DELETE", "/v1/files/{id}", delete_file);
-  add("POST", "/v1/batches", create);
-  add("GET", "/v1/batches", list, {"after", "limit"});
-  add("GET", "/v1/batches/{id}", show);
-  add("POST", "/v1/batches/{id}/cancel", cancel);
+  using http::Access;
+  const auto bound = [&](auto handler) { return std::bind_front(handler, std::ref(table.services())); };
+  table.add_at("POST", "/v1/files", Access::owner).receive = bound(create_file);
+  table.add_at("GET", "/v1/files", Access::reader, {"after", "limit", "order", "purpose"}).handle = bound(list_files);
+  table.add_at("GET", "/v1/files/{id}", Access::reader).handle = bound(show_file);
+  table.add_at("GET", "/v1/files/{id}/content", Access::reader).handle = bound(send_file);
+  table.add_at("DELETE", "/v1/files/{id}", Access::owner).handle = bound(delete_file);
+  table.add_at("POST", "/v1/batches", Access::owner).handle = bound(create);
+  table.add_at("GET", "/v1/batches", Access::reader, {"after", "limit"}).handle = bound(list);
+  table.add_at("GET", "/v1/batches/{id}", Access::reader).handle = bound(show);
+  table.add_at("POST", "/v1/batches/{id}/cancel", Access::owner).handle = bound(cancel);
 }
 
 void reword_for_openai(const Request& request, Response& response) {

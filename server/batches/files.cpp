@@ -1,5 +1,6 @@
 #include "server/batches/files.hpp"
 
+#include <utility>
 #include <vector>
 
 #include <fmt/format.h>
@@ -46,7 +47,7 @@ Duration read_file_life(const Json& value, std::string_view what) {
       expect_integer(value.value("seconds", Json()), fmt::format("'{}.seconds'", what), 1, 2'592'000));
 }
 
-NewBatchFile::NewBatchFile(const fs::path& folder) : folder_(folder), file_(with_folder_made(folder_)) {}
+NewBatchFile::NewBatchFile(fs::path folder) : folder_(std::move(folder)), file_(with_folder_made(folder_)) {}
 
 void NewBatchFile::write(std::string_view bytes) {
   file_.write(bytes);

@@ -23,7 +23,7 @@ Duration read_file_life(const Json& value, std::string_view what);
 // A file on its way into `folder`.
 class NewBatchFile {
  public:
-  explicit NewBatchFile(const fs::path& folder);
+  explicit NewBatchFile(fs::path folder);
 
   void write(std::string_view bytes);
   const std::string& id() const { return id_; }

@@ -33,7 +33,10 @@ class Packer {
     while (!ended_ && packed_.size() < piece_bytes) {
       if (const std::string piece = content_ ? content_() : ""; !piece.empty()) {
         check(archive_write_data(archive_.get(), piece.data(), piece.size()));
-      } else if (!waiting_.empty() || !(waiting_ = members_()).empty()) {
+        continue;
+      }
+      if (waiting_.empty()) waiting_ = members_();
+      if (!waiting_.empty()) {
         begin(std::move(waiting_.front()));
         waiting_.pop_front();
       } else {
@@ -98,7 +101,8 @@ Member file_member(std::string name, const ExportSource& source, const StoredFil
   return {std::move(name), file.size,
           [path = source.files.path_of(source.campaign, file.index, file.sha256), size = file.size,
            opened = std::shared_ptr<File>()]() mutable {
-            if (!opened && (opened = std::make_shared<File>(path, O_RDONLY))->size() != size)
+            if (!opened) opened = std::make_shared<File>(path, O_RDONLY);
+            if (opened->size() != size)
               fail(ErrorKind::storage, "{} was changed after it was stored. Restore it.", path.string());
             return opened->read();
           }};

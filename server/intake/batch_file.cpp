@@ -64,7 +64,8 @@ class Surveyor {
     code_ = "duplicate_custom_id";
     const auto& id = line.at("custom_id").get_ref<const std::string&>();
     if (ids_.contains(id)) refuse("'custom_id' {} is an earlier line's too. Make them unique.", describe_json(id));
-    if ((id_bytes_ += id.size()) < max_remembered_id_bytes) ids_.insert(id);
+    id_bytes_ += id.size();
+    if (id_bytes_ < max_remembered_id_bytes) ids_.insert(id);
 
     code_ = "mismatched_model";
     const Json* named = find_member(line.at("body"), "model");

@@ -53,6 +53,11 @@ Json read_messages(const Json& messages) {
   return plain;
 }
 
+std::string read_one_text(const Json& prompt) {
+  if (prompt.is_array() && prompt.size() > 1) refuse("'prompt' is a list. Give each text a line of its own.");
+  return expect_string(prompt.is_array() && !prompt.empty() ? prompt.front() : prompt, "'prompt'");
+}
+
 void read_size(const Json& size, Json& params) {
   if (size == "auto") return;
   const std::vector<std::string> sides = split(expect_string(size, "'size'"), 'x');
@@ -81,8 +86,7 @@ Json translate(const Json& body, const std::string& url) {
   if (url == chat_endpoint) {
     prompt[input] = read_messages(*given);
   } else {
-    if (given->is_array() && given->size() > 1) refuse("'prompt' is a list. Give each text a line of its own.");
-    prompt[input] = expect_string(given->is_array() && !given->empty() ? given->front() : *given, "'prompt'");
+    prompt[input] = read_one_text(*given);
     if (url == completions_endpoint) prompt["params"]["raw"] = true;
   }
 
