@@ -39,7 +39,10 @@ def test_every_route_refuses_no_token_a_wrong_token_and_a_token_of_the_wrong_kin
 def test_the_routes_that_need_no_token_are_these(served):
     sources = "".join(path.read_text() for path in (ROOT / "server/api").glob("*.cpp"))
     found = re.findall(r'table\.add_at\(\s*"(\w+)",\s*"([^"]+)",\s*(?:http::)?Access::(\w+)', sources)
-    assert len(found) == sources.count("table.add_at(")
+    assert len(found) == sources.count("table.add_at(") - 1  # The other is the helper that adds OpenAI's routes.
+    openai = re.findall(r'\badd\("(\w+)", "(/v1/[^"]+)"', sources)
+    assert len(openai) > 5
+    found += [(method, path, "a person") for method, path in openai]
     assert {path for _, path, access in found if access == "open"} == {
         "/",
         "/assets/{name}",
