@@ -173,11 +173,18 @@ class Herd:
             items += page["items"]
         return items
 
-    def metrics(self):
+    def _get_as_reader(self, path):
         headers = {"Authorization": "Bearer " + self.post("/server/tokens")["read_only_token"]}
-        response = self.session.get(self.record["url"] + "/metrics", headers=headers, timeout=600)
+        response = self.session.get(self.record["url"] + path, headers=headers, timeout=600)
         assert response.ok, response.text
-        return response.text
+        return response
+
+    def metrics(self):
+        return self._get_as_reader("/metrics").text
+
+    def openapi(self):
+        """The server sends it only if it describes just the routes of the table, with their query parameters."""
+        return self._get_as_reader("/openapi.json").json()
 
     def submit(self, prompts, **body):
         """Returns the campaign's path. The engine is the puppet unless another is named."""

@@ -6,3 +6,6 @@ promptherd_library(server_api
 
 target_sources(server_api PRIVATE browse_routes.cpp dashboard.cpp event_routes.cpp page_routes.cpp session_routes.cpp)
 target_link_libraries(server_api PUBLIC server_dashboard)
+
+add_subdirectory(openapi)
+target_link_libraries(server_api PRIVATE server_openapi)

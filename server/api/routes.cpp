@@ -1,8 +1,10 @@
 #include "server/api/routes.hpp"
 
+#include "server/api/dashboard.hpp"
 #include "server/api/gate.hpp"
 #include "server/api/hook_routes.hpp"
 #include "server/api/openai.hpp"
+#include "server/api/openapi/document.hpp"
 #include "server/campaigns/campaign.hpp"
 
 namespace promptherd::api {
@@ -21,6 +23,9 @@ http::Router make_router(Services& services) {
   add_result_routes(table);
   add_fleet_routes(table);
   add_server_routes(table);
+  table.add_at("GET", "/openapi.json", http::Access::reader).handle = [&services](const http::Request&) {
+    return http::json_response(openapi_document(services.dashboard.router->routes()));
+  };
   std::vector<http::Route> routes = table.take();
   routes.push_back({.method = "GET", .pattern = "/healthz", .access = http::Access::open, .handle = [](const auto&) {
                       return http::json_response({{"status", "ok"}});

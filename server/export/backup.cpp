@@ -5,6 +5,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/scope_exit.hpp"
+#include "common/base/text.hpp"
 #include "server/store/batch_files_folder.hpp"
 #include "server/store/database.hpp"
 #include "server/store/result_files.hpp"
@@ -59,12 +60,17 @@ BackupSize fill(const Home& home, const Home& copy) {
 
 BackupSize make_backup(const Home& home, const fs::path& folder) {
   std::error_code error;
+  if (folder.native().find('\0') != std::string::npos) refuse("'folder' holds a zero byte. Remove it.");
   if (!folder.is_absolute()) refuse("'folder' must be an absolute path on the server's host.");
   if (fs::exists(folder, error) && !(fs::is_directory(folder, error) && fs::is_empty(folder, error))) {
     refuse("{} exists already. Name a new folder.", folder.string());
   }
   const fs::path place = tidy_path(folder);
   const Home copy{place.string() + ".partial-" + random_hex(4)};
+  if (!fs::exists(fs::status(copy.folder, error)) &&
+      (error == std::errc::not_a_directory || error == std::errc::filename_too_long)) {
+    refuse("{} cannot be made: {}. Name another folder.", shorten(folder.string(), 200), error.message());
+  }
   const ScopeExit clean_up([&] { remove_quietly(copy.folder); });
   make_folders(copy.folder);
   const BackupSize size = fill(home, copy);

@@ -31,6 +31,7 @@ void read_inputs(const Json& body, CampaignSpec& spec) {
   if (spec.command.empty())
     refuse("'inputs' (--input) is for a command or a script; a model needs none. Leave it out.");
   for (const std::string& name : expect_strings(*given, "'inputs'")) {
+    if (name.find('\0') != std::string::npos) refuse("'inputs' holds a zero byte. Remove it.");
     const fs::path path = tidy_path(fs::path(spec.folder) / name);
     std::error_code error;
     if (name.empty() || !fs::exists(path, error)) refuse("there is no input {}. Check the spelling.", path.string());

@@ -5,54 +5,57 @@ import re
 
 import pytest
 
-from harness import ROOT, wait_until
+from harness import wait_until
+
+OPEN = {"/", "/assets/{name}", "/healthz", "/api/v1/sessions", "/api/v1/sessions/proofs", "/api/v1/downloads/{code}"}
 
 
-def routes():
-    """Every route of the table, with something in place of its {names}."""
-    sources = "".join(path.read_text() for path in (ROOT / "server/api").glob("*_routes.cpp"))
-    found = re.findall(r'table\.add\("(\w+)", "([^"]+)"', sources)
-    assert len(found) == sources.count("table.add(") > 30
-    return [(method, re.sub(r"\{\w+\}", "1", pattern)) for method, pattern in found]
+def ways_in(method, path):
+    """Who should get in, by the names that /openapi.json has for the tokens."""
+    if path in OPEN:
+        return set()
+    if path.startswith("/api/v1/worker/"):
+        return {"jobToken"}
+    reads = method == "get" and not path.endswith(("/log", "/script", "/job", "/hooks"))
+    return {"token", "session"} | ({"readOnlyToken"} if reads or path == "/api/v1/downloads" else set())
 
 
 def test_every_route_refuses_no_token_a_wrong_token_and_a_token_of_the_wrong_kind(served):
     campaign = served.submit(["wait gate"])
     wait_until(lambda: "wait gate" in served.calls())
-    job = json.loads((served.home / "jobs/j1/ticket.json").read_text())["token"]
     tokens = served.post("/server/tokens")
+    job = json.loads((served.home / "jobs/j1/ticket.json").read_text())["token"]
+    bearers = {
+        "blank": " ",
+        "wrong": "0" * 64,
+        "job": job,
+        "owner": tokens["token"],
+        "reader": tokens["read_only_token"],
+    }
+    sessions = {kind: served.post("/sessions", code=bearers[kind])["session"] for kind in ("owner", "reader")}
+    sessions["wrong"] = sessions["owner"][:-1] + "!"
+    callers = {"nobody": {}} | {kind: {"Authorization": f"Bearer {token}"} for kind, token in bearers.items()}
+    callers |= {f"{kind} session": {"X-Promptherd-Session": session} for kind, session in sessions.items()}
+    paths = served.openapi()["paths"]
+    routes = [(method, path) for path, item in paths.items() for method in item if method != "parameters"]
+    assert len(routes) > 60
+    assert OPEN | {"/metrics", "/openapi.json", "/v1/batches"} < paths.keys()
 
-    for method, path in routes():
-        refused = {" ": 401, "0" * 64: 401}
-        if path.startswith("/worker/"):
-            refused |= dict.fromkeys(tokens.values(), 401)
-        else:
-            refused[job] = 401
-            if method != "GET" or path.endswith(("/log", "/script", "/job")):
-                refused[tokens["read_only_token"]] = 403
-        assert {token: served.request(method, path, token=token).status_code for token in refused} == refused, path
-        assert served.session.request(method, f"{served.record['url']}/api/v1{path}").status_code == 401, path
+    for method, path in routes:
+        ways = ways_in(method, path)
+        assert {name for way in paths[path][method]["security"] for name in way} == ways, path
+        # Whoever gets past the gate is refused for the query, so that no route does anything.
+        expected = dict.fromkeys(callers, 401 if ways else 400)
+        if "jobToken" in ways:
+            expected["job"] = 400
+        if "token" in ways:
+            expected |= dict.fromkeys(["owner", "owner session"], 400)
+            expected |= dict.fromkeys(["reader", "reader session"], 400 if "readOnlyToken" in ways else 403)
+        url = served.record["url"] + re.sub(r"\{\w+\}", "1", path) + "?unknown=1"
+        found = {kind: served.session.request(method, url, headers=callers[kind]).status_code for kind in callers}
+        assert found == expected, (method, path)
 
     assert served.request("GET", campaign, token=tokens["read_only_token"]).json()["state"] == "active"
-
-
-def test_the_routes_that_need_no_token_are_these(served):
-    sources = "".join(path.read_text() for path in (ROOT / "server/api").glob("*.cpp"))
-    found = re.findall(r'table\.add_at\(\s*"(\w+)",\s*"([^"]+)",\s*(?:http::)?Access::(\w+)', sources)
-    assert len(found) == sources.count("table.add_at(") - 1  # The other is the helper that adds OpenAI's routes.
-    openai = re.findall(r'\badd\("(\w+)", "(/v1/[^"]+)"', sources)
-    assert len(openai) > 5
-    found += [(method, path, "a person") for method, path in openai]
-    assert {path for _, path, access in found if access == "open"} == {
-        "/",
-        "/assets/{name}",
-        "/api/v1/sessions",
-        "/api/v1/sessions/proofs",
-        "/api/v1/downloads/{code}",
-    }
-    for method, path, access in found:
-        status = served.session.request(method, served.record["url"] + re.sub(r"\{\w+\}", "1", path)).status_code
-        assert (status == 401) == (access != "open"), path
 
 
 def test_rotating_ends_the_old_tokens_for_good_and_disturbs_no_job(served):
