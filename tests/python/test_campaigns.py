@@ -84,7 +84,8 @@ def test_the_wait_shows_why_nothing_moves(client, capsys, monkeypatch, has_tqdm)
     with pytest.raises(promptherd.WaitTimeout):
         campaign.wait(0.6)
     shown = capsys.readouterr().err
-    assert (shown.count("paused: `promptherd resume c1`") >= 1, "0/1 done" in shown) == (True, True)
+    assert "paused: `promptherd resume c1`" in shown
+    assert "0/1 done" in shown
     assert ("%|" in shown) == has_tqdm
 
 
@@ -146,10 +147,11 @@ def test_run_writes_a_folder_continues_and_refuses_to_mix(herd, client):
     assert (herd.calls().count("file a"), len(client.campaigns())) == (1, 1)
 
 
-def test_init_and_doctor_are_the_programs(herd, client):
+def test_init_and_doctor_are_the_programs(herd, client, capsys):
     herd.configure("[pools.local]\nidle_timeout = '1s'\n")
     assert "[pools.big]" in str(client.init(site="lrz", pool="big", dry_run=True))
     assert {check["name"]: check for check in client.doctor(pool="local")["checks"]}.keys() >= {"submission", "start"}
+    assert capsys.readouterr().err == "Trying pool local with one job, for up to 15m 00s.\n"
     with pytest.raises(promptherd.PromptherdError, match="Did you mean '--pool'"):
         client.doctor(pol="local")
 

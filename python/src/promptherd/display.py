@@ -68,7 +68,7 @@ def table_html(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str
         rest = (_text(name, cell, value) for value in values[1:])
         return _tag("tr", "", _text(name, f"{cell};width:4em;opacity:.75", values[0]), *rest)
 
-    style = "width:100%;margin:12px 0 0;table-layout:fixed;border-collapse:collapse"
+    style = "width:100%;margin:12px 0 0;table-layout:fixed;border-collapse:collapse;color:inherit;font-size:inherit"
     return _tag("table", style, row_of("th", headings), *(row_of("td", row) for row in rows))
 
 

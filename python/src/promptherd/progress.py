@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 import sys
 import threading
 import time
@@ -29,15 +30,17 @@ class Progress:
     def __init__(self, title: str) -> None:
         self._title = harmless(title)
         self._bar: Any = None
-        self._reason = ""
+        self._shown = (0, 0, "", "")
         self._line = ""
         self._gap = 1.0
         self._next_line_at = 0.0
 
     def show(self, done: int, total: int, figures: str, reason: str = "") -> None:
         """`figures` are brief. `reason` says why nothing moves, and may span lines."""
-        is_news = reason != self._reason
-        self._reason = reason
+        if self._shown == (done, total, figures, reason):
+            return
+        is_news = re.sub(r"\d", "", reason) != re.sub(r"\d", "", self._shown[3])
+        self._shown = (done, total, figures, reason)
         if not extras.has("tqdm"):
             self._line = f"{self._title}: {figures}" + (f"; {reason}" if reason else "")
             if is_news or time.monotonic() >= self._next_line_at:

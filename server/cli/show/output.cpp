@@ -108,6 +108,7 @@ int terminal_width() {
 }
 
 void show_passing_line(std::string_view line) {
+  if (terminal_width() == 0) return;
   if (!passing_line_shown.exchange(!line.empty()) && line.empty()) return;
   // A line that wraps cannot be erased. No character is wider than its bytes, so cutting by bytes is safe.
   const auto room = static_cast<std::size_t>(std::max(terminal_width() - 1, 3));
