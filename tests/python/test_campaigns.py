@@ -4,11 +4,14 @@ import re
 import signal
 import subprocess
 import sys
+import zipfile
 
+import pandas as pd
 import pytest
 
 import promptherd
 from harness import PUPPET, read_lines, wait_until
+from stand_ins.gpus import StandInGpus
 
 
 def test_results_become_a_dataframe_with_the_prompts_other_columns(client, capsys):
@@ -145,6 +148,43 @@ def test_run_writes_a_folder_continues_and_refuses_to_mix(herd, client):
     assert [line["text"] for line in read_lines("-my results/results.jsonl")] == ["FILE A", "FAIL-ONCE"]
     assert (herd.folder / "-my results/00000000_out.txt").read_text() == "file a"
     assert (herd.calls().count("file a"), len(client.campaigns())) == (1, 1)
+
+
+def test_exports_go_by_the_ending_or_the_format(client):
+    campaign = client.submit(["file a", "refuse"], command=PUPPET).wait()
+    assert pd.read_csv(campaign.export("failed.csv", state="failed"))["prompt"].tolist() == ["refuse"]
+    assert zipfile.ZipFile(campaign.export("all.bin", "zip")).read("00000000_out.txt") == b"file a"
+    with pytest.raises(promptherd.PromptherdError, match="image"):
+        campaign.export("images", "imagefolder")
+
+
+def test_a_hook_runs_when_the_campaign_ends(herd, client):
+    client.submit(["a"], command=PUPPET, notify={"command": "touch ended"})
+    wait_until((herd.folder / "ended").exists)
+
+
+def test_the_dashboards_link_has_a_code_and_no_token(client):
+    invitation = client.dashboard(read_only=True)
+    assert invitation["link"].startswith(client.url + "/#code=")
+    assert (invitation["read_only"], invitation["ssh"][:4]) == (True, "ssh ")
+    assert client.token() not in str(invitation)
+
+
+def test_energy_and_gpu_readings_become_dataframes(herd):
+    StandInGpus(herd, watts=200)
+    herd.configure("[pools.local]\nidle_timeout = '0.3s'\n")
+    client = promptherd.connect(herd.serve().home)
+    campaign = client.submit(["nap 1.5"], command=PUPPET).wait()
+    wait_until(lambda: client.job("j1")["ended_at"])
+
+    assert campaign.energy["joules"] == pytest.approx(200 * campaign.energy["gpu_seconds"], rel=0.1)
+    assert f"{campaign.energy['joules']:,.0f} J" in campaign._repr_html_()
+    job = client.jobs().to_pandas().iloc[0]
+    assert job["energy.joules"] >= campaign.energy["joules"]
+    assert job["time.computing_seconds"] >= 1.4
+    assert client.gpus("j1").to_pandas()["gauges.power_watts.max"].tolist() == [200]
+    power = client.metrics("j1").to_pandas().pivot(index="time", columns="uuid", values="power_watts")
+    assert (power.shape[1], set(power.iloc[:, 0]), str(power.index.tz)) == (1, {200}, "UTC")
 
 
 def test_init_and_doctor_are_the_programs(herd, client, capsys):

@@ -128,6 +128,44 @@ def test_options_are_the_servers_and_the_rest_are_parameters(client):
     assert status["params"] == {"guidance": 0, "format": "png", "name": 1}
 
 
+def test_the_servers_ways_to_read_and_multiply_prompts_are_keywords(herd, stored):
+    def prompts(*arguments, **options):
+        return [result.prompt for result in stored(*arguments, **options)]
+
+    frame = pd.DataFrame({"Question": ["a", "b"], "caption": ["c", "d"], "seed": [1, 2]})
+    with pytest.raises(promptherd.Refused, match=r"Question.*caption"):
+        stored(frame)
+    assert prompts(frame, column="caption", repeat=2, limit=3) == ["c", "c", "d"]
+    assert prompts(frame, template="{Question}{seed}", sweep={"steps": np.arange(1, 3)}) == ["a1", "a1", "b2", "b2"]
+    assert stored(frame, column="Question", keep="seed")[1].meta == {"caption": "d", "seed": 2}
+
+    with pd.ExcelWriter("table.xlsx") as book:
+        frame[:1].to_excel(book, sheet_name="short", index=False)
+        frame.to_excel(book, sheet_name="long", index=False)
+    Path("table.dat").write_bytes("prompt!n\nкот!1".encode("cp1251"))
+    assert prompts("table.xlsx", sheet=2, column="caption") == ["c", "d"]
+    assert prompts("table.dat", input_format="csv", encoding="cp1251", delimiter="!") == ["кот"]
+
+    recipe = herd.write("recipe.json", '{"template": "{a|b}{n}", "variables": {"n": [1, 2]}}')
+    assert prompts(None, recipe=recipe) == ["a1", "a2", "b1", "b2"]
+    assert len(prompts(None, recipe={"template": "{n}", "variables": {"n": range(99)}}, sample=3)) == 3
+
+
+def test_a_chat_is_a_prompt(client):
+    chat = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hi"}]
+    campaign = client.submit([chat], command=PUPPET).append({"messages": chat})
+    campaign.append(pd.DataFrame({"messages": [np.array(chat)]})).append({"messages": [chat]})
+    assert [(each.prompt, each.meta["params"]) for each in campaign] == [("Hi", {"messages": chat})] * 4
+
+
+def test_a_preview_tells_the_reading_and_stores_nothing(client):
+    preview = client.preview(pd.DataFrame({"text": ["<b>"] * 7, "steps": 4, "topic": "x"}), model="absent", repeat=2)
+    assert (preview.count, preview.prompts.to_pandas()["params.steps"].tolist()) == (14, [4] * 5)
+    assert "14 prompts. Columns: text (prompt), steps (param), topic (meta)." in preview._repr_html_()
+    assert "<b>" not in preview._repr_html_()
+    assert client.campaigns() == []
+
+
 def test_a_key_makes_a_cell_safe_to_run_again(client):
     first, again = (client.submit(["a"], command=PUPPET, key="première") for _ in range(2))
     assert first.id == again.id != client.submit(["a"], command=PUPPET).id

@@ -76,7 +76,7 @@ class Client:
         seed: int | None = None,
         column: str | None = None,
         template: str | None = None,
-        recipe: Mapping[str, Any] | None = None,
+        recipe: Mapping[str, Any] | AnyPath | None = None,
         limit: int | None = None,
         params: Mapping[str, Any] | None = None,
         key: str | None = None,
@@ -88,8 +88,8 @@ class Client:
         One of `model`, `command` (your own engine) and `script` answers them.
 
         `options` are `outputs`, `inputs`, `cwd`, `chunk_size`, `max_attempts`, `prompt_timeout`, `load_timeout`,
-        `notify`, `input_format`, `sheet`, `sample`, `repeat` and `sweep`. Any other, like `steps=4`, is a parameter
-        for the engine, as are the keys of `params`.
+        `notify`, `sample`, `repeat`, `sweep`, `keep`, `input_format`, `sheet`, `encoding`, `delimiter`, `quoting` and
+        `header_line`. Any other, like `steps=4`, is a parameter for the engine, as are the keys of `params`.
 
         With a `key` of your choice, the same call again returns the same campaign, so a cell can be run twice.
         """
@@ -173,7 +173,7 @@ class Client:
     def metrics(self, job: str) -> Table:
         """A job's GPU readings: one row for each GPU and `time`, with a column for each gauge."""
         return Table(
-            {"uuid": gpu["uuid"], "name": gpu["name"], "time": moment}
+            {"uuid": gpu["uuid"], "name": gpu["name"], "worker": gpu["worker"], "time": moment}
             | {gauge: values[place] for gauge, values in gpu["series"].items()}
             for gpu in self._link.get(_job_route(job) + "/metrics")["gpus"]
             for place, moment in enumerate(gpu["times"])
@@ -219,6 +219,11 @@ class Client:
         if isinstance(self._link.place, Server):
             self._link.place = dataclasses.replace(self._link.place, token=tokens["token"])
         return str(tokens["read_only_token" if read_only else "token"])
+
+    def dashboard(self, *, read_only: bool = False) -> dict[str, Any]:
+        """A `link` that signs one browser in within 15 minutes, and the `ssh` line that reaches it from a laptop."""
+        self._link.server()
+        return dict(self._link.run_program("dashboard", read_only=read_only))
 
     def backup(self, folder: AnyPath) -> dict[str, Any]:
         """Copies the home into a new or empty folder, while work goes on."""

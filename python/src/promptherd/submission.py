@@ -12,7 +12,10 @@ from .link import Json, Link
 from .prompts import Prompts, upload
 from .values import plain
 
-_READING_KEYS = ("column", "sheet", "template", "recipe", "sample", "repeat", "sweep", "limit")
+_READING_KEYS = (
+    *("column", "keep", "sheet", "encoding", "delimiter", "quoting", "header_line"),
+    *("template", "recipe", "sample", "repeat", "sweep", "limit"),
+)
 _CAMPAIGN_KEYS = (
     *("model", "command", "script", "outputs", "inputs", "cwd", "name", "pool", "seed", "notify"),
     *("chunk_size", "max_attempts", "prompt_timeout", "load_timeout"),
@@ -47,6 +50,12 @@ def prompts_body(link: Link, prompts: Prompts | None, options: Mapping[str, Any]
     input_format = body.pop("input_format", None)
     for key in body.keys() - _READING_KEYS:
         raise Refused(f"`{key}` cannot go with an append, since the campaign keeps its own. Leave it out.")
+    if isinstance(body.get("keep"), str):
+        body["keep"] = [body["keep"]]
+    if "sheet" in body:
+        body["sheet"] = str(body["sheet"])
+    if prompts is None and isinstance(body.get("recipe"), str):
+        prompts, input_format = body.pop("recipe"), "recipe"
     if prompts is not None:
         body["upload"] = upload(link, prompts, input_format)
     elif "recipe" not in body:
