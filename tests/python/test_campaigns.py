@@ -160,7 +160,9 @@ def test_exports_go_by_the_ending_or_the_format(client):
 
 def test_a_hook_runs_when_the_campaign_ends(herd, client):
     client.submit(["a"], command=PUPPET, notify={"command": "touch ended"})
-    wait_until((herd.folder / "ended").exists)
+    client.submit(["a"], command=PUPPET).notify("touch later")
+    wait_until(lambda: (herd.folder / "ended").exists() and (herd.folder / "later").exists())
+    assert client.campaign().notify().status()["notify"] is None
 
 
 def test_the_dashboards_link_has_a_code_and_no_token(client):

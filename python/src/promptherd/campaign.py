@@ -156,6 +156,11 @@ class Campaign:
             note(f"Note: {notice}")
         return self._keep(info)
 
+    def notify(self, command: str | None = None, url: str | None = None, **options: Any) -> Campaign:
+        """Replaces what is run and called when it ends or blocks. With neither, nothing is."""
+        hooks = {key: value for key, value in {"command": command, "url": url, **options}.items() if value is not None}
+        return self._keep(self._link.post(f"{self._route}/hooks", {"notify": hooks or None, "cwd": os.getcwd()}))
+
     def delete(self, *, force: bool = False) -> None:
         """Removes it and its results from the server. An unfinished one needs `force`."""
         state = self._link.get(self._route)["state"]
