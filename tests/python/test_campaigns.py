@@ -59,11 +59,11 @@ def test_results_arrive_once_each_and_out_of_order_before_the_end(herd, client, 
 
 def test_an_interrupt_ends_the_wait_and_not_the_campaign(herd, client):
     campaign = client.submit(["wait gate"], command=PUPPET)
-    code = "import promptherd; promptherd.connect().campaign().wait()"
-    with subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.PIPE, text=True) as process:
-        assert any("0/1 done" in line for line in process.stderr)
+    code = "import promptherd; promptherd.connect().campaign().wait(90)"
+    with subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.PIPE) as process:
+        assert any(b"0/1 done" in piece for piece in iter(process.stderr.read1, b""))
         process.send_signal(signal.SIGINT)
-        assert re.search("Campaign c1 goes on.*KeyboardInterrupt", process.stderr.read(), re.S)
+        assert re.search(b"Campaign c1 goes on.*KeyboardInterrupt", process.stderr.read(), re.S)
     herd.open_gate()
     assert campaign.wait(60).state == "done"
 
