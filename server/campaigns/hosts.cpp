@@ -29,9 +29,10 @@ void refund(Database& db, CampaignId campaign, const HostStanding& standing, Tim
   db.run(R"sql(
     UPDATE prompts SET attempts = attempts - owed, failures = failures - owed, refunded_at = ?3,
                        state = iif(state = 'failed', 'pending', state)
-    FROM (SELECT prompt_index AS doubted, count(*) AS owed FROM attempts INDEXED BY doubted_attempts
+    FROM (SELECT p.rowid AS place, count(*) AS owed
+          FROM attempts INDEXED BY doubted_attempts CROSS JOIN prompts p USING (campaign_id, prompt_index)
           WHERE campaign_id = ?1 AND host = ?2 AND in_doubt GROUP BY prompt_index)
-    WHERE campaign_id = ?1 AND prompt_index = doubted)sql",
+    WHERE prompts.rowid = place)sql",
          {campaign, standing.host, now});
   db.run(
       "UPDATE attempts INDEXED BY doubted_attempts SET in_doubt = 0, fault = ?3 "
