@@ -2,9 +2,9 @@
 
 #include <sstream>
 
-#include <toml++/toml.h>
 
 #include "common/base/error.hpp"
+#include "common/system/toml_library.hpp"
 
 namespace promptherd {
 

@@ -46,6 +46,8 @@ TEST(Config, BadSettingsAreRefusedByName) {
       {"device = 'gpu'", "'device' in [pools.a] cannot be 'gpu'"},
       {"memory = 'lots'", "'memory' in [pools.a]"},
       {"walltime = 60", "needs a unit"},
+      {"[*x]", "is not valid TOML"},
+      {"é = 1", "is not valid TOML"},
       {R"(queue = "a\nb")", "line break"},
       {"directives = ['account=lab']", "as an option"},
       {"directives = ['--job-name=x']", "must decide itself"},
