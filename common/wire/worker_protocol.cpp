@@ -1,5 +1,7 @@
 #include "common/wire/worker_protocol.hpp"
 
+#include <cmath>
+
 #include "common/base/error.hpp"
 
 namespace promptherd::wire {
@@ -46,6 +48,22 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SyncRequest, worker, held, repor
                                                 loads, want, idle_ms, obstacle, leaving, usage)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SyncReply, leases, recalled, closed, heartbeat_ms, stop)
 
+namespace {
+
+// The library would cast any number to any other, and sums of the largest would overflow.
+void check_numbers(const Json& value, bool takes_fractions) {
+  if (value.is_number() && (std::abs(value.get<double>()) > 1e17 || (value.is_number_float() && !takes_fractions)))
+    refuse("the message does not follow the worker protocol: {} does not fit its place.", describe_json(value));
+  if (!value.is_structured()) return;
+  for (const auto& member : value.items()) {
+    const std::string& key = member.key();
+    const bool is_free = !takes_fractions && (key == "config" || key == "params" || key == "meta" || key == "text");
+    if (!is_free) check_numbers(member.value(), takes_fractions || key == "usage");
+  }
+}
+
+}  // namespace
+
 template <class Message>
 std::string encode(const Message& message) {
   return dump_json(message);
@@ -54,7 +72,9 @@ std::string encode(const Message& message) {
 template <class Message>
 Message decode(std::string_view text) {
   try {
-    return parse_json(text, "the message", max_message_depth).get<Message>();
+    const Json message = parse_json(text, "the message", max_message_depth);
+    check_numbers(message, false);
+    return message.get<Message>();
   } catch (const Json::exception& error) {
     refuse("the message does not follow the worker protocol: {}.", error.what());
   }

@@ -2,7 +2,6 @@
 
 #include <sstream>
 
-
 #include "common/base/error.hpp"
 #include "common/system/toml_library.hpp"
 

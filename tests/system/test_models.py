@@ -26,7 +26,9 @@ def snapshot(served, real_model):
 
 
 def test_the_notebook_lines_of_the_manual_print_answers(herd, real_model):
-    [lines] = re.findall(r"```python\n(import json, pathlib, requests\n.*?)```", (ROOT / "docs/api.md").read_text(), re.S)
+    [lines] = re.findall(
+        r"```python\n(import json, pathlib, requests\n.*?)```", (ROOT / "docs/api.md").read_text(), re.S
+    )
     assert lines.count("\n") <= 10
     herd.home = herd.folder / ".local/state/promptherd"
     herd.serve()

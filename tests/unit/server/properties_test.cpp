@@ -5,6 +5,7 @@
 #include <gmock/gmock.h>
 #include <rapidcheck.h>
 
+#include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "common/system/process.hpp"
 #include "common/wire/worker_protocol.hpp"
@@ -51,12 +52,22 @@ TEST(Properties, ShortenedTextFitsAndStaysUtf8) {
 }
 
 TEST(Properties, AReportCrossesTheWireUnchanged) {
-  expect_always([](std::int64_t index) {
+  expect_always([](int index) {
     const wire::Report sent{.index = index, .text = awkward_text(), .error = awkward_text()};
     const auto call = wire::decode<wire::SyncRequest>(wire::encode(wire::SyncRequest{.reports = {sent}}));
     RC_ASSERT(call.reports.at(0).index == index);
     RC_ASSERT(call.reports.at(0).text.dump() == sent.text.dump());
     RC_ASSERT(call.reports.at(0).error == sent.error);
+  });
+}
+
+TEST(Properties, ANumberThatFitsNoFieldIsRefusedButStaysInAResult) {
+  expect_always([] {
+    const std::string number = fmt::format("1.5e{}", *rc::gen::inRange(18, 308));
+    for (const char* place : {R"({"want": N})", R"({"held": [N]})", R"({"usage": {"sequence": N}})"})
+      RC_ASSERT_THROWS_AS(wire::decode<wire::SyncRequest>(replace_all(place, "N", number)), Error);
+    const auto call = wire::decode<wire::SyncRequest>(replace_all(R"({"reports": [{"meta": {"x": N}}]})", "N", number));
+    RC_ASSERT(call.reports.at(0).meta.at("x").get<double>() == std::stod(number));
   });
 }
 
