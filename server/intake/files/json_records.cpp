@@ -6,6 +6,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
+#include "server/intake/files/flat_object.hpp"
 #include "server/intake/files/text_stream.hpp"
 
 namespace promptherd {
@@ -172,6 +173,7 @@ Json parse_record(std::string_view text) {
     if (keys > max_keys || values > max_values)
       refuse("it has more than {} keys or {} values. Leave some out.", max_keys, max_values);
   }
+  if (auto flat = parse_flat_object(text)) return std::move(*flat);
   return parse_json(text, "it");
 }
 
