@@ -1,4 +1,9 @@
+import signal
+
 import pytest
+
+# A shell that runs the tests in the background ignores it, and the programs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(wrapper=True)
