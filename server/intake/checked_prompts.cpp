@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <map>
 #include <set>
 
@@ -63,7 +62,7 @@ void put(Scratch& scratch, const Plain& value) {
 template <class Plain>
 Plain take(Scratch::Reader& reader) {
   Plain value;
-  std::memcpy(&value, reader.read(sizeof value).data(), sizeof value);
+  reader.read(sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
   return value;
 }
 

@@ -118,6 +118,7 @@ Reading read_prompt_file(const PromptFile& file, EngineKind kind, const PromptSi
     read_records(file, options, reading, [&](Json&& record) {
       if (!any) is_batch = options.column.empty() && !options.prompt_template && is_batch_line(record);
       any = true;
+      // NOLINTNEXTLINE(performance-move-const-arg): the record is moved into a parameter.
       sink(is_batch ? read_batch_line(record, kind, reading) : reader.read(std::move(record)));
     });
   });

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <ranges>
 
 #include <fmt/format.h>
 
@@ -90,9 +91,9 @@ std::int64_t count_combinations(const std::vector<Choices>& variables) {
 Json combination_at(const std::vector<Choices>& variables, std::int64_t index) {
   Json values = Json::object();
   for (const Choices& variable : variables) values[variable.name()] = nullptr;
-  for (auto variable = variables.rbegin(); variable != variables.rend(); ++variable) {
-    values[variable->name()] = variable->at(index % variable->size());
-    index /= variable->size();
+  for (const Choices& variable : std::views::reverse(variables)) {
+    values[variable.name()] = variable.at(index % variable.size());
+    index /= variable.size();
   }
   return values;
 }

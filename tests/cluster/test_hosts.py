@@ -15,4 +15,4 @@ def test_a_host_that_fails_every_prompt_is_named_and_costs_none_an_attempt(herd)
 
     assert {(result["state"], result["attempts"]) for result in herd.finish(campaign)} == {("done", 1)}
     assert [host["host"] for host in herd.get(campaign)["excluded_hosts"]] == ["node0"]
-    assert "Host node0 fails every prompt" in herd.cli("status").stdout
+    assert "Host node0 is at fault" in herd.cli("status").stdout

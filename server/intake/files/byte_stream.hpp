@@ -6,7 +6,7 @@
 
 #include "common/base/files.hpp"
 
-struct gzFile_s;
+struct gzFile_s;  // NOLINT(readability-identifier-naming): zlib's name.
 
 namespace promptherd {
 

@@ -59,7 +59,9 @@ std::string RowReader::quoted_cell() {
     if (quote == std::string_view::npos) {
       cell += lines_.ending();
       row_bytes_ += lines_.ending().size();
-      if (!lines_.next(line_) || (row_bytes_ += line_.size()) > max_record_bytes) {
+      const bool goes_on = lines_.next(line_);
+      row_bytes_ += line_.size();
+      if (!goes_on || row_bytes_ > max_record_bytes) {
         reading_.place = opened;
         refuse("a quote opens here and is never closed. {}", quote_mend);
       }
