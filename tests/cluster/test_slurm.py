@@ -115,7 +115,8 @@ def test_a_requeued_job_comes_back_as_another_worker(herd):
     wait_until(lambda: job in queue(herd, states="PENDING"))
     for other in set(queue(herd)) - {job}:
         herd.shell("scancel", other)
-    herd.shell("scontrol", "update", f"JobId={job}", "StartTime=now")
+    # A node may refuse a job that starts in the second in which it ended, which is why Slurm would wait.
+    herd.shell("scontrol", "update", f"JobId={job}", "StartTime=now+3")
     wait_until(lambda: [worker["job"] for worker in herd.items("/workers")].count("j1") == 2)
     herd.open_gate()
 
