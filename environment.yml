@@ -7,6 +7,7 @@ dependencies:
   # Build
   - gxx=14.4
   - conda-gcc-specs
+  - sysroot_linux-64=2.17 # The programs start on CentOS 7.
   - cmake=4.4
   - ninja=1.13
   - ccache=4.14
@@ -15,6 +16,8 @@ dependencies:
   - libtorch=2.10.0=cpu_mkl*
   - cli11=2.7
   - cpp-httplib=0.43
+  - cuda-crt-dev_linux-64=12.9
+  - cuda-cudart-dev_linux-64=12.9
   - expat=2.8
   - fmt=12.1
   - libarchive=3.8
@@ -53,6 +56,7 @@ dependencies:
   - openai=2.29
   - openpyxl=3.1
   - webdataset=1.0
+  - zsh=5.9
   # The Python package
   - hatchling=1.32
   - httpx=0.28

@@ -69,6 +69,7 @@ enter_environment() {
   fi
   export PATH=$prefix/bin:$PATH
   export CCACHE_DIR=${CCACHE_DIR:-$cache/ccache} CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
+  export CCACHE_NAMESPACE=${prefix##*/} # Two environments may share a compiler and differ in its headers.
   export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
   export PYTHONNOUSERSITE=1 PYTHONPYCACHEPREFIX=$cache/pycache
   unset PYTHONPATH PYTHONHOME
