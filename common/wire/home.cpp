@@ -4,6 +4,7 @@
 
 #include "common/base/environment.hpp"
 #include "common/base/error.hpp"
+#include "common/base/file_lock.hpp"
 #include "common/base/json.hpp"
 
 namespace promptherd {
@@ -38,10 +39,7 @@ bool Home::is_record_fresh() const {
 
 bool Home::is_locked() const {
   const Descriptor file(open(lock_file().c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file) return false;
-  // Only asks. Taking the lock, however briefly, could turn away a server that is starting.
-  struct flock holder{.l_type = F_WRLCK, .l_whence = SEEK_SET};
-  return fcntl(file.get(), F_OFD_GETLK, &holder) == 0 && holder.l_type != F_UNLCK;
+  return file && is_locked_by_another(file.get());
 }
 
 }  // namespace promptherd

@@ -7,6 +7,7 @@
 
 #include "common/base/environment.hpp"
 #include "common/base/error.hpp"
+#include "common/base/file_lock.hpp"
 
 namespace promptherd {
 namespace {
@@ -26,8 +27,7 @@ HomeLock::HomeLock(Home home) : home_(std::move(home)) {
   if (chmod(home_.folder.c_str(), 0700) != 0) fail_on_file("keep others out of", home_.folder);
 
   lock_.emplace(home_.lock_file(), O_RDWR | O_CREAT);
-  struct flock whole_file{.l_type = F_WRLCK, .l_whence = SEEK_SET};
-  if (fcntl(lock_->descriptor(), F_OFD_SETLK, &whole_file) != 0) {
+  if (!try_to_lock(lock_->descriptor())) {
     if (errno == EAGAIN || errno == EACCES) refuse_second_server(home_);
     fail(ErrorKind::storage, "{} is on a file system without locks, which SQLite needs. Pass another --home.",
          home_.folder.string());
