@@ -52,7 +52,7 @@ std::vector<std::string> names_of_this_host() {
 }
 
 Doors::Doors(const Home& home, const std::string& listen, Store& store, const ConfigFile& config)
-    : certificate_file_(home.folder / "tls.pem"), store_(store), config_(config) {
+    : certificate_file_(home.certificate_file()), store_(store), config_(config) {
   const auto bind = [&](const std::string& address) { return listener_.open(address); };
   const std::string chosen = listen.empty() ? config.current()->listen : listen;
   const http::Bound bound = chosen.empty() ? bind_lasting(store, "port", "127.0.0.1", bind) : bind(chosen);
@@ -62,9 +62,14 @@ Doors::Doors(const Home& home, const std::string& listen, Store& store, const Co
 
 WayBack Doors::way_back(bool remote) {
   if (!remote) return {{url_}};
+  if (const std::scoped_lock lock(mutex_); !secure_) secure_ = open_secure_door(*config_.current());
+  return way_from_afar();
+}
+
+WayBack Doors::way_from_afar() {
   const auto config = config_.current();
   const std::scoped_lock lock(mutex_);
-  if (!secure_) secure_ = open_secure_door(*config);
+  if (!secure_) return {};
   std::vector<std::string> names = config->advertise;
   if (names.empty()) names = secure_->bound.is_everywhere ? names_of_this_host() : std::vector{secure_->bound.host};
   WayBack way{.fingerprint = secure_->fingerprint};

@@ -27,6 +27,9 @@ class Doors {
   // Any thread may call. Throws an Error if the TLS listener cannot be opened.
   WayBack way_back(bool remote);
 
+  // The same for other hosts, but it opens nothing, and is empty while the TLS listener is closed.
+  WayBack way_from_afar();
+
  private:
   struct SecureDoor {
     http::Bound bound;

@@ -56,7 +56,46 @@ void raise_descriptor_limit() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-void run_until_stopped(api::Services& services, HomeLock& lock, const StopSignals& signals) {
+// Keeps server.json true, as the token is replaced and the TLS listener opens. Any thread may call.
+class Announcer {
+ public:
+  Announcer(HomeLock& lock, Doors& doors, bool on_demand)
+      : lock_(lock), doors_(doors), record_{doors.url(), "", host_name(), getpid(), on_demand} {}
+
+  void announce(const std::string& token) {
+    const std::scoped_lock lock(mutex_);
+    record_.token = token;
+    publish(doors_.way_from_afar());
+  }
+
+  // False if the home is no longer this server's.
+  bool renew() {
+    const std::scoped_lock lock(mutex_);
+    if (!lock_.renew()) return false;
+    try {
+      if (const WayBack way = doors_.way_from_afar(); way.addresses != record_.addresses) publish(way);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::storage) throw;  // Else it is written once there is room.
+    }
+    return true;
+  }
+
+ private:
+  void publish(const WayBack& way) {
+    ServerRecord next = record_;
+    next.addresses = way.addresses;
+    next.fingerprint = way.fingerprint;
+    lock_.publish(next);
+    record_ = std::move(next);
+  }
+
+  HomeLock& lock_;
+  Doors& doors_;
+  std::mutex mutex_;
+  ServerRecord record_;
+};
+
+void run_until_stopped(api::Services& services, Announcer& announcer, const StopSignals& signals) {
   using enum Lifetime::Ending;
   const auto live_jobs = [&] { return services.store.read([](Database& db) { return count_live_jobs(db); }); };
   Upkeep upkeep(services.store, services.config, services.changes);
@@ -70,7 +109,7 @@ void run_until_stopped(api::Services& services, HomeLock& lock, const StopSignal
     if (signals.wait()) services.lifetime.end(at_once);
     services.store.expect_undamaged();
     if (elapsed_since(renewed_at) > 2s) {
-      if (!lock.renew())
+      if (!announcer.renew())
         fail(ErrorKind::conflict, "{} was removed, or another server took it.", services.home.folder.string());
       renewed_at = Stopwatch::now();
     }
@@ -101,14 +140,13 @@ void serve(const ServeOptions& options) {
   Bell changes;
   Lifetime lifetime;
   Doors doors(home, options.listen, store, config);
+  if (options.tls) doors.way_back(true);
   const JobFiles job_files(home, [&](bool remote) { return doors.way_back(remote); });
   Fleet fleet({store, config, changes, job_files, "ph-" + store.setting("id", random_hex(3)) + "-"},
               !options.on_demand);
   Pulls pulls(changes);
-  const auto publish = [&](const std::string& token) {
-    lock.publish({doors.url(), token, host_name(), getpid(), options.on_demand});
-  };
-  Tokens tokens(store, publish);
+  Announcer announcer(lock, doors, options.on_demand);
+  Tokens tokens(store, [&](const std::string& token) { announcer.announce(token); });
   api::Dashboard dashboard(doors.url());
   api::Services services{home,
                          names_of_this_host(),
@@ -130,11 +168,11 @@ void serve(const ServeOptions& options) {
     doors.listener().stop();
   });
 
-  publish(tokens.current().full);
+  announcer.announce(tokens.current().full);
   log::info("promptherd {} listens on {}; its token is in {}", PROMPTHERD_VERSION, doors.url(),
             home.server_file().string());
   if (options.invite) options.invite(api::invite(services, Role::owner));
-  run_until_stopped(services, lock, signals);
+  run_until_stopped(services, announcer, signals);
 }
 
 }  // namespace promptherd

@@ -13,6 +13,7 @@ struct ServeOptions {
   Home home;
   std::string listen;      // HOST:PORT. Empty for the configuration's, else the home's last port, else a free one.
   bool on_demand = false;  // A command started it, and it ends when there is no work.
+  bool tls = false;        // Opens the TLS listener before any job needs it.
   // If set, it is given a sign-in code for the dashboard once the server listens.
   std::function<void(const Json&)> invite{};
 };

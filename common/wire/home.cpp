@@ -9,7 +9,9 @@
 
 namespace promptherd {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ServerRecord, url, token, host, pid, on_demand)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ServerRecord, url, token, host, pid, on_demand, addresses, fingerprint)
+
+bool ServerRecord::is_on_this_host() const { return host == host_name(); }
 
 Home Home::locate(const std::string& chosen) {
   const auto at = [](const fs::path& folder) { return Home{tidy_path(fs::absolute(folder))}; };

@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "common/base/files.hpp"
 
@@ -15,6 +16,12 @@ struct ServerRecord {
   std::string host;
   int pid = 0;
   bool on_demand = false;  // A command started it, and it ends when there is no work.
+  // The TLS listener, by which other hosts reach it. Empty while that is closed.
+  std::vector<std::string> addresses{};
+  std::string fingerprint{};
+
+  bool is_on_this_host() const;
+  bool operator==(const ServerRecord&) const = default;
 };
 
 struct Home {
@@ -28,6 +35,9 @@ struct Home {
   fs::path lock_file() const { return folder / "server.lock"; }
   // Exists from the moment a person stops the server until the next one starts.
   fs::path stopped_file() const { return folder / "server.stopped"; }
+  // Exists while a batch job is to bring the server, so that no command starts one. Its text names that job.
+  fs::path expected_file() const { return folder / "server.expected"; }
+  fs::path certificate_file() const { return folder / "tls.pem"; }
   fs::path jobs_folder() const { return folder / "jobs"; }
   fs::path results_folder() const { return folder / "results"; }
   fs::path uploads_folder() const { return folder / "uploads"; }

@@ -1,5 +1,7 @@
+find_package(Boost 1.81 CONFIG REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(LibArchive REQUIRED)
+find_package(OpenSSL 3 REQUIRED)
 find_package(tomlplusplus REQUIRED)
 
 # Embeds the site profiles, by name, and the doctor's probe.
@@ -23,17 +25,17 @@ promptherd_library(server_cli
     commands/backup.cpp commands/cancel.cpp commands/delete.cpp commands/doctor.cpp commands/export.cpp
     commands/init.cpp commands/jobs.cpp commands/list.cpp commands/logs.cpp commands/pause.cpp commands/pull.cpp
     commands/resume.cpp commands/retry.cpp commands/run.cpp commands/serve.cpp commands/status.cpp commands/stop.cpp
-    commands/submit.cpp commands/token.cpp commands/watch.cpp commands/dashboard.cpp
+    commands/submit.cpp commands/token.cpp commands/watch.cpp commands/dashboard.cpp commands/forward.cpp
     doctor/checks.cpp doctor/journey.cpp doctor/node.cpp doctor/probe.cpp
     init/draft.cpp init/gridengine.cpp init/htcondor.cpp init/pool_file.cpp init/sites.cpp init/slurm.cpp
     init/survey.cpp
-    link/api.cpp link/connection.cpp link/home_server.cpp link/interrupts.cpp link/model_wait.cpp
+    link/api.cpp link/connection.cpp link/home_server.cpp link/interrupts.cpp link/model_wait.cpp link/relay.cpp
     results/claim.cpp results/cut_prompts.cpp results/exporter.cpp results/fingerprint.cpp results/out_folder.cpp
     results/image_folder.cpp
     show/invitation.cpp show/output.cpp show/progress.cpp show/table.cpp show/usage.cpp
     syntax/command_spec.cpp syntax/help.cpp syntax/parser.cpp
   PUBLIC common_client common_system common_wire
-  PRIVATE CLI11::CLI11 LibArchive::LibArchive tomlplusplus::tomlplusplus)
+  PRIVATE Boost::headers CLI11::CLI11 LibArchive::LibArchive OpenSSL::SSL tomlplusplus::tomlplusplus)
 target_include_directories(server_cli PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 
 promptherd_program(promptherd main.cpp server_cli server_serve)

@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "common/base/environment.hpp"
 #include "common/base/error.hpp"
 #include "common/base/file_lock.hpp"
 
@@ -33,7 +32,7 @@ HomeLock::HomeLock(Home home) : home_(std::move(home)) {
          home_.folder.string());
   }
   const auto owner = home_.read_record();
-  if (owner && owner->host != host_name() && home_.is_record_fresh()) refuse_second_server(home_);
+  if (owner && !owner->is_on_this_host() && home_.is_record_fresh()) refuse_second_server(home_);
   remove_quietly(home_.server_file());
   remove_quietly(home_.stopped_file());
 }

@@ -19,6 +19,7 @@ CommandSpec list_spec();
 CommandSpec status_spec();
 CommandSpec watch_spec();
 CommandSpec dashboard_spec();
+CommandSpec forward_spec();
 CommandSpec pause_spec();
 CommandSpec resume_spec();
 CommandSpec cancel_spec();

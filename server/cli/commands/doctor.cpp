@@ -22,7 +22,7 @@ constexpr Duration poll_pause = 150ms;
 // A worker that found no server may get through at its next try.
 constexpr Duration route_grace = 3s;
 
-// The default idle_timeout, and the scheduler's time to notice.
+// For the scheduler to end a job, and for the server to notice.
 constexpr Duration ending_time = 60s;
 
 Json find_pool(Connection& connection, const std::string& wanted) {

@@ -69,7 +69,7 @@ Campaign submit_or_take_up(Connection& connection, const OutFolder& folder, cons
 void show_link(Connection& connection) {
   try {
     const Json invitation = post(connection, "/sessions/codes");
-    note("{}", describe_invitation(with_links(invitation, connection.server().url)));
+    note("{}", describe_invitation(with_links(invitation, connection)));
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::not_found) throw;  // Else the server is of a release without a dashboard.
   }

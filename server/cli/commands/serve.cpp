@@ -14,6 +14,7 @@ int run_server(const Serve& serve, const Arguments& arguments) {
   const ServeOptions options{.home = Home::locate(arguments.value("home")),
                              .listen = arguments.value("listen"),
                              .on_demand = arguments.has("on-demand"),
+                             .tls = arguments.has("tls"),
                              .invite = may_show_link() ? show_link : nullptr};
   try {
     serve(options);
@@ -34,6 +35,7 @@ CommandSpec serve_spec(Serve serve) {
           "Other commands start a server by themselves, for as long as there is work. Use this one to keep a server\n"
           "for notebooks. Its address and token are in server.json in the home.",
       .options = {{"listen", "HOST:PORT", "A loopback address; port 0 takes a free one (default: the last port used)"},
+                  {"tls", "", "Listen for commands and notebooks on other hosts, before any job needs that"},
                   {"on-demand", "", ""}},
       .examples = {"", "--listen 127.0.0.1:8765"},
       .action = [serve = std::move(serve)](const Arguments& arguments) { return run_server(serve, arguments); },

@@ -9,6 +9,7 @@ namespace {
 int stop(const Arguments& arguments) {
   const bool keep_jobs = arguments.has("keep-jobs");
   Connection connection(arguments.value("home"), Connection::Start::never);
+  connection.give_up_expected_server();
   Json reply = {{"cancelled_jobs", 0}};
   try {
     reply = post(connection, "/server/stop", {{"keep_jobs", keep_jobs}});

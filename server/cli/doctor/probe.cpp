@@ -119,13 +119,17 @@ bool Probe::is_pool_wanted() {
 }
 
 std::vector<std::string> Probe::await_jobs(Duration patience) {
+  const bool keeps_workers = !get(connection_, "/server").value("on_demand", false);
   for (const auto start = Stopwatch::now();; connection_.interrupts().sleep(200ms)) {
     std::vector<std::string> left;
+    bool is_ending = false;
     for (const Json& job : get_items(connection_, "/jobs", {{"pool", pool_name_}, {"state", "live"}})) {
-      if (is_new(job)) left.push_back(text_of(job, "id"));
+      if (!is_new(job)) continue;
+      left.push_back(text_of(job, "id"));
+      is_ending |= !keeps_workers || job.at("hosts").empty();
     }
     if (left.empty() || is_pool_wanted()) return {};
-    if (elapsed_since(start) >= patience) return left;
+    if (!is_ending || elapsed_since(start) >= patience) return left;
     show_passing_line(fmt::format("waiting for job {} to end", left.front()));
   }
 }

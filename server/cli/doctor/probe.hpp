@@ -29,7 +29,8 @@ class Probe {
   void withdraw();
 
   // Waits for the end of the jobs that were submitted for it. Returns those that are still there after `patience`.
-  // Where another campaign wants the pool, they are that one's.
+  // Where another campaign wants the pool, they are that one's. A server that stays keeps an idle worker for the next
+  // campaign, so that job is returned at once.
   std::vector<std::string> await_jobs(Duration patience);
 
  private:

@@ -1,5 +1,7 @@
 #include "server/cli/link/connection.hpp"
 
+#include <utility>
+
 #include "common/base/error.hpp"
 #include "common/base/json.hpp"
 #include "common/base/text.hpp"
@@ -73,6 +75,11 @@ ServerRecord Connection::find_or_start(HomeServer& home_server) {
           "the server was stopped. Finished work is kept; {} or the same `run` goes on with it.", hint("watch")));
     }
     if (const auto record = home_server.find()) return *record;
+    if (const auto job = home_server.expected_from()) {
+      if (round == 1) note("Waiting for the server, which {} brings. {} gives that up.", *job, hint("stop"));
+      await_job(*job, start);
+      continue;
+    }
     if (start_ == Start::never) throw NoServer();
     if (!client_ || server_.on_demand || elapsed_since(start) >= comeback_time) break;
     if (round == 1) note("The server has gone. Waiting {} for it to come back.", format_duration(comeback_time));
@@ -85,14 +92,26 @@ ServerRecord Connection::find_or_start(HomeServer& home_server) {
   return home_server.start();
 }
 
+// The job may be long in the queue, and a command that follows a campaign has nothing better to do.
+void Connection::await_job(const std::string& job, Stopwatch::time_point since) {
+  if (!keeps_awake_ && elapsed_since(since) >= brief_outage) {
+    throw ServerLost(fmt::format("{} has not brought the server yet. Try again once it runs, or give it up with {}.",
+                                 job, hint("stop")));
+  }
+  interrupts_.sleep(250ms);
+}
+
 // Looks before every request, so that the token never goes to a port whose server has died.
 void Connection::connect() {
   const ServerRecord found = home_server_ ? find_or_start(*home_server_) : server_;
-  if (client_ && found.pid == server_.pid && found.url == server_.url && found.token == server_.token) return;
-  interrupts_.set_unblock({});
-  client_ = std::make_unique<HttpClient>(found.url, found.token);
-  interrupts_.set_unblock([client = client_.get()] { client->interrupt(); });
+  if (client_ && found == server_ && !misdialled_) return;
   server_ = found;
+  if (std::exchange(misdialled_, false)) ++address_;
+  interrupts_.set_unblock({});
+  client_ = is_remote() ? std::make_unique<HttpClient>(found.addresses[address_ % found.addresses.size()], found.token,
+                                                       found.fingerprint)
+                        : std::make_unique<HttpClient>(found.url, found.token);
+  interrupts_.set_unblock([client = client_.get()] { client->interrupt(); });
   woken_ = false;
 }
 
@@ -120,6 +139,7 @@ void Connection::repeat(const std::function<void(HttpClient&)>& step) {
       return;
     } catch (const Unreachable& error) {
       problem = error.what();
+      misdialled_ = is_remote();  // The hosts may share only one of its networks.
     } catch (const Error& error) {
       if (error.kind() == ErrorKind::unauthorized && !home_server_) {
         fail(error.kind(), "{} refuses $PROMPTHERD_TOKEN. Copy it from that server's server.json.", server_.url);
@@ -145,6 +165,10 @@ void Connection::repeat(const std::function<void(HttpClient&)>& step) {
 }
 
 void Connection::keep_awake() { keeps_awake_ = true; }
+
+void Connection::give_up_expected_server() {
+  if (home_server_) remove_quietly(home_server_->home().expected_file());
+}
 
 void Connection::wait_until_gone(Duration timeout) {
   if (home_server_) {

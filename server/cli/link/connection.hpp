@@ -43,11 +43,17 @@ class Connection {
   // Has this server and its successors work on unfinished campaigns, and waits longer for one that is away.
   void keep_awake();
 
+  // If a batch job is to bring the server or its successor, that job will end at once.
+  void give_up_expected_server();
+
   // After a request to stop. Throws an Error if the server is still there after `timeout`.
   void wait_until_gone(Duration timeout);
 
   // The server of the latest step. Only `url` and `token` are known of one at $PROMPTHERD_URL.
   const ServerRecord& server() const { return server_; }
+
+  // Whether that is the home's server on another host, which is reached through TLS.
+  bool is_remote() const { return home_server_ && !server_.is_on_this_host(); }
 
   // The command as the user would type it to reach the same server, in backquotes.
   std::string hint(const std::string& command) const;
@@ -57,6 +63,7 @@ class Connection {
  private:
   void connect();
   ServerRecord find_or_start(HomeServer& home_server);
+  void await_job(const std::string& job, Stopwatch::time_point since);
   bool answers();
   void release();
 
@@ -66,6 +73,8 @@ class Connection {
   std::optional<HomeServer> home_server_;  // Empty with $PROMPTHERD_URL.
   ServerRecord server_;
   std::unique_ptr<HttpClient> client_;
+  std::size_t address_ = 0;  // Of a remote server's, the one to call.
+  bool misdialled_ = false;
   bool reached_ = false;
   bool keeps_awake_ = false;
   bool woken_ = false;

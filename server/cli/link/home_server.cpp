@@ -27,10 +27,11 @@ Environment with_absolute_paths(Environment environment) {
 std::optional<ServerRecord> HomeServer::live_record() const {
   const bool locked = home_.is_locked();
   auto record = home_.read_record();
-  if (record && record->host != host_name()) {
+  if (record && !record->is_on_this_host()) {
     if (!home_.is_record_fresh()) return std::nullopt;
+    if (!record->addresses.empty()) return record;
     fail(ErrorKind::conflict,
-         "the server of {} runs on {}, and this is {}. Run the command there, or pass another --home. "
+         "the server of {} runs on {}, and does not listen for {}. Run the command there, or start it with --tls. "
          "If that server has died, try again in two minutes.",
          home_.folder.string(), record->host, host_name());
   }
@@ -90,12 +91,29 @@ void HomeServer::fail_to_wait() const {
        format_duration(longest_start), home_.server_log().string());
 }
 
+std::optional<std::string> HomeServer::expected_from() const {
+  try {
+    return std::string(trim(read_file(home_.expected_file())));
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+// Also while that server ends, when it has taken its record away and still holds the lock.
+bool HomeServer::is_held_by(const ServerRecord& server) const {
+  const auto record = home_.read_record();
+  if (!record) return home_.is_locked();
+  if (record->pid != server.pid || record->host != server.host) return false;
+  return server.is_on_this_host() ? home_.is_locked() : home_.is_record_fresh();
+}
+
 bool HomeServer::wait_until_gone(const ServerRecord& server, Duration timeout) {
   const auto start = Stopwatch::now();
-  for (int round = 1; home_.is_locked() && home_.read_record().value_or(server).pid == server.pid; ++round) {
+  for (int round = 1; is_held_by(server); ++round) {
     if (elapsed_since(start) >= timeout) return false;
     interrupts_.sleep(backoff(round, 2ms, 50ms));
   }
+  if (!server.is_on_this_host()) return true;
   // The process outlives its lock by a moment.
   const auto unlocked = Stopwatch::now();
   while (process_start_time(server.pid) && elapsed_since(unlocked) < 2s) interrupts_.sleep(2ms);

@@ -19,7 +19,7 @@ struct ResultFile {
   std::string name;
   std::uintmax_t size = 0;
   std::string sha256;
-  fs::path source;  // Empty unless the server is on this host.
+  fs::path source;  // Empty unless this host sees the server's home.
 };
 
 bool has_size(const fs::path& path, std::uintmax_t size) {
@@ -59,7 +59,7 @@ void download(Connection& connection, const Campaign& campaign, const ResultFile
 }
 
 void export_files(Connection& connection, const Campaign& campaign, const fs::path& folder) {
-  const bool same_host = text_of(get(connection, "/server"), "host") == host_name();
+  const bool sees_home = connection.is_remote() || text_of(get(connection, "/server"), "host") == host_name();
   const auto start = Stopwatch::now();
   ProgressDisplay display;
   std::int64_t count = 0;
@@ -68,7 +68,7 @@ void export_files(Connection& connection, const Campaign& campaign, const fs::pa
     const ResultFile file{.name = text_of(item, "name"),
                           .size = item.at("size").get<std::uintmax_t>(),
                           .sha256 = text_of(item, "sha256"),
-                          .source = same_host ? text_of(item, "path") : ""};
+                          .source = sees_home ? text_of(item, "path") : ""};
     if (!is_safe_file_name(file.name)) {
       refuse("the server names a result file '{}', which is no plain file name. Check that it is your server.",
              file.name);

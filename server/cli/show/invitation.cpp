@@ -24,9 +24,18 @@ Json with_links(Json invitation, const std::string& url) {
   return invitation;
 }
 
+Json with_links(Json invitation, const Connection& connection) {
+  if (connection.is_remote()) {
+    invitation["host"] = host_name();
+    invitation["forward"] = replace_all(connection.hint("forward"), "`", "");
+  }
+  return with_links(std::move(invitation), connection.server().url);
+}
+
 std::string describe_invitation(const Json& invitation) {
   const auto text = [&](const char* key) { return invitation.at(key).get<std::string>(); };
   std::string lines = fmt::format("Dashboard: {}\n", text("link"));
+  if (invitation.contains("forward")) lines += fmt::format("  On this host, keep running: {}\n", text("forward"));
   if (!invitation.at("public_link").is_null()) lines += fmt::format("  Through the proxy: {}\n", text("public_link"));
   return lines + fmt::format("  From a laptop, first: {}\n  The link signs in one browser{}, within 15 minutes.",
                              text("ssh"), invitation.at("read_only") == true ? ", read-only" : "");

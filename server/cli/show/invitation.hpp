@@ -4,11 +4,16 @@
 #include <string>
 
 #include "common/base/json.hpp"
+#include "server/cli/link/connection.hpp"
 
 namespace promptherd::cli {
 
 // Adds `link`, `public_link` and `ssh`. `url` is the address by which this command reaches the server.
 Json with_links(Json invitation, const std::string& url);
+
+// The same for the connection's server. One on another host is reached through this one, and `forward` is added: the
+// command that must run for that.
+Json with_links(Json invitation, const Connection& connection);
 
 // For a person, from what with_links returns.
 std::string describe_invitation(const Json& invitation);

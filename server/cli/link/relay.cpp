@@ -1,0 +1,157 @@
+#include "server/cli/link/relay.hpp"
+
+#include <array>
+#include <optional>
+
+#include <boost/asio/co_spawn.hpp>
+#include <boost/asio/connect.hpp>
+#include <boost/asio/detached.hpp>
+#include <boost/asio/experimental/awaitable_operators.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/redirect_error.hpp>
+#include <boost/asio/ssl.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/asio/write.hpp>
+
+#include "common/base/error.hpp"
+#include "common/base/scope_exit.hpp"
+#include "common/base/text.hpp"
+#include "server/cli/show/output.hpp"
+
+namespace promptherd::cli {
+namespace {
+
+namespace asio = boost::asio;
+using namespace std::chrono_literals;
+using asio::awaitable;
+using asio::use_awaitable;
+using asio::experimental::awaitable_operators::operator||;
+using asio::ip::tcp;
+using ErrorCode = boost::system::error_code;
+using SecureSocket = asio::ssl::stream<tcp::socket>;
+
+// Each takes two of the usual 1,024 descriptors.
+constexpr int max_connections = 400;
+constexpr Duration longest_dial = 5s;
+
+// Of "[SCHEME://]HOST:PORT".
+std::pair<std::string, std::string> host_and_port(std::string address) {
+  if (const auto scheme = address.find("://"); scheme != std::string::npos) address.erase(0, scheme + 3);
+  const auto colon = address.rfind(':');
+  return {replace_all(replace_all(address.substr(0, colon), "[", ""), "]", ""),
+          colon == std::string::npos ? "" : address.substr(colon + 1)};
+}
+
+awaitable<void> rest(Duration duration) {
+  asio::steady_timer timer(co_await asio::this_coro::executor, duration);
+  co_await timer.async_wait(use_awaitable);
+}
+
+// Empty on success, and else what went wrong.
+awaitable<std::string> dial(SecureSocket& server, std::string address) {
+  const auto [host, port] = host_and_port(std::move(address));
+  try {
+    tcp::resolver resolver(server.get_executor());
+    const auto endpoints = co_await resolver.async_resolve(host, port, use_awaitable);
+    co_await asio::async_connect(server.next_layer(), endpoints, use_awaitable);
+    server.next_layer().set_option(tcp::no_delay(true));
+    co_await server.async_handshake(SecureSocket::client, use_awaitable);
+    co_return "";
+  } catch (const boost::system::system_error& error) {
+    co_return error.code().message();
+  }
+}
+
+// Until either side closes.
+template <typename From, typename To>
+awaitable<void> pump(From& from, To& to) {
+  std::array<char, 16384> buffer{};
+  for (ErrorCode error; !error;) {
+    const auto size = co_await from.async_read_some(asio::buffer(buffer), asio::redirect_error(use_awaitable, error));
+    if (!error) co_await asio::async_write(to, asio::buffer(buffer, size), asio::redirect_error(use_awaitable, error));
+  }
+}
+
+class Relay {
+ public:
+  explicit Relay(Home home) : home_(std::move(home)) {
+    // The home's own certificate is the only one that is trusted.
+    tls_.set_verify_mode(asio::ssl::verify_peer);
+    ErrorCode error;
+    if (tls_.load_verify_file(home_.certificate_file().string(), error))
+      refuse("cannot read the server's certificate, {}: {}.", home_.certificate_file().string(), error.message());
+  }
+
+  awaitable<void> accept_all(tcp::acceptor& acceptor) {
+    while (true) {
+      ErrorCode error;
+      tcp::socket client = co_await acceptor.async_accept(asio::redirect_error(use_awaitable, error));
+      if (error) co_await rest(100ms);
+      if (!error && connections_ < max_connections)
+        asio::co_spawn(acceptor.get_executor(), pass_on(std::move(client)), asio::detached);
+    }
+  }
+
+ private:
+  // With no server to reach, the client is hung up on, as it would be at the server's own port.
+  awaitable<void> pass_on(tcp::socket client) {
+    ++connections_;
+    const ScopeExit leave([this] { --connections_; });
+    client.set_option(tcp::no_delay(true));
+    const auto addresses = home_.read_record().value_or(ServerRecord{}).addresses;
+    std::string problem = "none runs";
+    for (std::size_t tried = 0, first = address_; tried < addresses.size(); ++tried) {
+      const std::size_t place = (first + tried) % addresses.size();
+      SecureSocket server(client.get_executor(), tls_);
+      const auto outcome = co_await (dial(server, addresses[place]) || rest(longest_dial));
+      if (outcome.index() == 0 && std::get<0>(outcome).empty()) {
+        address_ = place;
+        is_cut_off_ = false;
+        co_await (pump(client, server) || pump(server, client));
+        co_return;
+      }
+      problem = fmt::format("{}: {}", addresses[place], outcome.index() == 0 ? std::get<0>(outcome) : "no answer");
+    }
+    if (!std::exchange(is_cut_off_, true)) note("The server is out of reach ({}). Still listening.", problem);
+  }
+
+  Home home_;
+  asio::ssl::context tls_{asio::ssl::context::tlsv13_client};
+  std::size_t address_ = 0;  // The one that worked last.
+  int connections_ = 0;
+  bool is_cut_off_ = false;
+};
+
+tcp::acceptor listen_on(asio::io_context& context, const std::string& address) {
+  const auto [host, port] = host_and_port(address);
+  ErrorCode error;
+  const auto ip = asio::ip::make_address(host == "localhost" ? "127.0.0.1" : host, error);
+  const std::int64_t number = parse_integer(port).value_or(-1);
+  if (error || !ip.is_loopback() || number < 0 || number > 65535)
+    refuse("'{}' is not a loopback address with a port. Pass one such as --listen 127.0.0.1:8765.", address);
+  try {
+    return {context, tcp::endpoint(ip, static_cast<std::uint16_t>(number))};
+  } catch (const boost::system::system_error& failure) {
+    fail(ErrorKind::conflict, "cannot listen on {} ({}). Choose another port with --listen.", address,
+         failure.code().message());
+  }
+}
+
+}  // namespace
+
+void relay(const Home& home, const std::string& address, Interrupts& interrupts,
+           const std::function<void(const std::string&)>& listening) {
+  Relay relay(home);  // It outlives the coroutines, which go with the context.
+  asio::io_context context;
+  tcp::acceptor acceptor = listen_on(context, address);
+  const tcp::endpoint bound = acceptor.local_endpoint();
+  listening(fmt::format("http://{}:{}", bound.address().is_v6() ? "[::1]" : bound.address().to_string(), bound.port()));
+  asio::co_spawn(context, relay.accept_all(acceptor), asio::detached);
+  while (true) {
+    context.run_for(100ms);
+    interrupts.check();
+  }
+}
+
+}  // namespace promptherd::cli
