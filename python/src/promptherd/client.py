@@ -233,8 +233,10 @@ class Client:
     def stop(self, *, keep_jobs: bool = False) -> int:
         """Stops the server, if one runs, and returns how many jobs that cancelled. Campaigns are kept."""
         place = self._link.place
-        if isinstance(place, Home) and not place.find():
-            return 0
+        if isinstance(place, Home):
+            place.give_up_expected_server()
+            if not place.find():
+                return 0
         server = self._link.server()
         cancelled = int(self._link.post("/server/stop", {"keep_jobs": keep_jobs})["cancelled_jobs"])
         deadline = time.monotonic() + 120

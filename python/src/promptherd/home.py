@@ -1,4 +1,4 @@
-"""The folder that holds a server's state, and the server on this host that owns it."""
+"""The folder that holds a server's state, and the server that owns it."""
 
 from __future__ import annotations
 
@@ -15,9 +15,12 @@ from typing import Any
 
 from .errors import Unavailable
 from .program import ERROR_PREFIX
+from .remote import Remote
 
 # A server may have a large database to recover or migrate before it listens.
 _LONGEST_START = 120
+# Locks may not reach other hosts, so a server there shows that it lives by renewing its record within this time.
+_RECORD_LIFETIME = 90
 _FLOCK = struct.Struct("hhqqi4x")
 
 
@@ -27,6 +30,7 @@ class Server:
     token: str = field(repr=False)
     pid: int = 0
     on_demand: bool = False
+    is_remote: bool = False
 
 
 class Home:
@@ -34,12 +38,23 @@ class Home:
         state = os.environ.get("XDG_STATE_HOME") or "~/.local/state"
         self.folder = Path(chosen or os.environ.get("PROMPTHERD_HOME") or Path(state, "promptherd"))
         self.folder = self.folder.expanduser().absolute()
+        self.remote = Remote(self.folder / "tls.pem")
         self._child: subprocess.Popen[bytes] | None = None
         self._left_behind: Any = None
 
     def was_stopped(self) -> bool:
         """Whether a person stopped the last server."""
         return (self.folder / "server.stopped").exists()
+
+    def expected_from(self) -> str | None:
+        """The batch job that is to bring the server, if there is one."""
+        try:
+            return (self.folder / "server.expected").read_text().strip()
+        except OSError:
+            return None
+
+    def give_up_expected_server(self) -> None:
+        (self.folder / "server.expected").unlink(missing_ok=True)
 
     def was_started_here(self, server: Server) -> bool:
         return self._child is not None and self._child.pid == server.pid
@@ -61,11 +76,16 @@ class Home:
 
     def is_held_by(self, server: Server) -> bool:
         """Also while that server ends, when it has taken its record away and still holds the lock."""
+        if server.is_remote:
+            return self.find() == server or self.is_changing_hands()
         return self.is_locked() and (self._read_record() or {"pid": server.pid})["pid"] == server.pid
 
     def find(self) -> Server | None:
-        """The live server on this host. Never one that has died: its port may be someone else's now."""
+        """The live server. Never one on this host that has died: its port may be someone else's now."""
         record = self._read_record()
+        if record and record["host"] != socket.gethostname() and record.get("addresses") and self._is_record_fresh():
+            url = self.remote.choose(record["addresses"])
+            return Server(url, record["token"], record["pid"], record["on_demand"], is_remote=True)
         if not self.is_locked():
             self._left_behind = record or self._left_behind
             return None
@@ -90,6 +110,12 @@ class Home:
                 raise Unavailable(error.strip() if has_error else f"the server ended as it started.{said[-2000:]}")
             time.sleep(0.01)
         raise Unavailable(f"the server of {self.folder} has not come up in {_LONGEST_START} s. See {log}.")
+
+    def _is_record_fresh(self) -> bool:
+        try:
+            return time.time() - (self.folder / "server.json").stat().st_mtime < _RECORD_LIFETIME
+        except OSError:
+            return False
 
     def _read_record(self) -> Any:
         try:

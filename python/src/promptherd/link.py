@@ -44,7 +44,10 @@ class Link:
         self._latest: Server | None = None
         self._has_answered = False
         # A proxy would be handed the token, and cannot reach this host's loopback anyway.
-        self._http = httpx.Client(trust_env=isinstance(place, Server) and not is_loopback(place.url))
+        self._http = httpx.Client(
+            trust_env=isinstance(place, Server) and not is_loopback(place.url),
+            verify=place.remote.tls if isinstance(place, Home) else True,
+        )
         self.close = weakref.finalize(self, self._http.close)
 
     def get(self, route: str, **query: object) -> Any:
@@ -102,13 +105,13 @@ class Link:
         variables = {"PROMPTHERD_URL": self.place.url, "PROMPTHERD_TOKEN": self.place.token}
         return self.program.run([*words], options, variables)
 
-    def server(self) -> Server:
+    def server(self, outage: float = _OUTAGE) -> Server:
         """Looks before every request, so that the token never goes to a port whose server has died."""
         if isinstance(self.place, Server):
             return self.place
         with self._lock:
-            found = self._find_or_start(self.place)
-            if found != self._latest:
+            found = self._find_or_start(self.place, outage)
+            if found != self._latest and not found.is_remote:
                 self.program.remember(found.pid)
             self._latest = found
             return found
@@ -126,16 +129,22 @@ class Link:
         except httpx.TransportError:
             return None
 
-    def _find_or_start(self, home: Home) -> Server:
+    def _find_or_start(self, home: Home, outage: float) -> Server:
         last = self._latest
         is_anothers = last is not None and not last.on_demand and not home.was_started_here(last)
         deadline = time.monotonic() + (_COMEBACK_TIME if is_anothers else 0)
         while not (found := home.find()):
             if last is not None and home.was_stopped():
                 raise Unavailable("the server was stopped. Finished work is kept; promptherd.connect() starts another.")
-            if time.monotonic() >= deadline and not home.is_changing_hands():
+            if (job := home.expected_from()) is not None:
+                if time.monotonic() >= deadline + outage:
+                    raise Unavailable(
+                        f"{job} has not brought the server yet. Try again once it runs, or give it up with "
+                        "`promptherd stop`."
+                    )
+            elif time.monotonic() >= deadline and not home.is_changing_hands():
                 return home.start(self.program.find())
-            if time.monotonic() >= deadline + _PATIENCE:
+            elif time.monotonic() >= deadline + _PATIENCE:
                 raise Unavailable(f"the server of {home.folder} neither answers nor ends. See its log.")
             time.sleep(0.05)
         return found
@@ -144,7 +153,7 @@ class Link:
         first_failures: dict[int, float] = {}
         pause = 0.02
         while True:
-            server = self.server()
+            server = self.server(outage)
             try:
                 result = attempt(server)
             except httpx.TransportError as error:
