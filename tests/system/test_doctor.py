@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -152,3 +153,13 @@ def test_the_probe_answers_in_json_whatever_the_node_prints(herd):
     assert (ready, reply["id"]) == ({"ready": True}, "7")
     assert 'kernel_code 3\nkernel "a\\b"??\n' in reply["text"]
     assert any(line.startswith("model_error") and "weights" in line for line in reply["text"].splitlines())
+
+
+def test_it_does_not_wait_for_a_worker_that_a_lasting_server_keeps(served):
+    served.configure('[pools.local]\nidle_timeout = "1h"')
+    start = time.monotonic()
+    assert "idle_timeout" in served.cli("doctor").stderr
+    assert time.monotonic() - start < 40  # It would wait for a minute.
+
+    served.finish(served.submit(["a"]))
+    assert len(served.items("/jobs")) == 1
