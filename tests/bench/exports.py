@@ -3,24 +3,14 @@
 The prompts are cancelled, so the rows have no answers and no files.
 """
 
-import os
-import re
 import sys
-import tempfile
 import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+from bench.places import fresh_herd
+from bench.processes import cpu_seconds, megabytes
 from harness import Herd
-
-
-def cpu_seconds(pid: int) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
-def peak_megabytes(pid: int) -> float:
-    return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) * 1024 / 1e6
 
 
 def measure(herd: Herd, count: int) -> None:
@@ -37,13 +27,9 @@ def measure(herd: Herd, count: int) -> None:
         size = sum(map(len, response.iter_content(2**20)))
         print(
             f"{name}: {size / 1e6:.0f} MB in {time.monotonic() - started:.1f} s, "
-            f"server CPU {cpu_seconds(pid) - used:.1f} s, peak memory {peak_megabytes(pid):.0f} MB"
+            f"server CPU {cpu_seconds(pid) - used:.1f} s, peak memory {megabytes(pid):.0f} MB"
         )
 
 
-with tempfile.TemporaryDirectory() as folder:
-    herd = Herd(folder)
-    try:
-        measure(herd, int(sys.argv[1]) if sys.argv[1:] else 1_000_000)
-    finally:
-        herd.close()
+with fresh_herd() as home:
+    measure(home, int(sys.argv[1]) if sys.argv[1:] else 1_000_000)

@@ -5,17 +5,17 @@
 
 import argparse
 import json
-import os
 import random
 import sys
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-from harness import PUPPET, Herd
+from bench.places import fresh_herd
+from bench.processes import cpu_seconds, megabytes
+from harness import PUPPET
 
 # Random ids are the hard case for finding duplicates.
 LINES = {
@@ -34,15 +34,6 @@ def write_prompts(path, count, kind):
             file.write(LINES[kind](f"{draw.getrandbits(128):032x}", text))
 
 
-def cpu_seconds(pid):
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
-
-
-def peak_megabytes(pid):
-    return int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
-
-
 def measure(herd, bystander, label, *command):
     """Runs the command while another campaign is paused and resumed, each of which is a write."""
     pid = herd.server.pid
@@ -57,25 +48,20 @@ def measure(herd, bystander, label, *command):
             time.sleep(0.1)
     print(
         f"{label}: {running.result()[1] - start:.1f} s, server CPU {cpu_seconds(pid) - cpu:.1f} s, "
-        f"peak {peak_megabytes(pid):.0f} MB, slowest other write {slowest:.2f} s",
+        f"peak {megabytes(pid):.0f} MB, slowest other write {slowest:.2f} s",
         flush=True,
     )
 
 
-def run(folder, count, kind, steer):
-    herd = Herd(folder)
-    herd.configure("[pools.local]\nmax_jobs = 1\nsetup = ['exec sleep 3600']")
+def run(herd, count, kind, steer):
     path = herd.folder / f"prompts.{kind}"
     write_prompts(path, count, kind)
-    try:
-        bystander = herd.serve().submit(["a"])
-        label = f"submit {count} prompts as {kind} ({path.stat().st_size / 1e6:.0f} MB)"
-        measure(herd, bystander, label, "submit", path, "--command", PUPPET)
-        assert herd.get("/campaigns/c2")["counts"]["total"] == count
-        for command in [["cancel"], ["retry"], ["delete", "--force"]] if steer else []:
-            measure(herd, bystander, f"  {command[0]}", *command, "c2")
-    finally:
-        herd.close()
+    bystander = herd.serve().submit(["a"])
+    label = f"submit {count} prompts as {kind} ({path.stat().st_size / 1e6:.0f} MB)"
+    measure(herd, bystander, label, "submit", path, "--command", PUPPET)
+    assert herd.get("/campaigns/c2")["counts"]["total"] == count
+    for command in [["cancel"], ["retry"], ["delete", "--force"]] if steer else []:
+        measure(herd, bystander, f"  {command[0]}", *command, "c2")
 
 
 def main():
@@ -85,8 +71,8 @@ def main():
     arguments = parser.parse_args()
     for count in arguments.prompts:
         for kind in arguments.formats:
-            with tempfile.TemporaryDirectory() as folder:
-                run(folder, count, kind, steer=count <= 1_000_000 and kind == arguments.formats[-1])
+            with fresh_herd("[pools.local]\nmax_jobs = 1\nsetup = ['exec sleep 3600']") as herd:
+                run(herd, count, kind, steer=count <= 1_000_000 and kind == arguments.formats[-1])
 
 
 if __name__ == "__main__":

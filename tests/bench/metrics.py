@@ -3,22 +3,17 @@
 One job, on a stand-in GPU whose power swings between 100 and 400 W, computes for that long and then idles as long.
 """
 
-import os
 import sys
-import tempfile
 import time
 from datetime import datetime
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-from harness import Herd, wait_until
+from bench.places import fresh_herd
+from bench.processes import cpu_seconds
+from harness import wait_until
 from stand_ins.gpus import StandInGpus
-
-
-def cpu_seconds(pid):
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def measure(herd, seconds, counter):
@@ -45,9 +40,5 @@ def measure(herd, seconds, counter):
 
 
 for has_counter in (True, False):
-    with tempfile.TemporaryDirectory() as folder:
-        home = Herd(folder)
-        try:
-            measure(home, int(sys.argv[1]) if sys.argv[1:] else 15, has_counter)
-        finally:
-            home.close()
+    with fresh_herd() as home:
+        measure(home, int(sys.argv[1]) if sys.argv[1:] else 15, has_counter)
