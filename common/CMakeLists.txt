@@ -16,7 +16,7 @@ find_package(OpenSSL 3 REQUIRED)
 find_package(spdlog REQUIRED)
 
 promptherd_library(common_system
-  SOURCES system/hash.cpp system/log.cpp system/process.cpp
+  SOURCES system/folders.cpp system/hash.cpp system/log.cpp system/process.cpp
   PRIVATE OpenSSL::Crypto spdlog::spdlog)
 
 find_package(nlohmann_json 3.12 REQUIRED) # The conversion macros serve ordered_json from this release on.

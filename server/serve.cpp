@@ -13,7 +13,6 @@
 #include "server/api/dashboard.hpp"
 #include "server/api/hook_routes.hpp"
 #include "server/api/routes.hpp"
-#include "server/campaigns/stepwise.hpp"
 #include "server/doors.hpp"
 #include "server/hooks/hooks.hpp"
 #include "server/hooks/notifier.hpp"
@@ -133,7 +132,6 @@ void serve(const ServeOptions& options) {
   HomeLock lock(home);
   ConfigFile config(home.config_file());
   Store store(home.database_file());
-  clear_all_leftovers(store);
   const ResultFiles result_files(home.results_folder());
   const Sweeper sweeper(home, store);
 

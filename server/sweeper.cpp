@@ -1,12 +1,15 @@
 #include "server/sweeper.hpp"
 
 #include <algorithm>
+#include <exception>
 #include <map>
 #include <set>
 
-#include "common/base/error.hpp"
+#include "common/system/folders.hpp"
 #include "common/system/log.hpp"
 #include "server/batches/files.hpp"
+#include "server/campaigns/control.hpp"
+#include "server/campaigns/stepwise.hpp"
 #include "server/intake/uploads.hpp"
 #include "server/schedulers/scheduler.hpp"
 
@@ -22,20 +25,9 @@ constexpr std::size_t max_job_folders = 2000;
 constexpr std::uintmax_t max_job_log_bytes = 1'000'000'000;
 constexpr std::uintmax_t max_server_log_bytes = 16'000'000;
 
-std::vector<fs::path> entries_of(const fs::path& folder) {
-  std::error_code no_folder;
-  return {fs::directory_iterator(folder, no_folder), fs::directory_iterator()};
-}
-
-bool has_settled(const fs::path& path) {
-  std::error_code gone;
-  const auto written = fs::last_write_time(path, gone);
-  return !gone && fs::file_time_type::clock::now() - written > settling_time;
-}
-
 // As a PendingFile is left when its process dies.
 bool is_abandoned_part(const fs::path& path) {
-  return path.filename().native().starts_with('.') && path.extension() == ".part" && has_settled(path);
+  return path.filename().native().starts_with('.') && path.extension() == ".part" && is_older_than(path, settling_time);
 }
 
 std::uintmax_t size_of(const fs::path& path) {
@@ -58,29 +50,46 @@ std::map<std::int64_t, std::set<std::string>> accepted_files(Database& db, Campa
   return accepted;
 }
 
+// Whether each has ended. One without a row is absent.
+std::map<JobId, bool> job_endings(Database& db, const Json& ids) {
+  std::map<JobId, bool> endings;
+  for (Rows rows =
+           db.query("SELECT id, ended_at FROM jobs WHERE id IN (SELECT value FROM json_each(?1))", {dump_json(ids)});
+       rows.next();) {
+    endings[rows.integer("id")] = rows.has("ended_at");
+  }
+  return endings;
+}
+
 }  // namespace
 
 Sweeper::Sweeper(Home home, Store& store)
-    : home_(std::move(home)), results_(home_.results_folder()), store_(store), thread_([this] { run(); }) {}
+    : home_(std::move(home)),
+      results_(home_.results_folder()),
+      store_(store),
+      abandoned_(clear_cut_appends(store)),
+      ticker_("tidy the home", settling_time, [this] { sweep(); }) {}
 
-Sweeper::~Sweeper() { closing_.ring(); }
-
-void Sweeper::run() {
-  while (!is_closing()) {
+// A step that fails stops no other. On a full disk, those that only remove files make room for the rest.
+void Sweeper::sweep() {
+  std::exception_ptr failure;
+  for (const auto step : {&Sweeper::sweep_scraps, &Sweeper::sweep_jobs, &Sweeper::sweep_results,
+                          &Sweeper::sweep_leftovers, &Sweeper::rotate_log}) {
     try {
-      rotate_log();
-      sweep_uploads(home_.uploads_folder());
-      for (const fs::path& path : entries_of(home_.folder)) {
-        if (is_abandoned_part(path)) remove_quietly(path);
-      }
-      sweep_stray_batch_files(store_, batch_files_folder(home_));
-      sweep_jobs();
-      sweep_results();
-    } catch (const std::exception& error) {
-      log::warn("cannot tidy the home: {}", error.what());
+      (this->*step)();
+    } catch (const std::exception&) {
+      failure = std::current_exception();
     }
-    closing_.wait(0, settling_time);
   }
+  if (failure) std::rethrow_exception(failure);
+}
+
+void Sweeper::sweep_scraps() {
+  sweep_uploads(home_.uploads_folder());
+  for (const fs::path& path : entries_of(home_.folder)) {
+    if (is_abandoned_part(path)) remove_quietly(path);
+  }
+  sweep_stray_batch_files(store_, batch_files_folder(home_));
 }
 
 // Listing a million files is a burden on a shared file system, so a campaign is looked at once it has come to rest.
@@ -98,14 +107,14 @@ void Sweeper::sweep_results() {
     sweep_campaign(campaign);
     swept_any = true;
   }
-  if (swept_any && !is_closing())
+  if (swept_any && !ticker_.is_closing())
     store_.change_setting("swept_until", std::to_string(until.time_since_epoch().count()));
 }
 
 // A file of a prompt without a result stays, since a late report may yet name it.
 void Sweeper::sweep_campaign(CampaignId campaign) {
   for (const fs::path& shelf : entries_of(results_.folder_of(campaign))) {
-    if (is_closing()) return;
+    if (ticker_.is_closing()) return;
     std::vector<ResultFiles::Stored> files;
     for (const fs::path& path : entries_of(shelf)) {
       if (auto file = ResultFiles::identify(path)) files.push_back(std::move(*file));
@@ -127,17 +136,19 @@ void Sweeper::sweep_jobs() {
   for (const fs::path& path : entries_of(home_.jobs_folder())) {
     const std::string name = path.filename();
     if (const auto id = parse_label('j', name)) folders.emplace(*id, JobFolder{path});
-    if (name.starts_with("trial-") && has_settled(path)) remove_quietly(path);
+    if (name.starts_with("trial-") && is_older_than(path, settling_time)) remove_quietly(path);
   }
+  Json ids = Json::array();
+  for (const auto& [id, folder] : folders) ids.push_back(id);
+  // A row is made before its folder, so one that is missing now will not appear.
+  const auto endings = store_.read([&](Database& db) { return job_endings(db, ids); });
   std::size_t kept = 0;
   std::uintmax_t bytes = 0;
   for (const auto& [id, folder] : folders) {
-    if (is_closing()) return;
-    // A row is made before its folder, so one that is missing now will not appear.
-    const auto has_ended = store_.read(
-        [&](Database& db) { return db.integer("SELECT ended_at IS NOT NULL FROM jobs WHERE id = ?1", {id}); });
-    if (has_ended == 0) continue;
-    if (!has_ended || kept >= max_job_folders || bytes >= max_job_log_bytes) {
+    if (ticker_.is_closing()) return;
+    const auto ending = endings.find(id);
+    if (ending != endings.end() && !ending->second) continue;
+    if (ending == endings.end() || kept >= max_job_folders || bytes >= max_job_log_bytes) {
       remove_quietly(folder.path);
       continue;
     }
@@ -147,8 +158,17 @@ void Sweeper::sweep_jobs() {
   }
 }
 
+void Sweeper::sweep_leftovers() {
+  while (!abandoned_.empty() && !ticker_.is_closing()) {
+    const CampaignId campaign = abandoned_.back();
+    if (store_.write([&](Database& db) { return remove_leftovers(db, campaign, prompts_per_step); })) continue;
+    log::info("removed what was left of {}", campaign_label(campaign));
+    abandoned_.pop_back();
+  }
+}
+
 // The log is open for appending, and so goes on from its new end.
-void Sweeper::rotate_log() const {
+void Sweeper::rotate_log() {
   const fs::path path = home_.server_log();
   if (size_of(path) < max_server_log_bytes) return;
   write_file(path.string() + ".1", read_tail(path, max_server_log_bytes));

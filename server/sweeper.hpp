@@ -1,8 +1,8 @@
 #pragma once
 
-#include <thread>
+#include <vector>
 
-#include "common/system/bell.hpp"
+#include "common/system/ticker.hpp"
 #include "common/wire/home.hpp"
 #include "server/store/result_files.hpp"
 #include "server/store/store.hpp"
@@ -13,22 +13,23 @@ namespace promptherd {
 // and then every few minutes for as long as this object lives.
 class Sweeper {
  public:
+  // Made before the first submission, whose rows look like leftovers until they are published.
   Sweeper(Home home, Store& store);
-  ~Sweeper();
 
  private:
-  void run();
+  void sweep();
+  void sweep_scraps();
+  void sweep_jobs();
   void sweep_results();
   void sweep_campaign(CampaignId campaign);
-  void sweep_jobs();
-  void rotate_log() const;
-  bool is_closing() const { return closing_.rings() > 0; }
+  void sweep_leftovers();
+  void rotate_log();
 
   Home home_;
   ResultFiles results_;
   Store& store_;
-  Bell closing_;
-  std::jthread thread_;
+  std::vector<CampaignId> abandoned_;  // Those that are gone or never appeared, and still have rows.
+  Ticker ticker_;
 };
 
 }  // namespace promptherd

@@ -8,19 +8,11 @@ namespace promptherd {
 using namespace std::chrono_literals;
 
 Upkeep::Upkeep(Store& store, ConfigFile& config, Bell& changes)
-    : store_(store), config_(config), changes_(changes), thread_([this] { run(); }) {}
-
-Upkeep::~Upkeep() { closing_.ring(); }
-
-void Upkeep::run() {
-  std::string config_failure;
-  std::string rescue_failure;
-  while (closing_.rings() == 0) {
-    attempt(config_failure, [this] { config_.reload(); });
-    attempt(rescue_failure, [this] { rescue(); });
-    closing_.wait(0, 500ms);
-  }
-}
+    : store_(store),
+      config_(config),
+      changes_(changes),
+      rereading_("use the configuration", 500ms, [this] { config_.reload(); }),
+      rescuing_("give up silent workers", 500ms, [this] { rescue(); }) {}
 
 void Upkeep::rescue() {
   const TimePoint now = wall_clock();
@@ -29,20 +21,13 @@ void Upkeep::rescue() {
   const Duration timeout = config_.current()->lease_timeout;
   const TimePoint deadline = now - listening_since_ < timeout ? TimePoint() : now - timeout;
   if (!store_.read([&](Database& db) { return any_worker_lost(db, deadline); })) return;
-  // Heartbeats that wait for the writer go ahead of this.
-  // If it fails, so have they, and the silence was not the workers' either.
+  // Heartbeats that wait for the writer go ahead of this. If it fails, so have they, and the silence was not the
+  // workers' either.
   const TimePoint since = std::exchange(listening_since_, now);
   const int lost = store_.write([&](Database& db) { return rescue_workers(db, deadline, now); });
   listening_since_ = since;
   if (lost > 0) log::warn("gave up {}", count_of(lost, "worker"));
   changes_.ring();
-}
-
-void Upkeep::attempt(std::string& last_failure, const std::function<void()>& action) try {
-  action();
-  last_failure.clear();
-} catch (const std::exception& error) {
-  if (std::exchange(last_failure, error.what()) != error.what()) log::warn("{}", error.what());
 }
 
 }  // namespace promptherd

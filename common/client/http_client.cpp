@@ -5,12 +5,12 @@
 #include <optional>
 
 #include <fcntl.h>
-#include <fmt/ranges.h>
 #include <httplib.h>
 
 #include "common/base/error.hpp"
 #include "common/base/json.hpp"
 #include "common/base/text.hpp"
+#include "common/wire/fingerprint.hpp"
 #include "common/wire/status.hpp"
 
 namespace promptherd {
@@ -25,13 +25,6 @@ namespace {
   throw Unreachable(fmt::format("{} answered with status {}, and not as promptherd would", url, status));
 }
 
-std::string fingerprint_of(const SSL* session) {
-  const X509* certificate = SSL_get0_peer_certificate(session);
-  std::array<unsigned char, 32> digest{};
-  if (certificate == nullptr || X509_digest(certificate, EVP_sha256(), digest.data(), nullptr) == 0) return "none";
-  return fmt::format("{:02x}", fmt::join(digest, ""));
-}
-
 }  // namespace
 
 HttpClient::HttpClient(const std::string& url, const std::string& token, const std::string& fingerprint)
@@ -44,7 +37,7 @@ HttpClient::HttpClient(const std::string& url, const std::string& token, const s
   // The pin decides alone, before a byte of the request is sent. No authority and no host name counts.
   client_->enable_server_certificate_verification(false);
   client_->set_session_verifier([fingerprint](httplib::tls::session_t session) {
-    return fingerprint_of(static_cast<const SSL*>(session)) == fingerprint
+    return wire::fingerprint_of(SSL_get0_peer_certificate(static_cast<const SSL*>(session))) == fingerprint
                ? httplib::SSLVerifierResponse::CertificateAccepted
                : httplib::SSLVerifierResponse::CertificateRejected;
   });

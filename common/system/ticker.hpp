@@ -17,7 +17,7 @@ class Ticker {
  public:
   Ticker(std::string purpose, Duration pause, std::function<void()> pass)
       : thread_([this, purpose = std::move(purpose), pause, pass = std::move(pass)] {
-          for (std::string last_failure; closing_.rings() == 0; closing_.wait(0, pause)) {
+          for (std::string last_failure; !is_closing(); closing_.wait(0, pause)) {
             try {
               pass();
               last_failure.clear();
@@ -28,6 +28,9 @@ class Ticker {
           }
         }) {}
   ~Ticker() { closing_.ring(); }
+
+  // For a long pass, which should then end early.
+  bool is_closing() const { return closing_.rings() > 0; }
 
  private:
   Bell closing_;

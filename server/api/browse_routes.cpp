@@ -1,5 +1,6 @@
 // Routes for looking through a campaign, which stay quick however large it is.
 #include "common/base/error.hpp"
+#include "server/api/campaign_view.hpp"
 #include "server/api/dashboard.hpp"
 #include "server/api/replies.hpp"
 #include "server/dashboard/chunk_map.hpp"

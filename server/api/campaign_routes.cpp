@@ -1,6 +1,7 @@
 // Routes that show and steer campaigns.
 #include "common/base/error.hpp"
 #include "common/system/log.hpp"
+#include "server/api/campaign_view.hpp"
 #include "server/api/hook_routes.hpp"
 #include "server/api/replies.hpp"
 #include "server/campaigns/control.hpp"

@@ -2,7 +2,7 @@
 
 #include "common/base/environment.hpp"
 #include "common/base/error.hpp"
-#include "server/api/replies.hpp"
+#include "common/base/json_text.hpp"
 
 namespace promptherd::api {
 

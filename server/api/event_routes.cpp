@@ -1,8 +1,8 @@
 // The route that tells of changes as server-sent events.
 #include "common/base/error.hpp"
+#include "server/api/campaign_view.hpp"
 #include "server/api/dashboard.hpp"
 #include "server/api/gate.hpp"
-#include "server/api/replies.hpp"
 
 namespace promptherd::api {
 namespace {
@@ -31,7 +31,7 @@ Snapshot take_snapshot(Services& services) {
       snapshot[{"campaign", campaign_label(campaign.id)}] = dump_json(view_campaign(services, db, campaign));
     }
   });
-  add_list(services, "/pools", "pool", "name", snapshot);
+  add_list(services, "/pools?limit=1000", "pool", "name", snapshot);
   add_list(services, "/jobs?limit=50", "job", "id", snapshot);
   add_list(services, "/jobs?state=live&limit=1000", "job", "id", snapshot);
   return snapshot;

@@ -64,14 +64,14 @@ Json view_pool(Services& services, Database& db, const Pool& pool, bool is_defau
           {"reason", text_or_json_null(reason)}};
 }
 
-Response list_pools(Services& services, const Request&) {
+Response list_pools(Services& services, const Request& request) {
+  const Paging paging(request, 0);
   const auto config = services.config.reload();
   const std::string default_pool = default_pool_of(*config);
   return page_response(services.store.read([&](Database& db) {
-    Page page;
-    for (const auto& [name, pool] : config->pools)
-      page.items.push_back(view_pool(services, db, pool, name == default_pool));
-    return page;
+    Json pools = Json::array();
+    for (const auto& [name, pool] : config->pools) pools.push_back(view_pool(services, db, pool, name == default_pool));
+    return page_of(pools, paging);
   }));
 }
 
@@ -208,8 +208,7 @@ void add_fleet_routes(RouteTable& table) {
   table.add("GET", "/jobs/{id}/log", send_log, {"offset"});
   table.add("GET", "/jobs/{id}/script", send_script);
   table.add("GET", "/workers", list_workers, {"cursor", "limit", "state"});
-  table.add_at("GET", "/metrics", http::Access::reader).handle =
-      std::bind_front(send_metrics, std::ref(table.services()));
+  table.add_at("GET", "/metrics", http::Access::reader, send_metrics);
 }
 
 }  // namespace promptherd::api

@@ -1,8 +1,7 @@
 #include "server/api/hook_routes.hpp"
 
-#include <functional>
-
 #include "common/base/error.hpp"
+#include "server/api/campaign_view.hpp"
 #include "server/api/replies.hpp"
 #include "server/fleet/waiting.hpp"
 #include "server/hooks/hooks.hpp"
@@ -85,8 +84,7 @@ Json view_hooks(Database& db, CampaignId id) {
 }
 
 void add_hook_routes(RouteTable& table) {
-  table.add_at("GET", "/api/v1/campaigns/{id}/hooks", http::Access::owner).handle =
-      std::bind_front(show, std::ref(table.services()));
+  table.add_at("GET", "/api/v1/campaigns/{id}/hooks", http::Access::owner, show);
   table.add("POST", "/campaigns/{id}/hooks", replace);
 }
 

@@ -33,7 +33,7 @@ Response send_file(const Request& request, const std::string& path, const char* 
   return response;
 }
 
-Response send_page(const Request& request) {
+Response send_page(Services&, const Request& request) {
   if (!page_files().empty()) return send_file(request, "index.html", "no-cache");
   return {
       200, "text/plain; charset=utf-8",
@@ -41,15 +41,15 @@ Response send_page(const Request& request) {
       "or later, npm, and -DPROMPTHERD_DASHBOARD=ON. The command line and the API work as usual.\n"};
 }
 
-Response send_asset(const Request& request) {
+Response send_asset(Services&, const Request& request) {
   return send_file(request, "assets/" + request.path.at("name"), "max-age=31536000, immutable");
 }
 
 }  // namespace
 
 void add_page_routes(RouteTable& table) {
-  table.add_at("GET", "/", http::Access::open).handle = send_page;
-  table.add_at("GET", "/assets/{name}", http::Access::open).handle = send_asset;
+  table.add_at("GET", "/", http::Access::open, send_page);
+  table.add_at("GET", "/assets/{name}", http::Access::open, send_asset);
 }
 
 }  // namespace promptherd::api

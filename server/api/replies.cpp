@@ -1,16 +1,11 @@
 #include "server/api/replies.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include <fcntl.h>
 
 #include "common/base/error.hpp"
-#include "server/api/hook_routes.hpp"
-#include "server/campaigns/hosts.hpp"
-#include "server/fleet/waiting.hpp"
-#include "server/hooks/hooks.hpp"
-#include "server/metrics/views.hpp"
+#include "common/client/http_client.hpp"
 
 namespace promptherd::api {
 
@@ -46,6 +41,13 @@ Page fill_page(Rows& rows, std::string_view key, std::int64_t limit, const std::
   return page;
 }
 
+Page page_of(const Json& items, const Paging& paging) {
+  const std::int64_t first = std::min<std::int64_t>(paging.cursor, std::ssize(items));
+  const std::int64_t end = std::min<std::int64_t>(first + paging.limit, std::ssize(items));
+  return {Json::array_t(items.begin() + first, items.begin() + end),
+          end < std::ssize(items) ? std::optional(end) : std::nullopt};
+}
+
 http::Response page_response(Page page) {
   Json reply;
   reply["items"] = std::move(page.items);
@@ -69,72 +71,17 @@ http::Response file_response(const fs::path& path, std::string content_type, std
           }};
 }
 
+// `curl -J` knows only the plain form. RFC 8187's leaves nothing in a name that could end the header.
+std::string attachment(const std::string& name) {
+  const std::string encoded = percent_encode(shorten(name, 240));
+  return encoded == name ? fmt::format(R"(attachment; filename="{}")", name)
+                         : "attachment; filename*=UTF-8''" + encoded;
+}
+
 http::Response log_response(const fs::path& path, const http::Request& request) {
   const std::int64_t offset = request.integer_option("offset", -INT64_MAX, INT64_MAX).value_or(0);
   const std::string type = "text/plain; charset=utf-8";
   return fs::exists(path) ? file_response(path, type, offset) : http::Response{.content_type = type};
-}
-
-Json view_counts(const Counts& counts) {
-  return {{"total", counts.total()}, {"pending", counts.pending}, {"running", counts.running},
-          {"done", counts.done},     {"failed", counts.failed},   {"cancelled", counts.cancelled}};
-}
-
-Json view_campaign(Services& services, Database& db, const Campaign& campaign) {
-  Standing standing = standing_of(db, campaign, *services.config.current(), services.fleet);
-  if (const std::string fault = services.storage_alarm.reason(); !fault.empty() && standing.state == "active") {
-    standing.waiting = "the server's storage fails, so workers keep their results until it is mended: " + fault;
-  }
-  const CampaignSpec& spec = campaign.spec;
-  Json excluded = Json::array();
-  for (const HostStanding& host : host_standings(db, campaign.id)) {
-    if (!host.is_excluded()) continue;
-    excluded.push_back({{"host", host.host},
-                        {"reason", host.exclusion.reason},
-                        {"next_try_at", format_time(host.exclusion.next_try())}});
-  }
-  const auto rate = campaign.pace.per_second();
-  const auto left = static_cast<double>(campaign.counts.unfinished());
-  return {{"id", campaign_label(campaign.id)},
-          {"name", spec.name},
-          {"state", standing.state},
-          {"counts", view_counts(campaign.counts)},
-          {"rate", rate ? Json(*rate) : Json()},
-          {"seconds_left", rate && standing.state == "active" ? Json(std::llround(left / *rate)) : Json()},
-          {"waiting", text_or_json_null(standing.waiting)},
-          {"next_try_at", standing.next_try ? Json(format_time(*standing.next_try)) : Json()},
-          {"workers", workers_on(db, campaign.id)},
-          {"excluded_hosts", excluded},
-          {"energy", view_campaign_energy(db, campaign.id)},
-          {"model", text_or_json_null(spec.model)},
-          {"revision", text_or_json_null(spec.revision)},
-          {"command", text_or_json_null(spec.outputs.empty() ? spec.command : "")},
-          {"script", text_or_json_null(spec.outputs.empty() ? "" : spec.command)},
-          {"outputs", text_or_json_null(spec.outputs)},
-          {"cwd", spec.command.empty() ? Json() : Json(spec.folder)},
-          {"params", spec.params},
-          {"pools", spec.pools},
-          {"seed", spec.seed},
-          {"chunk_size", spec.chunk_size ? Json(*spec.chunk_size) : Json()},
-          {"max_attempts", spec.max_attempts},
-          {"prompt_timeout", in_seconds(spec.prompt_timeout)},
-          {"load_timeout", in_seconds(spec.load_timeout)},
-          {"notify", view_hooks(db, campaign.id)},
-          {"created_at", format_time(campaign.created_at)},
-          {"progressed_at", format_time(campaign.progressed_at)}};
-}
-
-http::Response campaign_response(Services& services, CampaignId id, int status) {
-  return http::json_response(
-      services.store.read([&](Database& db) { return view_campaign(services, db, load_campaign(db, id)); }), status);
-}
-
-void announce_work(Services& services, CampaignId id) {
-  services.store.write([&](Database& db) {
-    for (const std::string& pool : load_campaign(db, id).spec.pools) clear_trouble(db, pool);
-    forget_block(db, id);
-  });
-  services.fleet.wake();
 }
 
 }  // namespace promptherd::api

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "common/base/json_text.hpp"
 #include "server/api/routes.hpp"
 #include "server/campaigns/campaign.hpp"
 #include "server/export/results.hpp"
@@ -33,21 +34,18 @@ inline constexpr std::int64_t newest = INT64_MAX;
 // leave a row out.
 Page fill_page(Rows& rows, std::string_view key, std::int64_t limit, const std::function<Json(const Rows&)>& view);
 
+// The page of a list that is whole in memory. Its cursors are places in `items`.
+Page page_of(const Json& items, const Paging& paging);
+
 http::Response page_response(Page page);
 
 // The file as far as it goes now, from `offset`; a negative one counts from the end.
 http::Response file_response(const fs::path& path, std::string content_type, std::int64_t offset = 0);
 
+// The Content-Disposition that has a browser save the reply under that name, whatever the name holds.
+std::string attachment(const std::string& name);
+
 // As text, from the request's `offset`. A log that does not exist yet is empty.
 http::Response log_response(const fs::path& path, const http::Request& request);
-
-inline Json text_or_json_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
-
-Json view_counts(const Counts& counts);
-Json view_campaign(Services& services, Database& db, const Campaign& campaign);
-http::Response campaign_response(Services& services, CampaignId id, int status = 200);
-
-// After a person has given the campaign work: its pools get a fresh chance, and the fleet and idle workers hear of it.
-void announce_work(Services& services, CampaignId id);
 
 }  // namespace promptherd::api

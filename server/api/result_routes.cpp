@@ -1,6 +1,7 @@
 // Routes that show what became of a campaign's prompts.
 #include "common/base/error.hpp"
 #include "common/wire/export_formats.hpp"
+#include "server/api/campaign_view.hpp"
 #include "server/api/replies.hpp"
 #include "server/export/formats.hpp"
 #include "server/metrics/views.hpp"
@@ -117,7 +118,7 @@ Response export_results(Services& services, const Request& request) {
   Download download =
       start_export({services.store, services.result_files, id, state_in(request)}, format.empty() ? "jsonl" : format);
   return {.content_type = download.content_type,
-          .headers = {{"Content-Disposition", "attachment; filename=\"" + download.file_name + '"'}},
+          .headers = {{"Content-Disposition", attachment(download.file_name)}},
           .stream = std::move(download.stream)};
 }
 

@@ -3,11 +3,28 @@
 #include "server/api/dashboard.hpp"
 #include "server/api/gate.hpp"
 #include "server/api/hook_routes.hpp"
-#include "server/api/openai.hpp"
+#include "server/api/openai_routes.hpp"
 #include "server/api/openapi/document.hpp"
 #include "server/campaigns/campaign.hpp"
+#include "server/hooks/hooks.hpp"
 
 namespace promptherd::api {
+namespace {
+
+http::Access usual_access(std::string_view method, std::string_view pattern) {
+  if (pattern.starts_with("/worker/")) return http::Access::worker;
+  // A script holds the pool's setup lines, and a log whatever those print, so they may hold secrets.
+  const bool is_private = pattern.ends_with("/script") || pattern.ends_with("/job") || pattern.ends_with("/log");
+  return method == "GET" && !is_private ? http::Access::reader : http::Access::owner;
+}
+
+http::Response describe_routes(Services& services, const http::Request&) {
+  return http::json_response(openapi_document(services.dashboard.router->routes()));
+}
+
+http::Response show_health(Services&, const http::Request&) { return http::json_response({{"status", "ok"}}); }
+
+}  // namespace
 
 http::Router make_router(Services& services) {
   RouteTable table(services);
@@ -23,14 +40,9 @@ http::Router make_router(Services& services) {
   add_result_routes(table);
   add_fleet_routes(table);
   add_server_routes(table);
-  table.add_at("GET", "/openapi.json", http::Access::reader).handle = [&services](const http::Request&) {
-    return http::json_response(openapi_document(services.dashboard.router->routes()));
-  };
-  std::vector<http::Route> routes = table.take();
-  routes.push_back({.method = "GET", .pattern = "/healthz", .access = http::Access::open, .handle = [](const auto&) {
-                      return http::json_response({{"status", "ok"}});
-                    }});
-  return {std::move(routes),
+  table.add_at("GET", "/openapi.json", http::Access::reader, describe_routes);
+  table.add_at("GET", "/healthz", http::Access::open, show_health);
+  return {table.take(),
           [&services](http::Request& request, http::Access access) { pass_gate(services, request, access); },
           [&services](const http::Request& request, http::Response& response) {
             reword_for_openai(request, response);
@@ -45,26 +57,35 @@ bool has_work(Services& services) {
   });
 }
 
+void announce_work(Services& services, CampaignId id) {
+  services.store.write([&](Database& db) {
+    for (const std::string& pool : load_campaign(db, id).spec.pools) clear_trouble(db, pool);
+    forget_block(db, id);
+  });
+  services.fleet.wake();
+}
+
 void RouteTable::add(std::string method, const std::string& pattern, Handler handler,
                      std::vector<std::string> options) {
-  add_route(std::move(method), pattern, std::move(options)).handle = std::bind_front(handler, std::ref(services_));
+  const http::Access access = usual_access(method, pattern);
+  add_at(std::move(method), "/api/v1" + pattern, access, handler, std::move(options));
 }
 
 void RouteTable::add(std::string method, const std::string& pattern, Opener opener, std::vector<std::string> options) {
-  add_route(std::move(method), pattern, std::move(options)).receive = std::bind_front(opener, std::ref(services_));
+  const http::Access access = usual_access(method, pattern);
+  add_at(std::move(method), "/api/v1" + pattern, access, opener, std::move(options));
 }
 
-http::Route& RouteTable::add_route(std::string method, const std::string& pattern, std::vector<std::string> options) {
-  // A script holds the pool's setup lines, and a log whatever those print, so they may hold secrets.
-  const bool is_private = pattern.ends_with("/script") || pattern.ends_with("/job") || pattern.ends_with("/log");
-  auto access = method == "GET" && !is_private ? http::Access::reader : http::Access::owner;
-  if (pattern.starts_with("/worker/")) access = http::Access::worker;
-  return add_at(std::move(method), "/api/v1" + pattern, access, std::move(options));
+void RouteTable::add_at(std::string method, std::string path, http::Access access, Handler handler,
+                        std::vector<std::string> options) {
+  routes_.push_back(
+      {std::move(method), std::move(path), access, std::move(options), std::bind_front(handler, std::ref(services_))});
 }
 
-http::Route& RouteTable::add_at(std::string method, std::string path, http::Access access,
-                                std::vector<std::string> options) {
-  return routes_.emplace_back(http::Route{std::move(method), std::move(path), access, std::move(options)});
+void RouteTable::add_at(std::string method, std::string path, http::Access access, Opener opener,
+                        std::vector<std::string> options) {
+  routes_.push_back({std::move(method), std::move(path), access, std::move(options), nullptr,
+                     std::bind_front(opener, std::ref(services_))});
 }
 
 }  // namespace promptherd::api

@@ -39,10 +39,13 @@ http::Router make_router(Services& services);
 // Whether a campaign is being worked on, or waits for it.
 bool has_work(Services& services);
 
+// After a person has given the campaign work: its pools get a fresh chance, and the fleet and idle workers hear of it.
+void announce_work(Services& services, CampaignId id);
+
 // What POST /campaigns does.
 http::Response submit_campaign(Services& services, const http::Request& request);
 
-// Collects the routes under /api/v1.
+// Collects the routes.
 class RouteTable {
  public:
   using Handler = http::Response (*)(Services&, const http::Request&);
@@ -50,20 +53,20 @@ class RouteTable {
 
   explicit RouteTable(Services& services) : services_(services) {}
 
-  // Those under /worker take a job's token, and the rest a person's. The read-only one opens most GET routes.
+  // Under /api/v1. Those under /worker take a job's token, and the rest a person's. The read-only one opens most
+  // GET routes.
   void add(std::string method, const std::string& pattern, Handler handler, std::vector<std::string> options = {});
   void add(std::string method, const std::string& pattern, Opener opener, std::vector<std::string> options = {});
 
-  // For a route outside /api/v1, or one whose access is not the usual one. The caller sets `handle` or `receive`.
-  http::Route& add_at(std::string method, std::string path, http::Access access, std::vector<std::string> options = {});
+  // For a route outside /api/v1, or one whose access is not the usual one.
+  void add_at(std::string method, std::string path, http::Access access, Handler handler,
+              std::vector<std::string> options = {});
+  void add_at(std::string method, std::string path, http::Access access, Opener opener,
+              std::vector<std::string> options = {});
 
-  Services& services() const { return services_; }
-  const std::vector<http::Route>& routes() const { return routes_; }
   std::vector<http::Route> take() { return std::move(routes_); }
 
  private:
-  http::Route& add_route(std::string method, const std::string& pattern, std::vector<std::string> options);
-
   Services& services_;
   std::vector<http::Route> routes_;
 };

@@ -1,9 +1,8 @@
 // Routes that let a browser in: by a link to the dashboard, and by a link to a download.
-#include <cctype>
-
 #include "common/base/error.hpp"
 #include "server/api/dashboard.hpp"
 #include "server/api/gate.hpp"
+#include "server/api/replies.hpp"
 
 namespace promptherd::api {
 namespace {
@@ -43,14 +42,6 @@ Response prove(Services& services, const Request& request) {
       {{"proof", prove_session(session_key(services), text_in(body, "id"), text_in(body, "challenge"))}});
 }
 
-// RFC 8187, which leaves nothing in a file's name that could end the header.
-std::string attachment(const std::string& name) {
-  std::string header = "attachment; filename*=UTF-8''";
-  for (const unsigned char byte : shorten(name, 240))
-    header += std::isalnum(byte) != 0 ? std::string(1, static_cast<char>(byte)) : fmt::format("%{:02X}", byte);
-  return header;
-}
-
 // The answer is opened now, so that the page hears of a refusal, and is read once the link is followed.
 Response offer_download(Services& services, const Request& request) {
   const Json body = request.json({"path", "name"});
@@ -73,14 +64,11 @@ Response download(Services& services, const Request& request) {
 }  // namespace
 
 void add_session_routes(RouteTable& table) {
-  const auto with_services = [&](RouteTable::Handler handler) {
-    return std::bind_front(handler, std::ref(table.services()));
-  };
   table.add("POST", "/sessions/codes", make_code);
-  table.add_at("POST", "/api/v1/sessions", http::Access::open).handle = with_services(sign_in);
-  table.add_at("POST", "/api/v1/sessions/proofs", http::Access::open).handle = with_services(prove);
-  table.add_at("POST", "/api/v1/downloads", http::Access::reader).handle = with_services(offer_download);
-  table.add_at("GET", "/api/v1/downloads/{code}", http::Access::open).handle = with_services(download);
+  table.add_at("POST", "/api/v1/sessions", http::Access::open, sign_in);
+  table.add_at("POST", "/api/v1/sessions/proofs", http::Access::open, prove);
+  table.add_at("POST", "/api/v1/downloads", http::Access::reader, offer_download);
+  table.add_at("GET", "/api/v1/downloads/{code}", http::Access::open, download);
 }
 
 }  // namespace promptherd::api

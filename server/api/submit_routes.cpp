@@ -1,6 +1,7 @@
 // Routes that bring prompts and models in.
 #include "common/base/error.hpp"
 #include "common/system/log.hpp"
+#include "server/api/campaign_view.hpp"
 #include "server/api/hook_routes.hpp"
 #include "server/api/replies.hpp"
 #include "server/hooks/hooks.hpp"
@@ -81,39 +82,6 @@ Response store_campaign(Services& services, const Submission& submission, std::v
   return with_notices(std::move(response), admitted, notices);
 }
 
-Response submit(Services& services, const Request& request) {
-  const RequestMark mark = mark_of(request);
-  if (const auto earlier = services.store.read([&](Database& db) { return find_submission(db, mark); })) {
-    services.fleet.wake();
-    return campaign_response(services, *earlier);
-  }
-  Json body = request.json(submission_keys());
-  take_model_from_batch_file(body, services.home.uploads_folder());
-  const auto config = services.config.reload();
-  const auto submission = std::make_shared<Submission>(
-      Submission{read_spec(body, *config), GivenPrompts(body, services.home.uploads_folder()), mark});
-  CampaignSpec& spec = submission->spec;
-  submission->hooks = read_hooks(body, spec.folder);
-  for (const std::string& pool : spec.pools) services.fleet.check_pool(config->pool(pool));
-
-  const auto check = [home = services.home, submission](const ModelFacts& facts) {
-    submission->spec.kind = facts.kind;
-    submission->checked = std::make_unique<CheckedPrompts>(
-        check_prompts(home, submission->prompts, submission->spec, [&] { return facts; }));
-  };
-  if (spec.model.empty()) {
-    check({.kind = EngineKind::command});
-    return store_campaign(services, *submission, {});
-  }
-  const PendingModel pending = services.pulls.start({spec.model, spec.folder, spec.params}, check);
-  return when_fetched(services, pending, [&services, submission](const Model& model) {
-    submission->spec.folder = model.folder;
-    submission->spec.revision = model.revision;
-    submission->spec.params = model.params;
-    return store_campaign(services, *submission, model.facts.notices);
-  });
-}
-
 Response append(Services& services, const Request& request) {
   const CampaignId id = campaign_in(request);
   const CampaignSpec spec = services.store.read([&](Database& db) { return load_campaign(db, id).spec; });
@@ -158,23 +126,54 @@ Response pull(Services& services, const Request& request) {
       });
 }
 
-Response list_pulls(Services& services, const Request&) {
-  Page page;
+Response list_pulls(Services& services, const Request& request) {
+  Json pulls = Json::array();
   for (const auto& [model, progress] : services.pulls.progress()) {
-    page.items.push_back({{"model", model},
-                          {"file", progress.file},
-                          {"bytes_done", progress.bytes_done},
-                          {"bytes_total", progress.bytes_total}});
+    pulls.push_back({{"model", model},
+                     {"file", progress.file},
+                     {"bytes_done", progress.bytes_done},
+                     {"bytes_total", progress.bytes_total}});
   }
-  return page_response(std::move(page));
+  return page_response(page_of(pulls, Paging(request, 0)));
 }
 
 }  // namespace
 
-Response submit_campaign(Services& services, const Request& request) { return submit(services, request); }
+Response submit_campaign(Services& services, const Request& request) {
+  const RequestMark mark = mark_of(request);
+  if (const auto earlier = services.store.read([&](Database& db) { return find_submission(db, mark); })) {
+    services.fleet.wake();
+    return campaign_response(services, *earlier);
+  }
+  Json body = request.json(submission_keys());
+  take_model_from_batch_file(body, services.home.uploads_folder());
+  const auto config = services.config.reload();
+  const auto submission = std::make_shared<Submission>(
+      Submission{read_spec(body, *config), GivenPrompts(body, services.home.uploads_folder()), mark});
+  CampaignSpec& spec = submission->spec;
+  submission->hooks = read_hooks(body, spec.folder);
+  for (const std::string& pool : spec.pools) services.fleet.check_pool(config->pool(pool));
+
+  const auto check = [home = services.home, submission](const ModelFacts& facts) {
+    submission->spec.kind = facts.kind;
+    submission->checked = std::make_unique<CheckedPrompts>(
+        check_prompts(home, submission->prompts, submission->spec, [&] { return facts; }));
+  };
+  if (spec.model.empty()) {
+    check({.kind = EngineKind::command});
+    return store_campaign(services, *submission, {});
+  }
+  const PendingModel pending = services.pulls.start({spec.model, spec.folder, spec.params}, check);
+  return when_fetched(services, pending, [&services, submission](const Model& model) {
+    submission->spec.folder = model.folder;
+    submission->spec.revision = model.revision;
+    submission->spec.params = model.params;
+    return store_campaign(services, *submission, model.facts.notices);
+  });
+}
 
 void add_submit_routes(RouteTable& table) {
-  table.add("POST", "/campaigns", submit);
+  table.add("POST", "/campaigns", submit_campaign);
   table.add("POST", "/campaigns/{id}/prompts", append);
   table.add("POST", "/previews", preview);
   table.add("POST", "/uploads", upload, {"name", "format"});

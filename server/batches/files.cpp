@@ -7,15 +7,11 @@
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
+#include "common/system/folders.hpp"
 #include "common/system/hash.hpp"
 
 namespace promptherd {
 namespace {
-
-const fs::path& with_folder_made(const fs::path& folder) {
-  make_folders(folder);
-  return folder;  // NOLINT(bugprone-return-const-ref-from-parameter): it is a member.
-}
 
 Json view_row(const Rows& row) {
   return {{"id", row.text("id")},
@@ -47,7 +43,7 @@ Duration read_file_life(const Json& value, std::string_view what) {
       expect_integer(value.value("seconds", Json()), fmt::format("'{}.seconds'", what), 1, 2'592'000));
 }
 
-NewBatchFile::NewBatchFile(fs::path folder) : folder_(std::move(folder)), file_(with_folder_made(folder_)) {}
+NewBatchFile::NewBatchFile(fs::path folder) : folder_(std::move(folder)), file_(made_folder(folder_)) {}
 
 void NewBatchFile::write(std::string_view bytes) {
   file_.write(bytes);
@@ -100,13 +96,11 @@ void sweep_batch_files(Store& store, const fs::path& folder, TimePoint now) {
 }
 
 void sweep_stray_batch_files(Store& store, const fs::path& folder) {
-  std::error_code error;
-  for (const auto& entry : fs::directory_iterator(folder, error)) {
-    const auto written = entry.last_write_time(error);
-    if (error || fs::file_time_type::clock::now() - written < std::chrono::days(1)) continue;
-    const std::string id = entry.path().filename();
+  for (const fs::path& path : entries_of(folder)) {
+    if (!is_older_than(path, std::chrono::days(1))) continue;
+    const std::string id = path.filename();
     if (!store.read([&](Database& db) { return db.integer("SELECT 1 FROM batch_files WHERE id = ?1", {id}); }))
-      remove_quietly(entry.path());
+      remove_quietly(path);
   }
 }
 

@@ -42,14 +42,18 @@ void try_to_clear_leftovers(Store& store, CampaignId id) try {
   log::warn("cannot remove what is left of {}: {}", campaign_label(id), error.what());
 }
 
-void clear_all_leftovers(Store& store) {
-  const auto campaigns = store.read([](Database& db) {
-    std::vector<CampaignId> ids;
-    for (Rows rows = db.query("SELECT campaign_id FROM leftovers"); rows.next();)
-      ids.push_back(rows.integer("campaign_id"));
-    return ids;
+std::vector<CampaignId> clear_cut_appends(Store& store) {
+  std::vector<CampaignId> existing;
+  std::vector<CampaignId> others;
+  store.read([&](Database& db) {
+    for (Rows rows =
+             db.query("SELECT l.campaign_id, c.id FROM leftovers l LEFT JOIN campaigns c ON c.id = l.campaign_id");
+         rows.next();) {
+      (rows.has("id") ? existing : others).push_back(rows.integer("campaign_id"));
+    }
   });
-  for (const CampaignId id : campaigns) try_to_clear_leftovers(store, id);
+  for (const CampaignId id : existing) try_to_clear_leftovers(store, id);
+  return others;
 }
 
 }  // namespace promptherd

@@ -20,7 +20,8 @@ void clear_leftovers(Store& store, CampaignId id);
 // For clean-ups that must not fail. Nobody sees what stays, and the next start tries again.
 void try_to_clear_leftovers(Store& store, CampaignId id);
 
-// At the start, before any submission.
-void clear_all_leftovers(Store& store);
+// At the start, before any submission: clears the leftovers of campaigns that exist, where the next append will stage
+// its prompts. Returns the other campaigns that have some. No id is given twice, so those can be cleared at any time.
+std::vector<CampaignId> clear_cut_appends(Store& store);
 
 }  // namespace promptherd

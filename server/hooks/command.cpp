@@ -1,11 +1,11 @@
 #include <array>
 
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <poll.h>
 #include <unistd.h>
 
 #include "common/base/text.hpp"
+#include "common/system/folders.hpp"
 #include "common/system/process.hpp"
 #include "server/hooks/senders.hpp"
 
@@ -28,8 +28,7 @@ Environment environment_for(const Delivery& delivery, const Home& home) {
 
 // Unlike a pipe, it need not be read.
 File payload_file(const Delivery& delivery, const Home& home) {
-  File file(home.folder / ("." + delivery.event_id), O_RDWR | O_CREAT | O_TRUNC);
-  remove_quietly(file.path());
+  File file = unnamed_file(home.folder);
   file.write(delivery.payload + '\n');
   file.seek(0);
   return file;

@@ -1,13 +1,9 @@
-#include <memory>
-#include <new>
-
-#include <curl/curl.h>
 #include <fmt/format.h>
 
 #include "common/base/environment.hpp"
 #include "common/base/text.hpp"
 #include "server/hooks/senders.hpp"
-#include "server/models/hub.hpp"
+#include "server/models/curl_handle.hpp"
 
 namespace promptherd {
 namespace {
@@ -22,53 +18,32 @@ int on_progress(void* abandoned, curl_off_t, curl_off_t, curl_off_t, curl_off_t)
 }
 
 // The proxies and certificates that serve the Hub. No proxy can reach our loopback.
-void use_site_network(CURL* easy, const std::string& url) {
-  const auto site = HubSettings::from(current_environment());
-  curl_easy_setopt(easy, CURLOPT_PROXY,
-                   (lower_case(url).starts_with("https:") ? site.https_proxy : site.http_proxy).c_str());
-  curl_easy_setopt(easy, CURLOPT_NOPROXY,
-                   (site.no_proxy == "*" ? site.no_proxy : "localhost,127.0.0.0/8,::1," + site.no_proxy).c_str());
-  if (!site.ca_file.empty()) curl_easy_setopt(easy, CURLOPT_CAINFO, site.ca_file.c_str());
-  if (!site.ca_folder.empty()) curl_easy_setopt(easy, CURLOPT_CAPATH, site.ca_folder.c_str());
+HubSettings site_network() {
+  HubSettings site = HubSettings::from(current_environment());
+  if (site.no_proxy != "*") site.no_proxy.insert(0, "localhost,127.0.0.0/8,::1,");
+  return site;
 }
 
 }  // namespace
 
-bool is_web_address(const std::string& url) {
-  const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> parsed(curl_url(), curl_url_cleanup);
-  return (lower_case(url).starts_with("http://") || lower_case(url).starts_with("https://")) &&
-         curl_url_set(parsed.get(), CURLUPART_URL, url.c_str(), 0) == CURLUE_OK;
-}
+bool is_web_address(const std::string& url) { return contains(url, "://") && !origin_of(url).empty(); }
 
 DeliveryOutcome call_webhook(const Delivery& delivery, const std::atomic<bool>& abandoned) {
-  [[maybe_unused]] static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
-  std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers(nullptr, curl_slist_free_all);
-  const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> easy(curl_easy_init(), curl_easy_cleanup);
-  if (!easy) throw std::bad_alloc();
-  const std::string id_header = "Promptherd-Event-Id: " + delivery.event_id;
-  for (const char* header : {"Content-Type: application/json", "Expect:", id_header.c_str()})
-    headers.reset(curl_slist_append(headers.release(), header));
-
   DeliveryOutcome outcome;
-  const auto set = [&](CURLoption option, auto value) { curl_easy_setopt(easy.get(), option, value); };
-  set(CURLOPT_URL, delivery.target.c_str());
-  set(CURLOPT_PROTOCOLS_STR, "http,https");
-  set(CURLOPT_USERAGENT, "promptherd/" PROMPTHERD_VERSION);
-  set(CURLOPT_HTTPHEADER, headers.get());
-  set(CURLOPT_POSTFIELDS, delivery.payload.c_str());
-  set(CURLOPT_TIMEOUT_MS, static_cast<long>(delivery.timeout.count()));
-  set(CURLOPT_NOSIGNAL, 1L);
-  set(CURLOPT_QUICK_EXIT, 1L);  // Or giving up would wait for a name lookup that hangs.
-  set(CURLOPT_WRITEFUNCTION, on_body);
-  set(CURLOPT_WRITEDATA, &outcome.output);
-  set(CURLOPT_NOPROGRESS, 0L);
-  set(CURLOPT_XFERINFOFUNCTION, on_progress);
-  set(CURLOPT_XFERINFODATA, &abandoned);
-  use_site_network(easy.get(), delivery.target);
+  CurlHandle curl(delivery.target, site_network());
+  curl.add_header("Content-Type: application/json");
+  curl.add_header("Expect:");
+  curl.add_header("Promptherd-Event-Id: " + delivery.event_id);
+  curl.set(CURLOPT_POSTFIELDS, delivery.payload.c_str());
+  curl.set(CURLOPT_TIMEOUT_MS, static_cast<long>(delivery.timeout.count()));
+  curl.set(CURLOPT_WRITEFUNCTION, on_body);
+  curl.set(CURLOPT_WRITEDATA, &outcome.output);
+  curl.set(CURLOPT_NOPROGRESS, 0L);
+  curl.set(CURLOPT_XFERINFOFUNCTION, on_progress);
+  curl.set(CURLOPT_XFERINFODATA, &abandoned);
 
-  const CURLcode result = curl_easy_perform(easy.get());
-  long status = 0;
-  curl_easy_getinfo(easy.get(), CURLINFO_RESPONSE_CODE, &status);
+  const CURLcode result = curl_easy_perform(curl.get());
+  const long status = curl.status();
   if (status / 100 == 2) return outcome;
   if (status >= 300) {
     outcome.error =
@@ -77,8 +52,7 @@ DeliveryOutcome call_webhook(const Delivery& delivery, const std::atomic<bool>& 
   } else if (result == CURLE_OPERATION_TIMEDOUT) {
     outcome.error = fmt::format("the webhook did not answer within {}", format_duration(delivery.timeout));
   } else {
-    // libcurl's detailed messages quote the address.
-    outcome.error = fmt::format("the webhook was not reached ({})", curl_easy_strerror(result));
+    outcome.error = fmt::format("the webhook was not reached ({})", curl.describe(result));
   }
   return outcome;
 }

@@ -1,13 +1,12 @@
 #include "server/http/certificate.hpp"
 
-#include <array>
 #include <memory>
 
-#include <fmt/ranges.h>
 #include <openssl/pem.h>
 #include <openssl/x509.h>
 
 #include "common/base/error.hpp"
+#include "common/wire/fingerprint.hpp"
 
 namespace promptherd::http {
 namespace {
@@ -44,11 +43,9 @@ Certificate Certificate::kept_in(const fs::path& file) {
   std::string pem = read_file(file);
   const Owned<BIO, BIO_free> text(BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())));
   const Owned<X509, X509_free> certificate(PEM_read_bio_X509(text.get(), nullptr, nullptr, nullptr));
-  std::array<unsigned char, 32> digest{};
-  if (!certificate || !X509_digest(certificate.get(), EVP_sha256(), digest.data(), nullptr)) {
-    refuse("{} holds no certificate. Remove it, and a new one is made.", file.string());
-  }
-  return {std::move(pem), fmt::format("{:02x}", fmt::join(digest, ""))};
+  const auto fingerprint = wire::fingerprint_of(certificate.get());
+  if (!fingerprint) refuse("{} holds no certificate. Remove it, and a new one is made.", file.string());
+  return {std::move(pem), *fingerprint};
 }
 
 }  // namespace promptherd::http

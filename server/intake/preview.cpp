@@ -1,5 +1,7 @@
 #include "server/intake/preview.hpp"
 
+#include "common/base/json_text.hpp"
+
 namespace promptherd {
 namespace {
 
@@ -18,15 +20,14 @@ std::string_view name_of(ColumnUse use) {
 }
 
 Json view_reading(const Reading& reading) {
-  const auto text = [](const std::string& value) { return value.empty() ? Json() : Json(value); };
   Json columns = Json::array();
   for (const Column& column : reading.columns) columns.push_back({{"name", column.name}, {"use", name_of(column.use)}});
   return {{"format", reading.format},
-          {"encoding", text(reading.encoding)},
+          {"encoding", text_or_json_null(reading.encoding)},
           {"delimiter", reading.delimiter == 0 ? Json() : Json(std::string(1, reading.delimiter))},
-          {"sheet", text(reading.sheet)},
+          {"sheet", text_or_json_null(reading.sheet)},
           {"header_line", reading.header_line == 0 ? Json() : Json(reading.header_line)},
-          {"prompt_column", text(reading.prompt_column)},
+          {"prompt_column", text_or_json_null(reading.prompt_column)},
           {"columns", columns}};
 }
 

@@ -1,6 +1,7 @@
 #include "server/intake/pulls.hpp"
 
 #include "common/base/error.hpp"
+#include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
 
 namespace promptherd {
@@ -30,12 +31,6 @@ std::optional<fs::path> folder_named(const std::string& name, const fs::path& cw
 
 Snapshot pull_from_hub(const std::string& name, const PullHooks& hooks, const Wanted& wanted) {
   return pull_model(name, HubSettings::from(current_environment()), hooks, wanted);
-}
-
-// Empty unless that parameter is given as text.
-std::string text_param(const Json& params, std::string_view key) {
-  const Json* value = find_member(params, key);
-  return value != nullptr && value->is_string() ? value->get<std::string>() : "";
 }
 
 // The absolute path of a LoRA or a VAE. `name` is a path, ORG/NAME[@REVISION], or, for one LoRA among several,
@@ -112,9 +107,9 @@ Model Pulls::fetch(Pull& pull, const Vet& vet) {
                               pull.progress = progress;
                             },
                         .cancelled = [&] { return closing_ || pull.wanted.expired(); }};
-  const bool full_precision = text_param(order.params, "dtype") == "fp32";
-  const std::string lora = text_param(order.params, "lora");
-  const std::string vae = text_param(order.params, "vae");
+  const bool full_precision = text_or_empty(order.params, "dtype") == "fp32";
+  const std::string lora = text_or_empty(order.params, "lora");
+  const std::string vae = text_or_empty(order.params, "vae");
 
   Model model{.params = order.params};
   const auto examine = [&](const fs::path& folder, CheckDepth depth) {

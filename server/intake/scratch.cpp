@@ -3,10 +3,9 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include <fcntl.h>
 #include <unistd.h>
 
-#include "common/system/hash.hpp"
+#include "common/system/folders.hpp"
 
 namespace promptherd {
 namespace {
@@ -18,10 +17,7 @@ constexpr std::int64_t piece_bytes = 1 << 20;
 void Scratch::write(std::string_view bytes) {
   tail_ += bytes;
   if (std::ssize(tail_) < piece_bytes) return;
-  if (!file_) {
-    make_folders(folder_);
-    remove_quietly(file_.emplace(folder_ / (".scratch-" + random_hex(8)), O_RDWR | O_CREAT | O_EXCL).path());
-  }
+  if (!file_) file_ = unnamed_file(made_folder(folder_));
   file_->write(tail_);
   flushed_ += std::ssize(tail_);
   tail_.clear();

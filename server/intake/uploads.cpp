@@ -4,16 +4,12 @@
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
+#include "common/system/folders.hpp"
 
 namespace promptherd {
 namespace {
 
 constexpr std::size_t id_length = 32;
-
-fs::path made(const fs::path& folder) {
-  make_folders(folder);
-  return folder;
-}
 
 }  // namespace
 
@@ -21,7 +17,7 @@ IncomingUpload::IncomingUpload(const fs::path& folder, std::string name, std::st
     : folder_(folder),
       name_(name.empty() ? "the upload" : std::move(name)),
       format_(std::move(format)),
-      file_(made(folder)) {
+      file_(made_folder(folder)) {
   if (!format_.empty() && std::ranges::find(prompt_formats(), format_) == prompt_formats().end()) {
     refuse("there is no format '{}' for prompts. {}", shorten(format_, 60), suggest(format_, prompt_formats()));
   }
@@ -51,10 +47,8 @@ PromptFile find_upload(const fs::path& folder, const std::string& id) {
 }
 
 void sweep_uploads(const fs::path& folder) {
-  std::error_code error;
-  for (const auto& entry : fs::directory_iterator(folder, error)) {
-    const auto written = entry.last_write_time(error);
-    if (!error && fs::file_time_type::clock::now() - written > std::chrono::days(1)) remove_quietly(entry.path());
+  for (const fs::path& path : entries_of(folder)) {
+    if (is_older_than(path, std::chrono::days(1))) remove_quietly(path);
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
 #include "common/system/hash.hpp"
 
@@ -17,17 +18,13 @@ bool may_pass(const HttpReply& reply) {
   return reply.status == 408 || reply.status == 429 || reply.status >= 500;
 }
 
-std::string text_member(const Json& object, std::string_view key) {
-  const Json* member = find_member(object, key);
-  return member != nullptr && member->is_string() ? member->get<std::string>() : "";
-}
-
 // Empty for a folder, and for whatever else cannot be kept in the cache.
 std::optional<RemoteFile> read_entry(const Json& entry) {
   const Json* size = find_member(entry, "size");
-  if (text_member(entry, "type") != "file" || size == nullptr || !size->is_number_integer()) return std::nullopt;
+  if (text_or_empty(entry, "type") != "file" || size == nullptr || !size->is_number_integer()) return std::nullopt;
   const Json* large = find_member(entry, "lfs");
-  RemoteFile file{text_member(entry, "path"), size->get<std::int64_t>(), text_member(large ? *large : entry, "oid")};
+  RemoteFile file{text_or_empty(entry, "path"), size->get<std::int64_t>(),
+                  text_or_empty(large ? *large : entry, "oid")};
   if (file.size < 0 || !is_contained_path(file.path)) return std::nullopt;
   if (!is_hex(file.checksum, large ? 64 : 40)) file.checksum.clear();
   return file;
@@ -41,7 +38,7 @@ HubApi::HubApi(const ModelName& name, const HubSettings& settings, const Cancell
 Listing HubApi::list() {
   const std::string model = settings_.endpoint + "/api/models/" + name_.repository;
   Listing listing;
-  listing.commit = text_member(get_page(model + "/revision/" + url_segment(name_.revision)).content, "sha");
+  listing.commit = text_or_empty(get_page(model + "/revision/" + url_segment(name_.revision)).content, "sha");
   if (!is_commit(listing.commit)) fail_on_nonsense();
 
   std::string url = model + "/tree/" + listing.commit + "?recursive=true&expand=false";

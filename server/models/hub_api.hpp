@@ -5,7 +5,7 @@
 #include <string>
 
 #include "common/base/json.hpp"
-#include "server/models/http_client.hpp"
+#include "server/models/hub_client.hpp"
 #include "server/models/model_name.hpp"
 
 namespace promptherd::hub {
@@ -55,7 +55,7 @@ class HubApi {
   const ModelName& name_;
   const HubSettings& settings_;
   const Cancellation& cancellation_;
-  HttpClient client_;
+  HubClient client_;
 };
 
 }  // namespace promptherd::hub

@@ -53,6 +53,15 @@ fs::path expand_path(std::string text, const Environment& environment) {
   return fs::absolute(expand_variables(text, environment));
 }
 
+// libcurl's own default is a path on the machine that built it, and lacks the authorities that a site has added.
+std::string system_ca_file() {
+  for (const char* file :
+       {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"}) {
+    if (access(file, R_OK) == 0) return file;
+  }
+  return "";
+}
+
 Duration read_timeout(const Environment& environment, const std::string& name, Duration otherwise) {
   const auto text = variable(environment, name);
   if (!text) return otherwise;
@@ -95,7 +104,7 @@ HubSettings HubSettings::from(const Environment& environment) {
   settings.no_proxy = get({"no_proxy", "NO_PROXY"});
 
   settings.ca_folder = get({"SSL_CERT_DIR"});
-  settings.ca_file = get({"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"});
+  settings.ca_file = get({"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"}, system_ca_file());
   if (std::error_code ignored; fs::is_directory(settings.ca_file, ignored)) {
     settings.ca_folder = std::exchange(settings.ca_file, {});
   }

@@ -1,13 +1,14 @@
 #include "server/schedulers/gridengine_text.hpp"
 
-#include <cmath>
 #include <sstream>
 
 #include <boost/property_tree/xml_parser.hpp>
 #include <fmt/ranges.h>
 
 #include "common/base/error.hpp"
+#include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
+#include "server/schedulers/quantity.hpp"
 
 namespace promptherd::gridengine {
 namespace {
@@ -39,17 +40,8 @@ ListedJob::Phase phase_of(std::string_view state) {
   return state.find_first_of("rtsST") == std::string_view::npos ? ListedJob::Phase::queued : ListedJob::Phase::running;
 }
 
-// "134.238", "12s" or "6.500KB".
 std::optional<double> quantity(const Json& fields, std::string_view key) {
-  const Json* field = find_member(fields, key);
-  if (field == nullptr) return std::nullopt;
-  std::istringstream text(field->get<std::string>());
-  double number = 0;
-  char unit = 0;
-  if (!(text >> number)) return std::nullopt;
-  text.get(unit);
-  const std::size_t power = std::string_view("KMGT").find(unit);
-  return power == std::string_view::npos ? number : number * std::pow(1024, power + 1);
+  return read_quantity(text_or_empty(fields, key));
 }
 
 Accounting accounting_from(Json fields) {

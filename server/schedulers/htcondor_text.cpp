@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "common/base/error.hpp"
+#include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
 
 namespace promptherd::htcondor {
@@ -38,11 +39,6 @@ std::optional<double> number_in(const Json& ad, std::string_view key) {
   return value != nullptr && value->is_number() ? std::optional(value->get<double>()) : std::nullopt;
 }
 
-std::string text_in(const Json& ad, std::string_view key) {
-  const Json* value = find_member(ad, key);
-  return value != nullptr && value->is_string() ? value->get<std::string>() : "";
-}
-
 // A status that is not known here counts as alive.
 ListedJob job_from(const Json& ad) {
   using Phase = ListedJob::Phase;
@@ -59,7 +55,7 @@ ListedJob job_from(const Json& ad) {
       // A hold by a person, at submission or for spooling will be lifted by whoever set it.
       const int code = ad.value("HoldReasonCode", 0);
       return {id, code == 1 || code == 15 || code == 16 ? Phase::queued : Phase::stuck,
-              "held: " + text_in(ad, "HoldReason")};
+              "held: " + text_or_empty(ad, "HoldReason")};
     }
     default: return {id, Phase::queued, fmt::format("status {}", status)};
   }
@@ -130,7 +126,7 @@ Submitted read_dry_run(const CommandResult& result) {
 
 void read_listing(std::string_view output, const std::string& prefix, const std::string& schedd, Listing& listing) {
   for (const Json& ad : read_ads(output, "condor_q")) {
-    const std::string name = text_in(ad, name_attribute);
+    const std::string name = text_or_empty(ad, name_attribute);
     if (!name.starts_with(prefix)) continue;
     listing[name] = job_from(ad);
     listing[name].cluster = schedd;
@@ -153,11 +149,11 @@ std::string read_explanation(std::string_view output) {
 
 std::optional<Accounting> read_history(std::string_view output, const std::string& name) {
   for (const Json& ad : read_ads(output, "condor_history")) {
-    if (text_in(ad, name_attribute) != name) continue;
-    const std::string slot = text_in(ad, "LastRemoteHost");
+    if (text_or_empty(ad, name_attribute) != name) continue;
+    const std::string slot = text_or_empty(ad, "LastRemoteHost");
     const auto kilobytes = number_in(ad, "ResidentSetSize");
     Accounting accounting{
-        .state = ad.value("JobStatus", 0) == removed ? "removed " + text_in(ad, "RemoveReason") : "completed",
+        .state = ad.value("JobStatus", 0) == removed ? "removed " + text_or_empty(ad, "RemoveReason") : "completed",
         .host = slot.substr(slot.rfind('@') + 1),
         .exit_code = number_in(ad, "ExitCode"),
         .wall_seconds = number_in(ad, "RemoteWallClockTime"),

@@ -1,7 +1,7 @@
-#include <cmath>
 #include <sstream>
 
 #include "common/base/text.hpp"
+#include "server/schedulers/quantity.hpp"
 #include "server/schedulers/slurm_text.hpp"
 
 namespace promptherd::slurm {
@@ -14,27 +14,13 @@ std::vector<std::string> columns_of(const std::string& line) {
   return columns;
 }
 
-// The number that the text starts with.
-std::optional<double> leading_number(const std::string& text) {
-  double number = 0;
-  return std::istringstream(text) >> number ? std::optional(number) : std::nullopt;
-}
-
 // "[DAYS-][HOURS:]MINUTES:SECONDS"
 std::optional<double> seconds_in(const std::string& text) {
   if (!contains(text, ":")) return std::nullopt;
   double seconds = 0;
   for (const std::string& part : split(text.substr(text.find('-') + 1), ':'))
-    seconds = seconds * 60 + leading_number(part).value_or(0);
-  return seconds + (contains(text, "-") ? 86400 * leading_number(text).value_or(0) : 0);
-}
-
-// "1234K"
-std::optional<double> bytes_in(const std::string& text) {
-  const auto number = leading_number(text);
-  if (!number) return std::nullopt;
-  const std::size_t power = std::string_view("KMGT").find(text.back());
-  return power == std::string_view::npos ? *number : *number * std::pow(1024, power + 1);
+    seconds = seconds * 60 + read_quantity(part).value_or(0);
+  return seconds + (contains(text, "-") ? 86400 * read_quantity(text).value_or(0) : 0);
 }
 
 }  // namespace
@@ -50,13 +36,13 @@ std::optional<Accounting> read_sacct(std::string_view output, const std::string&
     for (std::size_t i = 0; i < keys.size(); ++i) row[keys[i]] = columns[i];
     if (row["JobName"] == name) fields = row;
     // Only the job's steps, which follow it, have a size.
-    if (!fields.empty()) memory = std::max(memory, bytes_in(row["MaxRSS"]));
+    if (!fields.empty()) memory = std::max(memory, read_quantity(row["MaxRSS"]));
   }
   if (fields.empty() || is_one_of(fields.value("State", ""), {"PENDING", "RUNNING", "COMPLETING"})) return std::nullopt;
   return Accounting{.state = fields["State"],
                     .host = fields["NodeList"] == "None assigned" ? "" : fields["NodeList"],
-                    .exit_code = leading_number(fields["ExitCode"]),
-                    .wall_seconds = leading_number(fields["ElapsedRaw"]),
+                    .exit_code = read_quantity(fields["ExitCode"]),
+                    .wall_seconds = read_quantity(fields["ElapsedRaw"]),
                     .cpu_seconds = seconds_in(fields["TotalCPU"]),
                     .max_memory_bytes = memory,
                     .fields = fields};
@@ -74,7 +60,7 @@ std::optional<Accounting> read_scontrol(std::string_view output, const std::stri
   if (fields.value("JobName", "") != name) return std::nullopt;
   return Accounting{.state = fields.value("JobState", ""),
                     .host = replace_all(fields.value("NodeList", ""), "(null)", ""),
-                    .exit_code = leading_number(fields.value("ExitCode", "")),
+                    .exit_code = read_quantity(fields.value("ExitCode", "")),
                     .wall_seconds = seconds_in(fields.value("RunTime", "")),
                     .fields = fields};
 }

@@ -8,10 +8,9 @@ import pytest
 import torch
 import transformers
 
+from harness import MODEL, SPARE_MODEL
 from parity.checkpoints import edit_json, make_checkpoint
 from parity.pipelines import make_pipeline
-
-MODEL, SPARE_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct", "distilbert/distilgpt2"
 
 torch.set_num_threads(1)
 transformers.logging.disable_progress_bar()

@@ -163,7 +163,7 @@ def test_a_download_link_works_once_and_opens_no_more_than_the_read_only_token(s
     code = offer(f"{campaign}/files/00000000_out.txt", token=served.post("/server/tokens")["read_only_token"]).json()
     first, second = (open_request(served, "GET", "/api/v1/downloads/" + code["code"]) for _ in range(2))
     assert (first.content, second.status_code) == (b"file", 404)
-    assert first.headers["Content-Disposition"] == "attachment; filename*=UTF-8''a%22%0D%0AX%3A%20%C3%A9%2Etxt"
+    assert first.headers["Content-Disposition"] == "attachment; filename*=UTF-8''a%22%0D%0AX%3A%20%C3%A9.txt"
     refused = {
         "/jobs/j1/log": 400,
         "/campaigns/../jobs/j1/log?/export": 404,

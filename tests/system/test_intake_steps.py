@@ -58,6 +58,7 @@ def test_a_crash_midway_leaves_nothing(idle, appending):
     idle.serve()
     idle.post(f"{campaign}/prompts", prompts=["b"])
     assert [(each["index"], each["prompt"]) for each in idle.results(campaign)] == [(0, "a"), (1, "b")]
+    wait_until(lambda: appending or "removed what was left of c2" in (idle.folder / "serve.log").read_text())
     assert rows_in(idle) == [2, 2, 0]
 
 

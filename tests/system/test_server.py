@@ -152,3 +152,13 @@ def test_a_database_from_a_newer_release_is_left_alone(herd):
 
     assert "newer" in herd.refusal("serve")
     assert (herd.home / "promptherd.db").read_bytes() == before
+
+
+def test_pools_and_pulls_are_paged_like_any_list(herd):
+    herd.configure("".join(f"[pools.{name}]\nscheduler = 'local'\n" for name in "ab"))
+    first = herd.serve().get("/pools", limit=2)
+    assert [pool["name"] for pool in first["items"]] == ["a", "b"]
+    last = herd.get("/pools", limit=2, cursor=first["next_cursor"])
+    assert ([pool["name"] for pool in last["items"]], last["next_cursor"]) == (["local"], None)
+    assert herd.get("/pools", cursor=2**63 - 1) == herd.get("/pulls", cursor=1) == {"items": [], "next_cursor": None}
+    assert herd.request("GET", "/pulls?limit=0").status_code == 400

@@ -63,11 +63,20 @@ def test_only_the_newest_jobs_keep_their_logs_and_the_servers_log_is_rotated(ser
     (served.home / "server.log").write_text("old\n" * 4_000_000 + "newest\n")
     served.serve()
 
-    wait_until(lambda: not (served.home / "jobs/j1").exists(), "the sweep")
+    wait_until(lambda: (served.home / "server.log").stat().st_size == 0, "the sweep")
     assert sorted(path.name for path in (served.home / "jobs").iterdir()) == ["j2", "j3"]
     assert "only the newest" in served.request("GET", "/jobs/j1/script").json()["detail"]
-    assert (served.home / "server.log").read_text() == ""
     assert (served.home / "server.log.1").read_text().endswith("old\nnewest\n")
+
+
+def test_a_log_that_cannot_be_rotated_does_not_stop_the_sweep(herd):
+    litter(herd.home / "server.log.1/in the way")
+    os.truncate(litter(herd.home / "server.log"), 17_000_000)
+    orphans = [litter(herd.home / "uploads/old", hours_old=25), litter(herd.home / "jobs/j99/log")]
+    herd.serve()
+
+    wait_until(lambda: "cannot tidy the home" in (herd.folder / "serve.log").read_text(), "the sweep")
+    assert [path for path in orphans if path.exists()] == []
 
 
 def test_an_engine_cannot_fill_the_disk_with_its_log(served):

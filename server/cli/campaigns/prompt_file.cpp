@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "common/base/error.hpp"
+#include "common/system/folders.hpp"
 #include "common/system/hash.hpp"
 #include "server/cli/show/output.hpp"
 
@@ -30,11 +31,8 @@ PromptFile::PromptFile(const std::string& path, std::string format)
   if (fs::file_size(path_) == 0) refuse("{} is empty. Give it one prompt per line.", path == "-" ? name_ : path);
 }
 
-// Copies to a file without a name, which is gone however the process ends.
 void PromptFile::spool(int source) {
-  const fs::path temporary = fs::path(variable("TMPDIR").value_or("/tmp")) / ("promptherd-" + random_hex(8));
-  File& copy = spool_.emplace(temporary, O_RDWR | O_CREAT | O_EXCL);
-  remove_quietly(temporary);
+  File& copy = spool_.emplace(unnamed_file(variable("TMPDIR").value_or("/tmp")));
   path_ = fmt::format("/proc/self/fd/{}", copy.descriptor());
 
   std::array<char, 65536> buffer{};

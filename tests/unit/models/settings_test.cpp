@@ -57,6 +57,7 @@ TEST(HubSettings, proxies_and_certificates_have_pythons_precedence) {
   EXPECT_EQ(settings.ca_file, "ssl.pem");
   const TemporaryFolder folder;
   EXPECT_EQ(HubSettings::from({{"REQUESTS_CA_BUNDLE", folder.path()}}).ca_folder, folder.path());
+  EXPECT_TRUE(HubSettings::from({}).ca_file.starts_with("/etc/")) << "libcurl's own file does not travel with it";
 }
 
 }  // namespace

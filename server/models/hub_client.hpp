@@ -34,10 +34,10 @@ struct HttpReply {
 
 // Makes GET requests for one thread, over connections that it keeps. It follows redirects, and shows the token to
 // the endpoint's origin alone. Proxies and certificates come from the settings, never from the process's variables.
-class HttpClient {
+class HubClient {
  public:
   // Both references outlive the client. Refuses an endpoint that is no URL, and a token that cannot be one.
-  HttpClient(const HubSettings& settings, const Cancellation& cancellation);
+  HubClient(const HubSettings& settings, const Cancellation& cancellation);
 
   // Network trouble is in the reply. Throws only on cancellation, and what the sink throws.
   HttpReply get(const HttpRequest& request);
@@ -54,6 +54,6 @@ class HttpClient {
 };
 
 // Percent-encodes text as one segment of a URL's path.
-std::string url_segment(std::string_view text);
+std::string url_segment(const std::string& text);
 
 }  // namespace promptherd::hub

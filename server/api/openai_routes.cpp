@@ -1,6 +1,5 @@
-#include "server/api/openai.hpp"
+#include "server/api/openai_routes.hpp"
 
-#include <functional>
 #include <map>
 #include <memory>
 
@@ -139,16 +138,15 @@ Response cancel(Services& services, const Request& request) {
 
 void add_openai_routes(RouteTable& table) {
   using http::Access;
-  const auto bound = [&](auto handler) { return std::bind_front(handler, std::ref(table.services())); };
-  table.add_at("POST", "/v1/files", Access::owner).receive = bound(create_file);
-  table.add_at("GET", "/v1/files", Access::reader, {"after", "limit", "order", "purpose"}).handle = bound(list_files);
-  table.add_at("GET", "/v1/files/{id}", Access::reader).handle = bound(show_file);
-  table.add_at("GET", "/v1/files/{id}/content", Access::reader).handle = bound(send_file);
-  table.add_at("DELETE", "/v1/files/{id}", Access::owner).handle = bound(delete_file);
-  table.add_at("POST", "/v1/batches", Access::owner).handle = bound(create);
-  table.add_at("GET", "/v1/batches", Access::reader, {"after", "limit"}).handle = bound(list);
-  table.add_at("GET", "/v1/batches/{id}", Access::reader).handle = bound(show);
-  table.add_at("POST", "/v1/batches/{id}/cancel", Access::owner).handle = bound(cancel);
+  table.add_at("POST", "/v1/files", Access::owner, create_file);
+  table.add_at("GET", "/v1/files", Access::reader, list_files, {"after", "limit", "order", "purpose"});
+  table.add_at("GET", "/v1/files/{id}", Access::reader, show_file);
+  table.add_at("GET", "/v1/files/{id}/content", Access::reader, send_file);
+  table.add_at("DELETE", "/v1/files/{id}", Access::owner, delete_file);
+  table.add_at("POST", "/v1/batches", Access::owner, create);
+  table.add_at("GET", "/v1/batches", Access::reader, list, {"after", "limit"});
+  table.add_at("GET", "/v1/batches/{id}", Access::reader, show);
+  table.add_at("POST", "/v1/batches/{id}/cancel", Access::owner, cancel);
 }
 
 void reword_for_openai(const Request& request, Response& response) {

@@ -1,0 +1,23 @@
+// Folders that others write to and sweep at the same time.
+#pragma once
+
+#include <vector>
+
+#include "common/base/clock.hpp"
+#include "common/base/files.hpp"
+
+namespace promptherd {
+
+// Makes the folder if it is missing, and returns it.
+fs::path made_folder(const fs::path& folder);
+
+// None if there is no such folder.
+std::vector<fs::path> entries_of(const fs::path& folder);
+
+// By its last write. False if it is gone.
+bool is_older_than(const fs::path& path, Duration age);
+
+// A file on the folder's file system that has no name, and so is gone however the process ends.
+File unnamed_file(const fs::path& folder);
+
+}  // namespace promptherd
