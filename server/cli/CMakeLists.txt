@@ -21,7 +21,7 @@ promptherd_library(server_cli
   SOURCES
     program.cpp
     campaigns/campaign.cpp campaigns/failures.cpp campaigns/follow.cpp campaigns/hooks.cpp campaigns/lookup.cpp
-    campaigns/dry_run.cpp campaigns/prompt_file.cpp campaigns/reading_options.cpp campaigns/submission.cpp
+    campaigns/dry_run.cpp campaigns/prompt_file.cpp campaigns/reading_options.cpp campaigns/refusals.cpp campaigns/submission.cpp
     commands/backup.cpp commands/cancel.cpp commands/delete.cpp commands/doctor.cpp commands/export.cpp
     commands/init.cpp commands/jobs.cpp commands/list.cpp commands/logs.cpp commands/pause.cpp commands/pull.cpp
     commands/resume.cpp commands/retry.cpp commands/run.cpp commands/serve.cpp commands/status.cpp commands/stop.cpp

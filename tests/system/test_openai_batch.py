@@ -167,6 +167,20 @@ def test_run_takes_the_file_and_its_model(served, real_model):
     assert "--model" in served.refusal("submit", "plain.jsonl")
 
 
+def test_no_command_offers_to_retry_a_refused_line(served):
+    served.write("requests.jsonl", jsonl([chat("a", n=2), chat("b"), chat("c", n=3)]))
+    ended = served.refusal("run", "requests.jsonl", "--command", PUPPET, "--out", "out")
+    for said in (ended, served.refusal("watch"), served.cli("status").stdout, served.cli("retry", "c1").stdout):
+        assert "refused at submission: 2 prompts" in said
+        assert "tries" not in said
+    assert "retry" not in served.cli("resume", "c1").stdout
+
+    served.post("/campaigns/c1/prompts", prompts=["refuse"])
+    served.finish("/campaigns/c1")
+    assert "`promptherd retry c1` tries the rest again" in served.cli("status").stdout
+    assert "tries 1 prompt again" in served.cli("retry", "c1").stdout
+
+
 def test_images_come_as_base64(served, client):
     from parity.pipelines import make_pipeline
 

@@ -47,6 +47,11 @@ def test_bad_options_are_refused(herd, arguments, message):
     assert message in herd.refusal("submit", "prompts.txt", *arguments)
 
 
+def test_status_names_the_script(served):
+    served.post("/campaigns", script="touch $JOB_ID-0", outputs="{job_id}-{n}", prompts=["a"])
+    assert ["Script", "touch", "$JOB_ID-0"] in map(str.split, served.cli("status").stdout.splitlines())
+
+
 def test_only_the_prompts_without_a_file_run_again(served):
     results = served.finish(submit_script(served, ["a", "skip-once", "skip", "empty", "link", "b"], max_attempts=2))
     assert outcomes(results) == [("done", 1), ("done", 2), ("failed", 2), ("failed", 2), ("failed", 2), ("done", 1)]

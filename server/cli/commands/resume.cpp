@@ -1,4 +1,5 @@
 #include "server/cli/campaigns/lookup.hpp"
+#include "server/cli/campaigns/refusals.hpp"
 #include "server/cli/campaigns/submission.hpp"
 #include "server/cli/commands/commands.hpp"
 #include "server/cli/show/output.hpp"
@@ -13,7 +14,7 @@ int resume(const Arguments& arguments) {
   const Campaign campaign(post(connection, campaign_to_change(connection, arguments.operand).route("/resume"), move));
   std::string text = campaign.headline();
   if (!move.empty()) text += fmt::format(" It is now in pool {}.", text_of(campaign.json, "pools"));
-  if (campaign.failed + campaign.cancelled > 0) {
+  if (can_retry(connection, campaign)) {
     text += fmt::format(" {} runs the failed and cancelled prompts again.", connection.hint("retry " + campaign.id));
   }
   answer(arguments.json(), campaign.json, text);

@@ -4,6 +4,7 @@
 #include "server/cli/campaigns/failures.hpp"
 #include "server/cli/campaigns/follow.hpp"
 #include "server/cli/campaigns/lookup.hpp"
+#include "server/cli/campaigns/refusals.hpp"
 #include "server/cli/campaigns/submission.hpp"
 #include "server/cli/commands/commands.hpp"
 #include "server/cli/results/claim.hpp"
@@ -87,12 +88,12 @@ std::string describe_shortfall(Connection& connection, const Campaign& campaign,
         campaign.title(), indent(campaign.waiting, "  "));
   }
   std::string text = fmt::format("campaign {} ended with {}.\n", campaign.title(), campaign.tally());
-  if (campaign.failed > 0) {
-    text += fmt::format("{}\n{} shows what the engine printed. ", describe_failures(connection, campaign),
-                        connection.hint("logs " + campaign.id));
-  }
-  return text +
-         fmt::format("The results are in {}. The same command tries the rest again.", folder.results_file().string());
+  if (campaign.failed > 0) text += describe_failures(connection, campaign) + '\n';
+  const std::string results = fmt::format("The results are in {}.", folder.results_file().string());
+  if (!can_retry(connection, campaign))
+    return fmt::format("{}{} {}", text, results, describe_refusals(connection, campaign, campaign.failed));
+  if (campaign.failed > 0) text += connection.hint("logs " + campaign.id) + " shows what the engine printed. ";
+  return text + results + " The same command tries the rest again.";
 }
 
 int run(const Arguments& arguments) {

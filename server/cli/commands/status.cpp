@@ -5,6 +5,7 @@
 #include "server/cli/campaigns/failures.hpp"
 #include "server/cli/campaigns/hooks.hpp"
 #include "server/cli/campaigns/lookup.hpp"
+#include "server/cli/campaigns/refusals.hpp"
 #include "server/cli/commands/commands.hpp"
 #include "server/cli/show/output.hpp"
 #include "server/cli/show/table.hpp"
@@ -27,6 +28,7 @@ std::vector<Row> facts_of(const Campaign& campaign) {
       {"Workers", campaign.is_finished() ? "" : text_of(json, "workers")},
       {"Model", text_of(json, "model") + (revision.empty() ? "" : " at " + revision)},
       {"Command", text_of(json, "command")},
+      {"Script", text_of(json, "script")},
       {"Params", params == nullptr || params->empty() ? "" : shorten(dump_json(*params), 300)},
       {"Pool", text_of(json, "pools")},
       {"Submitted", local_time(text_of(json, "created_at"))},
@@ -83,8 +85,7 @@ int status(const Arguments& arguments) {
   if (!campaign.is_finished()) say_pools_in_trouble(connection, campaign);
   say_blame(connection, campaign);
   if (campaign.failed > 0) {
-    say("\nFailed:\n{}\n{} tries them again.", describe_failures(connection, campaign),
-        connection.hint("retry " + campaign.id));
+    say("\nFailed:\n{}\n{}", describe_failures(connection, campaign), retry_advice(connection, campaign));
   }
   say_hooks(connection, campaign);
   return 0;

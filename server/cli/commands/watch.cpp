@@ -2,6 +2,7 @@
 #include "server/cli/campaigns/failures.hpp"
 #include "server/cli/campaigns/follow.hpp"
 #include "server/cli/campaigns/lookup.hpp"
+#include "server/cli/campaigns/refusals.hpp"
 #include "server/cli/commands/commands.hpp"
 #include "server/cli/show/output.hpp"
 
@@ -22,8 +23,8 @@ int watch(const Arguments& arguments) {
   if (arguments.json()) print_json(campaign.json);
   if (campaign.state != "done") {
     const std::string failures = describe_failures(connection, campaign);
-    fail(ErrorKind::conflict, "campaign {} ended with {}.\n{}{} tries the rest again.", campaign.title(),
-         campaign.tally(), failures.empty() ? "" : failures + "\n", connection.hint("retry " + campaign.id));
+    fail(ErrorKind::conflict, "campaign {} ended with {}.\n{}{}", campaign.title(), campaign.tally(),
+         failures.empty() ? "" : failures + "\n", retry_advice(connection, campaign));
   }
   if (!arguments.json()) {
     say("Campaign {}: {}. {} collects the results.", campaign.title(), campaign.tally(),
