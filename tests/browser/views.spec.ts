@@ -114,6 +114,31 @@ test("a dropped table is shown as it was read, and a mistake is named without lo
   expect((await herd.api("/campaigns")).items).toMatchObject([{ params: { steps: 4 }, counts: { total: 2 } }]);
 });
 
+test("the server's advice names the form's fields, and each of them is there", async ({ page, herd, errors }) => {
+  await page.goto(herd.link());
+  await openView(page, "New campaign");
+  await page.getByLabel("Prompts", { exact: true }).fill('id\tprompt\n1\t"a"\n1\t"b"\n');
+  await expect(page.getByRole("alert")).toContainText("or set “Columns to keep as data” to id to keep them");
+  forgiveFailedRequests(errors);
+  await page.getByText("How to read them").click();
+  await page.getByLabel("Columns to keep as data").fill("id");
+  await expect(page.locator(".message")).toContainText("“Quoting” set to csv removes them");
+  await page.getByLabel("Quoting").selectOption("csv");
+  await expect(page.getByRole("list", { name: "The first prompts" }).getByRole("listitem")).toHaveText([/^a/, /^b/]);
+});
+
+test("a retry says so when a line was refused at submission", async ({ page, herd }) => {
+  const line = { custom_id: "a", method: "POST", url: "/v1/completions", body: { prompt: "a", n: 2 } };
+  await page.goto(herd.link());
+  await openView(page, "New campaign");
+  await page.getByLabel("Prompts", { exact: true }).fill(JSON.stringify(line));
+  await page.getByRole("button", { name: "Own engine" }).click();
+  await page.getByLabel("Command").fill(puppet);
+  await page.getByRole("button", { name: "Run 1 prompt" }).click();
+  await page.getByRole("button", { name: "Retry 1 prompt" }).click();
+  await expect(page.getByRole("status")).toContainText("refused at submission stay failed");
+});
+
 test("on a phone, a blocked campaign says why and is steered, and nothing is lost without a question", async ({
   page,
   herd,

@@ -1,11 +1,15 @@
 // Figures for people. What is unknown shows as a dash, never as zero.
-type Figure = number | null | undefined;
+export type Figure = number | null | undefined;
 
 export const unknown = "–";
 
 const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const significant = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 const dateAndTime = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "medium" });
+
+export const clock = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
+
+export const sum = (values: number[]) => values.reduce((total, value) => total + value, 0);
 
 export function number(value: Figure): string {
   if (value == null) return unknown;

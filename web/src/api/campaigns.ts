@@ -28,8 +28,10 @@ export function useCampaign(id: string) {
   return { campaign: told ?? (old.error ? undefined : old.data), error: old.error };
 }
 
-export async function steer(id: string, action: "pause" | "resume" | "cancel" | "retry"): Promise<void> {
-  noteReply(id, await post<Campaign>(`/campaigns/${id}/${action}`));
+export async function steer(id: string, action: "pause" | "resume" | "cancel" | "retry"): Promise<Campaign> {
+  const campaign = await post<Campaign>(`/campaigns/${id}/${action}`);
+  noteReply(id, campaign);
+  return campaign;
 }
 
 export async function deleteCampaign(id: string): Promise<void> {

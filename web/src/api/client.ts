@@ -43,8 +43,11 @@ export async function post<T>(path: string, body: unknown = {}, headers?: Record
   return (await request(path, jsonPost(body, headers))).json();
 }
 
+export const saveAs = (href: string, name: string) =>
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+
 /** Has the browser itself fetch it, so that an export of any size goes straight to disk. */
 export async function download(path: string, name: string): Promise<void> {
   const { code } = await post<{ code: string }>("/downloads", { path, name });
-  Object.assign(document.createElement("a"), { href: `api/v1/downloads/${code}`, download: name }).click();
+  saveAs(`api/v1/downloads/${code}`, name);
 }

@@ -1,7 +1,7 @@
 import { type Counts, promptStates } from "../api/types.ts";
-import { capitalised, number } from "../format.ts";
+import { capitalised, number, sum } from "../format.ts";
 
-export interface Share {
+interface Share {
   state: string;
   amount: number;
   text: string;
@@ -13,7 +13,7 @@ export const sharesOf = (counts: Counts): Share[] =>
 const visible = (shares: Share[]) => shares.filter((share) => share.amount > 0);
 
 export function Bar({ shares }: { shares: Share[] }) {
-  const total = shares.reduce((sum, share) => sum + share.amount, 0);
+  const total = sum(shares.map((share) => share.amount));
   const parts = visible(shares).map((share) => `${share.text} ${share.state}`);
   return (
     <div className="bar" role="img" aria-label={parts.join(", ") || "nothing yet"}>

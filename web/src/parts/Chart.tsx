@@ -1,9 +1,10 @@
 import { useEffect, useRef, useState } from "react";
 import uPlot from "uplot";
+import { clock, type Figure } from "../format.ts";
 import "uplot/dist/uPlot.min.css";
 import { theme } from "../theme.ts";
 
-export interface Line {
+interface Line {
   label: string;
   /** The state whose colour it has. */
   state: string;
@@ -15,10 +16,9 @@ interface Props {
   /** In seconds since 1970. */
   times: number[];
   lines: Line[];
-  format: (value: number | null | undefined) => string;
+  format: (value: Figure) => string;
 }
 
-const clock = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
 const day = new Intl.DateTimeFormat("en-GB", { day: "numeric", month: "short" });
 
 function tickLabel(seconds: number, step: number): string {

@@ -1,7 +1,7 @@
 import { useEffect, useState } from "react";
 import { useJson } from "../api/queries.ts";
 import type { Campaign, Page, Result } from "../api/types.ts";
-import { fetchThumbnails, filePath, isImage, Picture } from "./results/Picture.tsx";
+import { fetchThumbnails, filePath, firstImages, Picture } from "./results/Picture.tsx";
 
 /** A strip of the campaign's newest pictures, if it makes any. */
 export function LatestImages({ campaign: { id, state } }: { campaign: Campaign }) {
@@ -13,7 +13,7 @@ export function LatestImages({ campaign: { id, state } }: { campaign: Campaign }
   useEffect(() => {
     if (data) fetchThumbnails(id, data.items).then(() => setShown(data.items));
   }, [id, data]);
-  const names = shown.flatMap((result) => result.files.find(isImage) ?? []);
+  const names = firstImages(shown);
   if (names.length === 0) return null;
   return (
     <div className="latest">

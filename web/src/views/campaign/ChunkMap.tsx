@@ -2,15 +2,13 @@ import { type KeyboardEvent, type MouseEvent, useMemo, useState } from "react";
 import { progressOf } from "../../api/campaigns.ts";
 import { useJson } from "../../api/queries.ts";
 import { type Campaign, type ChunkMap as Cells, promptStates } from "../../api/types.ts";
-import { countOf, number } from "../../format.ts";
+import { countOf, number, sum } from "../../format.ts";
 import { Card } from "../../parts/Card.tsx";
 import { Problem } from "../../parts/Message.tsx";
 import { hrefWith } from "../../route.ts";
 
 const countsIn = (map: Cells, cell: number) =>
   promptStates.map((state) => ({ state, count: map[state][cell] ?? 0 })).filter(({ count }) => count > 0);
-
-const sum = (values: number[]) => values.reduce((total, value) => total + value, 0);
 
 // A cell fills from the bottom. One failure among thousands still gets a stripe that can be seen.
 function fillOf(map: Cells, cell: number): string {

@@ -2,12 +2,10 @@ import { useMemo } from "react";
 import { progressOf } from "../../api/campaigns.ts";
 import { useJson } from "../../api/queries.ts";
 import type { Campaign, Throughput } from "../../api/types.ts";
-import { duration, number } from "../../format.ts";
+import { duration, number, sum } from "../../format.ts";
 import { Card } from "../../parts/Card.tsx";
 import { Chart } from "../../parts/Chart.tsx";
 import { Problem } from "../../parts/Message.tsx";
-
-const sum = (values: number[]) => values.reduce((total, value) => total + value, 0);
 
 function plotOf({ start, step_seconds: step, done, failed }: Throughput, isAtWork: boolean) {
   if (start === null) return null;

@@ -1,10 +1,9 @@
 import { live } from "../../api/live.ts";
 import type { Job } from "../../api/types.ts";
-import { countOf, duration, time } from "../../format.ts";
+import { clock, countOf, duration, time } from "../../format.ts";
 import { Badge } from "../../parts/Badge.tsx";
 import { firstLine } from "../../parts/Message.tsx";
 
-const clock = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
 const day = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium" });
 const dayAndClock = new Intl.DateTimeFormat("en-GB", {
   day: "numeric",

@@ -1,6 +1,4 @@
-import { bytes, withUnit } from "../../format.ts";
-
-type Figure = number | null | undefined;
+import { bytes, type Figure, withUnit } from "../../format.ts";
 
 export const watts = (value: Figure) => withUnit(value, "W");
 export const share = (value: Figure) => withUnit(value, "%").replace(" ", "");

@@ -1,15 +1,12 @@
 import { useLiveCampaigns } from "../../api/campaigns.ts";
 import { newestFirst } from "../../api/live.ts";
 import { Card } from "../../parts/Card.tsx";
-import { type Draft, draft, edit } from "./draft.ts";
+import { draft, edit } from "./draft.ts";
 import { Field } from "./Field.tsx";
+import { labels } from "./labels.ts";
 import { Params } from "./Params.tsx";
 
-const engines: [Draft["engine"], string][] = [
-  ["model", "Model"],
-  ["command", "Own engine"],
-  ["script", "Batch script"],
-];
+const engines = ["model", "command", "script"] as const;
 
 const firstModels = ["HuggingFaceTB/SmolLM2-135M-Instruct", "stabilityai/stable-diffusion-xl-base-1.0"];
 
@@ -20,16 +17,16 @@ export function EngineCard() {
   return (
     <Card title="Engine">
       <div className="segments">
-        {engines.map(([kind, label]) => (
+        {engines.map((kind) => (
           <button key={kind} type="button" aria-pressed={engine === kind} onClick={() => edit({ engine: kind })}>
-            {label}
+            {labels[kind]}
           </button>
         ))}
       </div>
       {engine === "model" && (
         <Field
           field="model"
-          label="Model"
+          label={labels.model}
           list="engines"
           placeholder="A name on the Hugging Face Hub, or a folder"
           required
@@ -41,7 +38,7 @@ export function EngineCard() {
       {engine === "script" && (
         <div className="fields">
           <Field field="script" label="Command" list="engines" placeholder="python3 run.py" required />
-          <Field field="outputs" label="The file that it leaves" placeholder="image_{job_id}_{n}.png" required />
+          <Field field="outputs" label={labels.outputs} placeholder="image_{job_id}_{n}.png" required />
         </div>
       )}
       {engine !== "model" && (

@@ -15,6 +15,7 @@ import { useTitle } from "../../route.ts";
 import { clearDraft, draft, submissionOf } from "./draft.ts";
 import { EngineCard } from "./EngineCard.tsx";
 import { Choice, Field } from "./Field.tsx";
+import { errorInFormWords, inFormWords, labels } from "./labels.ts";
 import { PreviewCard } from "./PreviewCard.tsx";
 import { PromptSource } from "./PromptSource.tsx";
 import { usePreview } from "./usePreview.ts";
@@ -43,7 +44,7 @@ function Form() {
     },
     onSuccess(campaign) {
       clearDraft();
-      for (const notice of campaign.notices ?? []) toast(notice);
+      for (const notice of campaign.notices ?? []) toast(inFormWords(notice));
       location.hash = `#/campaigns/${campaign.id}`;
     },
   });
@@ -66,19 +67,19 @@ function Form() {
             <Field field="name" label="Name" placeholder="The engine’s" />
             <Choice
               field="pool"
-              label="Pool"
+              label={labels.pool}
               options={[["", usual ? `${usual.name} (default)` : "Choose one"], ...others]}
             />
           </div>
           <details className="more">
             <summary>Seed, chunks and attempts</summary>
             <div className="fields">
-              <Field field="seed" label="Seed" inputMode="numeric" placeholder="0" />
-              <Field field="chunk_size" label="Prompts in a chunk" inputMode="numeric" placeholder="1 to 32" />
+              <Field field="seed" label={labels.seed} inputMode="numeric" placeholder="0" />
+              <Field field="chunk_size" label={labels["chunk-size"]} inputMode="numeric" placeholder="1 to 32" />
               <Field field="max_attempts" label="Attempts for each prompt" inputMode="numeric" placeholder="3" />
             </div>
           </details>
-          <Problem error={submit.error} />
+          <Problem error={errorInFormWords(submit.error)} />
           {submit.isPending && <Downloads />}
           <button type="submit" className="primary large" disabled={!upload || submit.isPending}>
             <Play />{" "}

@@ -1,5 +1,6 @@
 import { Plus, X } from "lucide-react";
 import { type Draft, draft, edit } from "./draft.ts";
+import { labels } from "./labels.ts";
 
 // Each with an example of a value.
 const common: Record<string, Record<string, string>> = {
@@ -19,7 +20,7 @@ export function Params() {
   const focusIfNew = (key: number) => key === lastKey && document.activeElement?.closest(".suggestions") != null;
   return (
     <fieldset className="stack tight">
-      <legend>Parameters</legend>
+      <legend>{labels.set}</legend>
       {params.map(({ key, name, value }) => (
         <div key={key} className="param">
           {/* biome-ignore-start lint/a11y/noAutofocus: it follows a press of the user's. */}

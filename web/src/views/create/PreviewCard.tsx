@@ -2,6 +2,7 @@ import type { Preview } from "../../api/types.ts";
 import { countOf, number, plain } from "../../format.ts";
 import { Card } from "../../parts/Card.tsx";
 import { Message, Problem } from "../../parts/Message.tsx";
+import { errorInFormWords, inFormWords } from "./labels.ts";
 
 function Reading({ preview: { count, reading, notices, prompts } }: { preview: Preview }) {
   const traits = [
@@ -25,13 +26,13 @@ function Reading({ preview: { count, reading, notices, prompts } }: { preview: P
         </ul>
       )}
       {notices.map((notice) => (
-        <Message key={notice} text={notice} />
+        <Message key={notice} text={inFormWords(notice)} />
       ))}
       <ol className="first-prompts" aria-label="The first prompts">
         {[...prompts.entries()].map(([index, { prompt, id, seed, params, meta, error }]) => (
           <li key={index}>
             <p className="clamped">{prompt.slice(0, 500)}</p>
-            {error && <p className="bad small">It will not run: {error}</p>}
+            {error && <p className="bad small">It will not run: {inFormWords(error)}</p>}
             <p className="muted small one-line">
               {Object.entries({ id, seed, ...params, ...meta })
                 .filter(([, value]) => value != null)
@@ -57,7 +58,7 @@ export function PreviewCard({
 }) {
   return (
     <Card title="How they were read" aside={isReading && "Reading…"}>
-      <Problem error={error} />
+      <Problem error={errorInFormWords(error)} />
       {preview && <Reading preview={preview} />}
       {!preview && !error && <p className="placeholder">The first prompts show here before anything runs.</p>}
     </Card>

@@ -3,8 +3,9 @@ import { useEffect, useRef, useState } from "react";
 import type { Preview } from "../../api/types.ts";
 import { bytes } from "../../format.ts";
 import { Card } from "../../parts/Card.tsx";
-import { draft, edit } from "./draft.ts";
+import { blankDialect, draft, edit } from "./draft.ts";
 import { Choice, Field } from "./Field.tsx";
+import { labels } from "./labels.ts";
 
 const formats: [string, string][] = [
   ["", "Find out"],
@@ -17,7 +18,13 @@ const formats: [string, string][] = [
   ["recipe", "Recipe"],
 ];
 
-const takeFile = (file: File | null) => edit({ file, format: "", column: "", sheet: "", encoding: "" });
+const quotings: [string, string][] = [
+  ["", "Find out"],
+  ["csv", "CSV"],
+  ["none", "None"],
+];
+
+const takeFile = (file: File | null) => edit({ file, ...blankDialect });
 
 /** A file may be dropped anywhere on the page. Returns whether one is being held over it. */
 function useDrop(): boolean {
@@ -78,19 +85,23 @@ export function PromptSource({ preview }: { preview?: Preview }) {
       <details className="more">
         <summary>How to read them</summary>
         <div className="fields">
-          <Choice field="format" label="Format" options={formats} />
+          <Choice field="format" label={labels["input-format"]} options={formats} />
           <Field
             field="column"
-            label="Prompt column"
+            label={labels.column}
             list="columns"
             placeholder={preview?.reading.prompt_column ?? ""}
           />
-          <Field field="sheet" label="Sheet" placeholder="The first" />
-          <Field field="template" label="Template" placeholder="A photo of {animal}" />
-          <Field field="encoding" label="Encoding" placeholder={preview?.reading.encoding ?? "Found out"} />
-          <Field field="sample" label="A random sample of" inputMode="numeric" placeholder="All" />
-          <Field field="limit" label="Only the first" inputMode="numeric" placeholder="All" />
-          <Field field="repeat" label="Runs of each" inputMode="numeric" placeholder="1" />
+          <Field field="sheet" label={labels.sheet} placeholder="The first" />
+          <Field field="template" label={labels.template} placeholder="A photo of {animal}" />
+          <Field field="encoding" label={labels.encoding} placeholder={preview?.reading.encoding ?? "Found out"} />
+          <Field field="delimiter" label={labels.delimiter} placeholder="One character, or tab" />
+          <Choice field="quoting" label={labels.quoting} options={quotings} />
+          <Field field="header_line" label={labels["header-line"]} inputMode="numeric" placeholder="Found out" />
+          <Field field="keep" label={labels.keep} placeholder="id, seed" />
+          <Field field="sample" label={labels.sample} inputMode="numeric" placeholder="All" />
+          <Field field="limit" label={labels.limit} inputMode="numeric" placeholder="All" />
+          <Field field="repeat" label={labels.repeat} inputMode="numeric" placeholder="1" />
         </div>
         <datalist id="columns">
           {preview?.reading.columns?.map(({ name }) => (

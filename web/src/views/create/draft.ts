@@ -1,14 +1,23 @@
 // The form of a new campaign, and the submission that it stands for. The server does all the checking.
 import { createStore } from "../../store.ts";
 
-const blank = {
-  pasted: "",
-  file: null as File | null,
+/** What holds for one file only. */
+export const blankDialect = {
   format: "",
   column: "",
   sheet: "",
-  template: "",
   encoding: "",
+  delimiter: "",
+  quoting: "",
+  header_line: "",
+  keep: "",
+};
+
+const blank = {
+  pasted: "",
+  file: null as File | null,
+  ...blankDialect,
+  template: "",
   sample: "",
   limit: "",
   repeat: "",
@@ -60,8 +69,9 @@ function filled(form: Draft, fields: TextField[], convert: (text: string) => unk
 /** What decides how the prompts are read. */
 export function readingOf(form: Draft) {
   return {
-    ...filled(form, ["column", "sheet", "template", "encoding"]),
-    ...filled(form, ["sample", "limit", "repeat", "seed"], jsonOrText),
+    ...filled(form, ["column", "sheet", "template", "encoding", "delimiter", "quoting"]),
+    ...filled(form, ["keep"], (names) => names.split(",").map((name) => name.trim())),
+    ...filled(form, ["header_line", "sample", "limit", "repeat", "seed"], jsonOrText),
   };
 }
 

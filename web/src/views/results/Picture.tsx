@@ -6,13 +6,16 @@ import { pause } from "../../timing.ts";
 
 export const isImage = (name: string) => /\.(png|jpe?g|webp)$/i.test(name);
 
+export const firstImages = (results: Result[]) => results.flatMap((result) => result.files.find(isImage) ?? []);
+
 export const filePath = (campaign: string, name: string, kind: "files" | "thumbnails" = "files") =>
   `/campaigns/${campaign}/${kind}/${encodeURIComponent(name)}`;
 
 /** So that new results appear with their pictures, and not as a flash of empty frames. */
 export function fetchThumbnails(campaign: string, results: Result[]): Promise<unknown> {
-  const names = results.flatMap((result) => result.files.find(isImage) ?? []);
-  const fetches = names.map((name) => queries.prefetchQuery(imageQuery(filePath(campaign, name, "thumbnails"))));
+  const fetches = firstImages(results).map((name) =>
+    queries.prefetchQuery(imageQuery(filePath(campaign, name, "thumbnails"))),
+  );
   return Promise.race([Promise.all(fetches), pause(2000)]);
 }
 

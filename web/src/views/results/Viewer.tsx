@@ -1,7 +1,7 @@
 import { useMutation } from "@tanstack/react-query";
 import { ChevronLeft, ChevronRight, Download, X } from "lucide-react";
 import { useEffect } from "react";
-import { download } from "../../api/client.ts";
+import { download, saveAs } from "../../api/client.ts";
 import { useJson } from "../../api/queries.ts";
 import type { Attempt, Campaign, ResultDetail } from "../../api/types.ts";
 import { duration, plain, secondsBetween, time } from "../../format.ts";
@@ -52,7 +52,7 @@ function Stage({ campaign, result }: { campaign: string; result: ResultDetail })
 
 function saveAnswer(campaign: string, { index, text }: ResultDetail): void {
   const href = URL.createObjectURL(new Blob([text ?? ""], { type: "text/plain" }));
-  Object.assign(document.createElement("a"), { href, download: `${campaign}-${index}.txt` }).click();
+  saveAs(href, `${campaign}-${index}.txt`);
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
