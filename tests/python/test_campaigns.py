@@ -4,6 +4,8 @@ import re
 import signal
 import subprocess
 import sys
+import threading
+import types
 import zipfile
 
 import pandas as pd
@@ -11,6 +13,7 @@ import pytest
 
 import promptherd
 from harness import PUPPET, read_lines, wait_until
+from promptherd.progress import showing_download
 from stand_ins.gpus import StandInGpus
 
 
@@ -90,6 +93,26 @@ def test_the_wait_shows_why_nothing_moves(client, capsys, monkeypatch, has_tqdm)
     assert "paused: `promptherd resume c1`" in shown
     assert "0/1 done" in shown
     assert ("%|" in shown) == has_tqdm
+
+
+def test_a_refused_line_is_not_offered_for_a_retry(client, capsys):
+    line = {"custom_id": "a", "method": "POST", "url": "/v1/completions", "body": {"prompt": "a", "n": 2}}
+    client.submit([line], command=PUPPET).wait()
+    said = capsys.readouterr().err
+    assert "Prompt 0 was refused: 'n'" in said
+    assert "retry()" not in said
+
+
+def test_the_download_of_a_pinned_revision_shows_its_progress(capsys):
+    looks = threading.Semaphore(0)
+
+    def items(_route):
+        yield {"model": "org/model@v2", "bytes_done": 1_000_000, "bytes_total": 4_000_000}
+        looks.release()
+
+    with showing_download(types.SimpleNamespace(items=items), "org/model@v2"):
+        assert looks.acquire(timeout=30)
+    assert "1 of 4 MB" in capsys.readouterr().err
 
 
 def test_a_campaign_is_steered_and_tells_what_happened(herd, client):

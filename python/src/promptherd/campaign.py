@@ -14,7 +14,7 @@ from . import display, wording
 from .errors import Conflict, NotFound, PromptherdError
 from .link import Json, Link
 from .logs import read_logs
-from .progress import note
+from .progress import note, note_notices
 from .prompts import Prompts
 from .results import PromptState, Result, Results, results_frame
 from .submission import prompts_body
@@ -90,9 +90,7 @@ class Campaign:
         for _ in self._follow(timeout, progress, through_blocks):
             pass
         for failed in self.results(state="failed", limit=1) if progress and self._info["counts"]["failed"] else ():
-            note(
-                f"Prompt {failed.index} failed: {failed.error}\nfailures() sums up the causes, and retry() tries again."
-            )
+            note(wording.failure(failed.index, failed.error, failed.attempts))
         return self
 
     # Results
@@ -152,8 +150,7 @@ class Campaign:
         """Adds prompts. `key`, and `column`, `template` and the other ways to read them, are as in `Client.submit`."""
         body = prompts_body(self._link, prompts, reading)
         info = self._link.post(f"{self._route}/prompts", body, key=key or uuid.uuid4().hex, is_slow=True)
-        for notice in info.pop("notices", ()):
-            note(f"Note: {notice}")
+        note_notices(info)
         return self._keep(info)
 
     def notify(self, command: str | None = None, url: str | None = None, **options: Any) -> Campaign:

@@ -21,7 +21,7 @@ from .link import Json, Link, choose_place
 from .logs import read_logs
 from .preview import Preview
 from .program import Program
-from .progress import note, showing_download
+from .progress import note, note_notices, showing_download
 from .prompts import Prompts
 from .submission import submission_body
 from .tables import Table
@@ -253,8 +253,7 @@ class Client:
         except KeyboardInterrupt:
             note("Interrupted. campaigns() shows whether the prompts got through.")
             raise
-        for notice in info.pop("notices", ()):
-            note(f"Note: {notice}")
+        note_notices(info)
         return Campaign(self._link, info)
 
     def _log_source(self, job: str | None) -> str:

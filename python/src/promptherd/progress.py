@@ -12,11 +12,17 @@ from typing import Any
 
 from . import extras
 from .errors import PromptherdError
-from .link import Link
+from .link import Json, Link
 
 
 def note(text: str) -> None:
     print(harmless(text), file=sys.stderr, flush=True)
+
+
+def note_notices(campaign: Json) -> None:
+    """Takes them out of the reply to a submission, the only one that has any."""
+    for notice in campaign.pop("notices", ()):
+        note(f"Note: {notice}")
 
 
 def harmless(text: str) -> str:
@@ -88,7 +94,7 @@ def showing_download(link: Link, model: str | None) -> Iterator[None]:
             while not finished.wait(0.5):
                 for pull in link.items("/pulls"):
                     done, total = pull["bytes_done"], pull["bytes_total"]
-                    if pull["model"] == str(model).partition("@")[0] and total > 0:
+                    if pull["model"] == model and total > 0:
                         progress.show(done, total, f"downloading, {done / 1e6:,.0f} of {total / 1e6:,.0f} MB")
 
     watcher = threading.Thread(target=watch, daemon=True)

@@ -12,6 +12,7 @@ from . import extras
 from .errors import NotFound
 from .link import LARGEST_PAGE, Json, Link
 from .tables import frame_of
+from .waiting import ENDED
 
 if TYPE_CHECKING:
     import pandas
@@ -21,7 +22,6 @@ PromptState = Literal["pending", "running", "done", "failed", "cancelled"]
 
 _KEYS = ("index", "id", "prompt", "seed", "state", "text", "files", "error", "attempts")
 _IMAGE_ENDINGS = (".png", ".jpg", ".jpeg", ".webp", ".gif")
-_SETTLED = ("done", "failed", "cancelled")
 
 
 @dataclass(frozen=True)
@@ -81,13 +81,13 @@ class Results:
             counts = campaign["counts"]
             seen.extend(bytes(counts["total"] - len(seen)))
             # The counts say when to stop looking, so a million waiting prompts are not read at every turn.
-            due = sum(counts[state] for state in _SETTLED)
+            due = sum(counts[state] for state in ENDED)
             start = seen.find(0)
             while start >= 0 and given < due:
                 gap_end = seen.find(1, start, start + LARGEST_PAGE)
                 size = min(gap_end - start if gap_end >= 0 else LARGEST_PAGE, len(seen) - start)
                 for result in self.select(size, cursor=start):
-                    if result.state in _SETTLED:
+                    if result.state in ENDED:
                         seen[result.index] = 1
                         given += 1
                         yield result

@@ -12,6 +12,7 @@ from .errors import Blocked, Refused, WaitTimeout
 from .link import Json, Link
 from .progress import Progress, note
 
+# Of a campaign, and of a prompt.
 ENDED = ("done", "failed", "cancelled")
 _TURN = 0.5
 # A wait of hours is worth more patience with a server that is away than a brief call is.

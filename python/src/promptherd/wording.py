@@ -1,5 +1,7 @@
 """A campaign's figures in words, for the progress bar, the notebook's display and messages."""
 
+from __future__ import annotations
+
 from .link import Json
 
 
@@ -26,16 +28,19 @@ def reason(campaign: Json) -> str:
     return f"{campaign['state']}: {waiting}" if campaign["state"] in ("blocked", "paused") else waiting
 
 
+def failure(index: int, error: str | None, attempts: int) -> str:
+    """A failure without an attempt is a line of a batch file that was refused at submission."""
+    if attempts == 0:
+        return f"Prompt {index} was refused: {error}\nNo retry runs it. Mend it, and append() it under a new id."
+    return f"Prompt {index} failed: {error}\nfailures() sums up the causes, and retry() tries again."
+
+
 def settled(campaign: Json) -> int:
     counts = campaign["counts"]
     return int(counts["total"] - counts["pending"] - counts["running"])
 
 
 def _duration(seconds: float) -> str:
-    return (
-        f"{seconds:.0f} s"
-        if seconds < 90
-        else f"{seconds / 60:.0f} min"
-        if seconds < 5400
-        else f"{seconds / 3600:.1f} h"
-    )
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
