@@ -55,7 +55,9 @@ def same_completions(dtype: str) -> Check:
         whole = sum(one == other != [] for one, other in pairs) / len(pairs)
         start = sum(one[:1] == other[:1] != [] for one, other in pairs) / len(pairs)
         lengths = [sum(map(len, each)) for each in (ours, theirs)]
-        closeness = f"{whole:.1%} of completions equal, with {lengths[0]:,} tokens beside {lengths[1]:,}"
+        closeness = (
+            f"{whole:.1%} of completions equal, {start:.1%} at first; {lengths[0]:,} tokens beside {lengths[1]:,}"
+        )
         alike = whole >= 0.9 if dtype == "fp32" else start >= 0.7
         return _require(alike and min(lengths) >= 0.9 * max(lengths), closeness)
 

@@ -59,6 +59,9 @@ class Peer:
         folder = self.race.new_folder()
         (folder / "job.json").write_text(json.dumps(job, default=str))
         env = os.environ | {"PATH": f"{python.parent}:{os.environ['PATH']}", "HF_HUB_OFFLINE": "1"}
+        # With a cache of its own, Python ignores the byte code that was installed, and may be far slower to start.
+        if env.pop("PYTHONPYCACHEPREFIX", None):
+            env["PYTHONDONTWRITEBYTECODE"] = "1"
         command = [*prefix, python, "-m", f"bench.peers.{self.module}", "job.json"]
         with tempfile.TemporaryFile("w+") as log:
             stopwatch = Stopwatch()

@@ -96,7 +96,7 @@ class Race:
             for name in names
         )
 
-    def speed_up(self, what: str, peer: str, mark: Mark, ours: str = OURS) -> Iterator[Finding]:
+    def speed_up(self, what: str, peer: str, mark: Mark | None, ours: str = OURS) -> Iterator[Finding]:
         """How many times as long the peer took. Nothing if it did not run."""
         if peer in self.trials:
             yield Finding(what, ratios(self.values(peer), self.values(ours)), "×", mark, self.times(ours, peer))

@@ -23,4 +23,4 @@ def run(race: Race) -> Iterator[Finding]:
     race.run(contenders, rounds=2, agree=same_images(dtype))
     what, each = f"An image of {side}x{side} in {steps} steps", [seconds / count for seconds in race.values(OURS)]
     yield Finding(what, each, "s", Mark("under", 1.5) if on_gpu else None, "The mark is an H100's" * on_gpu)
-    yield from race.speed_up(f"Beside diffusers, in {dtype}", "diffusers", Mark("over", 1))
+    yield from race.speed_up(f"Beside diffusers, in {dtype}", "diffusers", Mark("over", 1) if on_gpu else None)

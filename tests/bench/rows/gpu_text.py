@@ -19,4 +19,5 @@ def run(race: Race) -> Iterator[Finding]:
     loop.tune("transformers", {"batch size": [32, 64, 128, 256]})
     contenders = {OURS: partial(complete_with_engine, race, model, requests), "transformers": loop.run}
     race.run(contenders, rounds=2, agree=same_completions(dtype))
-    yield from race.speed_up(f"Beside transformers, in {dtype}", "transformers", Mark("at least", 2))
+    mark = Mark("at least", 2) if on_gpu else None
+    yield from race.speed_up(f"Beside transformers, in {dtype}", "transformers", mark)

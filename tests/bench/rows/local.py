@@ -26,8 +26,8 @@ def run(race: Race) -> Iterator[Finding]:
     model, requests = random_model("tiny-sdxl"), image_requests(race.sized(200))
     dtype = image_dtype(race, model)
     loop = diffusers_loop(race, model, requests, [])
-    choices = {"batch size": [25, 50, 100, 200], TUNED: [False, True], "dtype": sorted({dtype, "fp32"})}
-    short = image_requests(len(requests), steps=2)
+    choices = {"batch size": [10, 25, 50, 100], TUNED: [False, True], "dtype": sorted({dtype, "fp32"})}
+    short = image_requests(race.sized(100), steps=5)
     loop.tune("diffusers", choices, requests=short, warm_up=short[:1])
     contenders = {
         OURS: partial(draw_on_local_pool, race, model, requests),

@@ -12,7 +12,7 @@ from bench.race import OURS, Race
 
 def run(race: Race) -> Iterator[Finding]:
     model, requests = random_model("tiny-sdxl"), image_requests(1)
-    # These first runs also fill the file cache, and Python's cache of byte code.
+    # These first runs also fill the file cache.
     dtype = image_dtype(race, model)
     python = diffusers_loop(race, model, requests, [])
     python.tune("diffusers", {"dtype": sorted({dtype, "fp32"})})
