@@ -26,7 +26,7 @@ namespace asio = boost::asio;
 using namespace std::chrono_literals;
 using asio::awaitable;
 using asio::use_awaitable;
-using asio::experimental::awaitable_operators::operator||;
+using namespace asio::experimental::awaitable_operators;
 using asio::ip::tcp;
 using ErrorCode = boost::system::error_code;
 using SecureSocket = asio::ssl::stream<tcp::socket>;
