@@ -1,0 +1,56 @@
+"""The files and models that the manual takes for granted."""
+
+import shutil
+
+import openpyxl
+
+from harness import ROOT
+
+TEXT_MODELS = ("HuggingFaceTB/SmolLM2-135M-Instruct", "distilbert/distilgpt2")
+IMAGE_MODELS = ("stabilityai/stable-diffusion-xl-base-1.0", "stabilityai/sdxl-turbo")
+CATS = 2
+FILES = {
+    "prompts.txt": "A cat\nTwo cats\n",
+    "words.csv": "english\ncat\n",
+    "slack-url.txt": "",
+    "my_model.py": """
+from PIL import Image
+
+def draw(prompt):
+    return Image.new("L", (8, 8), len(prompt))
+
+def load(device):
+    return lambda prompt, seed: prompt.upper()
+""",
+}
+
+
+def make_hub(folder):
+    """A Hugging Face cache that has tiny random models under the names of real ones."""
+    from parity.checkpoints import chat_template, make_checkpoint
+    from parity.pipelines import make_tiny_sdxl
+
+    text, image = make_checkpoint(folder / "text", "qwen2"), make_tiny_sdxl(folder / "image")
+    (text / "chat_template.jinja").write_text(chat_template("qwen2"))
+    for name in TEXT_MODELS + IMAGE_MODELS:
+        repository = folder / f"models--{name.replace('/', '--')}"
+        shutil.copytree(text if name in TEXT_MODELS else image, repository / "snapshots" / ("0" * 40))
+        (repository / "refs").mkdir()
+        (repository / "refs/main").write_text("0" * 40)
+    for path in (folder, *folder.rglob("*")):
+        path.chmod(0o755)  # The cluster tests' user is another.
+    return folder
+
+
+def lay_out(folder, hub):
+    for name, text in FILES.items():
+        (folder / name).write_text(text)
+    workbook = openpyxl.Workbook()
+    for row in (["prompt"], ["A cat"]):
+        workbook.active.append(row)
+    workbook.save(folder / "table.xlsx")
+    for name, kind in (("checkpoint", "text"), ("smollm2", "text"), ("sdxl", "image")):
+        (folder / name).symlink_to(hub / kind)
+    (folder / "deploy").symlink_to(ROOT / "deploy")
+    recipe = shutil.copytree(ROOT / "examples", folder / "examples") / "cats.toml"
+    recipe.write_text(recipe.read_text().replace("sample = 1000", f"sample = {CATS}"))
