@@ -7,6 +7,8 @@ option(PROMPTHERD_ENGINE "Build promptherd-engine, which needs libtorch" ON)
 option(PROMPTHERD_TESTS "Build the unit tests" ON)
 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
+include(Embed)
+include(Layers)
 include(Targets)
 
 add_subdirectory(common)
@@ -14,6 +16,8 @@ if(PROMPTHERD_SERVER)
   add_subdirectory(server)
 endif()
 add_subdirectory(worker)
+promptherd_enforce_layers()
+
 add_subdirectory(tests/gpu) # For scripts/gpu-check, which builds no other tests.
 if(PROMPTHERD_TESTS)
   enable_testing()

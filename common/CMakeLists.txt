@@ -9,6 +9,7 @@ target_compile_definitions(common_base PUBLIC PROMPTHERD_VERSION="${PROJECT_VERS
 target_precompile_headers(common_base PRIVATE base/precompiled.hpp)
 
 if(NOT PROMPTHERD_SERVER AND NOT PROMPTHERD_WORKER)
+  add_library(common_wire INTERFACE wire/worker_protocol.hpp) # worker_gpu needs its types alone.
   return()
 endif()
 
@@ -23,6 +24,6 @@ find_package(nlohmann_json 3.12 REQUIRED) # The conversion macros serve ordered_
 promptherd_library(common_wire SOURCES wire/home.cpp wire/worker_protocol.cpp)
 
 find_path(HTTPLIB_INCLUDE_DIR httplib.h REQUIRED)
-promptherd_library(common_client SOURCES client/http_client.cpp PRIVATE OpenSSL::SSL)
+promptherd_library(common_client SOURCES client/http_client.cpp PRIVATE common_wire OpenSSL::SSL)
 set_source_files_properties(client/http_client.cpp PROPERTIES COMPILE_DEFINITIONS CPPHTTPLIB_OPENSSL_SUPPORT)
 target_include_directories(common_client SYSTEM PRIVATE "${HTTPLIB_INCLUDE_DIR}")

@@ -4,19 +4,6 @@ find_package(LibArchive REQUIRED)
 find_package(OpenSSL 3 REQUIRED)
 find_package(tomlplusplus REQUIRED)
 
-# Embeds the site profiles, by name, and the doctor's probe.
-file(GLOB site_files CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/deploy/sites/*.toml")
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${site_files} doctor/probe.sh)
-set(sites "")
-foreach(file IN LISTS site_files)
-  file(READ "${file}" toml)
-  cmake_path(GET file STEM site)
-  string(APPEND sites "{\"${site}\", R\"toml(${toml})toml\"},\n")
-endforeach()
-file(CONFIGURE OUTPUT sites.inc CONTENT "@sites@" @ONLY)
-file(READ doctor/probe.sh probe)
-file(CONFIGURE OUTPUT probe.inc CONTENT "R\"probe(@probe@)probe\"\n" @ONLY)
-
 promptherd_library(server_cli
   SOURCES
     program.cpp
@@ -34,8 +21,9 @@ promptherd_library(server_cli
     results/image_folder.cpp
     show/invitation.cpp show/output.cpp show/progress.cpp show/table.cpp show/usage.cpp
     syntax/command_spec.cpp syntax/help.cpp syntax/parser.cpp
-  PUBLIC common_client common_system common_wire
+  PUBLIC common_client common_system common_wire server_options
   PRIVATE Boost::headers CLI11::CLI11 LibArchive::LibArchive OpenSSL::SSL tomlplusplus::tomlplusplus)
-target_include_directories(server_cli PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
+promptherd_embed(server_cli sites "${PROJECT_SOURCE_DIR}/deploy/sites/*.toml" NAMED)
+promptherd_embed(server_cli probe doctor/probe.sh)
 
 promptherd_program(promptherd main.cpp server_cli server_serve)

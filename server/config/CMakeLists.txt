@@ -2,4 +2,5 @@ find_package(tomlplusplus REQUIRED)
 
 promptherd_library(server_config
   SOURCES config.cpp config_file.cpp container.cpp directives.cpp local_gpus.cpp pool.cpp table.cpp toml.cpp units.cpp
+  PUBLIC common_wire
   PRIVATE common_system tomlplusplus::tomlplusplus)

@@ -4,4 +4,4 @@ find_package(OpenSSL 3 REQUIRED)
 promptherd_library(server_http
   SOURCES certificate.cpp crowd.cpp listener.cpp message.cpp router.cpp
   PUBLIC common_system
-  PRIVATE Boost::headers Boost::url OpenSSL::SSL)
+  PRIVATE common_wire Boost::headers Boost::url OpenSSL::SSL)
