@@ -10,6 +10,7 @@ target_precompile_headers(common_base PRIVATE base/precompiled.hpp)
 
 if(NOT PROMPTHERD_SERVER AND NOT PROMPTHERD_WORKER)
   add_library(common_wire INTERFACE wire/worker_protocol.hpp) # worker_gpu needs its types alone.
+  target_link_libraries(common_wire INTERFACE common_base)
   return()
 endif()
 
@@ -17,7 +18,7 @@ find_package(OpenSSL 3 REQUIRED)
 find_package(spdlog REQUIRED)
 
 promptherd_library(common_system
-  SOURCES system/folders.cpp system/hash.cpp system/log.cpp system/process.cpp
+  SOURCES system/folders.cpp system/hash.cpp system/libtorch_build.cpp system/log.cpp system/process.cpp
   PRIVATE OpenSSL::Crypto spdlog::spdlog)
 
 find_package(nlohmann_json 3.12 REQUIRED) # The conversion macros serve ordered_json from this release on.

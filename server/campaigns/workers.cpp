@@ -107,8 +107,10 @@ void compare_leases(Database& db, const Worker& worker, const wire::SyncRequest&
 
 WorkerId register_worker(Database& db, JobId job, const wire::Registration& registration, TimePoint now) {
   if (registration.protocol != wire::protocol_version) {
-    refuse("the worker speaks protocol {} and the server {}. Run both from the same build.", registration.protocol,
-           wire::protocol_version);
+    refuse(
+        "the worker speaks protocol {} and the server, of release {}, protocol {}. They cannot work together. Install "
+        "both from one release, and restart the server with `promptherd stop`.",
+        registration.protocol, PROMPTHERD_VERSION, wire::protocol_version);
   }
   db.run(R"sql(INSERT INTO workers (job_id, session, host, pid, gpu, registered_at, seen_at)
                VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?6) ON CONFLICT DO NOTHING)sql",

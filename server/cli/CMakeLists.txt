@@ -13,17 +13,24 @@ promptherd_library(server_cli
     commands/init.cpp commands/jobs.cpp commands/list.cpp commands/logs.cpp commands/pause.cpp commands/pull.cpp
     commands/resume.cpp commands/retry.cpp commands/run.cpp commands/serve.cpp commands/status.cpp commands/stop.cpp
     commands/submit.cpp commands/token.cpp commands/watch.cpp commands/dashboard.cpp commands/forward.cpp
+    commands/completion.cpp completion/offer.cpp completion/place.cpp
     doctor/checks.cpp doctor/journey.cpp doctor/node.cpp doctor/probe.cpp
     init/draft.cpp init/gridengine.cpp init/htcondor.cpp init/pool_file.cpp init/sites.cpp init/slurm.cpp
     init/survey.cpp
     link/api.cpp link/connection.cpp link/home_server.cpp link/interrupts.cpp link/model_wait.cpp link/relay.cpp
     results/claim.cpp results/cut_prompts.cpp results/exporter.cpp results/fingerprint.cpp results/out_folder.cpp
     results/image_folder.cpp
-    show/invitation.cpp show/output.cpp show/progress.cpp show/table.cpp show/usage.cpp
+    show/invitation.cpp show/output.cpp show/progress.cpp show/table.cpp show/usage.cpp show/version.cpp
     syntax/command_spec.cpp syntax/help.cpp syntax/parser.cpp
   PUBLIC common_client common_system common_wire server_options
   PRIVATE Boost::headers CLI11::CLI11 LibArchive::LibArchive OpenSSL::SSL tomlplusplus::tomlplusplus)
 promptherd_embed(server_cli sites "${PROJECT_SOURCE_DIR}/deploy/sites/*.toml" NAMED)
 promptherd_embed(server_cli probe doctor/probe.sh)
+promptherd_embed(server_cli completion_scripts completion/*.script NAMED)
+
+# The format is the number of migrations. The command line may not ask the store, which it does not link.
+file(GLOB migrations CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/migrations/*.sql")
+list(LENGTH migrations format)
+set_source_files_properties(show/version.cpp PROPERTIES COMPILE_DEFINITIONS PROMPTHERD_DATABASE_FORMAT=${format})
 
 promptherd_program(promptherd main.cpp server_cli server_serve)

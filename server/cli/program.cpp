@@ -4,6 +4,7 @@
 
 #include "server/cli/link/home_server.hpp"
 #include "server/cli/show/output.hpp"
+#include "server/cli/show/version.hpp"
 #include "server/cli/syntax/help.hpp"
 #include "server/cli/syntax/parser.hpp"
 
@@ -15,7 +16,7 @@ constexpr int usage_error = 2;
 int carry_out(const Invocation& invocation, const std::vector<CommandSpec>& commands) {
   const auto& [command, arguments] = invocation;
   if (arguments.has("version")) {
-    say("promptherd {}", PROMPTHERD_VERSION);
+    show_version(arguments.json());
     return 0;
   }
   if (arguments.has("help")) {
@@ -30,10 +31,10 @@ int carry_out(const Invocation& invocation, const std::vector<CommandSpec>& comm
 }  // namespace
 
 std::vector<CommandSpec> all_commands(const Serve& serve) {
-  return {run_spec(),        submit_spec(), list_spec(),   status_spec(), watch_spec(),  dashboard_spec(),
-          forward_spec(),    pause_spec(),  resume_spec(), cancel_spec(), retry_spec(),  export_spec(),
-          delete_spec(),     jobs_spec(),   logs_spec(),   init_spec(),   doctor_spec(), pull_spec(),
-          serve_spec(serve), backup_spec(), token_spec(),  stop_spec()};
+  return {run_spec(),        submit_spec(), list_spec(),   status_spec(), watch_spec(),     dashboard_spec(),
+          forward_spec(),    pause_spec(),  resume_spec(), cancel_spec(), retry_spec(),     export_spec(),
+          delete_spec(),     jobs_spec(),   logs_spec(),   init_spec(),   doctor_spec(),    pull_spec(),
+          serve_spec(serve), backup_spec(), token_spec(),  stop_spec(),   completion_spec()};
 }
 
 int run_program(const std::vector<std::string>& words, const Serve& serve) {

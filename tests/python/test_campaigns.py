@@ -222,9 +222,9 @@ def test_init_and_doctor_are_the_programs(herd, client, capsys):
 
 
 def test_every_command_has_a_method(herd):
-    commands = set(re.findall(r"^  ([a-z]+)  ", herd.cli("--help").stdout, re.M))
+    commands = set(re.findall(r"^  ([a-z]+)  ", herd.cli("--help").stdout, re.M)) - {"completion"}
     renamed = {"list": "campaigns", "watch": "wait", "serve": "server"}
     methods = {*dir(promptherd.Client), *dir(promptherd.Campaign)}
     assert len(commands) >= 20
     assert {renamed.get(command, command) for command in commands} <= methods
-    assert herd.cli("--version").stdout.split() == ["promptherd", promptherd.__version__]
+    assert herd.cli("--version").stdout.splitlines()[0] == f"promptherd {promptherd.__version__}"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/base/engine_protocol.hpp"
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 

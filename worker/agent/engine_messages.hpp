@@ -14,7 +14,6 @@
 
 namespace promptherd::worker {
 
-inline constexpr int engine_protocol_version = 1;
 inline constexpr int max_capacity = 4096;
 inline constexpr std::size_t max_line_bytes = 16'000'000;
 inline constexpr std::size_t max_error_bytes = 4000;

@@ -9,8 +9,10 @@
 
 #include <unistd.h>
 
+#include "common/base/engine_protocol.hpp"
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
+#include "common/system/libtorch_build.hpp"
 #include "common/system/log.hpp"
 #include "worker/agent/agent.hpp"
 #include "worker/agent/keeper.hpp"
@@ -111,6 +113,11 @@ void work(const fs::path& ticket_file) {
   }
 }
 
+std::string version() {
+  return fmt::format("promptherd-worker {}\nworker protocol: {}\nengine protocol: {}\nlibtorch: {}\n",
+                     PROMPTHERD_VERSION, wire::protocol_version, engine_protocol_version, libtorch_of_sibling_engine());
+}
+
 int run(std::span<char*> arguments) {
   if (!arguments.empty() && arguments[0] == keeper_flag) return run_keeper(arguments.subspan(1));
   if (!arguments.empty() && arguments[0] == cuda_uuid_flag) {
@@ -121,7 +128,7 @@ int run(std::span<char*> arguments) {
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const std::string_view word = arguments[i];
     if (word == "--help" || word == "-h" || word == "--version") {
-      fmt::print("{}", word == "--version" ? "promptherd-worker " PROMPTHERD_VERSION "\n" : usage);
+      fmt::print("{}", word == "--version" ? version() : usage);
       return 0;
     }
     if (word.starts_with("--ticket=")) {

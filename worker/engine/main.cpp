@@ -5,6 +5,7 @@
 
 #include <unistd.h>
 
+#include "common/base/engine_protocol.hpp"
 #include "common/base/environment.hpp"
 #include "common/base/error.hpp"
 #include "common/base/params.hpp"
@@ -102,11 +103,16 @@ int tokenize(const std::string& folder) {
                              : tokenize_for_text(read_text_checkpoint(folder).prompter);
 }
 
+std::string version() {
+  return fmt::format("promptherd-engine {}\nengine protocol: {}\nlibtorch: {}\n", PROMPTHERD_VERSION,
+                     engine_protocol_version, describe_libtorch());
+}
+
 int run(const std::vector<std::string>& arguments) {
   if (arguments.empty()) return run_model();
   const std::string& option = arguments.front();
   if (option == "--help" || option == "-h" || option == "--version") {
-    std::cout << (option == "--version" ? "promptherd-engine " PROMPTHERD_VERSION "\n" : usage);
+    std::cout << (option == "--version" ? version() : usage);
     return 0;
   }
   if (option == "--probe") return report([] { return probe_device(parse_device_config(config_or_none())); });

@@ -44,7 +44,10 @@ std::vector<OptionSpec> reading_options() {
       {"sweep", "KEY=A,B", "Run each prompt with each value of a parameter; repeat it for a grid", true},
       {"keep", "COLUMN", "Keep a column in meta, though it is named like id, seed or a parameter", true},
       {"sheet", "NAME", "The sheet of a spreadsheet (default: the first that has prompts)"},
-      {"input-format", "FORMAT", "text, csv, tsv, json, jsonl or xlsx (default: by the file's ending)"},
+      {.name = "input-format",
+       .value = "FORMAT",
+       .help = "text, csv, tsv, json, jsonl or xlsx (default: by the file's ending)",
+       .choices = {"text", "csv", "tsv", "json", "jsonl", "xlsx"}},
       {"encoding", "NAME", "Such as cp1251 or gbk (default: UTF-8, UTF-16 or Windows-1252)"},
       {"delimiter", "CHAR", "Between cells (default: comma, semicolon, tab or |)"},
       {"quoting", "STYLE", "csv, or none if quotes are plain text (default: csv; found out for TSV)"},
@@ -77,7 +80,7 @@ Json reading_from(const Arguments& arguments) {
 }
 
 PromptFile prompt_file_from(const Arguments& arguments) {
-  const std::string format = arguments.choice("input-format", {"text", "csv", "tsv", "json", "jsonl", "xlsx"});
+  const std::string format = arguments.value("input-format");
   if (!arguments.has("recipe")) return {arguments.operand, format};
   if (!arguments.operand.empty() || !format.empty()) {
     refuse("--recipe stands in place of a file of prompts. Leave out {}.",

@@ -35,5 +35,6 @@ CommandSpec serve_spec(Serve serve);
 CommandSpec backup_spec();
 CommandSpec token_spec();
 CommandSpec stop_spec();
+CommandSpec completion_spec();
 
 }  // namespace promptherd::cli

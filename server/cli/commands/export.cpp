@@ -56,8 +56,8 @@ fs::path save(Connection& connection, const Campaign& campaign, fs::path out, co
 
 int export_results(const Arguments& arguments) {
   const fs::path out = arguments.value("out");
-  const std::string state = arguments.choice("state", {"pending", "running", "done", "failed", "cancelled"});
-  std::string format = arguments.choice("format", export_format_names());
+  const std::string state = arguments.value("state");
+  std::string format = arguments.value("format");
   if (format.empty()) format = format_by_ending(out);
   if (format.empty()) format = "jsonl";
   Connection connection(arguments.value("home"));
@@ -82,8 +82,14 @@ CommandSpec export_spec() {
       .summary = "Write a campaign's results to a folder or a file, or print them",
       .details = "Results are in input order. It works while the campaign runs, and can be repeated.",
       .options = {{"out", "PATH", "A folder for results.jsonl and the result files, or a file (default: print)"},
-                  {"format", "FORMAT", "jsonl, csv, zip, webdataset or imagefolder (default: by the ending of --out)"},
-                  {"state", "STATE", "Only the prompts that are pending, running, done, failed or cancelled"}},
+                  {.name = "format",
+                   .value = "FORMAT",
+                   .help = "jsonl, csv, zip, webdataset or imagefolder (default: by the ending of --out)",
+                   .choices = export_format_names()},
+                  {.name = "state",
+                   .value = "STATE",
+                   .help = "Only the prompts that are pending, running, done, failed or cancelled",
+                   .choices = {"pending", "running", "done", "failed", "cancelled"}}},
       .examples = {"c3 | jq -r .text", "c3 --out answers/", "c3 --state failed --out failed.csv",
                    "c3 --format imagefolder --out cats/"},
       .action = export_results,

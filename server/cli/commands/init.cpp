@@ -69,7 +69,7 @@ std::string next_steps(const NewPool& added, const std::string& name, const Argu
 int init(const Arguments& arguments) {
   const Home home = Home::locate(arguments.value("home"));
   const std::string name = arguments.has("pool") ? arguments.value("pool") : "gpu";
-  const std::string scheduler = arguments.choice("scheduler", {"slurm", "gridengine", "htcondor"});
+  const std::string scheduler = arguments.value("scheduler");
   const std::string queue = arguments.value("queue");
   if (!is_utf8(queue) || queue.find_first_of(" \t\n\r\"'#$\\") != std::string::npos) {
     refuse("--queue holds a space, a quote, #, $ or a backslash, which the scheduler would misread. Remove it.");
@@ -106,7 +106,10 @@ CommandSpec init_spec() {
       .summary = "Find the scheduler and its GPU queues, and write a pool",
       .details = "The pool is added to the home's promptherd.toml. What is there already stays as it is.",
       .options = {{"pool", "NAME", "What to call the pool (default: gpu)"},
-                  {"scheduler", "NAME", "slurm, gridengine or htcondor (default: the one in PATH)"},
+                  {.name = "scheduler",
+                   .value = "NAME",
+                   .help = "slurm, gridengine or htcondor (default: the one in PATH)",
+                   .choices = {"slurm", "gridengine", "htcondor"}},
                   {"queue", "NAME", "The partition or queue, or HTCondor's schedd (default: the likeliest)"},
                   {"site", "SITE", fmt::format("Start from a profile: {}", fmt::join(site_names(), ", "))},
                   {"timeout", "TIME", "The longest that a scheduler's command may take (default: 20s)"},

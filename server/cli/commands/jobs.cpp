@@ -72,9 +72,7 @@ int show_job(const Arguments& arguments) {
 
 int jobs(const Arguments& arguments) {
   if (parse_label('j', arguments.operand)) return show_job(arguments);
-  Query query = {
-      {"state", arguments.choice("state", {"live", "submitting", "queued", "running", "done", "failed", "cancelled"})},
-      {"pool", arguments.value("pool")}};
+  Query query = {{"state", arguments.value("state")}, {"pool", arguments.value("pool")}};
   const auto limit = arguments.integer("limit", 1, 1'000'000'000);
   Connection connection(arguments.value("home"));
   if (!arguments.operand.empty()) query["campaign"] = campaign_to_read(connection, arguments.operand).id;
@@ -109,7 +107,10 @@ CommandSpec jobs_spec() {
       .details =
           "With CAMPAIGN, only those that were handed some of its prompts. With JOB, that one, its GPUs and its "
           "accounting.",
-      .options = {{"state", "STATE", "live, submitting, queued, running, done, failed or cancelled"},
+      .options = {{.name = "state",
+                   .value = "STATE",
+                   .help = "live, submitting, queued, running, done, failed or cancelled",
+                   .choices = {"live", "submitting", "queued", "running", "done", "failed", "cancelled"}},
                   {"pool", "NAME", "Only those of this pool"},
                   {"limit", "N", "Only the newest N (default: 30, and all with --json)"}},
       .examples = {"--state live", "c3", "j7"},

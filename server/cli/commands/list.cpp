@@ -9,7 +9,7 @@ namespace promptherd::cli {
 namespace {
 
 int list(const Arguments& arguments) {
-  const std::string state = arguments.choice("state", {"active", "blocked", "paused", "done", "failed", "cancelled"});
+  const std::string state = arguments.value("state");
   const std::int64_t limit = arguments.integer("limit", 1, 1'000'000'000).value_or(no_limit);
   Connection connection(arguments.value("home"));
   const Json campaigns = get_items(connection, "/campaigns", {{"state", state}}, limit);
@@ -35,7 +35,10 @@ CommandSpec list_spec() {
   return {
       .name = "list",
       .summary = "List the campaigns, newest first",
-      .options = {{"state", "STATE", "Only those that are active, blocked, paused, done, failed or cancelled"},
+      .options = {{.name = "state",
+                   .value = "STATE",
+                   .help = "Only those that are active, blocked, paused, done, failed or cancelled",
+                   .choices = {"active", "blocked", "paused", "done", "failed", "cancelled"}},
                   {"limit", "N", "Only the newest N"}},
       .examples = {"", "--state active --json"},
       .action = list,

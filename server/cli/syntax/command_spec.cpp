@@ -45,20 +45,12 @@ std::optional<Duration> Arguments::duration(const std::string& name) const {
   return total;
 }
 
-std::string Arguments::choice(const std::string& name, const std::vector<std::string>& choices) const {
-  std::string chosen = value(name);
-  if (has(name) && std::ranges::find(choices, chosen) == choices.end()) {
-    refuse("--{} cannot be '{}'. {}", name, chosen, suggest(chosen, choices));
-  }
-  return chosen;
-}
-
 const std::vector<OptionSpec>& common_options() {
   static const std::vector<OptionSpec> options = {
       {"home", "DIR", "The server's state (default: $PROMPTHERD_HOME, else ~/.local/state/promptherd)"},
       {"json", "", "Print the API's objects, for scripts"},
       {.name = "help", .value = "", .help = "Show this help", .letter = 'h'},
-      {"version", "", "Show the version"},
+      {"version", "", "Show the release, and the formats and protocols that it knows"},
   };
   return options;
 }

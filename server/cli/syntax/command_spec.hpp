@@ -17,7 +17,8 @@ struct OptionSpec {
   std::string value;  // What the help calls the value. Empty for a flag that takes none.
   std::string help;   // Empty hides the option.
   bool repeatable = false;
-  char letter = 0;  // The short form, if any.
+  char letter = 0;                     // The short form, if any.
+  std::vector<std::string> choices{};  // The parser refuses any other value. Empty if any will do.
 };
 
 // What was typed after the command's name. No value is empty.
@@ -34,9 +35,6 @@ struct Arguments {
 
   // Refuses anything but seconds, or text such as "90s" or "1h30m".
   std::optional<Duration> duration(const std::string& name) const;
-
-  // Refuses anything but one of `choices`.
-  std::string choice(const std::string& name, const std::vector<std::string>& choices) const;
 
   std::string operand;
   std::map<std::string, std::vector<std::string>> options;

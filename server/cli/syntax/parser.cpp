@@ -50,6 +50,9 @@ void check_values(const OptionSpec& option, const std::vector<std::string>& valu
     if (value.empty() || (is_option(value) && app.get_option_no_throw(value) != nullptr)) {
       refuse("--{0} needs a value: --{0} {1}.", option.name, option.value);
     }
+    if (!option.choices.empty() && std::ranges::find(option.choices, value) == option.choices.end()) {
+      refuse("--{} cannot be '{}'. {}", option.name, value, suggest(value, option.choices));
+    }
   }
 }
 

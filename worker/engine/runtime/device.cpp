@@ -64,7 +64,8 @@ void run_test_kernel(at::DeviceType device) {
 
 // CUDA calls a GPU available even when the build has no code for it, so only a kernel is proof.
 void try_gpu() {
-  if (!at::Context::hasCUDART()) refuse_gpu("this engine was built for the CPU. Rebuild it with `./run --cuda build`");
+  if (!at::Context::hasCUDART())
+    refuse_gpu("this engine was built for the CPU. Use the CUDA archive or `./run --cuda build`");
   if (!at::hasCUDA()) {
     refuse_gpu("this job sees no GPU, or no NVIDIA driver that is new enough. Check `nvidia-smi` in such a job");
   }
@@ -106,13 +107,18 @@ Json describe_cpu() {
 
 }  // namespace
 
+std::string describe_libtorch() {
+  return fmt::format("{} for {}", TORCH_VERSION,
+                     at::Context::hasCUDART() ? "CUDA " + cuda_version(at::Context::versionCUDART()) : "the CPU");
+}
+
 Json probe_device(const EngineConfig& config) {
   const Device device = open_device(config);
   run_test_kernel(device.options.device().type());
   Json facts = {{"device", device.name}};
   facts.update(device.name == "cuda" ? describe_gpu() : describe_cpu());
   facts["free_memory_bytes"] = free_memory(device);
-  facts["libtorch"] = fmt::format("{}.{}.{}", TORCH_VERSION_MAJOR, TORCH_VERSION_MINOR, TORCH_VERSION_PATCH);
+  facts["libtorch"] = TORCH_VERSION;
   facts["cuda"] = at::Context::hasCUDART() ? Json(cuda_version(at::Context::versionCUDART())) : Json();
   return facts;
 }
