@@ -17,6 +17,7 @@ if(PROMPTHERD_SERVER)
 endif()
 add_subdirectory(worker)
 promptherd_enforce_layers()
+include(Install)
 
 add_subdirectory(tests/gpu) # For scripts/gpu-check, which builds no other tests.
 if(PROMPTHERD_TESTS)

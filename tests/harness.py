@@ -51,6 +51,7 @@ class Herd:
         """With `user`, the tests run as root and the programs as that ordinary user."""
         self.folder = Path(folder)
         self.user = user
+        self.program = [BIN / "promptherd"]
         self.home = self.folder / "home"
         self.env = {name: value for name, value in os.environ.items() if not name.startswith("PROMPTHERD_")}
         self.env["CUDA_VISIBLE_DEVICES"] = ""
@@ -81,7 +82,7 @@ class Herd:
     def start(self, *arguments, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "cwd": self.folder} | options
         options |= self.become
-        command = [BIN / "promptherd", *map(str, arguments)]
+        command = [*self.program, *map(str, arguments)]
         self._started.append(subprocess.Popen(command, env=self.env | {"PROMPTHERD_HOME": str(self.home)}, **options))
         return self._started[-1]
 

@@ -1,5 +1,7 @@
 #include "server/fleet/cargo.hpp"
 
+#include <fnmatch.h>
+
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 
@@ -14,35 +16,27 @@ void link(const fs::path& source, const fs::path& place) {
   if (error) fail(ErrorKind::storage, "cannot make {}: {}.", place.string(), error.message());
 }
 
-// The C library belongs to the node's loader, and the driver to its kernel.
-bool belongs_to_the_node(const std::string& name) {
-  return name.starts_with("libnvidia-") ||
-         is_one_of(name.substr(0, name.find('.')),
-                   {"libc", "libm", "libdl", "libpthread", "librt", "libresolv", "libutil", "libmvec", "libcuda"});
+const Json& library_rules() {
+  static const Json rules = Json::parse(
+#include "libraries.inc"
+  );
+  return rules;
 }
 
-// The beginnings of the names of libraries that this one opens at run time, from its own folder.
-std::vector<std::string> opened_by(const std::string& name) {
-  if (name.starts_with("libmkl_core")) return {"libmkl_def", "libmkl_mc3", "libmkl_avx", "libmkl_vml_"};
-  if (name.starts_with("libcudnn.")) return {"libcudnn_"};
-  if (name.starts_with("libtorch_cuda.")) return {"libtorch_cuda_linalg", "libcaffe2_nvrtc", "libnvrtc"};
-  return {};
+bool matches_any(const Json& patterns, const std::string& name) {
+  return std::ranges::any_of(patterns.get<std::vector<std::string>>(), [&](const std::string& pattern) {
+    return fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+  });
 }
+
+bool belongs_to_the_node(const std::string& name) { return matches_any(library_rules().at("of_the_node"), name); }
 
 void pack_library(const std::string& name, const fs::path& file, const fs::path& folder) {
   link(file, folder / name);
-  const std::vector<std::string> beginnings = opened_by(name);
-  if (beginnings.empty()) return;
-  for (const auto& entry : fs::directory_iterator(file.parent_path())) {
-    // Of a library's several names, the one that is opened has one version number or is its only one.
-    const std::string other = entry.path().filename();
-    const std::size_t version = other.find(".so.");
-    const bool is_wanted = version == std::string::npos
-                               ? other.ends_with(".so") && !entry.is_symlink()
-                               : !contains(other.substr(version + 4), ".") || contains(other, "builtins");
-    if (is_wanted &&
-        std::ranges::any_of(beginnings, [&](const std::string& start) { return other.starts_with(start); })) {
-      link(entry.path(), folder / other);
+  for (const auto& [opener, opened] : library_rules().at("opened_by").items()) {
+    if (fnmatch(opener.c_str(), name.c_str(), 0) != 0) continue;
+    for (const auto& entry : fs::directory_iterator(file.parent_path())) {
+      if (matches_any(opened, entry.path().filename())) link(entry.path(), folder / entry.path().filename());
     }
   }
 }

@@ -9,7 +9,10 @@ namespace promptherd {
 ModelFacts check_model(const fs::path& folder, const std::string& name, CheckDepth depth, const Json& params) {
   const fs::path engine = sibling_program("promptherd-engine");
   if (!fs::exists(engine)) {
-    refuse("{} is missing, and --model needs it. Build it with `./run build`, or use --command.", engine.string());
+    refuse(
+        "{} is missing, and --model needs it. Unpack the engine's archive there, build it with `./run build`, or use "
+        "--command.",
+        engine.string());
   }
   Environment environment = without_tokens(current_environment());
   environment["PROMPTHERD_CONFIG"] = dump_json({{"params", params}});

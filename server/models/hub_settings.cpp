@@ -9,6 +9,7 @@
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "server/models/hub.hpp"
+#include "server/models/system_certificates.hpp"
 
 namespace promptherd {
 namespace {
@@ -108,6 +109,7 @@ HubSettings HubSettings::from(const Environment& environment) {
   if (std::error_code ignored; fs::is_directory(settings.ca_file, ignored)) {
     settings.ca_folder = std::exchange(settings.ca_file, {});
   }
+  if (settings.ca_file.empty() && settings.ca_folder.empty()) settings.ca_file = substitute_ca_file();
   return settings;
 }
 
