@@ -71,7 +71,10 @@ def test_the_small_archive_needs_no_glibc_after_2_17(trees):
 
 def test_nothing_looks_for_files_where_it_was_built(trees):
     files = elf_files(trees[1])
-    assert subprocess.run(["grep", "-lF", sys.prefix, *files], capture_output=True, text=True).stdout == ""
+    # Assertions name the headers that they stand in.
+    search = ["grep", "-lP", rf"\Q{sys.prefix}\E(?!/include/)", *files]
+    found = subprocess.run(search, capture_output=True, text=True, env=os.environ | {"LC_ALL": "C"})
+    assert (found.returncode, found.stdout) == (1, "")
     listing = subprocess.check_output(["readelf", "--dynamic", *files], text=True)
     folders = {folder for path in re.findall(r"Library r\w*path: \[(.*)\]", listing) for folder in path.split(":")}
     assert {folder.split("/")[0] for folder in folders} == {"$ORIGIN"}

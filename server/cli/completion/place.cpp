@@ -37,6 +37,23 @@ const OptionSpec* find_option(const std::string& word, const CommandSpec* spec) 
   return nullptr;
 }
 
+void classify_last_word(Place& place, bool has_operand) {
+  const std::size_t equals = place.typed.find('=');
+  if (place.option != nullptr) {
+    place.kind = value;
+  } else if (place.typed.starts_with("--") && equals != std::string::npos) {
+    place.option = find_option(place.typed, place.command);
+    place.typed.erase(0, equals + 1);
+    place.kind = place.option == nullptr ? nothing : value;
+  } else if (place.typed.starts_with('-')) {
+    place.kind = option;
+  } else if (place.command == nullptr) {
+    place.kind = command;
+  } else {
+    place.kind = has_operand || place.command->operand.empty() ? option : operand;
+  }
+}
+
 }  // namespace
 
 Place find_place(const std::vector<std::string>& words, const std::vector<CommandSpec>& commands) {
@@ -69,20 +86,7 @@ Place find_place(const std::vector<std::string>& words, const std::vector<Comman
   std::erase_if(place.options, [&](const OptionSpec* one) {
     return one->help.empty() || (!one->repeatable && std::ranges::find(given, one) != given.end());
   });
-  const std::size_t equals = place.typed.find('=');
-  if (place.option != nullptr) {
-    place.kind = value;
-  } else if (place.typed.starts_with("--") && equals != std::string::npos) {
-    place.option = find_option(place.typed, place.command);
-    place.typed.erase(0, equals + 1);
-    place.kind = place.option == nullptr ? nothing : value;
-  } else if (place.typed.starts_with('-')) {
-    place.kind = option;
-  } else if (place.command == nullptr) {
-    place.kind = command;
-  } else {
-    place.kind = has_operand || place.command->operand.empty() ? option : operand;
-  }
+  classify_last_word(place, has_operand);
   return place;
 }
 
