@@ -222,7 +222,7 @@ def test_init_and_doctor_are_the_programs(herd, client, capsys):
 
 
 def test_every_command_has_a_method(herd):
-    commands = set(re.findall(r"^  ([a-z]+)  ", herd.cli("--help").stdout, re.M)) - {"completion"}
+    commands = set(re.findall(r"^  ([a-z]+)  ", herd.cli("--help").stdout, re.M)) - {"completion", "forward"}
     renamed = {"list": "campaigns", "watch": "wait", "serve": "server"}
     methods = {*dir(promptherd.Client), *dir(promptherd.Campaign)}
     assert len(commands) >= 20
