@@ -25,7 +25,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Lease, id, campaign, engine, par
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ResultFile, name, size, sha256)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Report, lease, campaign, index, outcome, text, files, meta, error,
                                                 duration_ms)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Release, lease, reason, load_failed)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Release, lease, reason, load_failed, prompts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Gauge, min, mean, max, last)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(GpuIdentity, uuid, name, driver, memory_bytes, share)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Sample, number, age_ms, gauges)
@@ -45,8 +45,52 @@ void from_json(const Json& json, std::optional<Usage>& usage) {
 // NOLINTEND(misc-use-internal-linkage)
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SyncRequest, worker, held, reports, releases, engine_key, engine_ready,
-                                                loads, want, idle_ms, obstacle, leaving, usage)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SyncReply, leases, recalled, closed, heartbeat_ms, stop)
+                                                loads, want, idle_ms, obstacle, leaving, usage, capacity, spare, prompt_ms, brief)
+
+// NOLINTBEGIN(misc-use-internal-linkage): they must be found beside SyncReply.
+void to_json(Json& json, const SyncReply& reply) {
+  Json& leases = json["leases"] = Json::array();
+  const Lease* previous = nullptr;
+  for (const Lease& lease : reply.leases) {
+    if (reply.brief && previous != nullptr && previous->campaign == lease.campaign) {
+      Json& entry = leases.emplace_back();
+      entry["id"] = lease.id;
+      entry["prompts"] = lease.prompts;
+    } else {
+      leases.push_back(lease);
+    }
+    previous = &lease;
+  }
+  json["recalled"] = reply.recalled;
+  json["closed"] = reply.closed;
+  json["heartbeat_ms"] = reply.heartbeat_ms;
+  json["stop"] = reply.stop;
+  json["give_back"] = reply.give_back;
+  json["next_call_ms"] = reply.next_call_ms;
+}
+
+void from_json(const Json& json, SyncReply& reply) {
+  reply.recalled = json.value("recalled", reply.recalled);
+  reply.closed = json.value("closed", reply.closed);
+  reply.heartbeat_ms = json.value("heartbeat_ms", reply.heartbeat_ms);
+  reply.stop = json.value("stop", reply.stop);
+  reply.give_back = json.value("give_back", reply.give_back);
+  reply.next_call_ms = json.value("next_call_ms", reply.next_call_ms);
+  const Json* leases = find_member(json, "leases");
+  if (leases == nullptr) return;
+  Lease shared;
+  for (const Json& entry : *leases) {
+    if (entry.contains("campaign")) {
+      shared = reply.leases.emplace_back(entry.get<Lease>());
+      shared.prompts.clear();
+    } else {
+      Lease& lease = reply.leases.emplace_back(shared);
+      entry.at("id").get_to(lease.id);
+      entry.at("prompts").get_to(lease.prompts);
+    }
+  }
+}
+// NOLINTEND(misc-use-internal-linkage)
 
 namespace {
 

@@ -118,6 +118,7 @@ struct Release {
   LeaseId lease = 0;
   std::string reason;
   bool load_failed = false;
+  std::vector<std::int64_t> prompts{};  // If any are listed, those alone.
 };
 
 struct SyncRequest {
@@ -133,6 +134,10 @@ struct SyncRequest {
   std::string obstacle;      // Why it cannot work for now.
   std::string leaving;       // Why it is ending, in its last call.
   std::optional<Usage> usage;
+  int capacity = 0;
+  int spare = 0;               // Unstarted prompts that it could give back.
+  std::int64_t prompt_ms = 0;  // How long a prompt is in flight there; 0 if unknown.
+  bool brief = false;          // It understands a brief reply.
 };
 
 // A worker that holds nothing gets its reply when there is work, or when the next heartbeat is due.
@@ -141,7 +146,10 @@ struct SyncReply {
   std::vector<LeaseId> recalled;  // Finish what is in flight and release the rest.
   std::vector<LeaseId> closed;    // No longer the worker's.
   std::int64_t heartbeat_ms = 0;
-  std::string stop;  // Why the worker should end, if it should.
+  std::string stop;               // Why the worker should end, if it should.
+  int give_back = 0;              // So many of its last unstarted prompts, for workers that have none.
+  std::int64_t next_call_ms = 0;  // If not 0, call by then even without news.
+  bool brief = false;             // As text, a lease leaves out what it shares with the one of its campaign before it.
 };
 
 // Defined for Ticket and the four messages. decode refuses text that does not fit.

@@ -38,7 +38,7 @@ Json view_campaign(Services& services, Database& db, const Campaign& campaign) {
           {"seconds_left", rate && standing.state == "active" ? Json(std::llround(left / *rate)) : Json()},
           {"waiting", text_or_json_null(standing.waiting)},
           {"next_try_at", standing.next_try ? Json(format_time(*standing.next_try)) : Json()},
-          {"workers", workers_on(db, campaign.id)},
+          {"workers", campaign.worker_count},
           {"excluded_hosts", excluded},
           {"energy", view_campaign_energy(db, campaign.id)},
           {"model", text_or_json_null(spec.model)},

@@ -121,7 +121,7 @@ Response list_jobs(Services& services, const Request& request) {
     Rows rows = db.query(R"sql(
       SELECT * FROM jobs
       WHERE id <= ?1 AND ?2 IN ('', state, iif(ended_at IS NULL, 'live', '')) AND ?3 IN ('', pool)
-        AND (?4 IS NULL OR id IN (SELECT job_id FROM leases l JOIN workers w ON w.id = worker_id WHERE campaign_id = ?4))
+        AND (?4 IS NULL OR EXISTS (SELECT 1 FROM campaign_jobs WHERE campaign_id = ?4 AND job_id = jobs.id))
       ORDER BY id DESC)sql",
                          {paging.cursor, state, pool, campaign});
     return fill_page(rows, "id", paging.limit, [&](const Rows& row) { return view_job(db, row); });

@@ -5,6 +5,7 @@
 #include "server/api/replies.hpp"
 #include "server/export/formats.hpp"
 #include "server/metrics/views.hpp"
+#include "server/campaigns/states.hpp"
 
 namespace promptherd::api {
 namespace {
@@ -104,11 +105,19 @@ Response list_chunks(Services& services, const Request& request) {
   const Paging paging(request, 0);
   const std::string state = state_in(request);
   return page_response(read_campaign(services, id, [&](Database& db) {
-    Rows rows = db.query("SELECT * FROM chunks WHERE campaign_id = ?1 AND chunk_index >= ?2 ORDER BY chunk_index",
-                         {id, paging.cursor});
-    return fill_page(rows, "chunk_index", paging.limit, [&](const Rows& row) {
-      return state.empty() || Counts::from(row).state() == state ? view_chunk(db, row) : Json();
-    });
+    const auto next = [&](std::int64_t first) { return state.empty() ? first : next_chunk_with(db, id, state, first); };
+    Page page;
+    for (auto index = next(paging.cursor); index && !page.next; index = next(*index + 1)) {
+      Rows row = db.query("SELECT * FROM chunks WHERE campaign_id = ?1 AND chunk_index = ?2", {id, *index});
+      if (!row.next()) break;
+      if (!state.empty() && Counts::from(row).state() != state) continue;
+      if (std::ssize(page.items) == paging.limit) {
+        page.next = index;
+      } else {
+        page.items.push_back(view_chunk(db, row));
+      }
+    }
+    return page;
   }));
 }
 

@@ -7,6 +7,7 @@
 #include "server/campaigns/reports.hpp"
 #include "server/campaigns/workers.hpp"
 #include "server/metrics/record.hpp"
+#include "server/fleet/heartbeat.hpp"
 
 namespace promptherd::api {
 namespace {
@@ -46,39 +47,56 @@ std::string fault_in_files(const Services& services, wire::Report& report) {
   return "";
 }
 
-// How long an idle worker's call may wait for work.
-Duration patience_of(const Config& config, const std::string& pool, Duration idle) {
-  const auto found = config.pools.find(pool);
-  const Duration left = found == config.pools.end() ? config.heartbeat() : found->second.idle_timeout - idle;
-  return std::clamp<Duration>(left, 50ms, config.heartbeat());
+// A call that the server holds until there is work for it.
+struct HeldCall {
+  JobId job = 0;
+  std::shared_ptr<const wire::SyncRequest> request;
+  Stopwatch::time_point start;
+  Duration patience{};
+  wire::SyncReply reply{};  // For when its time is up.
+};
+
+Response answer_sync(Services& services, HeldCall call);
+
+// Thousands may wake at once, so each looks before it writes.
+Response hold(Services& services, const HeldCall& call, const Prospects& prospects, std::uint64_t heard) {
+  const Duration left = call.patience - elapsed_since(call.start);
+  if (left <= 0s) return message_response(call.reply);
+  // No bell rings when the pause after a failed load is over.
+  return http::wait_for(prospects.prompts_wait ? std::min<Duration>(left, 1s) : left, heard, [&services, call] {
+    const std::uint64_t rings = services.changes.rings();
+    const Prospects now = services.store.read([&](Database& db) { return prospects_of(db, call.job); });
+    const bool has_news = now.prompts_wait || now.job_cancelled || (services.on_demand && !now.pool_has_work);
+    return has_news ? answer_sync(services, call) : hold(services, call, now, rings);
+  });
 }
 
-Response answer_sync(Services& services, JobId job, const std::shared_ptr<const wire::SyncRequest>& call,
-                     Stopwatch::time_point start) {
+Response answer_sync(Services& services, HeldCall call) {
+  const wire::SyncRequest& request = *call.request;
+  const auto config = services.config.current();
   const std::uint64_t heard = services.changes.rings();
+  Duration heartbeat{};
   SyncOutcome outcome = services.store.write([&](Database& db) {
     const TimePoint now = wall_clock();
-    SyncOutcome synced = sync_worker(db, job, *call, now);
-    if (call->usage) record_usage(db, job, call->worker, *call->usage, now);
+    SyncOutcome synced = sync_worker(db, call.job, request, now);
+    if (request.usage) record_usage(db, call.job, request.worker, *request.usage, now);
+    heartbeat = heartbeat_among(count_running_workers(db), *config);
     return synced;
   });
   if (outcome.newsworthy) services.changes.ring();
 
-  const auto config = services.config.current();
-  wire::SyncReply& reply = outcome.reply;
-  reply.heartbeat_ms = config->heartbeat().count();
-  const bool idle = call->held.empty() && call->leaving.empty() && reply.leases.empty() && reply.stop.empty();
+  wire::SyncReply& reply = call.reply = std::move(outcome.reply);
+  reply.heartbeat_ms = heartbeat.count();
+  const bool idle = request.held.empty() && request.leaving.empty() && reply.leases.empty() && reply.stop.empty();
   // No one is about to give a server that ends with its work any more of it.
-  if (idle && services.on_demand && !outcome.pool_has_work) reply.stop = "there is no work left";
-
-  const Duration left = patience_of(*config, outcome.pool, Duration(call->idle_ms)) - elapsed_since(start);
-  if (!idle || !reply.stop.empty() || !call->reports.empty() || !call->releases.empty() || call->want <= 0 ||
-      left <= 0s) {
+  if (idle && services.on_demand && !outcome.prospects.pool_has_work) reply.stop = "there is no work left";
+  if (!idle || !reply.stop.empty() || !request.reports.empty() || !request.releases.empty() || request.want <= 0)
     return message_response(reply);
-  }
-  // No bell rings when the pause after a failed load is over.
-  return http::wait_for(outcome.pool_has_work ? std::min<Duration>(left, 1s) : left, heard,
-                        [&services, job, call, start] { return answer_sync(services, job, call, start); });
+
+  const auto pool = config->pools.find(outcome.pool);
+  const Duration stay = pool == config->pools.end() ? heartbeat : pool->second.idle_timeout - Duration(request.idle_ms);
+  call.patience = std::clamp<Duration>(stay, 50ms, heartbeat);
+  return hold(services, call, outcome.prospects, heard);
 }
 
 Response sync(Services& services, const Request& request) {
@@ -88,7 +106,7 @@ Response sync(Services& services, const Request& request) {
     report.error = fault_in_files(services, report);
     if (!report.error.empty()) report.outcome = wire::Outcome::failed;
   }
-  return answer_sync(services, request.job, call, Stopwatch::now());
+  return answer_sync(services, {request.job, call, Stopwatch::now()});
 }
 
 http::Receiver receive_file(Services& services, const Request& request) {

@@ -32,20 +32,6 @@ CampaignSpec spec_from(const Rows& row) {
           .load_timeout = Duration(row.integer("load_timeout_ms"))};
 }
 
-// A command, a folder or a LoRA may change between two campaigns, so only a commit of the Hub lets them share an
-// engine.
-std::string engine_key(const Campaign& campaign) {
-  const CampaignSpec& spec = campaign.spec;
-  const bool has_own_files = find_member(spec.params, "lora") != nullptr || find_member(spec.params, "vae") != nullptr;
-  if (spec.revision.empty() || has_own_files) return campaign_label(campaign.id);
-  std::map<std::string, Json> loading;
-  for (const auto& param : spec.params.items()) {
-    const ParamSpec* known = find_param(param.key(), spec.kind);
-    if (known == nullptr || known->scope == ParamScope::campaign) loading[param.key()] = param.value();
-  }
-  return sha256(spec.folder + dump_json(loading)).substr(0, 16);
-}
-
 std::vector<std::string> paths_of(const CampaignSpec& spec) {
   if (spec.kind == EngineKind::command) return spec.inputs;
   std::vector<std::string> paths = {spec.folder};
@@ -98,14 +84,28 @@ Campaign Campaign::from(const Rows& row) {
           .load_time = Duration(row.has("load_ms") ? row.integer("load_ms") : 0),
           .pace = {row.real("pace_prompts"), row.real("pace_ms")},
           .created_at = row.time("created_at"),
-          .progressed_at = row.time("progressed_at")};
+          .progressed_at = row.time("progressed_at"),
+ .worker_count = row.integer("worker_count")};
 }
 
 bool Campaign::uses(const std::string& pool) const { return std::ranges::find(spec.pools, pool) != spec.pools.end(); }
 
+// A command, a folder or a LoRA may change between two campaigns, so only a commit of the Hub lets them share an
+// engine.
+std::string Campaign::engine_key() const {
+  const bool has_own_files = find_member(spec.params, "lora") != nullptr || find_member(spec.params, "vae") != nullptr;
+  if (spec.revision.empty() || has_own_files) return campaign_label(id);
+  std::map<std::string, Json> loading;
+  for (const auto& param : spec.params.items()) {
+    const ParamSpec* known = find_param(param.key(), spec.kind);
+    if (known == nullptr || known->scope == ParamScope::campaign) loading[param.key()] = param.value();
+  }
+  return sha256(spec.folder + dump_json(loading)).substr(0, 16);
+}
+
 wire::EngineSpec Campaign::engine() const {
   const bool built_in = spec.kind != EngineKind::command;
-  return {.key = engine_key(*this),
+  return {.key = engine_key(),
           .command = spec.command,
           .folder = spec.folder,
           .config = {{"model", built_in ? Json(spec.folder) : Json()},
@@ -137,17 +137,14 @@ std::vector<Campaign> unfinished_campaigns(Database& db) {
 }
 
 std::int64_t waiting_chunks(Database& db, CampaignId id, std::int64_t limit) {
-  constexpr std::string_view sql = R"sql(
-    SELECT count(*) FROM (
-      SELECT 1 FROM chunks INDEXED BY waiting_chunks WHERE campaign_id = ?1 AND pending > 0 AND running = 0 LIMIT ?2))sql";
+  static const std::string sql = fmt::format(
+      "SELECT count(*) FROM (SELECT 1 FROM chunks INDEXED BY waiting_chunks WHERE campaign_id = ?1 AND {} LIMIT ?2)",
+      chunk_is_waiting);
   return db.integer(sql, {id, limit}).value_or(0);
 }
 
-std::int64_t workers_on(Database& db, CampaignId id, WorkerId except) {
-  constexpr std::string_view sql = R"sql(
-    SELECT count(DISTINCT worker_id) FROM leases INDEXED BY one_open_lease_per_chunk
-    WHERE campaign_id = ?1 AND outcome IS NULL AND worker_id <> ?2)sql";
-  return db.integer(sql, {id, except}).value_or(0);
+void divide_chunk(Database& db, CampaignId id, std::int64_t chunk) {
+  db.run("UPDATE chunks SET divided = 1 WHERE campaign_id = ?1 AND chunk_index = ?2", {id, chunk});
 }
 
 }  // namespace promptherd

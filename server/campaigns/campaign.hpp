@@ -65,6 +65,7 @@ struct Campaign {
   bool uses(const std::string& pool) const;
   bool wants_work() const { return !paused && counts.unfinished() > 0; }
   wire::EngineSpec engine() const;
+  std::string engine_key() const;
 
   CampaignId id = 0;
   CampaignSpec spec;
@@ -75,6 +76,7 @@ struct Campaign {
   Pace pace;
   TimePoint created_at;
   TimePoint progressed_at;
+  std::int64_t worker_count = 0;  // Those that hold some of its prompts.
 };
 
 std::string_view name_of(EngineKind kind);
@@ -85,10 +87,13 @@ Campaign load_campaign(Database& db, CampaignId id);
 // Oldest first.
 std::vector<Campaign> unfinished_campaigns(Database& db);
 
-// Chunks that a worker could be handed now, counted up to `limit`.
+// The condition of the index waiting_chunks: a worker could be handed some of this chunk now.
+inline constexpr std::string_view chunk_is_waiting = "pending > 0 AND (running = 0 OR divided)";
+
+// Those chunks, counted up to `limit`.
 std::int64_t waiting_chunks(Database& db, CampaignId id, std::int64_t limit);
 
-// Workers that hold some of its prompts, but for `except`.
-std::int64_t workers_on(Database& db, CampaignId id, WorkerId except = 0);
+// From now on, its pending prompts wait for a worker even while others of it run.
+void divide_chunk(Database& db, CampaignId id, std::int64_t chunk);
 
 }  // namespace promptherd

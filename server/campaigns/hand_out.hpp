@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "server/campaigns/campaign.hpp"
@@ -7,10 +8,12 @@
 
 namespace promptherd {
 
-// Leases whole chunks to the worker until it has `request.want` more prompts, or none is waiting in its pool.
-std::vector<wire::Lease> hand_out(Database& db, const Worker& worker, const wire::SyncRequest& request, TimePoint now);
+// Leases chunks to the worker until it has `request.want` more prompts, or none is waiting in its pool.
+// `campaigns` are the unfinished ones.
+std::vector<wire::Lease> hand_out(Database& db, const Worker& worker, const wire::SyncRequest& request,
+                                  const HeldLeases& held, std::span<const Campaign> campaigns, TimePoint now);
 
 // Whether one more worker may start loading this campaign's engine.
-bool may_load(Database& db, const Campaign& campaign, TimePoint now);
+bool may_load(const Campaign& campaign, TimePoint now);
 
 }  // namespace promptherd

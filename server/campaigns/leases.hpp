@@ -1,6 +1,7 @@
 // The life of a lease. It is open exactly as long as some prompt runs under it.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -24,17 +25,22 @@ std::optional<LeaseRecord> find_lease(Database& db, LeaseId id, JobId job);
 
 std::vector<LeaseRecord> open_leases(Database& db, WorkerId worker);
 
+// The campaign of each of those, which is quicker to find.
+using HeldLeases = std::map<LeaseId, CampaignId>;
+HeldLeases held_leases(Database& db, WorkerId worker);
+
 // The prompts from `first` to before `end` of a waiting chunk.
 struct Portion {
-  CampaignId campaign = 0;
   std::int64_t chunk = 0;
   std::int64_t first = 0;
   std::int64_t end = 0;
   bool isolated = false;  // One prompt, for a worker that holds nothing else.
+  bool divided = false;   // Of the chunk.
+  std::int64_t pending = 0;
 };
 
-// Hands out those that are pending.
-LeaseId open_lease(Database& db, const Portion& portion, WorkerId worker, TimePoint now);
+// Hands out those that are pending, or the first `limit` of them, which divides the chunk.
+wire::Lease open_lease(Database& db, const Campaign& campaign, const Portion& portion, std::int64_t limit, WorkerId worker, TimePoint now);
 
 // The index of its prompt, if it is an isolated one and still running.
 std::optional<std::int64_t> isolated_prompt(Database& db, LeaseId id);

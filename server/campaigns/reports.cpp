@@ -1,5 +1,9 @@
 #include "server/campaigns/reports.hpp"
 
+#include <array>
+#include <set>
+#include <utility>
+
 #include "common/base/text.hpp"
 #include "server/campaigns/hosts.hpp"
 
@@ -27,24 +31,26 @@ std::optional<UnfinishedPrompt> find_unfinished(Database& db, const LeaseRecord&
                           row.optional_time("refunded_at")};
 }
 
-void note_progress(Database& db, CampaignId campaign, Duration duration, TimePoint now) {
+void note_progress(Database& db, CampaignId campaign, std::span<const Duration> durations, TimePoint now) {
   Rows row = db.query("SELECT pace_prompts, pace_ms, progressed_at FROM campaigns WHERE id = ?1", {campaign});
   row.next();
   Pace pace{row.real("pace_prompts"), row.real("pace_ms")};
-  pace.add_prompt(now - row.time("progressed_at"), duration);
+  Duration gap = now - row.time("progressed_at");
+  for (const Duration duration : durations) pace.add_prompt(std::exchange(gap, {}), duration);
   db.run("UPDATE campaigns SET pace_prompts = ?2, pace_ms = ?3, progressed_at = ?4 WHERE id = ?1",
          {campaign, pace.prompts, pace.milliseconds, now});
 }
 
+// OR FAIL spares SQLite a journal for each statement. A change that throws is rolled back whole anyway.
 void store_result(Database& db, const LeaseRecord& lease, const wire::Report& report) {
   Json files = Json::array();
   for (const wire::ResultFile& file : report.files) {
     files.push_back({{"name", file.name}, {"size", file.size}, {"sha256", file.sha256}});
   }
   const auto text = report.text.is_string() ? std::optional(report.text.get<std::string>()) : std::nullopt;
-  db.run("INSERT INTO results VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
+  db.run("INSERT OR FAIL INTO results VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
          {lease.campaign, report.index, lease.id, text, json_or_null(files), json_or_null(report.meta)});
-  db.run(R"sql(UPDATE prompts SET state = 'done', lease_id = NULL, attempts = attempts + 1, error = NULL
+  db.run(R"sql(UPDATE OR FAIL prompts SET state = 'done', lease_id = NULL, attempts = attempts + 1, error = NULL
                WHERE campaign_id = ?1 AND prompt_index = ?2)sql",
          {lease.campaign, report.index});
 }
@@ -88,40 +94,89 @@ std::string_view name_of(wire::Outcome outcome) {
   return outcome == wire::Outcome::suspected ? "suspected" : "failed";
 }
 
-}  // namespace
-
-bool accept_report(Database& db, JobId job, const wire::Report& report, TimePoint now) {
-  const auto lease = find_lease(db, report.lease, job);
-  if (!lease || lease->campaign != report.campaign) return false;
-  const auto prompt = find_unfinished(db, *lease, report.index);
-  const bool success = report.outcome == wire::Outcome::done;
-  if (!prompt || (!success && prompt->lease != lease->id)) return false;
-
+struct Attempt {
   std::string error;
   std::string_view fault;
-  bool ended = true;
   bool in_doubt = false;
-  if (success) {
-    store_result(db, *lease, report);
-    note_host_success(db, *lease, now);
-  } else {
-    error = report.error.empty() ? "the engine failed and gave no reason" : shorten(report.error, max_error_bytes);
-    ended = store_failure(db, *lease, *prompt, report, error);
-    fault = is_charged(*prompt, report) ? "prompt" : "engine";
-    in_doubt = fault == "prompt" && is_in_doubt(*prompt, report, standing_of_host(db, lease->campaign, lease->host));
-  }
-  const Duration duration = std::clamp<Duration>(Duration(report.duration_ms), {}, std::chrono::days(365));
-  // A late success takes the place of a loss, but never of a failure that was charged.
+};
+
+Duration duration_of(const wire::Report& report) {
+  return std::clamp<Duration>(Duration(report.duration_ms), {}, std::chrono::days(365));
+}
+
+// A late success takes the place of a loss, but never of a failure that was charged.
+void store_attempt(Database& db, const LeaseRecord& lease, const wire::Report& report, const Attempt& attempt,
+                   TimePoint now) {
   db.run(R"sql(
-    INSERT INTO attempts (campaign_id, prompt_index, lease_id, host, outcome, fault, in_doubt, error, started_at, ended_at)
+    INSERT OR FAIL INTO attempts
+      (campaign_id, prompt_index, lease_id, host, outcome, fault, in_doubt, error, started_at, ended_at)
     VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
     ON CONFLICT DO UPDATE SET outcome = ?5, fault = ?6, error = ?8, ended_at = ?10 WHERE fault <> 'prompt')sql",
-         {lease->campaign, report.index, lease->id, lease->host, name_of(report.outcome), text_or_null(fault), in_doubt,
-          text_or_null(error), now - duration, now});
-  if (in_doubt) review_host(db, *lease, error, now);
-  if (ended) note_progress(db, lease->campaign, duration, now);
-  if (prompt->lease) settle_lease(db, *prompt->lease, now);
-  return true;
+         {lease.campaign, report.index, lease.id, lease.host, name_of(report.outcome), text_or_null(attempt.fault),
+          attempt.in_doubt, text_or_null(attempt.error), now - duration_of(report), now});
+}
+
+void accept_failure(Database& db, const LeaseRecord& lease, const UnfinishedPrompt& prompt, const wire::Report& report,
+                    TimePoint now) {
+  Attempt attempt{
+      .error = report.error.empty() ? "the engine failed and gave no reason" : shorten(report.error, max_error_bytes),
+      .fault = is_charged(prompt, report) ? "prompt" : "engine"};
+  const bool ended = store_failure(db, lease, prompt, report, attempt.error);
+  attempt.in_doubt =
+      attempt.fault == "prompt" && is_in_doubt(prompt, report, standing_of_host(db, lease.campaign, lease.host));
+  store_attempt(db, lease, report, attempt, now);
+  if (attempt.in_doubt) review_host(db, lease, attempt.error, now);
+  if (ended) note_progress(db, lease.campaign, std::array{duration_of(report)}, now);
+}
+
+// Successes of one host in one campaign, with no failure between them. Their host and pace are noted once for all.
+class Streak {
+ public:
+  void add(Database& db, const LeaseRecord& lease, Duration duration, TimePoint now) {
+    if (lease.campaign != newest_.campaign || lease.host != newest_.host) end(db, now);
+    if (durations_.empty() || lease.id > newest_.id) newest_ = lease;
+    durations_.push_back(duration);
+  }
+
+  void end(Database& db, TimePoint now) {
+    if (durations_.empty()) return;
+    note_host_success(db, newest_, now);
+    note_progress(db, newest_.campaign, std::exchange(durations_, {}), now);
+  }
+
+ private:
+  LeaseRecord newest_;
+  std::vector<Duration> durations_;
+};
+
+}  // namespace
+
+std::map<CampaignId, int> accept_reports(Database& db, JobId job, std::span<const wire::Report> reports,
+                                         TimePoint now) {
+  std::map<CampaignId, int> accepted;
+  std::set<LeaseId> shortened;
+  std::optional<LeaseRecord> lease;
+  Streak streak;
+  for (const wire::Report& report : reports) {
+    if (!lease || lease->id != report.lease) lease = find_lease(db, report.lease, job);
+    if (!lease || lease->campaign != report.campaign) continue;
+    const auto prompt = find_unfinished(db, *lease, report.index);
+    const bool success = report.outcome == wire::Outcome::done;
+    if (!prompt || (!success && prompt->lease != lease->id)) continue;
+    if (success) {
+      store_result(db, *lease, report);
+      store_attempt(db, *lease, report, {}, now);
+      streak.add(db, *lease, duration_of(report), now);
+    } else {
+      streak.end(db, now);
+      accept_failure(db, *lease, *prompt, report, now);
+    }
+    if (prompt->lease) shortened.insert(*prompt->lease);
+    ++accepted[report.campaign];
+  }
+  streak.end(db, now);
+  for (const LeaseId id : shortened) settle_lease(db, id, now);
+  return accepted;
 }
 
 std::optional<CampaignId> campaign_awaiting(Database& db, JobId job, LeaseId lease, std::int64_t index) {

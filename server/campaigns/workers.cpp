@@ -7,6 +7,7 @@
 #include "server/campaigns/hand_out.hpp"
 #include "server/campaigns/hosts.hpp"
 #include "server/campaigns/reports.hpp"
+#include "server/campaigns/sharing.hpp"
 
 namespace promptherd {
 namespace {
@@ -43,24 +44,22 @@ void record_load_time(Database& db, const Worker& worker, TimePoint now) {
   db.run("UPDATE campaigns SET load_ms = ?2 WHERE id = ?1", {leases.front().campaign, now - leases.front().started_at});
 }
 
-// Returns the campaigns that changed.
-std::set<CampaignId> apply_reports(Database& db, const Worker& worker, const wire::SyncRequest& request,
-                                   TimePoint now) {
+// Returns how many counted in each campaign.
+std::map<CampaignId, int> apply_reports(Database& db, const Worker& worker, const wire::SyncRequest& request,
+                                        TimePoint now) {
   if (request.loads > worker.loads) record_load_time(db, worker, now);
-  std::set<CampaignId> changed;
-  int accepted = 0;
-  for (const wire::Report& report : request.reports) {
-    if (!accept_report(db, worker.job, report, now)) continue;
-    ++accepted;
-    if (changed.insert(report.campaign).second) record_load_success(db, report.campaign);
+  std::map<CampaignId, int> accepted = accept_reports(db, worker.job, request.reports, now);
+  int total = 0;
+  for (const auto& [campaign, count] : accepted) {
+    record_load_success(db, campaign);
+    total += count;
   }
-  db.run(
-      R"sql(UPDATE workers SET seen_at = ?2, engine_ready = ?3, loads = max(loads, ?4), reports = reports + ?5,
-                               reason = ?6
-            WHERE id = ?1)sql",
-      {worker.id, now, request.engine_ready, request.loads, accepted,
-       text_or_null(shorten(request.obstacle, max_reason_bytes))});
-  return changed;
+  db.run(R"sql(UPDATE workers SET seen_at = ?2, engine_ready = ?3, loads = max(loads, ?4), reports = reports + ?5,
+                                  reason = ?6, prompt_ms = ?7
+               WHERE id = ?1)sql",
+         {worker.id, now, request.engine_ready, request.loads, total,
+          text_or_null(shorten(request.obstacle, max_reason_bytes)), request.prompt_ms});
+  return accepted;
 }
 
 void apply_releases(Database& db, const Worker& worker, const wire::SyncRequest& request, TimePoint now) {
@@ -68,6 +67,10 @@ void apply_releases(Database& db, const Worker& worker, const wire::SyncRequest&
     const auto lease = find_lease(db, release.lease, worker.job);
     // What a worker gives back as it ends was interrupted, and end_worker records it so.
     if (!lease || !lease->open || (!request.leaving.empty() && !release.load_failed)) continue;
+    if (!release.prompts.empty()) {
+      take_back_prompts(db, *lease, release, now);
+      continue;
+    }
     const std::string reason = shorten(release.reason, max_reason_bytes);
     take_back_lease(db, lease->id, release.load_failed ? "failed" : "released", reason, now);
     if (release.load_failed) record_load_failure(db, *lease, reason, now);
@@ -82,25 +85,49 @@ void end_on_gpu_fault(Database& db, const Worker& worker, const std::string& fau
 }
 
 // Brings the worker's list of leases into line with ours.
-void compare_leases(Database& db, const Worker& worker, const wire::SyncRequest& request, wire::SyncReply& reply,
-                    TimePoint now) {
+void compare_leases(Database& db, const Worker& worker, const wire::SyncRequest& request, const HeldLeases& held,
+                    std::span<Campaign> campaigns, wire::SyncReply& reply, TimePoint now) {
   std::set<LeaseId> unconfirmed(request.held.begin(), request.held.end());
-  std::map<CampaignId, Campaign> campaigns;
-  for (const LeaseRecord& lease : open_leases(db, worker.id)) {
-    if (!campaigns.contains(lease.campaign)) campaigns[lease.campaign] = load_campaign(db, lease.campaign);
-    const Campaign& campaign = campaigns[lease.campaign];
-    if (unconfirmed.erase(lease.id) == 0) reply.leases.push_back(describe_lease(db, lease.id, campaign));
-    if (campaign.paused || !campaign.uses(worker.pool) ||
-        standing_of_host(db, campaign.id, worker.host).is_resting(now)) {
-      reply.recalled.push_back(lease.id);
+  for (Campaign& campaign : campaigns) {
+    std::optional<bool> is_recalled;
+    for (const auto& [lease, of] : held) {
+      if (of != campaign.id) continue;
+      if (unconfirmed.erase(lease) == 0) reply.leases.push_back(describe_lease(db, lease, campaign));
+      if (!is_recalled) {
+        is_recalled = campaign.paused || !campaign.uses(worker.pool) ||
+                      standing_of_host(db, campaign.id, worker.host).is_resting(now);
+      }
+      if (*is_recalled) reply.recalled.push_back(lease);
+    }
+    const bool is_held = is_recalled.has_value();
+    if (is_held && campaign.loading.failures > 0 && request.engine_ready &&
+        request.engine_key == campaign.engine_key()) {
+      record_load_success(db, campaign.id);
+      campaign.loading.failures = 0;
     }
   }
   reply.closed.assign(unconfirmed.begin(), unconfirmed.end());
-  for (const auto& [id, campaign] : campaigns) {
-    if (campaign.loading.failures > 0 && request.engine_ready && request.engine_key == campaign.engine().key) {
-      record_load_success(db, id);
-    }
-  }
+}
+
+// Once nothing waits, a worker with prompts to spare calls often, so that nobody is idle for long beside it.
+void ask_for_spare_prompts(Database& db, const wire::SyncRequest& request, const Campaign& campaign,
+                           wire::SyncReply& reply) {
+  const std::int64_t workers = count_running_workers(db);
+  if (workers < 2 || waiting_chunks(db, campaign.id, 1) > 0) return;
+  reply.next_call_ms = std::max<std::int64_t>(1000, 2 * workers);
+  reply.give_back = prompts_to_give_back(db, campaign, request);
+}
+
+void give_work(Database& db, const Worker& worker, const wire::SyncRequest& request, std::span<Campaign> campaigns,
+               wire::SyncReply& reply, TimePoint now) {
+  const HeldLeases held = held_leases(db, worker.id);
+  compare_leases(db, worker, request, held, campaigns, reply, now);
+  if (reply.leases.empty()) reply.leases = hand_out(db, worker, request, held, campaigns, now);
+  const bool idle = request.want > 0 && held.empty() && reply.leases.empty();
+  db.run("UPDATE workers SET idle = ?2 WHERE id = ?1 AND idle <> ?2", {worker.id, idle});
+  if (request.spare <= 0 || held.empty() || !reply.leases.empty() || !reply.recalled.empty()) return;
+  const auto newest = std::ranges::find(campaigns, held.rbegin()->second, &Campaign::id);
+  if (newest != campaigns.end()) ask_for_spare_prompts(db, request, *newest, reply);
 }
 
 }  // namespace
@@ -123,13 +150,30 @@ WorkerId register_worker(Database& db, JobId job, const wire::Registration& regi
       .value_or(0);
 }
 
+Prospects prospects_of(Database& db, JobId job) {
+  Rows row = db.query(R"sql(
+    SELECT count(c.id) AS campaigns, total(c.pending) AS pending, j.cancelled_at
+    FROM jobs j LEFT JOIN campaigns c INDEXED BY unfinished_campaigns
+      ON c.pending + c.running > 0 AND NOT c.paused AND j.pool IN (SELECT value FROM json_each(c.pools))
+    WHERE j.id = ?1)sql",
+                      {job});
+  row.next();
+  return {row.flag("campaigns"), row.flag("pending"), row.has("cancelled_at")};
+}
+
+std::int64_t count_running_workers(Database& db) {
+  return db.integer("SELECT running_workers FROM census").value_or(0);
+}
+
 SyncOutcome sync_worker(Database& db, JobId job, const wire::SyncRequest& request, TimePoint now) {
   const Worker worker = load_worker(db, request.worker, job);
   SyncOutcome outcome{.pool = worker.pool};
-  std::set<CampaignId> ended = apply_reports(db, worker, request, now);
+  std::map<CampaignId, int> ended = apply_reports(db, worker, request, now);
   apply_releases(db, worker, request, now);
 
+  std::vector<Campaign> campaigns = unfinished_campaigns(db);
   wire::SyncReply& reply = outcome.reply;
+  reply.brief = request.brief;
   if (!request.leaving.empty() && request.usage && !request.usage->fault.empty()) {
     end_on_gpu_fault(db, worker, shorten(request.usage->fault, max_reason_bytes), now);
   } else if (!request.leaving.empty()) {
@@ -137,13 +181,14 @@ SyncOutcome sync_worker(Database& db, JobId job, const wire::SyncRequest& reques
   } else if (worker.job_cancelled) {
     reply.stop = "its job was cancelled";
   } else {
-    compare_leases(db, worker, request, reply, now);
-    if (reply.leases.empty()) reply.leases = hand_out(db, worker, request, now);
+    give_work(db, worker, request, campaigns, reply, now);
   }
 
-  for (const Campaign& campaign : unfinished_campaigns(db)) {
+  for (const Campaign& campaign : campaigns) {
     ended.erase(campaign.id);
-    outcome.pool_has_work |= campaign.wants_work() && campaign.uses(worker.pool);
+    if (!campaign.wants_work() || !campaign.uses(worker.pool)) continue;
+    outcome.prospects.pool_has_work = true;
+    outcome.prospects.prompts_wait |= campaign.counts.pending > 0;
   }
   outcome.newsworthy = !ended.empty() || !request.releases.empty() || !request.leaving.empty() ||
                        std::ranges::any_of(request.reports, [](const wire::Report& report) {

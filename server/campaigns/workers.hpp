@@ -25,10 +25,21 @@ struct Worker {
 // A repeated registration gives the same worker.
 WorkerId register_worker(Database& db, JobId job, const wire::Registration& registration, TimePoint now);
 
+// What an idle worker of a pool has to wait for.
+struct Prospects {
+  bool pool_has_work = false;  // Some campaign there is unfinished and not paused.
+  bool prompts_wait = false;
+  bool job_cancelled = false;
+};
+
+Prospects prospects_of(Database& db, JobId job);
+
+std::int64_t count_running_workers(Database& db);
+
 struct SyncOutcome {
   wire::SyncReply reply;
   std::string pool;
-  bool pool_has_work = false;  // Some campaign there is unfinished and not paused.
+  Prospects prospects{};
   bool newsworthy = false;     // Prompts went back to the queue, or a campaign or the worker ended.
 };
 

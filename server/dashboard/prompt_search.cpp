@@ -3,6 +3,7 @@
 #include "common/base/text.hpp"
 #include "server/campaigns/campaign.hpp"
 #include "server/dashboard/slices.hpp"
+#include "server/campaigns/states.hpp"
 
 namespace promptherd {
 namespace {
@@ -24,6 +25,7 @@ void take_hits(Rows& rows, std::int64_t limit, FoundPrompts& found) {
 std::optional<std::int64_t> step_in_input_order(Database& db, const PromptSearch& search, std::int64_t from,
                                                 FoundPrompts& found) {
   const std::int64_t total = load_campaign(db, search.campaign).counts.total();
+  if (!search.state.empty()) from = next_prompt_in(db, search.campaign, search.state, from).value_or(total);
   if (from >= total) return std::nullopt;
   Rows rows =
       db.query(R"sql(

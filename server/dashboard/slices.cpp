@@ -1,7 +1,5 @@
 #include "server/dashboard/slices.hpp"
 
-#include <thread>
-
 namespace promptherd {
 
 void read_in_slices(Store& store, const std::function<bool(Database&)>& step) {
@@ -12,8 +10,8 @@ void read_in_slices(Store& store, const std::function<bool(Database&)>& step) {
     }
     return true;
   };
-  // A mutex is not fair: without the pause, this thread would have it again before a waiting one woke.
-  while (store.read(slice)) std::this_thread::sleep_for(200us);
+  while (store.read(slice)) {
+  }
 }
 
 }  // namespace promptherd

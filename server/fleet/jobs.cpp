@@ -1,5 +1,7 @@
 #include "server/fleet/jobs.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "common/system/hash.hpp"
@@ -28,13 +30,13 @@ Crew crew_of(Database& db, JobId job) {
   return crew;
 }
 
-}  // namespace
-
-std::vector<Job> live_jobs(Database& db, const std::string& scheduler) {
+std::vector<Job> load_jobs(Database& db, const std::string& scheduler, bool cancelled_only) {
   std::vector<Job> jobs;
-  Rows rows =
-      db.query("SELECT * FROM jobs INDEXED BY live_jobs WHERE ended_at IS NULL AND ?1 IN ('', scheduler) ORDER BY id",
-               {scheduler});
+  Rows rows = db.query(R"sql(
+    SELECT id, name, pool, state, scheduler_id, cluster, reason, gone_since, started_at, created_at, cancelled_at, cargo
+    FROM jobs INDEXED BY live_jobs
+    WHERE ended_at IS NULL AND scheduler BETWEEN ?1 AND iif(?1 = '', '~', ?1) AND (cancelled_at IS NOT NULL OR NOT ?2))sql",
+                       {scheduler, cancelled_only});
   while (rows.next()) {
     jobs.push_back({.id = rows.integer("id"),
                     .name = rows.text("name"),
@@ -53,8 +55,15 @@ std::vector<Job> live_jobs(Database& db, const std::string& scheduler) {
                                  : std::nullopt,
                     .crew = crew_of(db, rows.integer("id"))});
   }
+  std::ranges::sort(jobs, {}, &Job::id);
   return jobs;
 }
+
+}  // namespace
+
+std::vector<Job> live_jobs(Database& db, const std::string& scheduler) { return load_jobs(db, scheduler, false); }
+
+std::vector<Job> cancelled_jobs(Database& db, const std::string& scheduler) { return load_jobs(db, scheduler, true); }
 
 std::int64_t count_live_jobs(Database& db) {
   return db.integer("SELECT count(*) FROM jobs WHERE ended_at IS NULL").value_or(0);

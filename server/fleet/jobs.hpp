@@ -47,6 +47,9 @@ struct Job {
 // Oldest first. An empty `scheduler` means all.
 std::vector<Job> live_jobs(Database& db, const std::string& scheduler);
 
+// Those of them that we have cancelled.
+std::vector<Job> cancelled_jobs(Database& db, const std::string& scheduler);
+
 std::int64_t count_live_jobs(Database& db);
 
 struct NewJob {

@@ -32,10 +32,10 @@ Backlog measure_backlog(Database& db, const Pool& pool, TimePoint now) {
     const wire::EngineSpec engine = campaign.engine();
     if (backlog.wanted.insert(engine.key).second) backlog.engines.push_back(engine);
     const auto blocked = blocked_until(host_standings(db, campaign.id));
-    if (!may_load(db, campaign, now) || blocked > now) continue;
+    if (!may_load(campaign, now) || blocked > now) continue;
     const std::int64_t limit =
         std::min(loading.failures > 0 || blocked ? 1 : std::int64_t{pool.max_jobs} * pool.workers_per_job(),
-                 workers_worth_adding(campaign, workers_on(db, campaign.id), now));
+                 workers_worth_adding(campaign, campaign.worker_count, now));
     const std::int64_t chunks = waiting_chunks(db, campaign.id, limit);
     backlog.waiting_chunks += chunks;
     if (chunks > 0) backlog.waiting.insert(engine.key);

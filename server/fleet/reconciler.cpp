@@ -7,6 +7,8 @@
 #include "common/system/log.hpp"
 #include "server/fleet/plan.hpp"
 #include "server/fleet/record_verdict.hpp"
+#include "server/fleet/heartbeat.hpp"
+#include "server/campaigns/workers.hpp"
 
 namespace promptherd {
 namespace {
@@ -61,9 +63,10 @@ Duration Reconciler::pass(bool may_submit) {
   const auto config = context_.config.current();
   const std::vector<Job> known = jobs();
   const TimePoint now = context_.clock();
+  heartbeat_ = heartbeat_among(context_.store.read([](Database& db) { return count_running_workers(db); }), *config);
   // A shared controller is asked less and less often while nothing happens.
   const bool hurry =
-      outage().empty() && std::ranges::any_of(known, [&](const Job& job) { return is_in_flux(job, *config, now); });
+      outage().empty() && std::ranges::any_of(known, [&](const Job& job) { return is_in_flux(job, now); });
   const Duration interval = std::clamp<Duration>(hurry ? 0s : (now - changed_at_) / 4, scheduler_->shortest_poll(),
                                                  scheduler_->longest_poll());
   if (!known.empty() && (now - polled_at_ >= interval || now < polled_at_)) poll(*config, known);
@@ -84,11 +87,11 @@ std::vector<Job> Reconciler::jobs() const {
   return context_.store.read([&](Database& db) { return live_jobs(db, kind_); });
 }
 
-bool Reconciler::is_in_flux(const Job& job, const Config& config, TimePoint now) const {
+bool Reconciler::is_in_flux(const Job& job, TimePoint now) const {
   if (job.cancelled || job.gone_since || job.state == "submitting") return true;
   const Crew& crew = job.crew;
   return crew.registered > 0 &&
-         (crew.running == 0 || now - std::max(crew.last_seen, listening_since_) > 2 * config.heartbeat());
+         (crew.running == 0 || now - std::max(crew.last_seen, listening_since_) > 2 * heartbeat_);
 }
 
 void Reconciler::poll(const Config& config, const std::vector<Job>& known) {
@@ -134,7 +137,7 @@ void Reconciler::explain(const Job& job, ListedJob& listed) {
 void Reconciler::apply(const Job& job, const ListedJob* listed, const Config& config) {
   const Pool* pool = find_pool(config, job.pool);
   const TimePoint now = context_.clock();
-  const Patience patience{config.heartbeat(), config.lease_timeout,
+  const Patience patience{heartbeat_, config.lease_timeout,
                           pool != nullptr ? pool->startup_timeout : Pool().startup_timeout, listening_since_};
   Verdict verdict = judge_job(job, listed, patience, now);
   if (pool == nullptr && verdict.action == Verdict::Action::keep && !job.cancelled) {
@@ -206,8 +209,7 @@ bool Reconciler::submit(const Pool& pool, std::span<const wire::EngineSpec> engi
 
 void Reconciler::send_cancellations() {
   std::map<JobId, TimePoint> sent;
-  for (const Job& job : jobs()) {
-    if (!job.cancelled) continue;
+  for (const Job& job : context_.store.read([&](Database& db) { return cancelled_jobs(db, kind_); })) {
     TimePoint& sent_at = sent[job.id] = cancel_sent_at_[job.id];
     if (context_.clock() - sent_at < 5s || !outage().empty()) continue;
     try {

@@ -36,7 +36,7 @@ class Reconciler {
 
  private:
   std::vector<Job> jobs() const;
-  bool is_in_flux(const Job& job, const Config& config, TimePoint now) const;
+  bool is_in_flux(const Job& job, TimePoint now) const;
   void poll(const Config& config, const std::vector<Job>& known);
   void explain(const Job& job, ListedJob& listed);
   void apply(const Job& job, const ListedJob* listed, const Config& config);
@@ -51,6 +51,7 @@ class Reconciler {
   TimePoint listening_since_;
   TimePoint polled_at_;
   TimePoint changed_at_;
+  Duration heartbeat_{};
   struct Explanation {
     TimePoint asked_at;
     std::string text;

@@ -12,7 +12,7 @@ namespace {
 
 bool is_computing(Database& db, const Campaign& campaign) {
   constexpr std::string_view sql = R"sql(
-    SELECT 1 FROM leases l INDEXED BY one_open_lease_per_chunk JOIN workers w ON w.id = l.worker_id
+    SELECT 1 FROM leases l INDEXED BY open_leases_by_chunk JOIN workers w ON w.id = l.worker_id
     WHERE l.campaign_id = ?1 AND l.outcome IS NULL AND w.engine_ready)sql";
   return db.integer(sql, {campaign.id}).has_value();
 }

@@ -39,17 +39,29 @@ inline constexpr std::size_t piece_bytes = std::size_t{256} << 10U;
 inline constexpr auto longest_silence = 2min;
 inline constexpr auto longest_greeting = 10s;  // For the handshake, and for the headers until a token has been shown.
 
-// What the connections share. But for the pools and `busy`, only the event loop touches it.
+inline constexpr auto between_wakings = 100us;
+
+// Workers and people each have one, so that people cannot hold up heartbeats.
+struct Lane {
+  // For the bodies that are being read or handled. A request that would pass it waits, unread.
+  static constexpr std::uint64_t room_bytes = 2 * max_body_bytes;
+
+  explicit Lane(std::size_t count) : threads(count) {}
+
+  asio::thread_pool threads;
+  std::uint64_t body_bytes = 0;
+};
+
+// What the connections share. But for the threads and `busy`, only the event loop touches it.
 struct Shared {
   const Router* router = nullptr;
   Bell* changes = nullptr;
   Crowd crowd{Crowd::room_in_this_process()};
   std::set<asio::steady_timer*> sleepers;
+  Stopwatch::time_point next_waking;
   std::atomic<int> busy = 0;  // Requests that are being handled or answered.
-  // Workers have threads of their own, so that people cannot hold up their heartbeats. Most of these wait for
-  // the same commit.
-  asio::thread_pool for_workers{16};
-  asio::thread_pool for_people{8};
+  Lane for_workers{16};       // Most of these threads wait for the same commit.
+  Lane for_people{8};
 };
 
 // `Stream` is beast::tcp_stream, or TLS over it.
@@ -88,7 +100,7 @@ class Connection {
 
     Request request{.method = parser.get().method_string(), .target = parser.get().target()};
     for (const auto& field : parser.get()) request.headers[lower_case(field.name_string())] = field.value();
-    pool_ = request.target.starts_with("/api/v1/worker/") ? &shared_.for_workers : &shared_.for_people;
+    lane_ = request.target.starts_with("/api/v1/worker/") ? &shared_.for_workers : &shared_.for_people;
     ++shared_.busy;
     const ScopeExit count([busy = &shared_.busy] { --*busy; });
     Response response;
@@ -135,14 +147,31 @@ class Connection {
            shared_.crowd.known_limit());
     }
 
-    co_await read_body(parser, request, &receiver);
-    co_await offload([&] { response = route->receive ? receiver.finish() : route->handle(*request); });
+    {
+      const std::uint64_t room = co_await make_room(parser, &receiver);
+      const ScopeExit give_back([&] { lane_->body_bytes -= room; });
+      co_await read_body(parser, request, &receiver);
+      co_await offload([&] { response = route->receive ? receiver.finish() : route->handle(*request); });
+      std::string().swap(request->body);
+      if (buffer_.capacity() > max_header_bytes) buffer_.shrink_to_fit();
+    }
     while (response.later) {
       const Later later = std::move(*response.later);
       co_await sleep(later.timeout, later.heard);
+      co_await wait_for_turn();
       co_await offload([&] { response = later.resume(); });
     }
     co_return response;
+  }
+
+  // Returns what it has reserved. Small bodies pass freely, since the number of connections bounds them.
+  awaitable<std::uint64_t> make_room(const Parser* parser, const Receiver* receiver) {
+    const std::uint64_t size = parser->chunked() ? max_body_bytes / 4 : parser->content_length().value_or(0);
+    if (size <= max_header_bytes / 4 || !seat_.is_known()) co_return 0;
+    const std::uint64_t room = std::min(size, receiver->write ? 2 * piece_bytes : max_body_bytes);
+    while (lane_->body_bytes + room > Lane::room_bytes) co_await sleep(20ms, std::nullopt);
+    lane_->body_bytes += room;
+    co_return room;
   }
 
   awaitable<void> read_body(Parser* parser, Request* request, const Receiver* receiver) {
@@ -169,6 +198,7 @@ class Connection {
       if (receiver->write) {
         co_await offload([&] { receiver->write(bytes); });
       } else {
+        request->body.reserve(announced);
         request->body += bytes;
       }
     }
@@ -195,6 +225,16 @@ class Connection {
       timer.expires_at(std::min(end, Stopwatch::now() + 1s));
       co_await timer.async_wait(with_code);
     }
+  }
+
+  // A bell may wake thousands, who must not all get ahead of the next heartbeat.
+  awaitable<void> wait_for_turn() {
+    const auto now = Stopwatch::now();
+    const auto turn = std::max(shared_.next_waking, now);
+    shared_.next_waking = turn + between_wakings;
+    if (turn == now) co_return;
+    asio::steady_timer timer(stream_.get_executor(), turn);
+    co_await timer.async_wait(with_code);
   }
 
   awaitable<void> send(Response response, unsigned version, bool keep) {
@@ -236,7 +276,7 @@ class Connection {
   }
 
   awaitable<void> offload(std::function<void()> action) {
-    return asio::co_spawn(*pool_, run(std::move(action)), use_awaitable);
+    return asio::co_spawn(lane_->threads, run(std::move(action)), use_awaitable);
   }
 
   static awaitable<void> run(std::function<void()> action) {
@@ -250,7 +290,7 @@ class Connection {
   beast::flat_buffer buffer_;
   Shared& shared_;
   Crowd::Seat seat_;
-  asio::thread_pool* pool_ = nullptr;
+  Lane* lane_ = nullptr;
 };
 
 }  // namespace promptherd::http

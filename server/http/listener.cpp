@@ -132,8 +132,8 @@ void Listener::stop() {
   }
   state.loop.stop();
   state.thread.join();
-  state.shared.for_people.join();
-  state.shared.for_workers.join();
+  state.shared.for_people.threads.join();
+  state.shared.for_workers.threads.join();
   state.loop.shutdown();
 }
 

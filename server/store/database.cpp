@@ -100,6 +100,8 @@ Json Rows::json_text(std::string_view column) const { return has(column) ? Json(
 Json Rows::json_time(std::string_view column) const { return has(column) ? Json(format_time(time(column))) : Json(); }
 
 Database::Database(fs::path file) : file_(std::move(file)) {
+  // Counting allocations takes a lock that all connections share. This fails, harmlessly, once one has been opened.
+  [[maybe_unused]] static const int uncounted = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
   // unix-excl locks the file for this process and keeps the WAL index on the heap. With no shared memory it is
   // safe on NFS and Lustre, and unlike locking_mode=EXCLUSIVE it lets a second connection of ours read.
   const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;

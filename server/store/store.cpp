@@ -1,13 +1,15 @@
 #include "server/store/store.hpp"
 
 #include "common/base/error.hpp"
+#include "common/base/scope_exit.hpp"
 #include "server/store/migrate.hpp"
 
 namespace promptherd {
 
-Store::Store(const fs::path& file) : writer_(file), reader_(file) {
+Store::Store(const fs::path& file) : writer_(file) {
   migrate(writer_);
-  reader_.run("PRAGMA query_only = ON");
+  writer_.run("PRAGMA cache_size = -16384");  // In KiB.
+  readers_.push_back(take_reader());
   thread_ = std::thread([this] { write_until_closed(); });
 }
 
@@ -20,7 +22,7 @@ Store::~Store() {
   thread_.join();
   if (damage_.empty()) return;
   writer_.note_damage(damage_);
-  reader_.note_damage(damage_);
+  for (const auto& reader : readers_) reader->note_damage(damage_);
 }
 
 void Store::expect_undamaged() {
@@ -46,17 +48,32 @@ void Store::change_setting(std::string_view name, const std::string& value) {
   write([&](Database& db) { db.run("INSERT OR REPLACE INTO settings VALUES (?1, ?2)", {name, value}); });
 }
 
+std::unique_ptr<Database> Store::take_reader() {
+  if (const std::scoped_lock lock(readers_mutex_); !readers_.empty()) {
+    std::unique_ptr<Database> reader = std::move(readers_.back());
+    readers_.pop_back();
+    return reader;
+  }
+  auto reader = std::make_unique<Database>(writer_.file());
+  reader->run("PRAGMA query_only = ON");
+  return reader;
+}
+
 void Store::run_read(const Action& action) {
-  const std::scoped_lock lock(reader_mutex_);
-  reader_.run("BEGIN");
+  std::unique_ptr<Database> reader = take_reader();
+  const ScopeExit put_back([&] {
+    const std::scoped_lock lock(readers_mutex_);
+    readers_.push_back(std::move(reader));
+  });
+  reader->run("BEGIN");
   try {
-    action(reader_);
+    action(*reader);
   } catch (...) {
-    learn_of_damage(reader_);
-    if (reader_.in_transaction()) reader_.run("ROLLBACK");
+    learn_of_damage(*reader);
+    if (reader->in_transaction()) reader->run("ROLLBACK");
     throw;
   }
-  reader_.run("COMMIT");
+  reader->run("COMMIT");
 }
 
 void Store::run_write(const Action& action) {

@@ -3,6 +3,7 @@
 #include <condition_variable>
 #include <functional>
 #include <future>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <thread>
@@ -27,7 +28,7 @@ class Store {
     return carry<&Store::run_write>(change);
   }
 
-  // Runs `look(db)` on one snapshot of what has been committed, without waiting for the writer.
+  // Runs `look(db)` on one snapshot of what has been committed, without waiting for the writer or other readers.
   template <class Look>
   auto read(const Look& look) {
     return carry<&Store::run_read>(look);
@@ -60,6 +61,7 @@ class Store {
     }
   }
 
+  std::unique_ptr<Database> take_reader();
   void run_read(const Action& action);
   void run_write(const Action& action);
   void learn_of_damage(const Database& db);
@@ -67,8 +69,8 @@ class Store {
   void commit_together(std::vector<Write>& writes);
 
   Database writer_;
-  Database reader_;
-  std::mutex reader_mutex_;
+  std::mutex readers_mutex_;
+  std::vector<std::unique_ptr<Database>> readers_;  // Those not in use. There are as many as have read at once.
   std::mutex queue_mutex_;
   std::condition_variable queue_changed_;
   std::vector<Write> queue_;

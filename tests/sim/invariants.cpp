@@ -20,7 +20,14 @@ std::string first_breach(Database& db, const std::array<Invariant, Count>& invar
   return "";
 }
 
-constexpr std::array<Invariant, 7> safety = {{
+constexpr std::array<Invariant, 9> safety = {{
+    {"only a divided chunk has several open leases", R"sql(
+      SELECT 1 FROM leases JOIN chunks USING (campaign_id, chunk_index) WHERE outcome IS NULL AND NOT divided
+      GROUP BY campaign_id, chunk_index HAVING count(*) > 1)sql"},
+    {"the workers are counted rightly", R"sql(
+      SELECT 1 FROM campaigns c, census
+      WHERE worker_count <> (SELECT count(DISTINCT worker_id) FROM leases WHERE campaign_id = c.id AND outcome IS NULL)
+         OR running_workers <> (SELECT count(*) FROM workers WHERE state = 'running'))sql"},
     {"exactly the done prompts have a result, drawn with their seed", R"sql(
       SELECT 1 FROM prompts p LEFT JOIN results r USING (campaign_id, prompt_index)
       WHERE (state = 'done') <> (text IS NOT NULL) OR CAST(text AS INTEGER) <> seed)sql"},

@@ -63,7 +63,6 @@ void SimWorker::finish(const worker::Task& task, Outcome outcome, const std::str
                             .error = error,
                             .duration_ms = 2000};
   holdings.finish(task, {report});
-  while (const auto parcel = holdings.outbox().next_upload()) holdings.outbox().finish_upload(parcel->report);
 }
 
 }  // namespace promptherd::sim

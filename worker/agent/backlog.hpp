@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -16,8 +17,8 @@ struct Task {
   wire::Prompt prompt;
 };
 
-// The leases that still have prompts to start or to finish. They are served strictly in the order in which they came,
-// so that none starves behind a model that is already loaded.
+// The leases that still have prompts to start or to finish. They are served strictly in the order in which they were
+// given, so that none starves behind a model that is already loaded.
 class Backlog {
  public:
   void add(wire::Lease lease);
@@ -31,23 +32,28 @@ class Backlog {
   // A task of a closed lease may finish too; that changes nothing.
   void finish(const Task& task);
 
-  // Drops the lease's unstarted prompts. The release comes out of settle() once the started ones have finished.
+  // Drops the lease's unstarted prompts. The release is owed once the started ones have finished.
   void recall(const wire::Release& release);
+
+  // Drops up to `count` unstarted prompts, the newest first. Their releases are owed at once.
+  void give_back(int count);
 
   // Forgets a lease that is no longer ours.
   void close(LeaseId lease);
 
-  // Forgets the leases that have nothing left to do, and returns the releases that they owe.
-  std::vector<wire::Release> settle();
+  // Forgets every lease, started prompts and all. A release is owed for each.
+  void abandon(const std::string& reason);
 
-  // Forgets every lease, started prompts and all, and returns a release for each.
-  std::vector<wire::Release> abandon(const std::string& reason);
+  std::vector<wire::Release> take_owed() { return std::exchange(owed_, {}); }
 
   std::vector<LeaseId> leases() const;
   std::vector<LeaseId> leases_for(const std::string& engine_key) const;
-  bool holds(LeaseId lease) const;
-  int running() const;
-  int unfinished() const;
+  bool holds(LeaseId lease) const { return entries_.contains(lease); }
+  bool needs_engine_other_than(const std::string& key) const;
+  bool has_script() const { return !entries_.empty() && !entries_.rbegin()->second.lease->engine.outputs.empty(); }
+  int running() const { return running_; }
+  int waiting() const { return waiting_; }
+  int unfinished() const { return running_ + waiting_; }
 
  private:
   struct Entry {
@@ -56,8 +62,15 @@ class Backlog {
     int running = 0;
     std::optional<wire::Release> release;
   };
+  using Entries = std::map<LeaseId, Entry>;
 
-  std::vector<Entry> entries_;
+  void forget_if_spent(Entries::iterator entry);
+
+  Entries entries_;
+  std::map<std::string, int> leases_by_engine_;
+  std::vector<wire::Release> owed_;
+  int running_ = 0;
+  int waiting_ = 0;
 };
 
 }  // namespace promptherd::worker

@@ -14,15 +14,11 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration tick = 100ms;
+constexpr Duration idle_tick = 250ms;
 constexpr Duration exit_patience = 1s;
-constexpr const char* out_of_time = "its wall time was near";
 
 bool is_in_time(const TimeLimit& limit, Step step, Duration now) {
   return step == Step::wait || (step == Step::start ? limit.allows_start(now) : limit.allows_load(now));
-}
-
-std::string within_walltime(const TimeLimit& limit) {
-  return fmt::format("within a whole job (raise the pool's walltime of {})", format_duration(limit.walltime()));
 }
 
 }  // namespace
@@ -44,9 +40,12 @@ EngineLoop::~EngineLoop() { desk_.bell().set_listener({}); }
 
 void EngineLoop::turn() {
   feed();
+  // The engine gets its next prompts before other threads wake to send off the last results.
+  if (engine_) engine_->write_input();
+  if (std::exchange(has_handed_in_, false)) desk_.bell().ring();
   meter_.note_activity({.loading = engine_ && !status_.ready(),
                         .prompts = run_ ? std::map<LeaseId, int>{{run_->lease(), 1}} : flights_.count_by_lease()});
-  listen(tick);
+  listen(flights_.occupancy().prompts > 0 || run_ || (engine_ && !status_.ready()) ? tick : idle_tick);
   supervise();
 }
 
@@ -90,7 +89,7 @@ void EngineLoop::feed() {
         tasks = status_.is_script ? start_run(state.holdings) : std::vector{state.holdings.start()};
       if (step == Step::load) to_load = state.holdings.next()->lease;
     });
-    if (is_too_late) desk_.change([](AgentState& state) { state.holdings.drain(out_of_time); });
+    if (is_too_late) run_out_of_time();
     if (to_load) load(to_load->engine);
     if (tasks.empty()) return;
     if (status_.is_script) {
@@ -222,76 +221,6 @@ void EngineLoop::receive(const Noise& noise) {
   if (!noise.id.empty()) flights_.mark_garbled(noise.id, noise.problem, now());
 }
 
-void EngineLoop::supervise() {
-  const Duration time = now();
-  if (!engine_) return;
-  for (const Flight& flight : flights_.take_garbled(time)) {
-    hand_in_failure(flight, wire::Outcome::failed, flight.garbled_problem);
-  }
-  if (run_) {
-    supervise_script(time);
-  } else if (load_problem_) {
-    lose_engine("cannot be used", *load_problem_);
-  } else if (fatal_error_) {
-    lose_engine("reported a fatal error", *fatal_error_);
-  } else if (const std::optional<Death> death = engine_->death()) {
-    if (!job_is_ending(*death)) lose_engine(death->cause);
-  } else if (!status_.ready() && load_timeout_ > 0ms && time - load_started_ >= load_timeout_) {
-    lose_engine(fmt::format("{} within the load_timeout of {:g}s",
-                            engine_->awaits_container() ? "did not get that far" : R"(did not print {"ready": true})",
-                            in_seconds(load_timeout_)));
-  } else if (const Flight* late = flights_.overdue(time)) {
-    lose_engine(fmt::format("did not answer within the prompt_timeout of {:g}s",
-                            in_seconds(Duration(late->task.lease->prompt_timeout_ms))));
-  } else if (const auto since = status_.ready() ? flights_.first_start() : load_started_;
-             since && limit_.is_outlasted_by(*since, time)) {
-    lose_engine(fmt::format("did not {} {}", status_.ready() ? "answer" : "get ready", within_walltime(limit_)));
-    desk_.change([](AgentState& state) { state.holdings.drain(out_of_time); });
-  }
-}
-
-void EngineLoop::supervise_script(Duration time) {
-  using enum ScriptEnd::Kind;
-  std::optional<ExitStatus> status;
-  for (const std::string& note : engine_->take_notes()) status = status_in_note(note);
-  if (status) {
-    const Death death = death_from(*status);
-    const bool flawless = status->success() && run_->has_every_file();
-    ScriptEnd end{.kind = status->success() ? finished : crashed, .cause = death.cause};
-    if (flawless ? desk_.ending().has_value() : job_is_ending(death) || death.killed) end.kind = killed;
-    // A container is too dear to start for each chunk. Otherwise, what the script left running ends with it.
-    end_script(end, !ticket_.container.runtime.empty() && end.kind != killed);
-  } else if (const std::optional<Death> death = engine_->death()) {
-    if (!job_is_ending(*death))
-      end_script({.kind = killed, .cause = "ended with its shell, which " + death->cause}, false);
-  } else if (run_->is_overdue(time)) {
-    end_script({.kind = hung, .cause = "did not end within the prompt_timeout for " + count_of(run_->size(), "prompt")},
-               false);
-  } else if (limit_.is_outlasted_by(run_->started(), time)) {
-    end_script({.kind = hung, .cause = "did not end " + within_walltime(limit_)}, false);
-    desk_.change([](AgentState& state) { state.holdings.drain(out_of_time); });
-  }
-}
-
-void EngineLoop::end_script(ScriptEnd end, bool keep_runner) {
-  std::unique_ptr<ScriptRun> run = std::move(run_);
-  end.last_output = trim(engine_->tail());
-  if (!end.cause.empty()) log::info("{}the script {}", label_, end.cause);
-  if (!keep_runner) stop_engine();
-  std::vector<ScriptRun::Result> results = run->harvest(end, suspects_, now());
-  run.reset();  // What else it left must not make the disk look full.
-  for (ScriptRun::Result& result : results) hand_in(result.task, std::move(result.parcel));
-}
-
-// scancel and pre-emption signal every process of the job, in no fixed order, and must charge nothing.
-bool EngineLoop::job_is_ending(const Death& death) {
-  return desk_.wait_for(death.terminated ? 1000ms : 200ms, [&](AgentState& state) {
-    const std::string& draining = state.holdings.drain_reason();
-    if (!state.ending && death.terminated && !draining.empty()) state.ending = {.reason = draining};
-    return state.ending.has_value();
-  });
-}
-
 // Turns a result that may have been cut short into a failure.
 bool EngineLoop::is_disks_fault(Parcel& parcel) {
   if (!parcel.paths.empty() && scratch_.is_brim_full()) {
@@ -299,9 +228,8 @@ bool EngineLoop::is_disks_fault(Parcel& parcel) {
                                    "its files filled the scratch folder. Set the pool's scratch to a larger disk."),
               .folder = parcel.folder};
   }
-  if (parcel.report.outcome == wire::Outcome::done) return false;
-  remove_quietly(parcel.folder);
-  return !scratch_.check_room();
+  if (parcel.paths.empty()) Scratch::discard(parcel.folder);
+  return parcel.report.outcome != wire::Outcome::done && !scratch_.check_room();
 }
 
 void EngineLoop::hand_in(const Task& task, Parcel parcel) {
@@ -309,7 +237,8 @@ void EngineLoop::hand_in(const Task& task, Parcel parcel) {
   // A failure may have been quick or a timeout, and so says nothing about the next prompt.
   limit_.note_result(Duration(parcel.report.outcome == wire::Outcome::done ? parcel.report.duration_ms : 0), now());
   meter_.note_result(parcel.report);
-  desk_.change([&](AgentState& state) {
+  has_handed_in_ = true;
+  desk_.with([&](AgentState& state) {
     if (state.ending && parcel.report.outcome != wire::Outcome::done) return;
     state.holdings.finish(task, std::move(parcel));
   });
@@ -319,39 +248,8 @@ void EngineLoop::hand_in_failure(const Flight& flight, wire::Outcome outcome, co
   hand_in(flight.task, {.report = report_on(flight, outcome, error, now()), .folder = flight.folder});
 }
 
-// `detail` is in the engine's words, which may quote a prompt, so it stays out of the log.
-void EngineLoop::lose_engine(const std::string& cause, const std::string& detail) {
-  const std::vector<Flight> lost = flights_.take_all();
-  const bool died_loading = !status_.ready() && engine_->death();
-  std::string reason = fmt::format("the engine {}{}", cause, died_loading ? " before it was ready" : "");
-  if (!status_.ready() && engine_->awaits_container()) {
-    reason = fmt::format("the container did not start: {} {}", ticket_.container.runtime, cause);
-  }
-  log::warn("{}{}{}", label_, reason,
-            lost.empty() ? "" : ", with " + count_of(std::ssize(lost), "prompt") + " in flight");
-  reason += detail.empty() ? "." : ": " + detail;
-  if (const std::string tail = engine_->tail(); !tail.empty()) reason += "\nIts last output:\n" + tail;
-
-  const std::string key = status_.key.value_or("");
-  engine_.reset();
-  // An engine that ends before it is given anything would otherwise be restarted for ever.
-  if (!engine_used_) {
-    fail_load(key, reason);
-    return;
-  }
-  stop_engine();
-  for (const Flight& flight : lost) hand_in_failure(flight, blame_among(lost.size()), reason);
-}
-
-void EngineLoop::fail_load(const std::string& key, const std::string& reason) {
-  stop_engine();
-  if (desk_.ending()) return;
-  if (++load_failures_ == max_load_failures) {
-    desk_.end({.reason = fmt::format("the engine failed to load {} times in a row. The job's log says why",
-                                     max_load_failures),
-               .orderly = false});
-  }
-  desk_.change([&](AgentState& state) { state.holdings.fail_load(key, reason); });
+void EngineLoop::run_out_of_time() {
+  desk_.change([](AgentState& state) { state.holdings.drain("its wall time was near"); });
 }
 
 void EngineLoop::publish_status() {

@@ -56,6 +56,7 @@ class EngineLoop {
   void hand_in_failure(const Flight& flight, wire::Outcome outcome, const std::string& error);
   void lose_engine(const std::string& cause, const std::string& detail = {});
   void fail_load(const std::string& key, const std::string& reason);
+  void run_out_of_time();
   void publish_status();
 
   Desk& desk_;
@@ -78,6 +79,7 @@ class EngineLoop {
   std::optional<std::string> load_problem_;  // From its ready line.
   std::optional<std::string> fatal_error_;
   int load_failures_ = 0;
+  bool has_handed_in_ = false;  // Since the bell last rang for that.
 
   Stopwatch::time_point last_reading_ = Stopwatch::now();
   Stopwatch::duration awake_ = age_of_process();

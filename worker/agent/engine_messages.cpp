@@ -121,11 +121,12 @@ Environment engine_environment(const wire::EngineSpec& spec, const Share& share,
 std::string format_request(const std::string& id, const Task& task, const fs::path& folder) {
   Json params = task.lease->params.is_object() ? task.lease->params : Json::object();
   if (task.prompt.params.is_object()) params.update(task.prompt.params);
-  const Json request = {{"id", id},
-                        {"prompt", task.prompt.text},
-                        {"seed", task.prompt.seed},
-                        {"params", std::move(params)},
-                        {"dir", folder.string()}};
+  Json request;
+  request["id"] = id;
+  request["prompt"] = task.prompt.text;
+  request["seed"] = task.prompt.seed;
+  request["params"] = std::move(params);
+  request["dir"] = folder.native();
   return request.dump(-1, ' ', true, Json::error_handler_t::replace) + "\n";
 }
 

@@ -103,8 +103,8 @@ std::vector<std::string> EngineProcess::pump(Duration timeout, int wake) {
                                     {wake, POLLIN, 0}}};
   // The keeper holds standard error open to its end, which is then a moment away.
   poll(sources.data(), sources.size(), static_cast<int>((errors_ ? timeout : std::min(timeout, 5ms)).count()));
-  read_errors();
-  read_output(lines);
+  if (sources[1].revents != 0) read_errors();
+  if (sources[0].revents != 0) read_output(lines);
   check_health(lines);
   return lines;
 }

@@ -35,6 +35,9 @@ class EngineProcess {
   // Queues bytes for its input.
   void send(std::string_view bytes) { unsent_ += bytes; }
 
+  // Writes as much of them as its pipe takes.
+  void write_input();
+
   // Waits up to `timeout` for the engine or for the descriptor `wake`, and moves bytes both ways.
   // Returns the new lines of its standard output. Its standard error goes to the log.
   std::vector<std::string> pump(Duration timeout, int wake = -1);
@@ -59,7 +62,6 @@ class EngineProcess {
   bool awaits_container() const { return container_ && !inside_; }
 
  private:
-  void write_input();
   bool read_output(std::vector<std::string>& lines);
   bool read_errors();
   void read_error_line(std::string_view line);

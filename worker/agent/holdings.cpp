@@ -13,7 +13,13 @@ Step Holdings::next_step(Occupancy occupancy) const {
   return occupancy.prompts < room && !occupancy.exclusive ? Step::start : Step::wait;
 }
 
+void Holdings::set_engine(const EngineStatus& engine) {
+  if (engine.key != engine_.key) tempo_ = {};
+  engine_ = engine;
+}
+
 void Holdings::finish(const Task& task, Parcel parcel) {
+  if (parcel.report.outcome == wire::Outcome::done) tempo_.add(parcel.report.duration_ms);
   outbox_.add(std::move(parcel));
   backlog_.finish(task);
   settle();
@@ -27,7 +33,8 @@ void Holdings::fail_load(const std::string& engine_key, const std::string& reaso
 }
 
 void Holdings::release_all(const std::string& reason) {
-  for (wire::Release& release : backlog_.abandon(reason)) outbox_.add(std::move(release));
+  backlog_.abandon(reason);
+  settle();
 }
 
 void Holdings::leave(const std::string& reason) {
@@ -44,11 +51,12 @@ void Holdings::drain(const std::string& reason) {
 int Holdings::want() const {
   if (!can_work()) return 0;
   // The server prefers the loaded engine, so asking just before a switch would bring a lease that switches back.
-  if (engine_.key && backlog_.leases_for(*engine_.key).size() < backlog_.leases().size()) return 0;
+  if (engine_.key && backlog_.needs_engine_other_than(*engine_.key)) return 0;
   // A chunk may take hours, in which another worker could do the one that waited here. Asking along with the last
   // report also brings a failed chunk back to the worker that knows its suspects.
   if (engine_.is_script) return backlog_.unfinished() == 0 && !outbox_.is_uploading() ? 1 : 0;
-  return std::max(0, (engine_.ready() ? 2 * engine_.capacity : 1) - backlog_.unfinished());
+  const int enough = engine_.ready() ? 2 * engine_.capacity + tempo_.prompts_ahead(engine_.capacity) : 1;
+  return std::max(0, enough - backlog_.unfinished());
 }
 
 bool Holdings::has_news() const {
@@ -61,7 +69,11 @@ wire::SyncRequest Holdings::compose(std::size_t limit) const {
                             .engine_ready = engine_.ready(),
                             .loads = engine_.loads,
                             .want = want(),
-                            .obstacle = engine_.obstacle};
+                            .obstacle = engine_.obstacle,
+ .capacity = engine_.capacity,
+ .spare = backlog_.has_script() ? 0 : backlog_.waiting(),
+ .prompt_ms = tempo_.prompt_ms(),
+ .brief = true};
   std::set<LeaseId> held = outbox_.leases();
   for (const LeaseId lease : backlog_.leases()) held.insert(lease);
   request.held.assign(held.begin(), held.end());
@@ -84,6 +96,7 @@ void Holdings::apply(const wire::SyncRequest& request, wire::SyncReply reply) {
   outbox_.acknowledge(request);
   for (const LeaseId lease : reply.closed) backlog_.close(lease);
   for (const LeaseId lease : reply.recalled) backlog_.recall({.lease = lease, .reason = "the server recalled it"});
+  if (reply.give_back > 0) backlog_.give_back(reply.give_back);
   settle();
   if (!draining_.empty()) drain(draining_);
   if (!engine_.obstacle.empty()) release_all(engine_.obstacle);
@@ -96,7 +109,7 @@ void Holdings::forget_leases() {
 }
 
 void Holdings::settle() {
-  for (wire::Release& release : backlog_.settle()) outbox_.add(std::move(release));
+  for (wire::Release& release : backlog_.take_owed()) outbox_.add(std::move(release));
 }
 
 }  // namespace promptherd::worker

@@ -7,6 +7,7 @@
 
 #include "worker/agent/backlog.hpp"
 #include "worker/agent/outbox.hpp"
+#include "worker/agent/tempo.hpp"
 
 namespace promptherd::worker {
 
@@ -41,7 +42,7 @@ class Holdings {
   const Task* next() const { return backlog_.next(); }
   Task start() { return backlog_.start(); }
   void finish(const Task& task, Parcel parcel);
-  void set_engine(const EngineStatus& engine) { engine_ = engine; }
+  void set_engine(const EngineStatus& engine);
 
   // Gives back the leases that need this engine, which did not get ready.
   void fail_load(const std::string& engine_key, const std::string& reason);
@@ -58,8 +59,12 @@ class Holdings {
 
   // The server's side.
 
-  // Enough prompts that a full batch waits while another is computed. A script gets one chunk at a time.
+  // Enough prompts that a full batch waits while another is computed, and more for a quick engine. A script gets one
+  // chunk at a time.
   int want() const;
+
+  // Whether the engine has enough in hand that news can wait a moment, and share a call with more.
+  bool can_linger() const { return engine_.ready() && backlog_.waiting() > want() + engine_.capacity; }
 
   // Whether a sync would tell or ask the server something that the last one did not.
   bool has_news() const;
@@ -86,6 +91,7 @@ class Holdings {
   Backlog backlog_;
   Outbox outbox_;
   EngineStatus engine_;
+  Tempo tempo_;
   std::string draining_;
   std::string leaving_;
 

@@ -14,7 +14,10 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::size_t max_batch_entries = 500;
+constexpr std::size_t max_batch_entries = 1000;
+
+// Each call costs the server a commit, so the results of a quick engine travel together.
+constexpr Duration linger_time = 20ms;
 
 // Between calls that ask for work, in case the server does not hold them.
 constexpr Duration idle_pause = 250ms;
@@ -77,6 +80,8 @@ bool Link::is_too_late() {
 
 void Link::wait_for_turn() {
   if (failures_ > 0 || !worker_) return;
+  const auto can_linger = [](const AgentState& state) { return state.holdings.can_linger(); };
+  while (elapsed_since(last_call_) < linger_time && desk_.with(can_linger)) std::this_thread::sleep_for(2ms);
   desk_.wait_for(pause_ - elapsed_since(last_call_),
                  [](const AgentState& state) { return state.left_at || state.holdings.has_news(); });
   const auto left_at = desk_.with([](const AgentState& state) { return state.left_at; });
@@ -110,6 +115,9 @@ bool Link::sync() {
   request.loads -= earlier_loads_;
   sent_entries_ = request.reports.size() + request.releases.size();
   last_call_ = Stopwatch::now();
+  // A prompt that drags on says more than the quick ones before it.
+  if (!request.reports.empty() || request.held.empty()) progressed_at_ = last_call_;
+  request.prompt_ms = std::max(request.prompt_ms, elapsed_since(progressed_at_).count());
   awaiting_work_ = asks_only_for_work(request);
   auto reply = wire::decode<wire::SyncReply>(
       line_.send({.method = "POST",
@@ -125,6 +133,8 @@ bool Link::sync() {
   away_since_.reset();
   suspect_entries_ -= std::min(suspect_entries_, sent_entries_);
   if (reply.heartbeat_ms > 0) heartbeat_ = Duration(reply.heartbeat_ms);
+  if (request.held.empty()) progressed_at_ = Stopwatch::now();
+  pause_ = reply.next_call_ms > 0 ? std::min(Duration(reply.next_call_ms), heartbeat_) : heartbeat_;
   if (!reply.stop.empty()) desk_.end({.reason = reply.stop});
 
   desk_.change([&](AgentState& state) {
@@ -132,7 +142,6 @@ bool Link::sync() {
     const bool idle = state.holdings.is_empty();
     if (!idle) state.idle_since.reset();
     if (idle && !state.idle_since) state.idle_since = Stopwatch::now();
-    pause_ = heartbeat_;
     if (idle) pause_ = request.held.empty() ? std::min(idle_pause, heartbeat_) : 0ms;
   });
   return !request.leaving.empty();

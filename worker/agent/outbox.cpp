@@ -1,22 +1,33 @@
 #include "worker/agent/outbox.hpp"
 
 namespace promptherd::worker {
+namespace {
+
+std::size_t size_of(const Json& value) { return value.is_null() ? 0 : dump_json(value).size(); }
+
+}  // namespace
+
+bool Outbox::Entry::has_files() const {
+  const auto* parcel = std::get_if<Parcel>(&content);
+  return parcel != nullptr && !parcel->paths.empty();
+}
 
 void Outbox::add(Parcel parcel) {
   const wire::Report& report = parcel.report;
   constexpr std::size_t framing = 256;
   Entry entry;
-  entry.message_bytes = static_cast<std::int64_t>(dump_json(report.text).size() + dump_json(report.meta).size() +
+  entry.message_bytes = static_cast<std::int64_t>(size_of(report.text) + size_of(report.meta) +
                                                   report.error.size() + framing * (1 + report.files.size()));
   for (const wire::ResultFile& file : report.files) entry.file_bytes += file.size;
   entry.content = std::move(parcel);
   bytes_ += entry.message_bytes + entry.file_bytes;
   queued_.push_back(std::move(entry));
+  pass_those_without_files();
 }
 
 void Outbox::add(wire::Release release) {
   queued_.push_back({.content = std::move(release)});
-  pass_releases();
+  pass_those_without_files();
 }
 
 std::optional<Parcel> Outbox::next_upload() const {
@@ -28,14 +39,11 @@ void Outbox::finish_upload(std::optional<wire::Report> report) {
   if (queued_.empty()) return;  // skip_uploads() came first.
   if (report) queued_.front().content = Parcel{std::move(*report)};
   pop_queued(report.has_value());
-  pass_releases();
+  pass_those_without_files();
 }
 
 void Outbox::skip_uploads() {
-  while (!queued_.empty()) {
-    const auto* parcel = std::get_if<Parcel>(&queued_.front().content);
-    pop_queued(parcel == nullptr || parcel->paths.empty());
-  }
+  while (!queued_.empty()) pop_queued(!queued_.front().has_files());
 }
 
 void Outbox::fill(wire::SyncRequest& request, std::size_t limit) const {
@@ -76,8 +84,8 @@ std::set<LeaseId> Outbox::leases() const {
   return ids;
 }
 
-void Outbox::pass_releases() {
-  while (!queued_.empty() && std::holds_alternative<wire::Release>(queued_.front().content)) pop_queued(true);
+void Outbox::pass_those_without_files() {
+  while (!queued_.empty() && !queued_.front().has_files()) pop_queued(true);
 }
 
 void Outbox::pop_queued(bool keep) {

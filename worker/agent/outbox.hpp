@@ -22,12 +22,12 @@ inline constexpr std::int64_t sync_batch_bytes = std::int64_t{1} << 20U;
 // The end of an attempt, with what it left in scratch.
 struct Parcel {
   wire::Report report;
-  fs::path folder{};
+  fs::path folder{};  // The uploader removes it, if there are files.
   std::vector<fs::path> paths{};  // One for each of `report.files`, which get their checksums on upload.
 };
 
 // What the server has yet to acknowledge, in order: a report follows its files, and a release follows the reports
-// before it. Parcels pass the uploader one by one, and then leave in batches.
+// before it. Parcels with files pass the uploader one by one, and all leave in batches.
 class Outbox {
  public:
   void add(Parcel parcel);
@@ -62,13 +62,15 @@ class Outbox {
     std::variant<Parcel, wire::Release> content;
     std::int64_t message_bytes = 0;
     std::int64_t file_bytes = 0;
+
+    bool has_files() const;
   };
 
-  void pass_releases();
+  void pass_those_without_files();
   void pop_queued(bool keep);
 
   std::deque<Entry> sendable_;
-  std::deque<Entry> queued_;  // Empty, or a parcel comes first.
+  std::deque<Entry> queued_;  // Empty, or a parcel with files comes first.
   std::int64_t bytes_ = 0;
 };
 

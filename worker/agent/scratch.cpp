@@ -40,10 +40,16 @@ bool Scratch::prepare() {
   if (!fault_.empty() && !check_room()) return false;
   if (!next_id_.empty()) return true;
   const std::string id = id_prefix_ + std::to_string(++attempts_);
-  mkdir(folder_.c_str(), 0700);  // Some nodes sweep their temporary folder.
-  if (!note(mkdir((folder_ / id).c_str(), 0700) == 0 ? 0 : errno)) return false;
+  const auto make = [path = folder_.native() + "/" + id] { return mkdir(path.c_str(), 0700) == 0; };
+  // Some nodes sweep their temporary folder.
+  const bool made = make() || (errno == ENOENT && mkdir(folder_.c_str(), 0700) == 0 && make());
+  if (!note(made ? 0 : errno)) return false;
   next_id_ = id;
   return true;
+}
+
+void Scratch::discard(const fs::path& attempt) {
+  if (!attempt.empty() && rmdir(attempt.c_str()) != 0) remove_quietly(attempt);
 }
 
 bool Scratch::is_brim_full() const { return free_bytes(folder_) == 0; }

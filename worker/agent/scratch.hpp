@@ -24,6 +24,9 @@ class Scratch {
   std::string take_id() { return std::exchange(next_id_, {}); }
   bool gave_out(const std::string& id) const { return id.starts_with(id_prefix_); }
 
+  // Removes an attempt's folder, which is mostly empty.
+  static void discard(const fs::path& attempt);
+
   // Whether a file that was just written may have been cut short.
   bool is_brim_full() const;
 

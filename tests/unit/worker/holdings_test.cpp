@@ -18,10 +18,9 @@ class HoldingsTest : public ::testing::Test {
 
   void get_ready(int capacity) { holdings.set_engine({.key = "a", .capacity = capacity, .loads = 1}); }
 
-  void finish(const Task& task) {
-    const wire::Report report{.lease = task.lease->id, .index = task.prompt.index, .outcome = wire::Outcome::done};
+  void finish(const Task& task, std::int64_t duration_ms = 1000) {
+    const wire::Report report{.lease = task.lease->id, .index = task.prompt.index, .outcome = wire::Outcome::done, .duration_ms = duration_ms};
     holdings.finish(task, {report});
-    holdings.outbox().finish_upload(report);
   }
 
   Holdings holdings;
@@ -37,6 +36,32 @@ TEST_F(HoldingsTest, wants_one_prompt_until_the_engine_is_ready_and_then_two_bat
   EXPECT_EQ(holdings.want(), 5);
   finish(task);
   EXPECT_EQ(holdings.want(), 6);
+}
+
+TEST_F(HoldingsTest, leases_further_ahead_only_for_an_engine_that_has_proved_quick) {
+  get_ready(1);
+  sync({.leases = {make_lease(1, 80)}});
+  for (int count = 0; count < 80; ++count) finish(holdings.start(), 5);
+  EXPECT_EQ(holdings.want(), 2 + 20);
+  sync({.leases = {make_lease(2, 4)}});
+  for (int count = 0; count < 4; ++count) finish(holdings.start(), 5000);
+  EXPECT_EQ(holdings.want(), 2);
+}
+
+TEST_F(HoldingsTest, gives_back_its_newest_unstarted_prompts_and_never_one_in_flight) {
+  get_ready(1);
+  sync({.leases = {make_lease(1, 3), make_lease(2, 1)}});
+  const Task task = holdings.start();
+  EXPECT_EQ(sync({.give_back = 2}).spare, 3);
+  const auto releases = sync({.give_back = 5}).releases;
+  ASSERT_EQ(releases.size(), 2);
+  EXPECT_THAT(releases[0].prompts, ElementsAre(200));
+  EXPECT_THAT(releases[1].prompts, ElementsAre(102));
+  EXPECT_THAT(sync().releases.at(0).prompts, ElementsAre(101));
+  EXPECT_THAT(request().held, ElementsAre(1));
+  finish(task);
+  EXPECT_THAT(sync().releases, IsEmpty());
+  EXPECT_TRUE(holdings.is_empty());
 }
 
 TEST_F(HoldingsTest, asks_again_only_while_asking_brings_something) {
