@@ -45,7 +45,8 @@ void from_json(const Json& json, std::optional<Usage>& usage) {
 // NOLINTEND(misc-use-internal-linkage)
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SyncRequest, worker, held, reports, releases, engine_key, engine_ready,
-                                                loads, want, idle_ms, obstacle, leaving, usage, capacity, spare, prompt_ms, brief)
+                                                loads, want, idle_ms, obstacle, leaving, usage, capacity, spare,
+                                                prompt_ms, brief)
 
 // NOLINTBEGIN(misc-use-internal-linkage): they must be found beside SyncReply.
 void to_json(Json& json, const SyncReply& reply) {

@@ -3,9 +3,9 @@
 #include "common/wire/export_formats.hpp"
 #include "server/api/campaign_view.hpp"
 #include "server/api/replies.hpp"
+#include "server/campaigns/states.hpp"
 #include "server/export/formats.hpp"
 #include "server/metrics/views.hpp"
-#include "server/campaigns/states.hpp"
 
 namespace promptherd::api {
 namespace {

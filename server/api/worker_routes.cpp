@@ -6,8 +6,8 @@
 #include "server/api/replies.hpp"
 #include "server/campaigns/reports.hpp"
 #include "server/campaigns/workers.hpp"
-#include "server/metrics/record.hpp"
 #include "server/fleet/heartbeat.hpp"
+#include "server/metrics/record.hpp"
 
 namespace promptherd::api {
 namespace {

@@ -85,7 +85,7 @@ Campaign Campaign::from(const Rows& row) {
           .pace = {row.real("pace_prompts"), row.real("pace_ms")},
           .created_at = row.time("created_at"),
           .progressed_at = row.time("progressed_at"),
- .worker_count = row.integer("worker_count")};
+          .worker_count = row.integer("worker_count")};
 }
 
 bool Campaign::uses(const std::string& pool) const { return std::ranges::find(spec.pools, pool) != spec.pools.end(); }

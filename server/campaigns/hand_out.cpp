@@ -51,7 +51,11 @@ std::optional<Portion> next_portion(Database& db, const Offer& offer, const Work
       if (*has_alternative) continue;
     }
     const std::int64_t first = chunks.integer("first_prompt");
-    const Portion whole{.chunk = chunks.integer("chunk_index"), .first = first, .end = first + chunks.integer("size"), .divided = chunks.flag("divided"), .pending = chunks.integer("pending")};
+    const Portion whole{.chunk = chunks.integer("chunk_index"),
+                        .first = first,
+                        .end = first + chunks.integer("size"),
+                        .divided = chunks.flag("divided"),
+                        .pending = chunks.integer("pending")};
     const auto suspect = db.integer(R"sql(
       SELECT prompt_index FROM prompts
       WHERE campaign_id = ?1 AND prompt_index >= ?2 AND prompt_index < ?3 AND state = 'pending' AND losses >= ?4)sql",

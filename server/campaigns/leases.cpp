@@ -77,9 +77,10 @@ wire::Lease open_lease(Database& db, const Campaign& campaign, const Portion& po
   wire::Lease lease = pending_prompts(db, campaign, portion, limit);
   Json indices = Json::array();
   for (const wire::Prompt& prompt : lease.prompts) indices.push_back(prompt.index);
-  lease.id = db.insert(R"sql(INSERT OR FAIL INTO leases (campaign_id, chunk_index, worker_id, prompts, isolated, started_at)
+  lease.id =
+      db.insert(R"sql(INSERT OR FAIL INTO leases (campaign_id, chunk_index, worker_id, prompts, isolated, started_at)
                              VALUES (?1, ?2, ?3, ?4, ?5, ?6))sql",
-                       {campaign.id, portion.chunk, worker, dump_json(indices), portion.isolated, now});
+                {campaign.id, portion.chunk, worker, dump_json(indices), portion.isolated, now});
   db.run(R"sql(UPDATE OR FAIL prompts SET state = 'running', lease_id = ?4
                WHERE campaign_id = ?1 AND prompt_index BETWEEN ?2 AND ?3 AND state = 'pending')sql",
          {campaign.id, portion.first, lease.prompts.at(indices.size() - 1).index, lease.id});

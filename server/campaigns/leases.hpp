@@ -40,7 +40,8 @@ struct Portion {
 };
 
 // Hands out those that are pending, or the first `limit` of them, which divides the chunk.
-wire::Lease open_lease(Database& db, const Campaign& campaign, const Portion& portion, std::int64_t limit, WorkerId worker, TimePoint now);
+wire::Lease open_lease(Database& db, const Campaign& campaign, const Portion& portion, std::int64_t limit,
+                       WorkerId worker, TimePoint now);
 
 // The index of its prompt, if it is an isolated one and still running.
 std::optional<std::int64_t> isolated_prompt(Database& db, LeaseId id);

@@ -49,8 +49,9 @@ std::optional<std::int64_t> next_chunk_with(Database& db, CampaignId campaign, s
     return start ? chunk_of(db, campaign, next_prompt_in(db, campaign, state, *start)) : std::nullopt;
   }
   const auto waiting = next("chunks INDEXED BY waiting_chunks", chunk_is_waiting);
-  const auto held_up = next(leased, "outcome IS NULL AND (SELECT pending > 0 FROM chunks c "
-                                    "WHERE c.campaign_id = ?1 AND c.chunk_index = l.chunk_index)");
+  const auto held_up = next(leased,
+                            "outcome IS NULL AND (SELECT pending > 0 FROM chunks c "
+                            "WHERE c.campaign_id = ?1 AND c.chunk_index = l.chunk_index)");
   return !waiting || (held_up && held_up < waiting) ? held_up : waiting;
 }
 

@@ -40,7 +40,7 @@ struct SyncOutcome {
   wire::SyncReply reply;
   std::string pool;
   Prospects prospects{};
-  bool newsworthy = false;     // Prompts went back to the queue, or a campaign or the worker ended.
+  bool newsworthy = false;  // Prompts went back to the queue, or a campaign or the worker ended.
 };
 
 // One call of a worker: applies what it reports, then hands it work. Throws not_found if it was given up.

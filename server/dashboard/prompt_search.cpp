@@ -2,8 +2,8 @@
 
 #include "common/base/text.hpp"
 #include "server/campaigns/campaign.hpp"
-#include "server/dashboard/slices.hpp"
 #include "server/campaigns/states.hpp"
+#include "server/dashboard/slices.hpp"
 
 namespace promptherd {
 namespace {

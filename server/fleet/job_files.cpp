@@ -1,5 +1,9 @@
 #include "server/fleet/job_files.hpp"
 
+#include <algorithm>
+
+#include <sched.h>
+
 #include "common/base/environment.hpp"
 #include "common/base/error.hpp"
 #include "common/base/scope_exit.hpp"
@@ -13,6 +17,15 @@ namespace {
 
 JobRequest request_for(const std::string& name, const JobFolder& folder, const Pool& pool) {
   return {name, folder, pool, sibling_program("promptherd-worker")};
+}
+
+// No scheduler divides this host's cores among local jobs, and threads that fight for one are slower than a single one.
+int cpus_of(const Pool& pool) {
+  cpu_set_t cores;
+  if (pool.cpus > 0 || pool.scheduler != "local" || pool.max_jobs < 2 ||
+      sched_getaffinity(0, sizeof cores, &cores) != 0)
+    return pool.cpus;
+  return std::max(CPU_COUNT(&cores) / pool.max_jobs, 1);
 }
 
 void write_text(const JobRequest& request, const Scheduler& scheduler) {
@@ -45,7 +58,7 @@ JobRequest JobFiles::prepare(const Job& job, const Pool& pool, const std::string
                       .token = token,
                       .device = pool.device,
                       .gpus = pool.gpus,
-                      .cpus = pool.cpus,
+                      .cpus = cpus_of(pool),
                       .scratch = keeps_scratch ? request.folder.scratch().string() : pool.scratch,
                       .idle_timeout_ms = pool.idle_timeout.count(),
                       .orphan_timeout_ms = pool.orphan_timeout.count(),

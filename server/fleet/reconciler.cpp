@@ -5,10 +5,10 @@
 #include "common/base/error.hpp"
 #include "common/system/hash.hpp"
 #include "common/system/log.hpp"
+#include "server/campaigns/workers.hpp"
+#include "server/fleet/heartbeat.hpp"
 #include "server/fleet/plan.hpp"
 #include "server/fleet/record_verdict.hpp"
-#include "server/fleet/heartbeat.hpp"
-#include "server/campaigns/workers.hpp"
 
 namespace promptherd {
 namespace {

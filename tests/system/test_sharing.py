@@ -26,7 +26,7 @@ def test_an_idle_worker_takes_over_the_unstarted_prompts_of_a_stuck_one(herd):
     assert sorted(index for attempt in others for index in attempt["prompts"]) == list(range(1, 10))
 
 
-def test_a_flood_of_large_requests_waits_its_turn_in_bounded_memory(herd):
+def test_a_flood_of_large_requests_waits_its_turn_in_little_memory(herd):
     record = herd.serve().record
     body = json.dumps({"pool": "local"}).encode() + b" " * 30_000_000
 

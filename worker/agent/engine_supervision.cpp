@@ -1,4 +1,5 @@
-// The part of EngineLoop that notices when an engine or a script has died, hung or ended, and decides whose fault it was.
+// The part of EngineLoop that notices when an engine or a script has died, hung or ended, and decides whose fault it
+// was.
 #include "common/base/text.hpp"
 #include "common/system/log.hpp"
 #include "worker/agent/engine_loop.hpp"

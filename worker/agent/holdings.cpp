@@ -70,10 +70,10 @@ wire::SyncRequest Holdings::compose(std::size_t limit) const {
                             .loads = engine_.loads,
                             .want = want(),
                             .obstacle = engine_.obstacle,
- .capacity = engine_.capacity,
- .spare = backlog_.has_script() ? 0 : backlog_.waiting(),
- .prompt_ms = tempo_.prompt_ms(),
- .brief = true};
+                            .capacity = engine_.capacity,
+                            .spare = backlog_.has_script() ? 0 : backlog_.waiting(),
+                            .prompt_ms = tempo_.prompt_ms(),
+                            .brief = true};
   std::set<LeaseId> held = outbox_.leases();
   for (const LeaseId lease : backlog_.leases()) held.insert(lease);
   request.held.assign(held.begin(), held.end());

@@ -50,8 +50,8 @@ class Link {
   Duration heartbeat_ = std::chrono::seconds(30);
   Stopwatch::time_point last_call_;
   Stopwatch::time_point progressed_at_;  // When it last had a report, or nothing to do.
-  Duration pause_{};                 // From the last call to the next, unless there is news.
-  std::size_t suspect_entries_ = 0;  // Were in a batch that the server refused, and so go one by one.
+  Duration pause_{};                     // From the last call to the next, unless there is news.
+  std::size_t suspect_entries_ = 0;      // Were in a batch that the server refused, and so go one by one.
   std::size_t sent_entries_ = 0;
   int failures_ = 0;
   std::optional<Stopwatch::time_point> away_since_;

@@ -16,8 +16,8 @@ void Outbox::add(Parcel parcel) {
   const wire::Report& report = parcel.report;
   constexpr std::size_t framing = 256;
   Entry entry;
-  entry.message_bytes = static_cast<std::int64_t>(size_of(report.text) + size_of(report.meta) +
-                                                  report.error.size() + framing * (1 + report.files.size()));
+  entry.message_bytes = static_cast<std::int64_t>(size_of(report.text) + size_of(report.meta) + report.error.size() +
+                                                  framing * (1 + report.files.size()));
   for (const wire::ResultFile& file : report.files) entry.file_bytes += file.size;
   entry.content = std::move(parcel);
   bytes_ += entry.message_bytes + entry.file_bytes;

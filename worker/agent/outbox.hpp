@@ -22,7 +22,7 @@ inline constexpr std::int64_t sync_batch_bytes = std::int64_t{1} << 20U;
 // The end of an attempt, with what it left in scratch.
 struct Parcel {
   wire::Report report;
-  fs::path folder{};  // The uploader removes it, if there are files.
+  fs::path folder{};              // The uploader removes it, if there are files.
   std::vector<fs::path> paths{};  // One for each of `report.files`, which get their checksums on upload.
 };
 

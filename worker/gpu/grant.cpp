@@ -42,6 +42,16 @@ std::optional<std::string> find_grant(const wire::Ticket& ticket, const Environm
   return grant;
 }
 
+// By the pool, or else by Slurm or Grid Engine. HTCondor sets OMP_NUM_THREADS, which libtorch reads itself.
+int granted_cpus(const wire::Ticket& ticket, const Environment& environment) {
+  if (ticket.cpus > 0) return ticket.cpus;
+  for (const char* name : {"SLURM_CPUS_ON_NODE", "NSLOTS"}) {
+    const auto count = parse_integer(variable(environment, name).value_or(""));
+    if (count && *count > 0 && *count <= 4096) return static_cast<int>(*count);
+  }
+  return 0;
+}
+
 std::string device_of(const wire::Ticket& ticket) {
   if (ticket.device != "auto") return ticket.device;
   return ticket.gpus > 0 ? "cuda" : "cpu";
@@ -68,8 +78,8 @@ std::vector<Share> divide_grant(const wire::Ticket& ticket, const Environment& e
     // The node's GPUs are other jobs'.
     if (ticket.gpus == 0 && device == "cpu" && !grant) shares.back().visible = "";
   }
-  if (ticket.cpus > 0) {
-    for (Share& share : shares) share.threads = std::max(1, ticket.cpus / static_cast<int>(shares.size()));
+  if (const int cpus = granted_cpus(ticket, environment); cpus > 0) {
+    for (Share& share : shares) share.threads = std::max(1, cpus / static_cast<int>(shares.size()));
   }
   return shares;
 }

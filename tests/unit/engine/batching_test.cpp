@@ -15,12 +15,14 @@ struct Machine {
   std::size_t most_rows = 0;
   int times_out_of_memory = 0;
   std::int64_t tokens_computed = 0;
+  std::int64_t tokens_copied = 0;
+  std::int64_t room_to_grow = 1024;
 };
 
 // Caches tokens where a network caches keys, and predicts from all of them, so a mixed-up row changes the output.
 class FakePredictor : public Predictor {
  public:
-  explicit FakePredictor(Machine& machine) : machine_(machine) {}
+  explicit FakePredictor(Machine& machine) : machine_(machine), cache_(machine.cache_tokens, '?') {}
 
   std::int64_t cache_tokens() const override { return machine_.cache_tokens; }
 
@@ -34,28 +36,28 @@ class FakePredictor : public Predictor {
     machine_.most_rows = std::max(machine_.most_rows, rows.size());
     machine_.tokens_computed += count;
     std::vector<std::optional<TokenId>> tokens;
-    for (std::int64_t i = 0; i < std::ssize(rows); ++i) {
-      const Row& row = rows[i];
-      EXPECT_LE(row.end() * std::ssize(rows), machine_.cache_tokens);
-      cache_[i].resize(row.cached);
-      for (const TokenId token : row.tokens.subspan(row.cached, row.count)) cache_[i] += static_cast<char>(token);
-      tokens.emplace_back(std::hash<std::string>()(cache_[i] + std::to_string(row.draw)) % 3);
+    for (const Row& row : rows) {
+      for (std::int64_t i = row.cached; i < row.end(); ++i) cache_.at(row.start + i) = static_cast<char>(row.tokens[i]);
+      tokens.emplace_back(std::hash<std::string>()(cache_.substr(row.start, row.end()) + std::to_string(row.draw)) % 3);
     }
     return tokens;
   }
 
-  void move_row(std::int64_t from, std::int64_t to, std::int64_t length) override {
-    cache_[to] = cache_[from].substr(0, length);
+  void copy_cached(std::int64_t from, std::int64_t to, std::int64_t tokens) override {
+    cache_.replace(to, tokens, cache_.substr(from, tokens));
+    machine_.tokens_copied += tokens;
   }
 
  private:
   Machine& machine_;
-  std::map<std::int64_t, std::string> cache_;
+  std::string cache_;
 };
 
-Json request(int id, std::size_t prompt_tokens, int max_tokens) {
-  return {
-      {"id", id}, {"seed", id}, {"prompt", std::string(prompt_tokens, 'b')}, {"params", {{"max_tokens", max_tokens}}}};
+// Prompts of different ids below 27 differ within their first three tokens.
+Json request(int id, std::size_t prompt_tokens, int max_tokens, const std::string& prefix = "") {
+  std::string prompt = {"abc"[id % 3], "abc"[id / 3 % 3], "abc"[id / 9 % 3]};
+  prompt.resize(prompt_tokens, 'b');
+  return {{"id", id}, {"seed", id}, {"prompt", prefix + prompt}, {"params", {{"max_tokens", max_tokens}}}};
 }
 
 std::vector<Json> mixed_requests() {
@@ -77,7 +79,7 @@ std::map<int, Json> answer(const std::vector<Json>& requests, Machine& machine, 
   const File file(folder / "requests", O_RDONLY);
   LineReader input(file.descriptor());
   TextEngine engine(read_text_checkpoint(folder.path()), std::make_unique<FakePredictor>(machine),
-                    {.capacity = capacity, .step_tokens = 32});
+                    {.capacity = capacity, .step_tokens = 32, .room_to_grow = machine.room_to_grow});
   std::map<int, Json> replies;
   try {
     serve(engine, input, [&](const Json& reply) {
@@ -102,10 +104,32 @@ TEST_F(Batching, a_batch_gives_what_each_prompt_gives_alone_and_repeats_no_work)
   EXPECT_EQ(answer(mixed_requests(), machine, 6), alone);
   EXPECT_EQ(machine.most_rows, 6);
   EXPECT_EQ(machine.tokens_computed, roomy.tokens_computed);
+  EXPECT_EQ(machine.tokens_copied, 0);
+}
+
+TEST_F(Batching, a_shared_prefix_is_computed_once_whether_its_prompts_run_together_or_in_turn) {
+  std::vector<Json> requests;
+  std::map<int, Json> expected;
+  for (int id = 0; id < 3; ++id) {
+    requests.push_back(request(id, 10, 5, std::string(100, 'c')));
+    expected.merge(answer({requests.back()}, roomy, 1));
+  }
+  for (const int capacity : {1, 3}) {
+    Machine machine;
+    EXPECT_EQ(answer(requests, machine, capacity), expected);
+    EXPECT_EQ(machine.tokens_computed, 100 + 3 * (10 + 4));
+  }
+}
+
+TEST_F(Batching, a_sequence_that_outgrows_its_stretch_moves_and_repeats_no_work) {
+  Machine machine{.room_to_grow = 8};
+  EXPECT_EQ(answer(mixed_requests(), machine, 6), alone);
+  EXPECT_EQ(machine.tokens_computed, roomy.tokens_computed);
+  EXPECT_GT(machine.tokens_copied, 0);
 }
 
 TEST_F(Batching, sequences_that_outgrow_the_cache_wait_and_go_on_unchanged) {
-  Machine machine{.cache_tokens = 400};
+  Machine machine{.cache_tokens = 400, .room_to_grow = 8};
   EXPECT_EQ(answer(mixed_requests(), machine, 6), alone);
   EXPECT_GT(machine.tokens_computed, roomy.tokens_computed);
 }

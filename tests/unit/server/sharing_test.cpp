@@ -96,9 +96,9 @@ TEST_F(Sharing, the_next_prompt_in_a_state_is_what_a_walk_would_find) {
   for (const char* state : {"pending", "running", "done", "failed", "cancelled"}) {
     ASSERT_TRUE(next_prompt_in(db, 1, state, 0)) << state;
     for (std::int64_t first = 0; first <= 24; ++first) {
-      EXPECT_EQ(next_prompt_in(db, 1, state, first),
-                db.integer("SELECT min(prompt_index) FROM prompts WHERE state = ?1 AND prompt_index >= ?2",
-                           {state, first}))
+      EXPECT_EQ(
+          next_prompt_in(db, 1, state, first),
+          db.integer("SELECT min(prompt_index) FROM prompts WHERE state = ?1 AND prompt_index >= ?2", {state, first}))
           << state << first;
     }
   }

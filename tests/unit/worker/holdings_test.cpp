@@ -19,7 +19,10 @@ class HoldingsTest : public ::testing::Test {
   void get_ready(int capacity) { holdings.set_engine({.key = "a", .capacity = capacity, .loads = 1}); }
 
   void finish(const Task& task, std::int64_t duration_ms = 1000) {
-    const wire::Report report{.lease = task.lease->id, .index = task.prompt.index, .outcome = wire::Outcome::done, .duration_ms = duration_ms};
+    const wire::Report report{.lease = task.lease->id,
+                              .index = task.prompt.index,
+                              .outcome = wire::Outcome::done,
+                              .duration_ms = duration_ms};
     holdings.finish(task, {report});
   }
 

@@ -4,38 +4,12 @@
 #include <optional>
 
 #include "worker/engine/runtime/layers.hpp"
+#include "worker/engine/runtime/map_layers.hpp"
 
 namespace promptherd {
 
-// Padded so that a stride of 1 keeps the size.
-class Conv2d {
- public:
-  Conv2d(const Weights& weights, std::int64_t in, std::int64_t out, std::int64_t kernel = 3, std::int64_t stride = 1);
-  at::Tensor operator()(const at::Tensor& x) const;
-
- private:
-  at::Tensor weight_;
-  at::Tensor bias_;
-  std::int64_t stride_;
-};
-
-struct Groups {
-  std::int64_t count;
-  double eps;
-};
-
-class GroupNorm {
- public:
-  GroupNorm(const Weights& weights, std::int64_t channels, Groups groups);
-  at::Tensor operator()(const at::Tensor& x) const;
-
- private:
-  at::Tensor weight_;
-  at::Tensor bias_;
-  Groups groups_;
-};
-
-// Two convolutions and a skip connection. In the UNet, the time embedding [B, time_width] is added between the two.
+// Two convolutions and a skip connection. In the UNet, `time` is added between the two: the SiLU of the time embedding,
+// [B, time_width].
 class ResnetBlock {
  public:
   ResnetBlock(const Weights& weights, std::int64_t in, std::int64_t out, Groups groups, std::int64_t time_width = 0);
@@ -54,7 +28,10 @@ class ResnetBlock {
 at::Tensor attend(const at::Tensor& q, const at::Tensor& k, const at::Tensor& v, std::int64_t heads,
                   bool causal = false);
 
-// [B, C, H, W] to [B, H W, C], and back to the shape of `like`.
+// The same among the tokens of qkv: [B, N, 3 C].
+at::Tensor attend_to_itself(const at::Tensor& qkv, std::int64_t heads, bool causal = false);
+
+// [B, C, H, W] to [B, H W, C], and back to the shape of `like`. Channels-last, neither copies.
 at::Tensor to_tokens(const at::Tensor& map);
 at::Tensor to_map(const at::Tensor& tokens, const at::Tensor& like);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "worker/engine/image/blocks.hpp"
+#include "worker/engine/runtime/tuning.hpp"
 
 namespace promptherd {
 
@@ -20,12 +21,10 @@ ClipEncoder::ClipEncoder(const ClipShape& shape, const Weights& weights, const W
   const std::int64_t width = shape.width;
   for (std::int64_t i = 0; i < shape.layers; ++i) {
     const Weights layer = model / "encoder.layers" / std::to_string(i);
-    const auto projection = [&](const char* name) { return Linear(layer / "self_attn" / name, width, width, true); };
     layers_.push_back({.norm1 = LayerNorm(layer / "layer_norm1", width, shape.norm_eps),
-                       .q = projection("q_proj"),
-                       .k = projection("k_proj"),
-                       .v = projection("v_proj"),
-                       .out = projection("out_proj"),
+                       .qkv = side_by_side(layer / "self_attn", width,
+                                           {{"q_proj", width}, {"k_proj", width}, {"v_proj", width}}, true),
+                       .out = Linear(layer / "self_attn.out_proj", width, width, true),
                        .norm2 = LayerNorm(layer / "layer_norm2", width, shape.norm_eps),
                        .fc1 = Linear(layer / "mlp.fc1", width, shape.inner_width, true),
                        .fc2 = Linear(layer / "mlp.fc2", shape.inner_width, width, true)});
@@ -37,12 +36,11 @@ ClipEncoder::ClipEncoder(const ClipShape& shape, const Weights& weights, const W
 
 ClipEncoder::Encoding ClipEncoder::operator()(const std::vector<std::int64_t>& ids) const {
   Encoding encoding;
-  const at::Tensor indices = at::tensor(ids, at::kLong).to(tokens_.device());
+  const at::Tensor indices = upload(at::tensor(ids, at::kLong), tokens_.device());
   at::Tensor x = (tokens_.index_select(0, indices) + positions_.narrow(0, 0, std::ssize(ids))).unsqueeze(0);
   for (const Layer& layer : layers_) {
     encoding.penultimate = x;
-    const at::Tensor h = layer.norm1(x);
-    x = x + layer.out(attend(layer.q(h), layer.k(h), layer.v(h), shape_.heads, true));
+    x = x + layer.out(attend_to_itself(layer.qkv(layer.norm1(x)), shape_.heads, true));
     x = x + layer.fc2(activation_(layer.fc1(layer.norm2(x))));
   }
   encoding.last = final_norm_(x);

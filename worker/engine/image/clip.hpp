@@ -23,7 +23,7 @@ class ClipEncoder {
  private:
   struct Layer {
     LayerNorm norm1;
-    Linear q, k, v, out;
+    Linear qkv, out;
     LayerNorm norm2;
     Linear fc1, fc2;
   };

@@ -11,6 +11,7 @@
 #include "worker/engine/image/lora.hpp"
 #include "worker/engine/image/pipeline.hpp"
 #include "worker/engine/runtime/device.hpp"
+#include "worker/engine/runtime/trials.hpp"
 
 namespace promptherd {
 namespace {
@@ -123,11 +124,11 @@ std::unique_ptr<Engine> load_image_engine(const EngineConfig& config) {
   const ImageSize size = plan_drawing(checkpoint, {.params = config.params}).size;
 
   // These models were trained in fp16, which has three more bits of precision than bf16.
-  EngineConfig wanted = config;
-  if (wanted.dtype.empty() && wanted.device == "cuda") wanted.dtype = "fp16";
-  const Device device = open_device(wanted);
+  const Device device = open_device(config, "fp16");
   if (device.dtype == "fp32") at::globalContext().setAllowTF32CuDNN(false);  // It would round to 10 bits.
   load_networks(checkpoint, params, device.options.device(at::kMeta));       // Before minutes go into reading them.
+  tune_layers(device);
+  tune_feature_maps(device);
   std::unique_ptr<Painter> painter;
   try {
     painter = make_pipeline(load_networks(checkpoint, params, device.options));

@@ -3,6 +3,8 @@
 #include "worker/engine/image/sampler.hpp"
 #include "worker/engine/runtime/device.hpp"
 #include "worker/engine/runtime/protocol.hpp"
+#include "worker/engine/runtime/replays.hpp"
+#include "worker/engine/runtime/tuning.hpp"
 
 namespace promptherd {
 namespace {
@@ -17,6 +19,7 @@ struct LatentCanvas : Canvas {
   std::vector<Conditions> conditions;  // Its rows of a batch: the negative prompt if it is guided, then the prompt.
   double guidance;
   ImageSize size;
+  std::int64_t number = 0;  // Of all that its painter began.
 };
 
 // Ho and Salimans 2022. output: [2, C, H, W], the negative prompt's row first. Returns [1, C, H, W].
@@ -58,7 +61,9 @@ class Pipeline : public Painter {
       Sampler sampler(drawing.schedule, drawing.request.seed,
                       {1, networks_.latent_channels, drawing.size.height / scale, drawing.size.width / scale},
                       networks_.options.device());
-      return std::make_unique<LatentCanvas>(std::move(sampler), std::move(conditions), drawing);
+      auto canvas = std::make_unique<LatentCanvas>(std::move(sampler), std::move(conditions), drawing);
+      canvas->number = ++begun_;
+      return canvas;
     });
   }
 
@@ -102,36 +107,60 @@ class Pipeline : public Painter {
     return negative_;
   }
 
-  // One pass of the UNet over the rows of all the canvases. Returns fp32.
-  at::Tensor predict(std::span<Canvas* const> canvases) const {
-    std::vector<at::Tensor> inputs;
+  // What the UNet makes of the prompts is kept for as long as the batch has the same members.
+  void prepare(std::span<Canvas* const> canvases) {
+    std::vector<std::int64_t> members;
     std::vector<at::Tensor> texts;
     std::vector<at::Tensor> pooled;
-    std::vector<double> timesteps;
     std::vector<std::int64_t> sizes;
     for (const Canvas* each : canvases) {
       const auto& canvas = dynamic_cast<const LatentCanvas&>(*each);
       const auto [width, height] = canvas.size;
-      const at::Tensor input = canvas.sampler.input();
+      members.push_back(canvas.number);
       for (const Conditions& row : canvas.conditions) {
-        inputs.push_back(input);
         texts.push_back(row.text);
         if (row.pooled.defined()) pooled.push_back(row.pooled);
-        timesteps.push_back(canvas.sampler.timestep());
         sizes.insert(sizes.end(), {height, width, 0, 0, height, width});
       }
     }
-    const at::TensorOptions fp32 = networks_.options.dtype(at::kFloat);
-    const Conditions conditions{at::cat(texts), pooled.empty() ? at::Tensor() : at::cat(pooled)};
-    return networks_
-        .unet(at::cat(inputs).to(networks_.options), at::tensor(timesteps, at::kDouble).to(fp32), conditions,
-              at::tensor(sizes, at::kLong).view({-1, 6}).to(fp32))
-        .to(fp32);
+    if (members == members_) return;
+    members_.clear();
+    prepared_.clear();
+    prepared_ = networks_.unet.prepare({at::cat(texts), pooled.empty() ? at::Tensor() : at::cat(pooled)},
+                                       to_device(at::tensor(sizes, at::kLong).view({-1, 6})));
+    members_ = std::move(members);
+  }
+
+  at::Tensor to_device(const at::Tensor& numbers) const {
+    return upload(numbers.to(at::kFloat), networks_.options.device());
+  }
+
+  // One pass of the UNet over the rows of all the canvases. Returns fp32.
+  at::Tensor predict(std::span<Canvas* const> canvases) {
+    prepare(canvases);
+    std::vector<at::Tensor> latents;
+    std::vector<double> timesteps;
+    for (const Canvas* each : canvases) {
+      const auto& canvas = dynamic_cast<const LatentCanvas&>(*each);
+      latents.insert(latents.end(), canvas.conditions.size(), canvas.sampler.input());
+      timesteps.resize(latents.size(), canvas.sampler.timestep());
+    }
+    std::vector<at::Tensor> inputs = {at::cat(latents).to(networks_.options),
+                                      to_device(at::tensor(timesteps, at::kDouble))};
+    inputs.insert(inputs.end(), prepared_.begin(), prepared_.end());
+    const auto pass = [this](const std::vector<at::Tensor>& given) {
+      return networks_.unet(given[0], given[1], std::span(given).subspan(2));
+    };
+    return replays_.run(inputs, pass).to(at::kFloat).contiguous();
   }
 
   Networks networks_;
   std::vector<std::vector<TokenId>> negative_ids_;
   Conditions negative_;
+  std::int64_t begun_ = 0;
+  std::vector<std::int64_t> members_;  // Of the last batch.
+  std::vector<at::Tensor> prepared_;
+  Replays replays_{6};  // Each has its own copy of `prepared_`.
 };
 
 }  // namespace

@@ -5,6 +5,8 @@
 
 #include <ATen/CPUGeneratorImpl.h>
 
+#include "worker/engine/runtime/tuning.hpp"
+
 namespace promptherd {
 namespace {
 
@@ -33,7 +35,7 @@ Sampler::Sampler(Schedule schedule, std::uint64_t seed, at::IntArrayRef shape, a
       x_(noise(shape, device) * schedule_.first_sigma) {}
 
 at::Tensor Sampler::noise(at::IntArrayRef shape, at::Device device) {
-  return at::randn(shape, generator_, at::kFloat).to(device);
+  return upload(at::randn(shape, generator_, at::kFloat), device);
 }
 
 bool Sampler::is_euler() const {

@@ -12,11 +12,6 @@ Linear read_projection(const Weights& weights, std::int64_t width, bool linear) 
   return Linear(weights.get("weight", {width, width, 1, 1}).view({width, width}), weights.get("bias", {width}));
 }
 
-at::Tensor geglu(const at::Tensor& x) {
-  const auto halves = x.chunk(2, -1);
-  return halves[0] * at::gelu(halves[1]);
-}
-
 }  // namespace
 
 SpatialTransformer::SpatialTransformer(const Weights& weights, const UnetShape& shape, const UnetLevel& level)
@@ -26,41 +21,37 @@ SpatialTransformer::SpatialTransformer(const Weights& weights, const UnetShape& 
       in_(read_projection(weights / "proj_in", level.channels, shape.linear_projection)),
       out_(read_projection(weights / "proj_out", level.channels, shape.linear_projection)) {
   const std::int64_t width = level.channels;
-  const auto attention = [width](const Weights& own, std::int64_t context_width) {
-    return Attention{.q = Linear(own / "to_q", width, width, false),
-                     .k = Linear(own / "to_k", context_width, width, false),
-                     .v = Linear(own / "to_v", context_width, width, false),
-                     .out = Linear(own / "to_out.0", width, width, true)};
-  };
   for (std::int64_t i = 0; i < level.depth; ++i) {
     const Weights block = weights / "transformer_blocks" / std::to_string(i);
-    blocks_.push_back({.norm1 = LayerNorm(block / "norm1", width, layer_norm_eps),
-                       .self = attention(block / "attn1", width),
-                       .norm2 = LayerNorm(block / "norm2", width, layer_norm_eps),
-                       .cross = attention(block / "attn2", shape.text_width),
-                       .norm3 = LayerNorm(block / "norm3", width, layer_norm_eps),
-                       .expand = Linear(block / "ff.net.0.proj", width, 8 * width, true),
-                       .contract = Linear(block / "ff.net.2", 4 * width, width, true)});
+    blocks_.push_back(
+        {.norm1 = LayerNorm(block / "norm1", width, layer_norm_eps),
+         .self_qkv = side_by_side(block / "attn1", width, {{"to_q", width}, {"to_k", width}, {"to_v", width}}, false),
+         .self_out = Linear(block / "attn1.to_out.0", width, width, true),
+         .norm2 = LayerNorm(block / "norm2", width, layer_norm_eps),
+         .cross_q = Linear(block / "attn2.to_q", width, width, false),
+         .cross_kv = side_by_side(block / "attn2", shape.text_width, {{"to_k", width}, {"to_v", width}}, false),
+         .cross_out = Linear(block / "attn2.to_out.0", width, width, true),
+         .norm3 = LayerNorm(block / "norm3", width, layer_norm_eps),
+         .expand = Linear(block / "ff.net.0.proj", width, 8 * width, true),
+         .contract = Linear(block / "ff.net.2", 4 * width, width, true)});
   }
 }
 
-at::Tensor SpatialTransformer::apply(const Attention& attention, const at::Tensor& x, const at::Tensor& context) const {
-  const at::ScalarType type = upcast_ ? at::kFloat : x.scalar_type();
-  const at::Tensor q = attention.q(x).to(type);
-  const at::Tensor k = attention.k(context).to(type);
-  const at::Tensor v = attention.v(context).to(type);
-  return attention.out(attend(q, k, v, heads_).to(x.scalar_type()));
+void SpatialTransformer::read(const at::Tensor& text, std::vector<at::Tensor>& memories) const {
+  for (const Block& block : blocks_) memories.push_back(widened(block.cross_kv(text)));
 }
 
-at::Tensor SpatialTransformer::operator()(const at::Tensor& map, const at::Tensor& text) const {
+at::Tensor SpatialTransformer::operator()(const at::Tensor& map, std::span<const at::Tensor>& memories) const {
   at::Tensor x = in_(to_tokens(norm_(map)));  // [B, H W, C]
+  const at::ScalarType type = x.scalar_type();
   for (const Block& block : blocks_) {
-    const at::Tensor h = block.norm1(x);
-    x += apply(block.self, h, h);
-    x += apply(block.cross, block.norm2(x), text);
-    x += block.contract(geglu(block.expand(block.norm3(x))));
+    const auto text = memories.front().chunk(2, -1);
+    memories = memories.subspan(1);
+    x += block.self_out(attend_to_itself(widened(block.self_qkv(block.norm1(x))), heads_).to(type));
+    x += block.cross_out(attend(widened(block.cross_q(block.norm2(x))), text[0], text[1], heads_).to(type));
+    x += block.contract(gate_by_gelu_of_second_half(block.expand(block.norm3(x))));
   }
-  return map + to_map(out_(x), map);
+  return to_map(out_(x), map).add_(map);
 }
 
 }  // namespace promptherd

@@ -1,6 +1,7 @@
 // The UNet's transformer (Rombach et al. 2022): each place of a feature map attends to the others, and to the text.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "worker/engine/image/architecture.hpp"
@@ -12,24 +13,23 @@ class SpatialTransformer {
  public:
   SpatialTransformer(const Weights& weights, const UnetShape& shape, const UnetLevel& level);
 
-  // map: [B, C, H, W]; text: [B, T, text_width].
-  at::Tensor operator()(const at::Tensor& map, const at::Tensor& text) const;
+  // Appends each block's keys and values of the text, which is [B, T, text_width].
+  void read(const at::Tensor& text, std::vector<at::Tensor>& memories) const;
+
+  // map: [B, C, H, W]. Takes what read() made from the front of `memories`.
+  at::Tensor operator()(const at::Tensor& map, std::span<const at::Tensor>& memories) const;
 
  private:
-  struct Attention {
-    Linear q, k, v, out;
-  };
-
   struct Block {
     LayerNorm norm1;
-    Attention self;
+    Linear self_qkv, self_out;
     LayerNorm norm2;
-    Attention cross;
+    Linear cross_q, cross_kv, cross_out;
     LayerNorm norm3;
     Linear expand, contract;
   };
 
-  at::Tensor apply(const Attention& attention, const at::Tensor& x, const at::Tensor& context) const;
+  at::Tensor widened(const at::Tensor& x) const { return upcast_ ? x.to(at::kFloat) : x; }
 
   std::int64_t heads_;
   bool upcast_;

@@ -68,8 +68,9 @@ Unet::Unet(const UnetShape& shape, const Weights& weights)
   }
 }
 
-at::Tensor Unet::Layer::operator()(const at::Tensor& x, const at::Tensor& time, const at::Tensor& text) const {
-  return transformer ? (*transformer)(resnet(x, time), text) : resnet(x, time);
+at::Tensor Unet::Layer::operator()(const at::Tensor& x, const at::Tensor& time,
+                                   std::span<const at::Tensor>& memories) const {
+  return transformer ? (*transformer)(resnet(x, time), memories) : resnet(x, time);
 }
 
 // values: [...] in fp32. Returns [..., width].
@@ -83,28 +84,43 @@ at::Tensor Unet::sinusoids(const at::Tensor& values, std::int64_t width) const {
   return at::constant_pad_nd(waves, {0, width % 2});
 }
 
-at::Tensor Unet::operator()(const at::Tensor& latents, const at::Tensor& timesteps, const Conditions& conditions,
-                            const at::Tensor& sizes) const {
-  const at::ScalarType type = latents.scalar_type();
-  at::Tensor time = time_embedder_(sinusoids(timesteps, shape_.levels.front().channels).to(type));
+std::vector<at::Tensor> Unet::prepare(const Conditions& conditions, const at::Tensor& sizes) const {
+  std::vector<at::Tensor> prepared;
   if (added_embedder_) {
-    const at::Tensor size_embedding = sinusoids(sizes, shape_.size_embedding_width).flatten(1).to(type);
-    time += (*added_embedder_)(at::cat({conditions.pooled, size_embedding}, 1));
+    const at::Tensor size_embedding = sinusoids(sizes, shape_.size_embedding_width).flatten(1);
+    prepared.push_back((*added_embedder_)(at::cat({conditions.pooled, size_embedding.type_as(conditions.pooled)}, 1)));
   }
+  const auto read = [&](const std::vector<Layer>& layers) {
+    for (const Layer& layer : layers) {
+      if (const auto& transformer = layer.transformer) transformer->read(conditions.text, prepared);
+    }
+  };
+  for (const Stage& stage : down_) read(stage.layers);
+  read(middle_);
+  for (const Stage& stage : up_) read(stage.layers);
+  return prepared;
+}
+
+at::Tensor Unet::operator()(const at::Tensor& latents, const at::Tensor& timesteps,
+                            std::span<const at::Tensor> prepared) const {
+  at::Tensor time = time_embedder_(sinusoids(timesteps, shape_.levels.front().channels).type_as(latents));
+  if (added_embedder_) time += prepared.front();
+  at::silu_(time);
+  std::span<const at::Tensor> memories = prepared.subspan(added_embedder_ ? 1 : 0);
 
   at::Tensor x = conv_in_(latents);
   std::vector<at::Tensor> skips = {x};
   for (const Stage& stage : down_) {
-    for (const Layer& layer : stage.layers) x = skips.emplace_back(layer(x, time, conditions.text));
+    for (const Layer& layer : stage.layers) x = skips.emplace_back(layer(x, time, memories));
     if (const auto& conv = stage.resample) x = skips.emplace_back((*conv)(x));
   }
-  for (const Layer& layer : middle_) x = layer(x, time, conditions.text);
+  for (const Layer& layer : middle_) x = layer(x, time, memories);
   for (const Stage& stage : up_) {
-    for (const Layer& layer : stage.layers) x = layer(at::cat({x, pop(skips)}, 1), time, conditions.text);
+    for (const Layer& layer : stage.layers) x = layer(at::cat({x, pop(skips)}, 1), time, memories);
     // To the size of the next skip, which is not twice this one where the way down had to round.
     if (const auto& conv = stage.resample) x = (*conv)(at::upsample_nearest2d(x, skips.back().sizes().slice(2)));
   }
-  return conv_out_(at::silu(norm_out_(x)));
+  return conv_out_(norm_out_.with_silu(x));
 }
 
 }  // namespace promptherd

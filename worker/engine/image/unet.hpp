@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "worker/engine/image/transformer.hpp"
@@ -18,10 +19,13 @@ class Unet {
  public:
   Unet(const UnetShape& shape, const Weights& weights);
 
-  // latents: [B, latent_channels, H, W]; timesteps: [B] in fp32; sizes: [B, 6] in fp32, which are the original
-  // height and width, the top and left of the crop, and the final height and width. Returns the shape of `latents`.
-  at::Tensor operator()(const at::Tensor& latents, const at::Tensor& timesteps, const Conditions& conditions,
-                        const at::Tensor& sizes) const;
+  // All that depends on the conditions alone, and so serves every step. sizes: [B, 6] in fp32, which are the original
+  // height and width, the top and left of the crop, and the final height and width.
+  std::vector<at::Tensor> prepare(const Conditions& conditions, const at::Tensor& sizes) const;
+
+  // latents: [B, latent_channels, H, W]; timesteps: [B] in fp32. Returns the shape of `latents`.
+  at::Tensor operator()(const at::Tensor& latents, const at::Tensor& timesteps,
+                        std::span<const at::Tensor> prepared) const;
 
  private:
   struct Embedder {
@@ -32,7 +36,7 @@ class Unet {
   struct Layer {
     ResnetBlock resnet;
     std::optional<SpatialTransformer> transformer{};
-    at::Tensor operator()(const at::Tensor& x, const at::Tensor& time, const at::Tensor& text) const;
+    at::Tensor operator()(const at::Tensor& x, const at::Tensor& time, std::span<const at::Tensor>& memories) const;
   };
 
   // The layers of one resolution, and the convolution on the way to the next.

@@ -66,7 +66,7 @@ at::Tensor VaeDecoder::operator()(const at::Tensor& latents) const {
     for (const ResnetBlock& resnet : stage.resnets) x = resnet(x);
     if (const auto& conv = stage.upsample) x = (*conv)(at::upsample_nearest2d(x, {2 * x.size(2), 2 * x.size(3)}));
   }
-  return conv_out_(at::silu(norm_out_(x)));
+  return conv_out_(norm_out_.with_silu(x));
 }
 
 at::Tensor VaeDecoder::tiled(const at::Tensor& latents) const {

@@ -1,5 +1,6 @@
 #include "worker/engine/runtime/config.hpp"
 
+#include "common/base/environment.hpp"
 #include "common/base/error.hpp"
 #include "worker/engine/runtime/settings.hpp"
 
@@ -22,6 +23,10 @@ EngineConfig parse_engine_config(std::string_view json) {
   if (const Json* value = params.find("batch_size"))
     config.batch_size = expect_integer(*value, "'batch_size'", 1, 1024);
   config.params = params.json();
+  const std::string paths =
+      Settings(Json{{"PROMPTHERD_PATHS", variable("PROMPTHERD_PATHS").value_or("tuned")}}, "the environment")
+          .choice("PROMPTHERD_PATHS", {"tuned", "plain", "rehearsed"}, "");
+  if (paths != "tuned") config.paths = paths == "plain" ? Paths::plain : Paths::rehearsed;
   config.token_ids = settings.flag("token_ids", false);
   if (!std::filesystem::is_directory(config.model)) {
     refuse("there is no model folder {}. Check the path, and that this host can see it.", config.model.string());

@@ -9,6 +9,12 @@
 
 namespace promptherd {
 
+enum class Paths {
+  tuned,
+  plain,      // None of tuning.hpp.
+  rehearsed,  // A GPU's, as far as the CPU can take them. For tests.
+};
+
 // What loading needs: the contents of $PROMPTHERD_CONFIG.
 struct EngineConfig {
   std::filesystem::path model;
@@ -19,7 +25,8 @@ struct EngineConfig {
   std::optional<int> threads;
   std::optional<int> batch_size;
   Json params = Json::object();  // The campaign's.
-  bool token_ids = false;        // Adds the token ids of prompt and completion to each result's `meta`.
+  Paths paths = Paths::tuned;
+  bool token_ids = false;  // Adds the token ids of prompt and completion to each result's `meta`.
 };
 
 // Refuses bad values and ignores unknown keys.

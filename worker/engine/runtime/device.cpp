@@ -1,18 +1,21 @@
 #include "worker/engine/runtime/device.hpp"
 
+#include <algorithm>
 #include <array>
 #include <fstream>
-#include <map>
 
 #include <ATen/Parallel.h>
 #include <dlfcn.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "worker/engine/runtime/memory.hpp"
+#include "worker/engine/runtime/packed.hpp"
 #include "worker/engine/runtime/probe.hpp"
 #include "worker/engine/runtime/protocol.hpp"
+#include "worker/engine/runtime/tuning.hpp"
 
 #if __has_include(<torch/headeronly/version.h>)
 #include <torch/headeronly/version.h>
@@ -79,6 +82,27 @@ void try_gpu() {
   }
 }
 
+at::ScalarType type_named(const std::string& dtype) {
+  if (dtype == "fp32") return at::kFloat;
+  return dtype == "fp16" ? at::kHalf : at::kBFloat16;
+}
+
+// fp32, unless the device multiplies rightly in `dtype`.
+std::string checked_dtype(const std::string& dtype, at::DeviceType device) {
+  bool is_narrow = false;
+  try_feature(dtype, is_narrow, [&] {
+    const at::Tensor x = sample_tensor({16, 64}, at::device(device).dtype(is_narrow ? type_named(dtype) : at::kFloat));
+    return at::linear(x, x);
+  });
+  return is_narrow ? dtype : "fp32";
+}
+
+// A scheduler may have bound the job to some of the node's.
+int allowed_cores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : at::get_num_threads();
+}
+
 std::string cuda_version(long number) { return fmt::format("{}.{}", number / 1000, number % 1000 / 10); }
 
 Json describe_gpu() {
@@ -123,19 +147,15 @@ Json probe_device(const EngineConfig& config) {
   return facts;
 }
 
-Device open_device(const EngineConfig& config) {
-  if (config.threads) at::set_num_threads(*config.threads);
+Device open_device(const EngineConfig& config, const std::string& gpu_dtype) {
+  at::set_num_threads(config.threads.value_or(std::min(at::get_num_threads(), allowed_cores())));
   const bool cuda = config.device == "cuda";
+  if (cuda) try_gpu();
+  const at::DeviceType type = cuda ? at::kCUDA : at::kCPU;
   std::string dtype = config.dtype;
-  if (cuda) {
-    try_gpu();
-    if (dtype.empty()) dtype = gpu_has_bf16() ? "bf16" : "fp16";
-  } else if (dtype.empty()) {
-    dtype = "fp32";
-  }
-  const std::map<std::string, at::ScalarType> types = {
-      {"fp32", at::kFloat}, {"fp16", at::kHalf}, {"bf16", at::kBFloat16}};
-  return {at::device(cuda ? at::kCUDA : at::kCPU).dtype(types.at(dtype)), config.device, dtype};
+  if (dtype.empty() && cuda) dtype = checked_dtype(gpu_has_bf16() ? gpu_dtype : "fp16", type);
+  if (dtype.empty()) dtype = can_pack(at::kBFloat16) ? checked_dtype("bf16", type) : "fp32";
+  return {at::device(type).dtype(type_named(dtype)), config.device, dtype, config.paths};
 }
 
 std::int64_t free_memory(const Device& device) {

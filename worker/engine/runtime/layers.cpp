@@ -1,54 +1,43 @@
 #include "worker/engine/runtime/layers.hpp"
 
-#include <ATen/core/dispatch/Dispatcher.h>
+#include "worker/engine/runtime/cpu_tasks.hpp"
+#include "worker/engine/runtime/packed.hpp"
+#include "worker/engine/runtime/tuning.hpp"
 
 namespace promptherd {
 namespace {
 
-// oneDNN multiplies by a weight that was reordered once up to 2.5 times as fast as at::linear does. Its
-// operators are private to PyTorch, so they are found by name and tried before they are trusted.
-c10::OperatorHandle find_operator(const char* name) { return c10::Dispatcher::singleton().findSchemaOrThrow(name, ""); }
-
-at::Tensor call(const c10::OperatorHandle& operation, std::vector<c10::IValue> stack) {
-  operation.callBoxed(stack);
-  return stack.front().toTensor();
-}
-
-at::Tensor packed_linear(const at::Tensor& x, const at::Tensor& weight, const std::optional<at::Tensor>& bias) {
-  static const c10::OperatorHandle linear = find_operator("mkldnn::_linear_pointwise");
-  return call(linear, {x, weight, bias, "none", c10::List<std::optional<at::Scalar>>(), ""});
-}
-
-at::Tensor pack(const at::Tensor& weight) {
-  constexpr std::int64_t usual_rows = 32;
-  return call(find_operator("mkldnn::_reorder_linear_weight"), {weight.contiguous(), usual_rows});
-}
-
-bool packing_works() {
-  try {
-    const at::Tensor weight = at::arange(12, at::kFloat).view({3, 4});
-    return at::equal(packed_linear(weight, pack(weight), {}), at::linear(weight, weight));
-  } catch (const std::exception&) {
-    return false;
-  }
-}
-
-at::Tensor pack_if_possible(const at::Tensor& weight) {
-  if (!weight.is_cpu() || weight.scalar_type() != at::kFloat) return weight;
-  static const bool works = packing_works();
-  return works ? pack(weight) : weight;
+at::Tensor fused_gate(kernels::Gate kind, const at::Tensor& x) {
+  const at::Tensor in = x.contiguous();
+  std::vector<std::int64_t> shape = x.sizes().vec();
+  const std::int64_t width = shape.back() /= 2;
+  const at::Tensor out = at::empty(shape, x.options());
+  run_in_parallel(out.numel() / width, 2 * width,
+                  [&](kernels::Range rows) { kernels::gate(kind, numbers_of(in), numbers_of(out), width, rows); });
+  return out;
 }
 
 }  // namespace
 
 Linear::Linear(const at::Tensor& weight, std::optional<at::Tensor> bias)
-    : weight_(pack_if_possible(weight)), bias_(std::move(bias)) {}
+    : weight_(tuning().packed_weights && weight.is_cpu() ? pack_linear(weight) : weight), bias_(std::move(bias)) {}
 
 Linear::Linear(const Weights& weights, std::int64_t in, std::int64_t out, bool bias)
     : Linear(weights.get("weight", {out, in}), bias ? std::optional(weights.get("bias", {out})) : std::nullopt) {}
 
 at::Tensor Linear::operator()(const at::Tensor& x) const {
   return weight_.is_mkldnn() ? packed_linear(x, weight_, bias_) : at::linear(x, weight_, bias_);
+}
+
+Linear side_by_side(const Weights& weights, std::int64_t in,
+                    const std::vector<std::pair<std::string, std::int64_t>>& projections, bool bias) {
+  std::vector<at::Tensor> matrices;
+  std::vector<at::Tensor> biases;
+  for (const auto& [name, out] : projections) {
+    matrices.push_back((weights / name).get("weight", {out, in}));
+    if (bias) biases.push_back((weights / name).get("bias", {out}));
+  }
+  return Linear(at::cat(matrices), bias ? std::optional(at::cat(biases)) : std::nullopt);
 }
 
 LayerNorm::LayerNorm(const Weights& weights, std::int64_t width, double eps)
@@ -59,9 +48,19 @@ at::Tensor LayerNorm::operator()(const at::Tensor& x) const {
 }
 
 RmsNorm::RmsNorm(const Weights& weights, std::int64_t width, double eps)
-    : weight_(weights.get("weight", {width})), eps_(eps) {}
+    : RmsNorm(weights.get("weight", {width}), eps) {}
 
 at::Tensor RmsNorm::operator()(const at::Tensor& x) const {
+  const std::int64_t width = x.size(-1);
+  if (tuning().fused_norm) return at::rms_norm(x, {width}, weight_, eps_);
+  if (suits_kernels(x, width)) {
+    const at::Tensor in = x.contiguous();
+    const at::Tensor out = at::empty_like(in);
+    run_in_parallel(x.numel() / width, width, [&](kernels::Range rows) {
+      kernels::rms_norm(numbers_of(in), numbers_of(weight_), numbers_of(out), width, eps_, rows);
+    });
+    return out;
+  }
   const at::Tensor wide = x.to(at::kFloat);  // Squares overflow in fp16.
   return weight_ * (wide * at::rsqrt(wide.square().mean(-1, true) + eps_)).to(x.scalar_type());
 }
@@ -73,6 +72,18 @@ Activation activation_named(const std::string& name) {
   if (name == "quick_gelu") return [](const at::Tensor& x) { return x * at::sigmoid(1.702 * x); };
   TORCH_CHECK(name == "gelu_new" || name == "gelu_pytorch_tanh", "there is no activation ", name);
   return [](const at::Tensor& x) { return at::gelu(x, "tanh"); };
+}
+
+at::Tensor gate_by_first_half(const at::Tensor& x, Activation activate) {
+  if (activate == at::silu && suits_kernels(x, x.size(-1) / 2)) return fused_gate(kernels::Gate::silu_of_first, x);
+  const auto halves = x.chunk(2, -1);
+  return activate(halves[0]).mul_(halves[1]);
+}
+
+at::Tensor gate_by_gelu_of_second_half(const at::Tensor& x) {
+  if (suits_kernels(x, x.size(-1) / 2)) return fused_gate(kernels::Gate::gelu_of_second, x);
+  const auto halves = x.chunk(2, -1);
+  return at::gelu(halves[1]).mul_(halves[0]);
 }
 
 }  // namespace promptherd

@@ -3,6 +3,9 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include <ATen/ATen.h>
 
@@ -24,6 +27,10 @@ class Linear {
   std::optional<at::Tensor> bias_;
 };
 
+// Several projections of one input, by name and width, as one product whose results lie side by side.
+Linear side_by_side(const Weights& weights, std::int64_t in,
+                    const std::vector<std::pair<std::string, std::int64_t>>& projections, bool bias);
+
 class LayerNorm {
  public:
   LayerNorm(const Weights& weights, std::int64_t width, double eps);
@@ -37,6 +44,7 @@ class LayerNorm {
 
 class RmsNorm {
  public:
+  RmsNorm(at::Tensor weight, double eps) : weight_(std::move(weight)), eps_(eps) {}
   RmsNorm(const Weights& weights, std::int64_t width, double eps);
   at::Tensor operator()(const at::Tensor& x) const;
 
@@ -49,5 +57,9 @@ using Activation = at::Tensor (*)(const at::Tensor&);
 
 // By the names of Hugging Face configurations: silu, swish, relu, gelu, quick_gelu, gelu_new or gelu_pytorch_tanh.
 Activation activation_named(const std::string& name);
+
+// With a and b the halves of x's last dimension: activate(a) b, and a gelu(b).
+at::Tensor gate_by_first_half(const at::Tensor& x, Activation activate);
+at::Tensor gate_by_gelu_of_second_half(const at::Tensor& x);
 
 }  // namespace promptherd

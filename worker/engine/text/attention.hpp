@@ -2,28 +2,26 @@
 
 #include <cstdint>
 #include <map>
-#include <span>
-#include <vector>
+#include <utility>
 
 #include <ATen/ATen.h>
 
-#include "worker/engine/text/kv_cache.hpp"
+#include "worker/engine/text/layout.hpp"
 
 namespace promptherd {
 
-// One pass of a network over a batch. The N new tokens of all rows lie end to end, without padding, and only
-// attention knows which belong together.
+// One pass of a network over a batch.
 class Pass {
  public:
-  // The cache has been arranged for `rows`. Both outlive the pass.
-  Pass(std::span<const Row> rows, KvCache& cache, at::TensorOptions options);
+  // The cache outlives the pass.
+  Pass(Layout layout, KvCache& cache) : layout_(std::move(layout)), cache_(cache) {}
 
-  std::span<const Row> rows() const { return rows_; }
-  const at::Tensor& tokens() const { return tokens_; }        // [N]
-  const at::Tensor& positions() const { return positions_; }  // [N]
+  at::Tensor tokens() const { return layout_.indices[0]; }     // [N]
+  at::Tensor positions() const { return layout_.indices[1]; }  // [N]
+  const at::Tensor& angles() const { return layout_.angles; }
 
   // [N, ...] to [rows, ...].
-  at::Tensor last_of_each_row(const at::Tensor& x) const { return x.index_select(0, row_ends_); }
+  at::Tensor last_of_each_row(const at::Tensor& x) const { return x.index_select(0, layout_.row_ends); }
 
   // Caches k and v, then attends causally within each row, to the last `window` tokens unless that is 0.
   // q: [N, heads, head_width]; k, v: [N, kv_heads, head_width]. Returns [N, heads * head_width].
@@ -31,26 +29,30 @@ class Pass {
                     std::int64_t window);
 
  private:
-  // What one kernel serves: neighbouring rows with one new token each, or one row with several.
-  struct Group {
-    std::int64_t first_row = 0;
-    std::int64_t rows = 0;
-    std::int64_t first_token = 0;
-    std::int64_t tokens = 0;
-    std::int64_t length = 0;                     // Of its longest row.
-    std::map<std::int64_t, at::Tensor> masks{};  // By window.
+  struct Layer {
+    at::Tensor keys;
+    at::Tensor values;
+    double scale;
+    std::int64_t window;
   };
 
-  const at::Tensor& mask_of(Group& group, std::int64_t window) const;
+  at::Tensor places() const { return layout_.indices[2]; }
+  at::Tensor attend_with_kernels(const Layer& layer, const at::Tensor& q, const at::Tensor& k,
+                                 const at::Tensor& v) const;
+  at::Tensor prefill(const Layer& layer, const Layout::Group& group, const at::Tensor& q);
+  at::Tensor decode_in_place(const Layer& layer, const Layout::Group& group, const at::Tensor& q);
+  at::Tensor decode_from_copy(const Layer& layer, const Layout::Group& group, const at::Tensor& q);
 
-  std::span<const Row> rows_;
+  // Each row's first visible place in the cache, and how many it sees.
+  std::pair<at::Tensor, at::Tensor> visible(const Layout::Group& group, std::int64_t window) const;
+
+  Layout layout_;
   KvCache& cache_;
-  at::TensorOptions options_;
-  at::Tensor tokens_;
-  at::Tensor positions_;
-  at::Tensor token_rows_;
-  at::Tensor row_ends_;
-  std::vector<Group> groups_;
+  // Masks and indices, which all layers of one window share. By a group's first token, and the window.
+  std::map<std::pair<std::int64_t, std::int64_t>, std::vector<at::Tensor>> aids_;
 };
+
+// A small prefill and a decoding step with made-up numbers, for the trial of a way to attend.
+at::Tensor sample_cached_attention(const Architecture& shape, at::TensorOptions options);
 
 }  // namespace promptherd

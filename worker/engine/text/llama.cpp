@@ -1,5 +1,4 @@
 // The Llama family: Llama, SmolLM2, Mistral, Qwen2 and Qwen3.
-#include <algorithm>
 #include <cmath>
 
 #include "worker/engine/runtime/layers.hpp"
@@ -11,18 +10,8 @@ namespace {
 // Turns channel i together with channel i + D/2, by an angle that grows with the token's position.
 class Rotation {
  public:
-  Rotation(const Rope& rope, std::span<const Row> rows, at::TensorOptions options) {
-    std::vector<float> angles;
-    std::int64_t tokens = 0;
-    for (const Row& row : rows) {
-      for (std::int64_t position = row.cached; position < row.end(); ++position, ++tokens) {
-        // The length at which a plain decoding loop meets this token, however we split the work.
-        for (const float frequency : rope.frequencies(std::max(row.prompt_length, position + 1))) {
-          angles.push_back(static_cast<float>(position) * frequency);
-        }
-      }
-    }
-    const at::Tensor theta = at::tensor(angles, options.dtype(at::kFloat)).view({tokens, 1, -1});
+  Rotation(const Rope& rope, const at::Tensor& angles, at::TensorOptions options) {
+    const at::Tensor theta = angles.unsqueeze(1);
     const at::Tensor cos = (theta.cos() * rope.amplitude()).to(options);
     const at::Tensor sin = (theta.sin() * rope.amplitude()).to(options);
     cos_ = at::cat({cos, cos}, -1);
@@ -32,25 +21,13 @@ class Rotation {
   // x: [N, heads, D].
   at::Tensor operator()(const at::Tensor& x) const {
     const auto halves = x.chunk(2, -1);
-    return x * cos_ + at::cat({halves[1], halves[0]}, -1) * sin_;
+    return at::cat({halves[1], halves[0]}, -1).mul_(sin_).addcmul_(x, cos_);
   }
 
  private:
   at::Tensor cos_;
   at::Tensor sin_;
 };
-
-// Several projections of one input, as one product whose results lie side by side.
-Linear side_by_side(const Weights& weights, std::int64_t in,
-                    const std::vector<std::pair<std::string, std::int64_t>>& projections, bool bias) {
-  std::vector<at::Tensor> matrices;
-  std::vector<at::Tensor> biases;
-  for (const auto& [name, out] : projections) {
-    matrices.push_back((weights / name).get("weight", {out, in}));
-    if (bias) biases.push_back((weights / name).get("bias", {out}));
-  }
-  return Linear(at::cat(matrices), bias ? std::optional(at::cat(biases)) : std::nullopt);
-}
 
 class Attention {
  public:
@@ -71,10 +48,12 @@ class Attention {
   }
 
   at::Tensor operator()(const at::Tensor& x, const Rotation& rotate, Pass& pass) const {
-    const auto qkv = qkv_(x).unflatten(1, {-1, head_width_}).split_with_sizes(heads_, 1);  // Each [N, heads, D].
-    const at::Tensor q = rotate(q_norm_ ? (*q_norm_)(qkv[0]) : qkv[0]);
-    const at::Tensor k = rotate(k_norm_ ? (*k_norm_)(qkv[1]) : qkv[1]);
-    return output_(pass.attend(layer_, q, k, qkv[2], 1 / std::sqrt(head_width_), window_));
+    const at::Tensor qkv = qkv_(x).unflatten(1, {-1, head_width_});  // [N, heads + 2 kv_heads, D]
+    const auto parts = qkv.split_with_sizes(heads_, 1);
+    const at::Tensor qk = q_norm_ && k_norm_ ? at::cat({(*q_norm_)(parts[0]), (*k_norm_)(parts[1])}, 1)
+                                             : qkv.narrow(1, 0, heads_[0] + heads_[1]);
+    const auto turned = rotate(qk).split_with_sizes({heads_[0], heads_[1]}, 1);
+    return output_(pass.attend(layer_, turned[0], turned[1], parts[2], 1 / std::sqrt(head_width_), window_));
   }
 
  private:
@@ -96,10 +75,7 @@ class GatedMlp {
         down_(weights / "down_proj", shape.mlp_width, shape.width, shape.mlp_bias),
         activate_(activation_named(shape.activation)) {}
 
-  at::Tensor operator()(const at::Tensor& x) const {
-    const auto halves = gate_and_up_(x).chunk(2, -1);
-    return down_(activate_(halves[0]) * halves[1]);
-  }
+  at::Tensor operator()(const at::Tensor& x) const { return down_(gate_by_first_half(gate_and_up_(x), activate_)); }
 
  private:
   Linear gate_and_up_;
@@ -141,7 +117,7 @@ class Llama : public Network {
 
   at::Tensor forward(Pass& pass) const override {
     at::Tensor x = embeddings_.index_select(0, pass.tokens());  // [N, width]
-    const Rotation rotate(rope_, pass.rows(), x.options());
+    const Rotation rotate(rope_, pass.angles(), x.options());
     for (const Block& block : blocks_) {
       x += block.attention(block.attention_norm(x), rotate, pass);
       x += block.mlp(block.mlp_norm(x));

@@ -15,7 +15,8 @@ namespace promptherd {
 struct Row {
   std::span<const TokenId> tokens;  // The prompt, and the completion so far.
   std::int64_t prompt_length = 0;
-  std::int64_t cached = 0;  // This many tokens are in the KV cache,
+  std::int64_t start = 0;   // From this place of the KV cache on,
+  std::int64_t cached = 0;  // this many tokens are there,
   std::int64_t count = 0;   // and this many more, at least one, enter it now.
   Sampling sampling;
   double draw = 0;
@@ -23,20 +24,18 @@ struct Row {
   std::int64_t end() const { return cached + count; }
 };
 
-// A network with its KV cache, in which each sequence has one row.
+// A network with its KV cache.
 class Predictor {
  public:
   virtual ~Predictor() = default;
 
-  // The number of rows times the longest of them may not exceed this.
   virtual std::int64_t cache_tokens() const = 0;
 
-  // rows[i] continues row i of the cache. Returns the token that would follow each row's part, or nothing where the
-  // network's output was not finite.
+  // Returns the token that would follow each row's part, or nothing where the network's output was not finite.
   virtual std::vector<std::optional<TokenId>> predict(std::span<const Row> rows) = 0;
 
-  // Overwrites row `to` with the first `length` tokens of row `from`.
-  virtual void move_row(std::int64_t from, std::int64_t to, std::int64_t length) = 0;
+  // Copies what is cached of a sequence's first tokens to the start of another stretch, which may overlap its own.
+  virtual void copy_cached(std::int64_t from, std::int64_t to, std::int64_t tokens) = 0;
 };
 
 }  // namespace promptherd

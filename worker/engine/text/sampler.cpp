@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "worker/engine/runtime/tuning.hpp"
+
 namespace promptherd {
 namespace {
 
@@ -12,7 +14,7 @@ template <class Read>
 at::Tensor column(std::span<const Row> rows, const at::Tensor& like, Read read) {
   std::vector<double> values;
   for (const Row& row : rows) values.push_back(static_cast<double>(read(row)));
-  return at::tensor(values, like.options().dtype(at::kDouble)).unsqueeze(1);
+  return upload(at::tensor(values, at::kDouble), like.device()).unsqueeze(1);
 }
 
 void penalize_repeats(const at::Tensor& logits, std::span<const Row> rows) {
@@ -24,18 +26,17 @@ void penalize_repeats(const at::Tensor& logits, std::span<const Row> rows) {
     penalties.resize(places.size(), static_cast<float>(rows[i].sampling.repetition_penalty));
   }
   if (places.empty()) return;
-  const at::Tensor index = at::tensor(places, logits.options().dtype(at::kLong));
-  const at::Tensor penalty = at::tensor(penalties, logits.options());
+  const at::Tensor index = upload(at::tensor(places, at::kLong), logits.device());
+  const at::Tensor penalty = upload(at::tensor(penalties, at::kFloat), logits.device());
   const at::Tensor seen = logits.take(index);
   logits.put_(index, at::where(seen < 0, seen * penalty, seen / penalty));
 }
 
 void keep_top_k(const at::Tensor& weights, std::span<const Row> rows) {
-  const at::Tensor k = column(rows, weights, [&](const Row& row) {
-                         return row.sampling.top_k < weights.size(1) ? row.sampling.top_k : 0;
-                       }).to(at::kLong);
-  const auto largest = k.max().item<std::int64_t>();
+  const auto k_of = [&](const Row& row) { return row.sampling.top_k < weights.size(1) ? row.sampling.top_k : 0; };
+  const std::int64_t largest = k_of(std::ranges::max(rows, {}, k_of));
   if (largest == 0) return;
+  const at::Tensor k = column(rows, weights, k_of).to(at::kLong);
   const at::Tensor lowest = std::get<0>(weights.topk(largest)).gather(1, (k - 1).clamp_min(0));
   weights.masked_fill_(at::logical_and(weights < lowest, k > 0), 0);
 }
@@ -44,9 +45,12 @@ void keep_top_p(const at::Tensor& weights, std::span<const Row> rows) {
   if (std::ranges::all_of(rows, [](const Row& row) { return row.sampling.top_p == 1; })) return;
   const at::Tensor p = column(rows, weights, [](const Row& row) { return row.sampling.top_p; });
   const at::Tensor total = weights.sum(1, true);
-  // Tokens below this weight add up to less than what is dropped, so they need not be sorted.
+  // Tokens below this weight add up to less than what is dropped, so they need not be sorted. Counting them
+  // would make the host wait for a GPU, which sorts them all sooner.
   const at::Tensor negligible = (1 - p) * total / weights.size(1);
-  const auto candidates = at::logical_and(weights >= negligible, p < 1).sum(1).max().item<std::int64_t>();
+  const auto candidates = weights.is_cpu()
+                              ? at::logical_and(weights >= negligible, p < 1).sum(1).max().item<std::int64_t>()
+                              : weights.size(1);
   const at::Tensor sorted = std::get<0>(weights.topk(std::max<std::int64_t>(candidates, 1)));
   const at::Tensor last = (sorted.cumsum(1) < p * total).sum(1, true).clamp_max(sorted.size(1) - 1);
   weights.masked_fill_(at::logical_and(weights < sorted.gather(1, last), p < 1), 0);
@@ -67,7 +71,7 @@ at::Tensor draw_tokens(const at::Tensor& logits, std::span<const Row> rows) {
 }  // namespace
 
 std::vector<std::optional<TokenId>> choose_tokens(const at::Tensor& logits, std::span<const Row> rows) {
-  const at::Tensor scores = logits.to(at::kFloat, false, true);
+  const at::Tensor scores = logits.to(at::kFloat);
   penalize_repeats(scores, rows);
   auto [best, tokens] = scores.max(1);  // A NaN counts as the largest.
 
@@ -79,7 +83,7 @@ std::vector<std::optional<TokenId>> choose_tokens(const at::Tensor& logits, std:
     places.push_back(i);
   }
   if (!drawing.empty()) {
-    const at::Tensor index = at::tensor(places, tokens.options());
+    const at::Tensor index = upload(at::tensor(places, at::kLong), tokens.device());
     tokens.index_copy_(0, index, draw_tokens((scores - best.unsqueeze(1)).index_select(0, index), drawing));
   }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iostream>
+#include <utility>
 
 #include "common/base/error.hpp"
 #include "common/base/params.hpp"
@@ -9,8 +10,10 @@
 namespace promptherd {
 namespace {
 
-// A sequence joins only if all can grow by this much, so that it is not sent back at once.
-constexpr std::int64_t room_to_grow = 64;
+constexpr std::size_t most_departed = 16;
+
+// Fewer tokens are computed sooner than they are copied, or waited for.
+constexpr std::int64_t least_shared = 16;
 
 // Where the earliest of the stop texts begins.
 std::size_t find_stop(std::string_view text, const std::vector<std::string>& stops) {
@@ -32,7 +35,8 @@ TextEngine::TextEngine(TextCheckpoint checkpoint, std::unique_ptr<Predictor> pre
     : checkpoint_(std::move(checkpoint)),
       predictor_(std::move(predictor)),
       options_(std::move(options)),
-      max_rows_(options_.capacity) {}
+      max_rows_(options_.capacity),
+      space_(predictor_->cache_tokens()) {}
 
 void TextEngine::check_prompt(const std::vector<TokenId>& tokens) const {
   const Architecture& shape = checkpoint_.architecture;
@@ -66,28 +70,72 @@ void TextEngine::add(const Request& request) {
   waiting_.push_back(std::move(sequence));
 }
 
-std::int64_t TextEngine::longest_running() const {
-  std::int64_t longest = 0;
-  for (const Sequence& sequence : running_) longest = std::max(longest, sequence.length());
-  return longest;
+TextEngine::Prefix TextEngine::find_prefix(const Sequence& sequence) const {
+  const Rope& rope = checkpoint_.architecture.rope;
+  // Its last token is computed in any case, for the logits.
+  const auto prompt = std::span(sequence.tokens).first(std::min(sequence.prompt_length, sequence.length() - 1));
+  Prefix best;
+  const auto consider = [&](const Sequence& other, bool is_running) {
+    const auto theirs = std::span(other.tokens).first(other.prompt_length);
+    const std::int64_t common = std::ranges::mismatch(prompt, theirs).in1 - prompt.begin();
+    // Two scalings of the rotary embedding depend on the prompt's length.
+    if (common < least_shared || rope.frequencies(sequence.prompt_length) != rope.frequencies(other.prompt_length))
+      return;
+    if (is_running) best.coming = std::max(best.coming, common);
+    if (std::min(common, other.cached) <= best.cached) return;
+    best.start = other.stretch.start;
+    best.cached = std::min(common, other.cached);
+  };
+  for (const Sequence& other : running_) consider(other, true);
+  for (const Sequence& other : departed_) consider(other, false);
+  return best;
 }
 
-void TextEngine::requeue_last() {
-  running_.back().cached = 0;
-  waiting_.push_front(std::move(running_.back()));
-  running_.pop_back();
+// Gives it a stretch that starts with the prefix, if there is one with room for `growth` more tokens.
+bool TextEngine::place(Sequence& sequence, std::int64_t growth, Prefix prefix) {
+  const std::int64_t longest = std::min({sequence.prompt_length + sequence.generation.max_tokens - 1,
+                                         checkpoint_.architecture.context_length, predictor_->cache_tokens()});
+  const std::optional<Stretch> stretch = space_.take(std::min(sequence.length() + growth, longest));
+  if (!stretch) return false;
+  predictor_->copy_cached(prefix.start, stretch->start, prefix.cached);
+  std::erase_if(departed_, [&](const Sequence& other) { return other.stretch.overlaps(*stretch); });
+  sequence.stretch = *stretch;
+  sequence.cached = prefix.cached;
+  return true;
+}
+
+// Its stretch is free already.
+void TextEngine::leave(std::size_t row) {
+  departed_.push_front(std::move(running_[row]));
+  if (departed_.size() > most_departed) departed_.pop_back();
+  running_.erase(running_.begin() + static_cast<std::ptrdiff_t>(row));
+}
+
+// Likewise.
+void TextEngine::requeue(std::size_t row) {
+  waiting_.push_front(running_[row]);
+  leave(row);
+}
+
+void TextEngine::make_room() {
+  for (std::size_t row = running_.size(); row-- > 0;) {
+    Sequence& sequence = running_[row];
+    const bool is_too_many = std::cmp_greater_equal(row, max_rows_);
+    if (!is_too_many && sequence.length() <= sequence.stretch.size) continue;
+    space_.give_back(sequence.stretch);
+    if (is_too_many || !place(sequence, sequence.length(), {sequence.stretch.start, sequence.cached})) requeue(row);
+  }
 }
 
 void TextEngine::admit() {
-  const std::int64_t cache = predictor_->cache_tokens();
-  while (std::ssize(running_) > max_rows_ || std::ssize(running_) * longest_running() > cache) requeue_last();
   std::int64_t unread = 0;
   for (const Sequence& sequence : running_) unread += sequence.length() - sequence.cached - 1;
   while (!waiting_.empty() && std::ssize(running_) < max_rows_ && unread < options_.step_tokens) {
-    const std::int64_t longest = std::max(longest_running(), waiting_.front().length());
-    if (!running_.empty() && (std::ssize(running_) + 1) * (longest + room_to_grow) > cache) break;
-    unread += waiting_.front().length();
-    running_.push_back(std::move(waiting_.front()));
+    Sequence& next = waiting_.front();
+    const Prefix prefix = find_prefix(next);
+    if (prefix.coming >= prefix.cached + least_shared || !place(next, options_.room_to_grow, prefix)) break;
+    unread += next.length() - next.cached;
+    running_.push_back(std::move(next));
     waiting_.pop_front();
   }
 }
@@ -98,8 +146,8 @@ std::vector<Row> TextEngine::plan_step() const {
   for (const Sequence& sequence : running_) {
     const std::int64_t extra = std::min(sequence.length() - sequence.cached - 1, spare);
     spare -= extra;
-    rows.push_back({sequence.tokens, sequence.prompt_length, sequence.cached, 1 + extra, sequence.generation.sampling,
-                    draw_at(sequence.seed, std::ssize(sequence.completion()))});
+    rows.push_back({sequence.tokens, sequence.prompt_length, sequence.stretch.start, sequence.cached, 1 + extra,
+                    sequence.generation.sampling, draw_at(sequence.seed, std::ssize(sequence.completion()))});
   }
   return rows;
 }
@@ -115,6 +163,7 @@ bool TextEngine::shrink_step() {
 }
 
 std::vector<Json> TextEngine::step() {
+  make_room();
   admit();
   const std::vector<Row> rows = plan_step();
   std::vector<std::optional<TokenId>> tokens;
@@ -126,12 +175,12 @@ std::vector<Json> TextEngine::step() {
   }
 
   std::vector<Json> replies;
-  // From the back, because the last row takes the place of one that leaves.
   for (std::size_t row = rows.size(); row-- > 0;) {
-    running_[row].cached = rows[row].end();
+    running_[row].cached = tokens[row] ? rows[row].end() : 0;  // What has overflowed must serve no other.
     if (auto reply = extend(running_[row], tokens[row])) {
       replies.push_back(std::move(*reply));
-      remove(row);
+      space_.give_back(running_[row].stretch);
+      leave(row);
     }
   }
   std::ranges::reverse(replies);
@@ -185,14 +234,6 @@ Json TextEngine::result_of(const Sequence& sequence, bool ended) const {
     meta["completion_ids"] = std::vector(completion.begin(), completion.end());
   }
   return {{"id", sequence.id}, {"text", text.substr(0, stop)}, {"meta", meta}};
-}
-
-void TextEngine::remove(std::size_t row) {
-  if (row + 1 < running_.size()) {
-    predictor_->move_row(std::ssize(running_) - 1, static_cast<std::int64_t>(row), running_.back().cached);
-    running_[row] = std::move(running_.back());
-  }
-  running_.pop_back();
 }
 
 }  // namespace promptherd

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "worker/engine/runtime/engine.hpp"
+#include "worker/engine/text/cache_space.hpp"
 #include "worker/engine/text/checkpoint.hpp"
 #include "worker/engine/text/predictor.hpp"
 
@@ -13,14 +14,16 @@ namespace promptherd {
 
 struct TextEngineOptions {
   int capacity = 1;
-  std::int64_t step_tokens = 512;  // Longer prompts are read over several steps, which bounds the working memory.
-  Json meta = Json::object();      // Added to every result's.
+  std::int64_t step_tokens = 512;    // Longer prompts are read over several steps, which bounds the working memory.
+  std::int64_t room_to_grow = 1024;  // The most of its completion that a sequence reserves cache for at first.
+  Json meta = Json::object();        // Added to every result's.
   bool token_ids = false;
 };
 
 // Continuous batching. Each step is one pass of the network, which gives every running sequence its next token
-// and reads the prompts of those that join. A finished sequence leaves at once. When the cache runs short, a
-// sequence goes back to the queue with its tokens, and later goes on from there.
+// and reads the prompts of those that join. A finished sequence leaves at once, and no other moves for that. One that
+// outgrows its stretch of the cache gets a larger one, or else goes back to the queue and later goes on from there.
+// What a prompt has in common with the start of a running or a recent one is copied, and not computed again.
 class TextEngine : public Engine {
  public:
   TextEngine(TextCheckpoint checkpoint, std::unique_ptr<Predictor> predictor, TextEngineOptions options);
@@ -38,28 +41,40 @@ class TextEngine : public Engine {
     std::vector<TokenId> tokens;
     std::int64_t prompt_length = 0;
     std::int64_t cached = 0;
+    Stretch stretch{};
 
     std::int64_t length() const { return std::ssize(tokens); }
     std::span<const TokenId> completion() const { return std::span(tokens).subspan(prompt_length); }
   };
 
+  // The start of a prompt whose keys and values are in the cache, or will be.
+  struct Prefix {
+    std::int64_t start = 0;
+    std::int64_t cached = 0;
+    std::int64_t coming = 0;
+  };
+
   void check_prompt(const std::vector<TokenId>& tokens) const;
-  std::int64_t longest_running() const;
-  void requeue_last();
+  Prefix find_prefix(const Sequence& sequence) const;
+  bool place(Sequence& sequence, std::int64_t growth, Prefix prefix);
+  void leave(std::size_t row);
+  void requeue(std::size_t row);
+  void make_room();
   void admit();
   std::vector<Row> plan_step() const;
   bool shrink_step();
   std::optional<Json> extend(Sequence& sequence, std::optional<TokenId> token) const;
   bool meets_stop_text(const Sequence& sequence) const;
   Json result_of(const Sequence& sequence, bool ended) const;
-  void remove(std::size_t row);
 
   TextCheckpoint checkpoint_;
   std::unique_ptr<Predictor> predictor_;
   TextEngineOptions options_;
   std::int64_t max_rows_;
   std::deque<Sequence> waiting_;
-  std::vector<Sequence> running_;  // By row of the cache.
+  std::vector<Sequence> running_;  // Oldest first, so those that decode come before those that read.
+  std::deque<Sequence> departed_;  // The last few whose prompts are still in the cache, newest first.
+  CacheSpace space_;
 };
 
 }  // namespace promptherd

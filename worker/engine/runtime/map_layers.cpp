@@ -1,0 +1,57 @@
+#include "worker/engine/runtime/map_layers.hpp"
+
+#include "worker/engine/runtime/cpu_tasks.hpp"
+#include "worker/engine/runtime/packed.hpp"
+#include "worker/engine/runtime/tuning.hpp"
+
+namespace promptherd {
+
+Conv2d::Conv2d(const at::Tensor& weight, at::Tensor bias, std::int64_t stride)
+    : weight_(weight.is_cuda() ? weight.contiguous(map_format()) : weight), bias_(std::move(bias)), stride_(stride) {}
+
+Conv2d::Conv2d(const Weights& weights, std::int64_t in, std::int64_t out, std::int64_t kernel, std::int64_t stride)
+    : Conv2d(weights.get("weight", {out, in, kernel, kernel}), weights.get("bias", {out}), stride) {}
+
+at::Tensor Conv2d::operator()(const at::Tensor& x) const {
+  const at::Tensor map = x.contiguous(map_format());
+  if (tuning().packed_weights && tuning().channels_last && !weight_.is_mkldnn())
+    weight_ = pack_convolution(weight_, stride_, map.sizes());
+  if (weight_.is_mkldnn()) return packed_convolution(map, weight_, bias_, stride_);
+  const std::int64_t padding = weight_.size(-1) / 2;
+  return at::conv2d(map, weight_, bias_, {stride_, stride_}, at::IntArrayRef{padding, padding});
+}
+
+GroupNorm::GroupNorm(at::Tensor weight, at::Tensor bias, Groups groups)
+    : weight_(std::move(weight)), bias_(std::move(bias)), groups_(groups) {}
+
+GroupNorm::GroupNorm(const Weights& weights, std::int64_t channels, Groups groups)
+    : GroupNorm(weights.get("weight", {channels}), weights.get("bias", {channels}), groups) {}
+
+at::Tensor GroupNorm::normalize(const at::Tensor& x, const at::Tensor& shift, bool silu) const {
+  if (!tuning().channels_last || !suits_kernels(x, x.size(1))) {
+    const at::Tensor shifted = shift.defined() ? x + shift.unsqueeze(-1).unsqueeze(-1) : x;
+    at::Tensor normal = at::group_norm(shifted, groups_.count, weight_, bias_, groups_.eps);
+    return silu ? at::silu_(normal) : normal;
+  }
+  const at::Tensor map = x.contiguous(at::MemoryFormat::ChannelsLast);
+  const at::Tensor shifts = shift.defined() ? shift.contiguous() : at::zeros({x.size(0), x.size(1)}, x.options());
+  const at::Tensor out = at::empty_like(map);
+  kernels::GroupNorm norm({.in = numbers_of(map),
+                           .out = numbers_of(out),
+                           .shift = numbers_of(shifts),
+                           .weight = numbers_of(weight_),
+                           .bias = numbers_of(bias_),
+                           .images = x.size(0),
+                           .pixels = x.size(2) * x.size(3),
+                           .channels = x.size(1),
+                           .groups = groups_.count,
+                           .eps = groups_.eps,
+                           .silu = silu});
+  const std::int64_t strip_size = x.numel() / norm.strips();
+  run_in_parallel(norm.strips(), strip_size, [&](kernels::Range strips) { norm.measure(strips); });
+  norm.settle();
+  run_in_parallel(norm.strips(), strip_size, [&](kernels::Range strips) { norm.apply(strips); });
+  return out;
+}
+
+}  // namespace promptherd
