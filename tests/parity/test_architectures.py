@@ -81,7 +81,7 @@ def test_gpt2_with_the_original_tensor_names(tmp_path):
 
 @pytest.mark.parametrize("window", [None, 100])
 def test_long_prompts_among_short_ones(tmp_path, window):
-    """The long ones take several steps to read, and the cache is divided anew under the running ones."""
+    """The long ones take several steps to read, while the others decode."""
     make_checkpoint(tmp_path, "mistral", sliding_window=window, max_position_embeddings=4096)
     prompts = ["a", " ".join(QUESTIONS), "b", QUESTIONS[1], " ".join(QUESTIONS[::-1] * 2)]
     assert_matches_transformers(tmp_path, prompts, max_tokens=140)

@@ -1,5 +1,7 @@
 """A real model, as published."""
 
+from pathlib import Path
+
 import pytest
 import torch
 import transformers
@@ -43,4 +45,5 @@ def test_answers_a_question_and_stops(real_model, dtype):
     assert answer in reply["text"]
     assert reply["meta"]["finish_reason"] == "stop"
     assert reply["meta"]["device"] == engine.DEVICE
-    assert reply["meta"]["dtype"] in ([dtype] if dtype else {"cpu": ["fp32"], "cuda": ["bf16", "fp16"]}[engine.DEVICE])
+    on_cpu = "bf16" if "avx512_bf16" in Path("/proc/cpuinfo").read_text() else "fp32"
+    assert reply["meta"]["dtype"] in ([dtype] if dtype else {"cpu": [on_cpu], "cuda": ["bf16", "fp16"]}[engine.DEVICE])

@@ -61,6 +61,14 @@ std::vector<std::string> granted(const Environment& environment, const std::vect
   return gpus;
 }
 
+TEST(Grant, ThreadsFollowThePoolsCpusOrElseTheSchedulers) {
+  const Environment job = {{"CUDA_VISIBLE_DEVICES", "0,1"}, {"SLURM_CPUS_ON_NODE", "6"}};
+  EXPECT_EQ(divide_grant({.gpus = 2, .cpus = 8}, job).at(0).threads, 4);
+  EXPECT_EQ(divide_grant({.gpus = 2}, job).at(1).threads, 3);
+  EXPECT_EQ(divide_grant({}, {{"NSLOTS", "5"}}).at(0).threads, 5);
+  EXPECT_EQ(divide_grant({}, {}).at(0).threads, std::nullopt);
+}
+
 TEST(GridEngineGrant, IdsBecomeCudaDevices) {
   EXPECT_THAT(granted({{"SGE_HGR_gpu", "0 2 2 3"}}), ElementsAre("0", "2", "3"));
   EXPECT_THAT(granted({{"SGE_HGR_gpu", "GPU-5ebe9f43"}}), ElementsAre("GPU-5ebe9f43"));

@@ -3,22 +3,50 @@
 #include "worker/engine/runtime/cpu_tasks.hpp"
 #include "worker/engine/runtime/packed.hpp"
 #include "worker/engine/runtime/tuning.hpp"
+#include "worker/engine/kernels/winograd.hpp"
 
 namespace promptherd {
+namespace {
+
+constexpr std::int64_t panel_width = kernels::Winograd::panel_width;
+
+bool suits_winograd(const at::Tensor& weight, std::int64_t stride) {
+  return tuning().channels_last && suits_kernels(weight, weight.size(1)) && weight.scalar_type() == at::kFloat &&
+         weight.size(0) % panel_width == 0 && weight.size(2) == 3 && stride == 1;
+}
+
+}  // namespace
 
 Conv2d::Conv2d(const at::Tensor& weight, at::Tensor bias, std::int64_t stride)
-    : weight_(weight.is_cuda() ? weight.contiguous(map_format()) : weight), bias_(std::move(bias)), stride_(stride) {}
+    : uses_winograd_(suits_winograd(weight, stride)), weight_(weight), bias_(std::move(bias)), stride_(stride) {
+  if (uses_winograd_) weight_ = weight.flatten(1).unflatten(0, {-1, panel_width}).transpose(1, 2).contiguous();
+  if (weight.is_cuda()) weight_ = weight.contiguous(map_format());
+}
 
 Conv2d::Conv2d(const Weights& weights, std::int64_t in, std::int64_t out, std::int64_t kernel, std::int64_t stride)
     : Conv2d(weights.get("weight", {out, in, kernel, kernel}), weights.get("bias", {out}), stride) {}
 
 at::Tensor Conv2d::operator()(const at::Tensor& x) const {
   const at::Tensor map = x.contiguous(map_format());
+  if (uses_winograd_) return winograd(map);
   if (tuning().packed_weights && tuning().channels_last && !weight_.is_mkldnn())
     weight_ = pack_convolution(weight_, stride_, map.sizes());
   if (weight_.is_mkldnn()) return packed_convolution(map, weight_, bias_, stride_);
   const std::int64_t padding = weight_.size(-1) / 2;
   return at::conv2d(map, weight_, bias_, {stride_, stride_}, at::IntArrayRef{padding, padding});
+}
+
+at::Tensor Conv2d::winograd(const at::Tensor& map) const {
+  const std::int64_t in = map.size(1);
+  at::Tensor out = at::empty({map.size(0), bias_.size(0), map.size(2), map.size(3)}, map.options(), map_format());
+  kernels::Winograd work({map.const_data_ptr<float>(), out.data_ptr<float>(), weight_.const_data_ptr<float>(),
+                          bias_.const_data_ptr<float>(), map.size(0), map.size(2), map.size(3), in, out.size(1)});
+  for (std::int64_t batch = 0; batch < work.batches(); ++batch) {
+    const std::int64_t count = work.tiles_in(batch);
+    run_in_parallel(count, 36 * in, [&](kernels::Range tiles) { work.spread(batch, tiles); });
+    run_in_parallel(work.panels(), 36 * in * count, [&](kernels::Range panels) { work.combine(batch, panels); });
+  }
+  return out;
 }
 
 GroupNorm::GroupNorm(at::Tensor weight, at::Tensor bias, Groups groups)

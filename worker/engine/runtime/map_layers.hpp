@@ -15,7 +15,10 @@ class Conv2d {
   at::Tensor operator()(const at::Tensor& x) const;
 
  private:
-  mutable at::Tensor weight_;  // Packed at the first call, which shows the input's shape.
+  at::Tensor winograd(const at::Tensor& map) const;
+
+  bool uses_winograd_;
+  mutable at::Tensor weight_;  // For oneDNN, it is packed at the first call, which shows the input's shape.
   at::Tensor bias_;
   std::int64_t stride_;
 };

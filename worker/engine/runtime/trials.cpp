@@ -45,9 +45,11 @@ at::Tensor sample_replay(at::TensorOptions options) {
 }
 
 at::Tensor sample_map(at::TensorOptions options) {
-  const Conv2d conv(sample_tensor({16, 16, 3, 3}, options, 2), sample_tensor({16}, options, 3), 1);
+  const auto conv = [&](std::int64_t stride) {
+    return Conv2d(sample_tensor({16, 16, 3, 3}, options, 2), sample_tensor({16}, options, 3), stride);
+  };
   const GroupNorm norm(sample_tensor({16}, options, 4), sample_tensor({16}, options, 5), {4, 1e-5});
-  return norm.with_silu(conv(sample_tensor({2, 16, 6, 5}, options)), sample_tensor({2, 16}, options, 6));
+  return norm.with_silu(conv(1)(conv(2)(sample_tensor({2, 16, 12, 10}, options))), sample_tensor({2, 16}, options, 6));
 }
 
 }  // namespace
@@ -75,7 +77,7 @@ void tune_layers(const Device& device) {
 void tune_feature_maps(const Device& device) {
   if (device.paths == Paths::plain) return;
   const auto sample = [&] { return sample_map(device.options); };
-  // Packed convolutions and the fused group norm come with it.
+  // Packed convolutions, Winograd's and the fused group norm come with it.
   try_feature("channels-last feature maps", tuning().channels_last, sample);
   if (!device.options.device().is_cuda()) return;
   try_feature("cuDNN's autotuning", [](bool on) { at::globalContext().setBenchmarkCuDNN(on); }, sample);
