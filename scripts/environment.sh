@@ -84,5 +84,5 @@ enter_environment() {
   export CCACHE_NAMESPACE=${prefix##*/} # Two environments may share a compiler and differ in its headers.
   export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
   export PYTHONNOUSERSITE=1 PYTHONPYCACHEPREFIX=$cache/pycache
-  unset PYTHONPATH PYTHONHOME
+  unset PYTHONPATH PYTHONHOME PYTHONDONTWRITEBYTECODE
 }

@@ -64,20 +64,16 @@ struct Shared {
   Lane for_people{8};
 };
 
-// `Stream` is beast::tcp_stream, or TLS over it.
+// `Stream` is beast::tcp_stream, or TlsStream.
 template <class Stream>
 class Connection {
  public:
   Connection(Stream stream, Shared& shared)
-      : stream_(std::move(stream)), shared_(shared), seat_(shared.crowd, [this] { wire().close(); }) {}
+      : stream_(std::move(stream)), shared_(shared), seat_(shared.crowd, [this] { stream_.close(); }) {}
 
   static awaitable<void> serve(Stream stream, Shared* shared) {
     Connection connection(std::move(stream), *shared);
-    connection.wire().socket().set_option(tcp::no_delay(true));
-    if constexpr (!std::is_same_v<Stream, beast::tcp_stream>) {
-      connection.wire().expires_after(longest_greeting);
-      co_await connection.stream_.async_handshake(Stream::server, use_awaitable);
-    }
+    connection.stream_.socket().set_option(tcp::no_delay(true));
     while (co_await connection.exchange()) {
     }
     co_await connection.linger();
@@ -91,7 +87,7 @@ class Connection {
     Parser parser;
     parser.header_limit(max_header_bytes);
     parser.body_limit(boost::none);
-    wire().expires_after(seat_.is_known() ? longest_silence : longest_greeting);
+    stream_.expires_after(seat_.is_known() ? longest_silence : longest_greeting);
     const auto [error, size] = co_await beast::http::async_read_header(stream_, buffer_, parser, with_code);
     if (error) {
       if (is_malformed(error)) co_await send(problem_with_headers(error), 11, false);
@@ -188,7 +184,7 @@ class Connection {
       auto& body = parser->get().body();
       body.data = piece.data();
       body.size = piece.size();
-      wire().expires_after(longest_silence);
+      stream_.expires_after(longest_silence);
       const auto [error, size] = co_await beast::http::async_read(stream_, buffer_, *parser, with_code);
       if (error != beast::http::error::need_buffer && is_malformed(error))
         refuse("the request's body is not valid HTTP: {}.", error.message());
@@ -219,7 +215,7 @@ class Connection {
     const ScopeExit count([&] { ++shared_.busy; });
     const auto end = Stopwatch::now() + timeout;
     while (true) {
-      pollfd state{.fd = wire().socket().native_handle(), .events = POLLRDHUP};
+      pollfd state{.fd = stream_.socket().native_handle(), .events = POLLRDHUP};
       if (poll(&state, 1, 0) > 0) throw boost::system::system_error(asio::error::eof);
       if ((heard && shared_.changes->rings() != *heard) || Stopwatch::now() >= end) co_return;
       timer.expires_at(std::min(end, Stopwatch::now() + 1s));
@@ -263,16 +259,16 @@ class Connection {
 
   awaitable<void> write(std::string bytes) {
     for (std::size_t sent = 0; sent < bytes.size();) {
-      wire().expires_after(longest_silence);
+      stream_.expires_after(longest_silence);
       sent += co_await stream_.async_write_some(asio::buffer(bytes) + sent, use_awaitable);
     }
   }
 
   // Closing with unread bytes would reset the connection, and the client would never see why it was refused.
   awaitable<void> linger() {
-    wire().socket().shutdown(tcp::socket::shutdown_send);
-    wire().expires_after(5s);
-    while (true) co_await wire().async_read_some(buffer_.prepare(piece_bytes), use_awaitable);
+    stream_.socket().shutdown(tcp::socket::shutdown_send);
+    stream_.expires_after(5s);
+    while (true) co_await stream_.async_read_some(buffer_.prepare(max_header_bytes), use_awaitable);
   }
 
   awaitable<void> offload(std::function<void()> action) {
@@ -283,8 +279,6 @@ class Connection {
     action();
     co_return;
   }
-
-  beast::tcp_stream& wire() { return beast::get_lowest_layer(stream_); }
 
   Stream stream_;
   beast::flat_buffer buffer_;

@@ -4,15 +4,14 @@
 
 #include <boost/asio/detached.hpp>
 #include <boost/asio/io_context.hpp>
-#include <boost/asio/ssl.hpp>
+#include <boost/asio/ssl/context.hpp>
 
 #include "common/system/log.hpp"
 #include "server/http/connection.hpp"
+#include "server/http/tls_stream.hpp"
 
 namespace promptherd::http {
 namespace {
-
-using SecureStream = asio::ssl::stream<beast::tcp_stream>;
 
 tcp::endpoint endpoint_of(const std::string& address) {
   const std::size_t colon = address.rfind(':');
@@ -37,7 +36,8 @@ awaitable<void> accept(Door* door, Shared* shared) {
   while (door->acceptor.is_open()) {
     auto [error, socket] = co_await door->acceptor.async_accept(with_code);
     if (!error && door->tls) {
-      asio::co_spawn(loop, Connection<SecureStream>::serve({std::move(socket), *door->tls}, shared), asio::detached);
+      asio::co_spawn(loop, Connection<TlsStream>::serve({std::move(socket), door->tls->native_handle()}, shared),
+                     asio::detached);
     } else if (!error) {
       asio::co_spawn(loop, Connection<beast::tcp_stream>::serve(beast::tcp_stream(std::move(socket)), shared),
                      asio::detached);
@@ -97,6 +97,7 @@ Bound Listener::open(const std::string& address) {
 
 Bound Listener::open_secure(const std::string& address, const Certificate& certificate) {
   auto tls = std::make_unique<asio::ssl::context>(asio::ssl::context::tlsv13_server);
+  SSL_CTX_set_num_tickets(tls->native_handle(), 0);  // No client resumes a session.
   try {
     tls->use_certificate_chain(asio::buffer(certificate.pem));
     tls->use_private_key(asio::buffer(certificate.pem), asio::ssl::context::pem);

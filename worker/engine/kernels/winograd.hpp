@@ -35,7 +35,8 @@ class Winograd {
   Task task_;
   std::int64_t tiles_;
   std::int64_t batch_tiles_;
-  float* spread_;  // [slices of channels, 36, tiles of a batch, channels of a slice], kept by the thread that made this.
+  float*
+      spread_;  // [slices of channels, 36, tiles of a batch, channels of a slice], kept by the thread that made this.
 };
 
 }  // namespace promptherd::kernels

@@ -1,9 +1,9 @@
 #include "worker/engine/runtime/map_layers.hpp"
 
+#include "worker/engine/kernels/winograd.hpp"
 #include "worker/engine/runtime/cpu_tasks.hpp"
 #include "worker/engine/runtime/packed.hpp"
 #include "worker/engine/runtime/tuning.hpp"
-#include "worker/engine/kernels/winograd.hpp"
 
 namespace promptherd {
 namespace {
