@@ -18,7 +18,7 @@ at::Tensor call(const c10::OperatorHandle& operation, std::vector<c10::IValue> s
 
 std::vector<std::int64_t> both_ways(std::int64_t value) { return {value, value}; }
 
-c10::List<std::optional<at::Scalar>> no_scalars() { return {}; }
+c10::List<std::optional<at::Scalar>> no_scalars() { return c10::List<std::optional<at::Scalar>>(); }
 
 }  // namespace
 
