@@ -50,8 +50,16 @@ BEGIN
 END;
 
 -- One row.
-CREATE TABLE census (running_workers INTEGER NOT NULL) STRICT;
-INSERT INTO census SELECT count(*) FROM workers WHERE state = 'running';
+CREATE TABLE census (
+  running_workers INTEGER NOT NULL,
+  gpu_points      INTEGER NOT NULL
+) STRICT;
+INSERT INTO census SELECT count(*), (SELECT coalesce(sum(points), 0) FROM meters) FROM workers WHERE state = 'running';
+
+CREATE TRIGGER count_points AFTER UPDATE OF points ON meters
+BEGIN
+  UPDATE census SET gpu_points = gpu_points + new.points - old.points;
+END;
 
 CREATE TRIGGER count_new_worker AFTER INSERT ON workers WHEN new.state = 'running'
 BEGIN

@@ -47,8 +47,9 @@ void thin(Database& db, std::int64_t meter, std::int64_t keep, TimePoint now) {
 
 // The oldest series become coarse, and when those have half of the room, the oldest of them go.
 void make_room(Database& db, const SeriesLimits& limits, TimePoint now) {
-  std::int64_t excess = db.integer("SELECT sum(points) FROM meters WHERE points > 0").value_or(0) - limits.in_all;
+  std::int64_t excess = db.integer("SELECT gpu_points FROM census").value_or(0) - limits.in_all;
   if (excess <= 0) return;
+  excess += limits.in_all / 500;  // Adding up the coarse series is too dear for every call.
   std::int64_t coarse =
       db.integer("SELECT sum(points) FROM meters WHERE points > 0 AND points <= ?1", {limits.coarse}).value_or(0);
   while (excess > 0) {
@@ -88,8 +89,7 @@ void add_samples(Database& db, std::int64_t meter, const std::vector<wire::Sampl
   if (points == before) return;
   db.run("UPDATE meters SET last_sample = ?2, sampled_at = ?3, points = ?4 WHERE id = ?1", {meter, last, time, points});
   if (points > limits.longest) thin(db, meter, limits.longest * 2 / 3, now);
-  // Adding up all series is too dear for every call.
-  if (before == 0 || before / limits.coarse != points / limits.coarse) make_room(db, limits, now);
+  make_room(db, limits, now);
 }
 
 std::vector<Point> load_series(Database& db, std::int64_t meter) {

@@ -14,8 +14,8 @@ from bench.processes import Stopwatch, cpu_seconds, megabytes
 from bench.race import OURS, Race, Trial, Unavailable
 from bench.switchboard import Switchboard
 
-# The shortest that leaves the heartbeat at its usual 5 s. With the default of 60 s, no lease could run out in a round.
-LEASE_TIMEOUT = "20s"
+# The default. A round outlasts it, so a lease could run out.
+LEASE_TIMEOUT, SECONDS = "60s", 70
 
 
 def allow_files(count: int) -> None:
@@ -58,7 +58,7 @@ def gather(workers: int, seconds: int) -> Trial:
 def run(race: Race) -> Iterator[Finding]:
     workers = race.sized(10_000, least=10)
     allow_files(workers + 100)
-    race.run({OURS: partial(gather, workers, race.sized(30, least=6))}, rounds=2)
+    race.run({OURS: partial(gather, workers, race.sized(SECONDS, least=6))}, rounds=2)
 
     def median(figure: str, unit: str) -> str:
         return show(race.median(OURS, figure), unit)
