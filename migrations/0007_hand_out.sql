@@ -10,6 +10,31 @@ ALTER TABLE workers ADD COLUMN idle INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE workers ADD COLUMN prompt_ms INTEGER NOT NULL DEFAULT 0;  -- How long a prompt takes it; 0 if unknown.
 CREATE INDEX idle_workers ON workers (id) WHERE idle AND state = 'running';
 
+-- Prompts start and succeed in crowds, so server/campaigns/counting.hpp counts those two steps for many at once.
+DROP TRIGGER count_prompts;
+CREATE TRIGGER count_prompts AFTER UPDATE OF state ON prompts WHEN old.state <> new.state AND new.state NOT IN ('running', 'done')
+BEGIN
+  UPDATE chunks SET
+    pending   = pending   + (new.state = 'pending')   - (old.state = 'pending'),
+    running   = running                               - (old.state = 'running'),
+    failed    = failed    + (new.state = 'failed')    - (old.state = 'failed'),
+    cancelled = cancelled + (new.state = 'cancelled') - (old.state = 'cancelled')
+  WHERE campaign_id = new.campaign_id AND chunk_index = new.chunk_index;
+  UPDATE campaigns SET
+    pending   = pending   + (new.state = 'pending')   - (old.state = 'pending'),
+    running   = running                               - (old.state = 'running'),
+    failed    = failed    + (new.state = 'failed')    - (old.state = 'failed'),
+    cancelled = cancelled + (new.state = 'cancelled') - (old.state = 'cancelled')
+  WHERE id = new.campaign_id;
+END;
+
+DROP TRIGGER count_late_success;
+DROP TRIGGER count_attempt;
+CREATE TRIGGER count_failure AFTER INSERT ON attempts WHEN new.outcome = 'failed'
+BEGIN
+  INSERT INTO throughput VALUES (new.campaign_id, new.ended_at / 1000, 0, 1) ON CONFLICT DO UPDATE SET failed = failed + 1;
+END;
+
 -- The rest spares requests a walk through a large campaign or a large fleet.
 
 CREATE INDEX failed_chunks ON chunks (campaign_id, chunk_index) WHERE failed > 0;

@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include <malloc.h>
 #include <sys/resource.h>
 
 #include "common/base/environment.hpp"
@@ -94,6 +95,14 @@ class Announcer {
   ServerRecord record_;
 };
 
+// By itself, malloc comes to keep blocks of up to 32 MB for each thread that has had one.
+void return_large_blocks_at_once() {
+  // NOLINTBEGIN(concurrency-mt-unsafe): there is no other thread yet.
+  mallopt(M_MMAP_THRESHOLD, 2 << 20);
+  mallopt(M_TRIM_THRESHOLD, 4 << 20);
+  // NOLINTEND(concurrency-mt-unsafe)
+}
+
 void run_until_stopped(api::Services& services, Announcer& announcer, const StopSignals& signals) {
   using enum Lifetime::Ending;
   const auto live_jobs = [&] { return services.store.read([](Database& db) { return count_live_jobs(db); }); };
@@ -128,6 +137,7 @@ void run_until_stopped(api::Services& services, Announcer& announcer, const Stop
 void serve(const ServeOptions& options) {
   const StopSignals signals;
   raise_descriptor_limit();
+  return_large_blocks_at_once();
   const Home& home = options.home;
   HomeLock lock(home);
   ConfigFile config(home.config_file());

@@ -99,11 +99,14 @@ namespace {
 void check_numbers(const Json& value, bool takes_fractions) {
   if (value.is_number() && (std::abs(value.get<double>()) > 1e17 || (value.is_number_float() && !takes_fractions)))
     refuse("the message does not follow the worker protocol: {} does not fit its place.", describe_json(value));
-  if (!value.is_structured()) return;
-  for (const auto& member : value.items()) {
-    const std::string& key = member.key();
+  if (value.is_array()) {
+    for (const Json& item : value) check_numbers(item, takes_fractions);
+  }
+  if (!value.is_object()) return;
+  for (const auto& [name, member] : value.get_ref<const Json::object_t&>()) {
+    const std::string_view key = name;
     const bool is_free = !takes_fractions && (key == "config" || key == "params" || key == "meta" || key == "text");
-    if (!is_free) check_numbers(member.value(), takes_fractions || key == "usage");
+    if (!is_free) check_numbers(member, takes_fractions || key == "usage");
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "server/campaigns/counting.hpp"
 #include "server/campaigns/fairness.hpp"
 #include "server/campaigns/hosts.hpp"
 #include "server/campaigns/losses.hpp"
@@ -112,6 +113,7 @@ std::vector<wire::Lease> hand_out(Database& db, const Worker& worker, const wire
   std::int64_t wanted = same_engine ? std::min(request.want, max_want) : 1;
   const std::int64_t most = prompts_per_lease(campaign, request, wanted);
   std::vector<wire::Lease> leases;
+  std::int64_t count = 0;
   for (auto portion = chosen.first; portion; portion = wanted > 0 ? next_portion(db, chosen, worker) : std::nullopt) {
     const bool single = portion->isolated || chosen.is_probe;
     const std::int64_t takers = portion->divided ? count_takers(db, campaign, worker.id) : 0;
@@ -119,9 +121,11 @@ std::vector<wire::Lease> hand_out(Database& db, const Worker& worker, const wire
     if ((single || takers > 0) && !(held.empty() && leases.empty())) break;
     const std::int64_t share = (campaign.counts.pending + takers) / (takers + 1);
     leases.push_back(open_lease(db, campaign, *portion, std::min(most, share), worker.id, now));
+    count += std::ssize(leases.back().prompts);
     wanted = single ? 0 : wanted - std::ssize(leases.back().prompts);
   }
-  if (!same_engine && !leases.empty()) {
+  if (count > 0) count_in_campaign(db, campaign.id, {.pending = -count, .running = count}, now);
+  if (!same_engine && count > 0) {
     db.run("UPDATE workers SET engine_key = ?2, turn_since = ?3 WHERE id = ?1", {worker.id, chosen.key, now});
   }
   return leases;

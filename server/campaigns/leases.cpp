@@ -1,5 +1,7 @@
 #include "server/campaigns/leases.hpp"
 
+#include "server/campaigns/counting.hpp"
+
 namespace promptherd {
 namespace {
 
@@ -84,6 +86,8 @@ wire::Lease open_lease(Database& db, const Campaign& campaign, const Portion& po
   db.run(R"sql(UPDATE OR FAIL prompts SET state = 'running', lease_id = ?4
                WHERE campaign_id = ?1 AND prompt_index BETWEEN ?2 AND ?3 AND state = 'pending')sql",
          {campaign.id, portion.first, lease.prompts.at(indices.size() - 1).index, lease.id});
+  const std::int64_t count = std::ssize(lease.prompts);
+  count_in_chunk(db, campaign.id, portion.chunk, {.pending = -count, .running = count});
   if (limit < portion.pending && !portion.divided) divide_chunk(db, campaign.id, portion.chunk);
   return lease;
 }

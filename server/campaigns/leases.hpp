@@ -39,7 +39,8 @@ struct Portion {
   std::int64_t pending = 0;
 };
 
-// Hands out those that are pending, or the first `limit` of them, which divides the chunk.
+// Hands out those that are pending, or the first `limit` of them, which divides the chunk. The caller counts them in
+// the campaign.
 wire::Lease open_lease(Database& db, const Campaign& campaign, const Portion& portion, std::int64_t limit,
                        WorkerId worker, TimePoint now);
 

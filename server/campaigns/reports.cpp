@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "common/base/text.hpp"
+#include "server/campaigns/counting.hpp"
 #include "server/campaigns/hosts.hpp"
 
 namespace promptherd {
@@ -41,7 +42,14 @@ void note_progress(Database& db, CampaignId campaign, std::span<const Duration> 
          {campaign, pace.prompts, pace.milliseconds, now});
 }
 
+// Returns whether `holder` had the prompt. With none, the caller knows that it is pending.
 // OR FAIL spares SQLite a journal for each statement. A change that throws is rolled back whole anyway.
+bool mark_done(Database& db, CampaignId campaign, std::int64_t index, std::optional<LeaseId> holder) {
+  return db.run(R"sql(UPDATE OR FAIL prompts SET state = 'done', lease_id = NULL, attempts = attempts + 1, error = NULL
+                      WHERE campaign_id = ?1 AND prompt_index = ?2 AND +lease_id IS ?3)sql",
+                {campaign, index, holder}) > 0;
+}
+
 void store_result(Database& db, const LeaseRecord& lease, const wire::Report& report) {
   Json files = Json::array();
   for (const wire::ResultFile& file : report.files) {
@@ -50,9 +58,6 @@ void store_result(Database& db, const LeaseRecord& lease, const wire::Report& re
   const auto text = report.text.is_string() ? std::optional(report.text.get<std::string>()) : std::nullopt;
   db.run("INSERT OR FAIL INTO results VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
          {lease.campaign, report.index, lease.id, text, json_or_null(files), json_or_null(report.meta)});
-  db.run(R"sql(UPDATE OR FAIL prompts SET state = 'done', lease_id = NULL, attempts = attempts + 1, error = NULL
-               WHERE campaign_id = ?1 AND prompt_index = ?2)sql",
-         {lease.campaign, report.index});
 }
 
 // A prompt that had the engine to itself has nobody to share the suspicion with.
@@ -129,17 +134,23 @@ void accept_failure(Database& db, const LeaseRecord& lease, const UnfinishedProm
   if (ended) note_progress(db, lease.campaign, std::array{duration_of(report)}, now);
 }
 
-// Successes of one host in one campaign, with no failure between them. Their host and pace are noted once for all.
+// Successes of one host in one campaign, with no failure between them. They are counted and noted together.
 class Streak {
  public:
-  void add(Database& db, const LeaseRecord& lease, Duration duration, TimePoint now) {
+  void add(Database& db, const LeaseRecord& lease, bool was_running, Duration duration, TimePoint now) {
     if (lease.campaign != newest_.campaign || lease.host != newest_.host) end(db, now);
     if (durations_.empty() || lease.id > newest_.id) newest_ = lease;
     durations_.push_back(duration);
+    for (Moves* moves : {&in_all_, &by_chunk_[lease.chunk]}) {
+      --(was_running ? moves->running : moves->pending);
+      ++moves->done;
+    }
   }
 
   void end(Database& db, TimePoint now) {
     if (durations_.empty()) return;
+    for (const auto& [chunk, moves] : std::exchange(by_chunk_, {})) count_in_chunk(db, newest_.campaign, chunk, moves);
+    count_in_campaign(db, newest_.campaign, std::exchange(in_all_, {}), now);
     note_host_success(db, newest_, now);
     note_progress(db, newest_.campaign, std::exchange(durations_, {}), now);
   }
@@ -147,7 +158,19 @@ class Streak {
  private:
   LeaseRecord newest_;
   std::vector<Duration> durations_;
+  std::map<std::int64_t, Moves> by_chunk_;
+  Moves in_all_;
 };
+
+// Returns what the prompt was, if the report ends its attempt. A success has made it done by then.
+std::optional<UnfinishedPrompt> claim_prompt(Database& db, const LeaseRecord& lease, const wire::Report& report) {
+  const bool success = report.outcome == wire::Outcome::done;
+  if (success && mark_done(db, lease.campaign, report.index, lease.id)) return UnfinishedPrompt{lease.id};
+  const auto prompt = find_unfinished(db, lease, report.index);
+  if (!prompt || (!success && prompt->lease != lease.id)) return std::nullopt;
+  if (success) mark_done(db, lease.campaign, report.index, prompt->lease);
+  return prompt;
+}
 
 }  // namespace
 
@@ -160,13 +183,12 @@ std::map<CampaignId, int> accept_reports(Database& db, JobId job, std::span<cons
   for (const wire::Report& report : reports) {
     if (!lease || lease->id != report.lease) lease = find_lease(db, report.lease, job);
     if (!lease || lease->campaign != report.campaign) continue;
-    const auto prompt = find_unfinished(db, *lease, report.index);
-    const bool success = report.outcome == wire::Outcome::done;
-    if (!prompt || (!success && prompt->lease != lease->id)) continue;
-    if (success) {
+    const auto prompt = claim_prompt(db, *lease, report);
+    if (!prompt) continue;
+    if (report.outcome == wire::Outcome::done) {
       store_result(db, *lease, report);
       store_attempt(db, *lease, report, {}, now);
-      streak.add(db, *lease, duration_of(report), now);
+      streak.add(db, *lease, prompt->lease.has_value(), duration_of(report), now);
     } else {
       streak.end(db, now);
       accept_failure(db, *lease, *prompt, report, now);

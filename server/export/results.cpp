@@ -50,17 +50,15 @@ Json result_from(const Rows& row) {
 
 }  // namespace
 
-Page list_results(Database& db, CampaignId campaign, const ResultFilter& filter, std::int64_t first,
-                  std::int64_t limit) {
+Page list_results(Database& db, CampaignId campaign, const std::string& state, std::int64_t first, std::int64_t limit) {
   Rows rows = db.query(R"sql(
     SELECT prompt_index, given_id, prompt, seed, state, text, files, error, attempts, p.meta, r.meta AS engine_meta,
            length(prompt) + coalesce(length(text), 0) AS bulk
     FROM prompts p LEFT JOIN results r USING (campaign_id, prompt_index)
     WHERE campaign_id = ?1 AND prompt_index >= ?2 AND ?3 IN ('', state)
       AND prompt_index < (SELECT pending + running + done + failed + cancelled FROM campaigns WHERE id = ?1)
-      AND (?4 = '' OR instr(lower(prompt), lower(?4)) OR instr(lower(text), lower(?4)))
     ORDER BY prompt_index)sql",
-                       {campaign, first, filter.state, filter.text});
+                       {campaign, first, state});
   Page page;
   for (std::size_t bytes = 0; !page.next && rows.next();) {
     if (std::ssize(page.items) == limit || bytes > max_page_bytes) {

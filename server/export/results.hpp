@@ -15,14 +15,9 @@ struct Page {
   std::optional<std::int64_t> next;  // Where the next page starts, if there may be one.
 };
 
-struct ResultFilter {
-  std::string state{};
-  std::string text{};  // A part of the prompt or of the result, in any case of ASCII letters.
-};
-
-// The objects of results.jsonl, in input order, from index `first` on. Large ones make the page shorter.
-Page list_results(Database& db, CampaignId campaign, const ResultFilter& filter, std::int64_t first,
-                  std::int64_t limit);
+// The objects of results.jsonl, in input order, from index `first` on, and in that state unless it is empty. Large ones
+// make the page shorter.
+Page list_results(Database& db, CampaignId campaign, const std::string& state, std::int64_t first, std::int64_t limit);
 
 struct StoredFile {
   std::string name;  // As it is exported. Names sort in input order, and no two of a campaign are alike.

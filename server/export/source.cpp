@@ -16,7 +16,7 @@ Json ResultCursor::next() {
     const std::int64_t first = *page_.next;
     page_ = source_.store.read([&](Database& db) {
       load_campaign(db, source_.campaign);
-      return list_results(db, source_.campaign, {source_.state}, first, page_size);
+      return list_results(db, source_.campaign, source_.state, first, page_size);
     });
     taken_ = 0;
   }

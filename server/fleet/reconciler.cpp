@@ -185,9 +185,12 @@ bool Reconciler::submit(const Pool& pool, std::span<const wire::EngineSpec> engi
   Submitted submitted;
   const auto attempt = [&](const auto& action) {
     try {
-      if (submitted.outcome != Submitted::Outcome::rejected) action();
+      if (submitted.message.empty()) action();
     } catch (const Error& error) {
-      submitted = {.outcome = Submitted::Outcome::rejected, .message = error.what()};
+      // A full disk is no fault of the pool's.
+      const bool may_pass = error.kind() == ErrorKind::storage;
+      submitted = {.outcome = may_pass ? Submitted::Outcome::deferred : Submitted::Outcome::rejected,
+                   .message = error.what()};
     }
   };
   attempt([&] { intent.cluster = scheduler_->destination(pool); });

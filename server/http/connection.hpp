@@ -108,6 +108,7 @@ class Connection {
       response = problem_from_exception();
     }
     shared_.router->finish(request, response);
+    if (request.method == "HEAD") response = {.status = response.status, .headers = response.headers};
     const bool keep =
         parser.is_done() && parser.keep_alive() && parser.get().version() == 11 && request.method != "HEAD";
     co_await send(std::move(response), parser.get().version(), keep);

@@ -108,6 +108,8 @@ Database::Database(fs::path file) : file_(std::move(file)) {
   try {
     check(sqlite3_open_v2(file_.c_str(), &connection_, flags, "unix-excl"), "open");
     sqlite3_busy_timeout(connection_, 5000);
+    // Without this, a statement whose values might suit another plan is compiled anew for each of them.
+    sqlite3_db_config(connection_, SQLITE_DBCONFIG_ENABLE_QPSG, 1, nullptr);
     run_script("PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 67108864");
   } catch (...) {
     sqlite3_close(connection_);

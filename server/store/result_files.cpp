@@ -1,6 +1,7 @@
 #include "server/store/result_files.hpp"
 
 #include "common/base/error.hpp"
+#include "common/system/folders.hpp"
 
 namespace promptherd {
 namespace {
@@ -9,11 +10,6 @@ constexpr std::int64_t prompts_per_folder = 1000;
 
 // Exports link to these files, so nobody may write them. The home's own mode keeps other users out.
 constexpr mode_t read_only = 0444;
-
-fs::path made_folder_of(const fs::path& file) {
-  make_folders(file.parent_path());
-  return file.parent_path();
-}
 
 }  // namespace
 
@@ -40,7 +36,7 @@ std::vector<CampaignId> ResultFiles::campaigns() const {
 void ResultFiles::remove_campaign(CampaignId campaign) const { remove_quietly(folder_of(campaign)); }
 
 IncomingFile::IncomingFile(const fs::path& destination, std::string sha256)
-    : destination_(destination), sha256_(std::move(sha256)), file_(made_folder_of(destination), read_only) {}
+    : destination_(destination), sha256_(std::move(sha256)), file_(made_folder(destination.parent_path()), read_only) {}
 
 void IncomingFile::write(std::string_view bytes) {
   hasher_.update(bytes);

@@ -113,8 +113,13 @@ void Store::write_until_closed() {
 
 void Store::commit_together(std::vector<Write>& writes) {
   expect_undamaged();
-  if (writer_.in_transaction()) writer_.run("ROLLBACK");  // The last commit failed.
+  if (writer_.in_transaction()) writer_.run("ROLLBACK");  // The last change or commit failed.
   writer_.run("BEGIN IMMEDIATE");
+  if (writes.size() == 1) {  // A savepoint would copy every page that it changes.
+    (*writes.front().action)(writer_);
+    writer_.run("COMMIT");
+    return;
+  }
   for (Write& write : writes) {
     writer_.run("SAVEPOINT change");
     try {

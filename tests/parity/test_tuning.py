@@ -24,8 +24,8 @@ def warnings_of(model, **config):
 
 @pytest.mark.parametrize("dtype", [None, "fp32", "bf16"])
 def test_every_quick_way_passes_its_trial(pristine_model, pipelines, dtype):
-    assert warnings_of(pristine_model, dtype=dtype) == []
-    assert warnings_of(pipelines("sdxl"), dtype=dtype) == []
+    assert warnings_of(pristine_model, dtype=dtype, threads=2) == []
+    assert warnings_of(pipelines("sdxl"), dtype=dtype, threads=2) == []
 
 
 def test_a_way_that_fails_its_trial_is_named_and_left_out(pristine_model, monkeypatch):

@@ -20,7 +20,10 @@ std::string first_breach(Database& db, const std::array<Invariant, Count>& invar
   return "";
 }
 
-constexpr std::array<Invariant, 9> safety = {{
+constexpr std::array<Invariant, 10> safety = {{
+    {"a chunk's counts are those of its prompts", R"sql(
+      SELECT 1 FROM chunks c JOIN prompts USING (campaign_id, chunk_index) GROUP BY campaign_id, chunk_index
+      HAVING sum(state = 'pending') <> pending OR sum(state = 'running') <> running OR sum(state = 'done') <> done)sql"},
     {"only a divided chunk has several open leases", R"sql(
       SELECT 1 FROM leases JOIN chunks USING (campaign_id, chunk_index) WHERE outcome IS NULL AND NOT divided
       GROUP BY campaign_id, chunk_index HAVING count(*) > 1)sql"},

@@ -228,7 +228,8 @@ bool EngineLoop::is_disks_fault(Parcel& parcel) {
                                    "its files filled the scratch folder. Set the pool's scratch to a larger disk."),
               .folder = parcel.folder};
   }
-  if (parcel.paths.empty()) Scratch::discard(parcel.folder);
+  if (parcel.paths.empty())
+    scratch_.discard(std::exchange(parcel.folder, {}), parcel.report.outcome == wire::Outcome::done);
   return parcel.report.outcome != wire::Outcome::done && !scratch_.check_room();
 }
 

@@ -1,6 +1,8 @@
 #include "worker/agent/scratch.hpp"
 
+#include <array>
 #include <cerrno>
+#include <cstdio>
 #include <system_error>
 
 #include <fcntl.h>
@@ -32,6 +34,12 @@ int try_to_write(const fs::path& path) {
   return failure;
 }
 
+bool is_untouched(const fs::path& folder, std::time_t mark) {
+  struct stat found{};
+  return lstat(folder.c_str(), &found) == 0 && S_ISDIR(found.st_mode) && (found.st_mode & 0777U) == 0700 &&
+         found.st_mtim.tv_sec == mark && found.st_mtim.tv_nsec == 0;
+}
+
 }  // namespace
 
 Scratch::Scratch(fs::path folder) : folder_(std::move(folder)), id_prefix_(random_hex(4) + "-") {}
@@ -40,16 +48,39 @@ bool Scratch::prepare() {
   if (!fault_.empty() && !check_room()) return false;
   if (!next_id_.empty()) return true;
   const std::string id = id_prefix_ + std::to_string(++attempts_);
-  const auto make = [path = folder_.native() + "/" + id] { return mkdir(path.c_str(), 0700) == 0; };
-  // Some nodes sweep their temporary folder.
-  const bool made = make() || (errno == ENOENT && mkdir(folder_.c_str(), 0700) == 0 && make());
-  if (!note(made ? 0 : errno)) return false;
+  const std::string path = folder_.native() + "/" + id;
+  if (!note(reuse(path) || make(path) ? 0 : errno)) return false;
   next_id_ = id;
   return true;
 }
 
-void Scratch::discard(const fs::path& attempt) {
-  if (!attempt.empty() && rmdir(attempt.c_str()) != 0) remove_quietly(attempt);
+void Scratch::discard(fs::path attempt, bool succeeded) {
+  if (succeeded && is_untouched(attempt, mark_)) {
+    used_.push_back(std::move(attempt));
+  } else {
+    remove_quietly(attempt);
+  }
+}
+
+bool Scratch::reuse(const std::string& path) {
+  // Some nodes sweep what looks old out of their temporary folder.
+  if (const std::time_t now = std::time(nullptr); now - mark_ > 60 || now - mark_ < 5) mark_ = now - 5;
+  while (!used_.empty()) {
+    const fs::path old = std::move(used_.back());
+    used_.pop_back();
+    if (is_untouched(old, mark_) && rename(old.c_str(), path.c_str()) == 0) return true;
+    remove_quietly(old);
+  }
+  return false;
+}
+
+bool Scratch::make(const std::string& path) {
+  const auto make_folder = [](const char* name) { return mkdir(name, 0700) == 0; };
+  if (!make_folder(path.c_str()) && !(errno == ENOENT && make_folder(folder_.c_str()) && make_folder(path.c_str())))
+    return false;
+  const std::array<timespec, 2> times = {{{.tv_nsec = UTIME_OMIT}, {.tv_sec = mark_}}};
+  utimensat(AT_FDCWD, path.c_str(), times.data(), 0);
+  return true;
 }
 
 bool Scratch::is_brim_full() const { return free_bytes(folder_) == 0; }

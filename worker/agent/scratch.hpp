@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <ctime>
 #include <string>
+#include <vector>
 
 #include "common/base/files.hpp"
 
@@ -24,8 +26,9 @@ class Scratch {
   std::string take_id() { return std::exchange(next_id_, {}); }
   bool gave_out(const std::string& id) const { return id.starts_with(id_prefix_); }
 
-  // Removes an attempt's folder, which is mostly empty.
-  static void discard(const fs::path& attempt);
+  // For the folder of an attempt that left no result file. Making and removing one takes longer than a quick engine
+  // does for its prompt, so that of a success serves again under a new name, if nothing was ever put in it.
+  void discard(fs::path attempt, bool succeeded);
 
   // Whether a file that was just written may have been cut short.
   bool is_brim_full() const;
@@ -37,6 +40,8 @@ class Scratch {
   const fs::path& folder() const { return folder_; }
 
  private:
+  bool reuse(const std::string& path);
+  bool make(const std::string& path);
   bool note(int error_number);
 
   fs::path folder_;
@@ -44,6 +49,8 @@ class Scratch {
   std::int64_t attempts_ = 0;
   std::string next_id_;  // Its folder exists, unless it is empty.
   std::string fault_;
+  std::vector<fs::path> used_;
+  std::time_t mark_ = 0;  // The time that new folders are given, which is past. Any change in one replaces it.
 };
 
 }  // namespace promptherd::worker

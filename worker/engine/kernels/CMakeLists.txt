@@ -1,2 +1,2 @@
-add_library(engine_kernels STATIC attention.cpp group_norm.cpp rows.cpp winograd.cpp)
+add_library(engine_kernels STATIC attention.cpp group_norm.cpp product.cpp rows.cpp winograd.cpp)
 target_compile_options(engine_kernels PRIVATE -O3 -ffp-contract=fast -Wno-psabi)

@@ -16,6 +16,9 @@ bool run_here();
 // Whether it multiplies bf16 numbers itself.
 bool cpu_has_bf16();
 
+// Whether it has wider vectors than these kernels use.
+bool cpu_has_avx512();
+
 // An array of fp32 or bf16. All those of one call have the same type.
 struct Numbers {
   void* data = nullptr;
@@ -29,6 +32,19 @@ struct Range {
 
 // in, out: [rows, width].
 void rms_norm(Numbers in, Numbers weight, Numbers out, std::int64_t width, double eps, Range rows);
+
+// Weights are packed in panels, each for this many outputs.
+inline constexpr std::int64_t panel_width = 2 * lanes;
+
+// out = in W^T + bias, in fp32.
+struct Linear {
+  const float* in;      // [rows, in_width]
+  const float* panels;  // [out_width / panel_width, in_width, panel_width]
+  const float* bias;    // [out_width], or null.
+  float* out;           // [rows, out_width]
+  std::int64_t in_width, out_width;
+};
+void linear(const Linear& task, Range rows, Range panels);
 
 enum class Gate {
   silu_of_first,   // silu(a) b

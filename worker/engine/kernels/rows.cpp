@@ -39,9 +39,11 @@ PROMPTHERD_KERNEL void gate_row(Gate kind, const T* in, T* out, std::int64_t wid
 #ifdef __x86_64__
 bool run_here() { return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"); }
 bool cpu_has_bf16() { return __builtin_cpu_supports("avx512bf16"); }
+bool cpu_has_avx512() { return __builtin_cpu_supports("avx512f"); }
 #else
 bool run_here() { return true; }
 bool cpu_has_bf16() { return false; }
+bool cpu_has_avx512() { return false; }
 #endif
 
 void rms_norm(Numbers in, Numbers weight, Numbers out, std::int64_t width, double eps, Range rows) {

@@ -5,15 +5,15 @@
 #include <memory>
 
 #include "worker/engine/kernels/lanes.hpp"
+#include "worker/engine/kernels/product.hpp"
 
 namespace promptherd::kernels {
 namespace {
 
-constexpr std::int64_t panel = Winograd::panel_width;
+constexpr std::int64_t panel = panel_width;
 constexpr std::int64_t points = 36;       // Of a transformed tile.
 constexpr std::int64_t most_tiles = 96;   // Their sums, and a slice's filters, fit the second cache.
 constexpr std::int64_t slice = 64;        // Input channels that are taken together.
-constexpr std::int64_t most_rows = 6;     // Their sums fill twelve of AVX2's sixteen registers.
 constexpr std::int64_t skew = 2 * lanes;  // Keeps the 36 points out of each other's way in the first cache.
 constexpr std::int64_t filter_stride = slice * panel + skew;
 
@@ -105,42 +105,6 @@ PROMPTHERD_KERNEL void spread_filters(const float* filters, std::int64_t channel
   }
 }
 
-// sums[Rows, panel] += tiles[Rows, channels] filters[channels, panel]
-template <std::int64_t Rows>
-PROMPTHERD_KERNEL void multiply(const float* tiles, const float* filters, std::int64_t channels, float* sums) {
-  std::array<Floats, Rows> low;
-  std::array<Floats, Rows> high;
-  for (std::int64_t i = 0; i < Rows; ++i) {
-    low[i] = load(sums + i * panel);
-    high[i] = load(sums + i * panel + lanes);
-  }
-  for (std::int64_t c = 0; c < channels; ++c) {
-    __builtin_prefetch(tiles + 2 * Rows * slice + c * Rows);
-    const Floats first = load(filters + c * panel);
-    const Floats second = load(filters + c * panel + lanes);
-    for (std::int64_t i = 0; i < Rows; ++i) {
-      const Floats x = splat(tiles[i * slice + c]);
-      low[i] += x * first;
-      high[i] += x * second;
-    }
-  }
-  for (std::int64_t i = 0; i < Rows; ++i) {
-    store(sums + i * panel, low[i]);
-    store(sums + i * panel + lanes, high[i]);
-  }
-}
-
-// In even parts, since a last one of few rows would be slow.
-void multiply_all(const float* tiles, std::int64_t count, const float* filters, std::int64_t channels, float* sums) {
-  constexpr std::array kernels = {multiply<1>, multiply<2>, multiply<3>, multiply<4>, multiply<5>, multiply<6>};
-  for (std::int64_t row = 0; row < count;) {
-    const std::int64_t left = count - row;
-    const std::int64_t rows = left <= most_rows ? left : std::min(most_rows, (left + 1) / 2);
-    kernels[rows - 1](tiles + row * slice, filters, channels, sums + row * panel);
-    row += rows;
-  }
-}
-
 // `sums` is the tile's place at the first point.
 PROMPTHERD_KERNEL void gather_tile(const Winograd::Task& task, Corner corner, std::int64_t channel, const float* sums,
                                    std::int64_t stride) {
@@ -196,11 +160,15 @@ void Winograd::combine(std::int64_t batch, Range panels) const {
       const float* own = task_.filters + (number * task_.in_channels + first) * 9 * panel;
       spread_filters(own, channels, filters);
       for (std::int64_t point = 0; point < points; ++point) {
-        // The next slice's filters arrive from memory meanwhile.
-        for (std::int64_t line = 0; line < slice * 9 / points; ++line)
-          __builtin_prefetch(own + (channels * 9 + point * slice * 9 / points + line) * panel, 0, 2);
-        multiply_all(spread_ + (first / slice * points + point) * tile_stride, count, filters + point * filter_stride,
-                     channels, sums + point * sum_stride);
+        constexpr std::int64_t share = slice * 9 * panel / points;  // Of the next slice's filters.
+        multiply({.in = {spread_ + (first / slice * points + point) * tile_stride, slice},
+                  .panel = filters + point * filter_stride,
+                  .start = {sums + point * sum_stride, panel},
+                  .out = {sums + point * sum_stride, panel},
+                  .rows = count,
+                  .depth = channels,
+                  .upcoming = own + channels * 9 * panel + point * share,
+                  .upcoming_size = share});
       }
     }
     for (std::int64_t place = 0; place < count * panel; place += lanes) {

@@ -12,8 +12,6 @@ namespace promptherd::kernels {
 // The tiles of 4x4 pixels go in batches. For each, spread() every tile of it, and then combine() every panel.
 class Winograd {
  public:
-  static constexpr std::int64_t panel_width = 2 * lanes;  // Output channels that are computed together.
-
   struct Task {
     const float* in;       // [images, height, width, in_channels]
     float* out;            // [images, height, width, out_channels]

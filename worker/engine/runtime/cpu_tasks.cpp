@@ -14,6 +14,14 @@ bool suits_kernels(const at::Tensor& x, std::int64_t row_length) {
   return tuning().cpu_kernels && x.is_cpu() && x.scalar_type() != at::kHalf && row_length % kernels::lanes == 0;
 }
 
+bool suits_panels(const at::Tensor& weight) {
+  return suits_kernels(weight, 0) && weight.scalar_type() == at::kFloat && weight.size(0) % kernels::panel_width == 0;
+}
+
+at::Tensor in_panels(const at::Tensor& weight) {
+  return weight.flatten(1).unflatten(0, {-1, kernels::panel_width}).transpose(1, 2).contiguous();
+}
+
 void run_in_parallel(std::int64_t count, std::int64_t item_size, const std::function<void(kernels::Range)>& task) {
   constexpr std::int64_t range_size = 16'384;
   const std::int64_t step = std::max<std::int64_t>(range_size / std::max<std::int64_t>(item_size, 1), 1);
@@ -26,6 +34,8 @@ void run_in_parallel(std::int64_t count, std::int64_t item_size, const std::func
   std::atomic<std::int64_t> next = 0;
   const at::Tensor one_for_each_thread = at::empty({threads}, at::kByte);
   at::TensorIteratorConfig()
+      .check_all_same_dtype(false)
+      .resize_outputs(false)
       .add_output(one_for_each_thread)
       .build()
       .for_each(

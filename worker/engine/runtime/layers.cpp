@@ -1,11 +1,47 @@
 #include "worker/engine/runtime/layers.hpp"
 
+#include <algorithm>
+
+#include <ATen/Parallel.h>
+
 #include "worker/engine/runtime/cpu_tasks.hpp"
 #include "worker/engine/runtime/packed.hpp"
 #include "worker/engine/runtime/tuning.hpp"
 
 namespace promptherd {
 namespace {
+
+// With AVX-512, oneDNN has twice the lanes of our kernel.
+at::Tensor packed_for_this_device(const at::Tensor& weight) {
+  if (suits_panels(weight) && !(kernels::cpu_has_avx512() && tuning().packed_weights)) return in_panels(weight);
+  return tuning().packed_weights && weight.is_cpu() ? pack_linear(weight) : weight;
+}
+
+at::Tensor multiply_by_panels(const at::Tensor& x, const at::Tensor& panels, const std::optional<at::Tensor>& bias) {
+  const at::Tensor in = x.contiguous();
+  const std::int64_t count = panels.size(0);
+  std::vector<std::int64_t> shape = x.sizes().vec();
+  shape.back() = count * kernels::panel_width;
+  at::Tensor out = at::empty(shape, x.options());
+  const kernels::Linear task{in.const_data_ptr<float>(),
+                             panels.const_data_ptr<float>(),
+                             bias ? bias->const_data_ptr<float>() : nullptr,
+                             out.data_ptr<float>(),
+                             x.size(-1),
+                             shape.back()};
+  // A block of rows stays in the second cache while it meets a run of panels.
+  const std::int64_t rows = x.numel() / task.in_width;
+  const std::int64_t blocks = (rows + 143) / 144;
+  const std::int64_t runs = std::min(count, std::int64_t{4} * at::get_num_threads());
+  const auto part = [](std::int64_t whole, std::int64_t number, std::int64_t parts) {
+    return kernels::Range{whole * number / parts, whole * (number + 1) / parts};
+  };
+  run_in_parallel(blocks * runs, rows * count * task.in_width / (blocks * runs), [&](kernels::Range items) {
+    for (std::int64_t item = items.first; item < items.end; ++item)
+      kernels::linear(task, part(rows, item / runs, blocks), part(count, item % runs, runs));
+  });
+  return out;
+}
 
 at::Tensor fused_gate(kernels::Gate kind, const at::Tensor& x) {
   const at::Tensor in = x.contiguous();
@@ -20,12 +56,13 @@ at::Tensor fused_gate(kernels::Gate kind, const at::Tensor& x) {
 }  // namespace
 
 Linear::Linear(const at::Tensor& weight, std::optional<at::Tensor> bias)
-    : weight_(tuning().packed_weights && weight.is_cpu() ? pack_linear(weight) : weight), bias_(std::move(bias)) {}
+    : weight_(packed_for_this_device(weight)), bias_(std::move(bias)) {}
 
 Linear::Linear(const Weights& weights, std::int64_t in, std::int64_t out, bool bias)
     : Linear(weights.get("weight", {out, in}), bias ? std::optional(weights.get("bias", {out})) : std::nullopt) {}
 
 at::Tensor Linear::operator()(const at::Tensor& x) const {
+  if (weight_.dim() == 3) return multiply_by_panels(x, weight_, bias_);
   return weight_.is_mkldnn() ? packed_linear(x, weight_, bias_) : at::linear(x, weight_, bias_);
 }
 

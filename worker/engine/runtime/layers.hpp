@@ -23,7 +23,7 @@ class Linear {
   at::Tensor operator()(const at::Tensor& x) const;
 
  private:
-  at::Tensor weight_;
+  at::Tensor weight_;  // As it was given, or packed for oneDNN, or in the three dimensions of in_panels().
   std::optional<at::Tensor> bias_;
 };
 

@@ -8,18 +8,16 @@
 namespace promptherd {
 namespace {
 
-constexpr std::int64_t panel_width = kernels::Winograd::panel_width;
-
 bool suits_winograd(const at::Tensor& weight, std::int64_t stride) {
-  return tuning().channels_last && suits_kernels(weight, weight.size(1)) && weight.scalar_type() == at::kFloat &&
-         weight.size(0) % panel_width == 0 && weight.size(2) == 3 && stride == 1;
+  return tuning().channels_last && suits_panels(weight) && weight.size(1) % kernels::lanes == 0 &&
+         weight.size(2) == 3 && stride == 1;
 }
 
 }  // namespace
 
 Conv2d::Conv2d(const at::Tensor& weight, at::Tensor bias, std::int64_t stride)
     : uses_winograd_(suits_winograd(weight, stride)), weight_(weight), bias_(std::move(bias)), stride_(stride) {
-  if (uses_winograd_) weight_ = weight.flatten(1).unflatten(0, {-1, panel_width}).transpose(1, 2).contiguous();
+  if (uses_winograd_) weight_ = in_panels(weight);
   if (weight.is_cuda()) weight_ = weight.contiguous(map_format());
 }
 

@@ -16,11 +16,11 @@ at::Tensor sample_linear(at::TensorOptions options) {
 
 at::Tensor sample_norm(at::TensorOptions options) {
   // Real activations are large enough that their squares overflow in fp16.
-  return RmsNorm(sample_tensor({64}, options, 2), 1e-5)(1000 * sample_tensor({5, 64}, options));
+  return RmsNorm(sample_tensor({64}, options, 2), 1e-5)(1000 * sample_tensor({512, 64}, options));
 }
 
 at::Tensor sample_kernels(at::TensorOptions options) {
-  const at::Tensor x = sample_norm(options);
+  const at::Tensor x = Linear(sample_tensor({64, 64}, options, 2) / 8)(sample_norm(options));
   return at::cat({gate_by_first_half(x, at::silu), gate_by_gelu_of_second_half(x)});
 }
 
