@@ -150,7 +150,7 @@ class Connection {
       co_await read_body(parser, request, &receiver);
       co_await offload([&] { response = route->receive ? receiver.finish() : route->handle(*request); });
       std::string().swap(request->body);
-      if (buffer_.capacity() > max_header_bytes) buffer_.shrink_to_fit();
+      buffer_.shrink_to_fit();
     }
     while (response.later) {
       const Later later = std::move(*response.later);

@@ -1,6 +1,7 @@
 #include "server/metrics/record.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "common/base/text.hpp"
@@ -11,6 +12,11 @@ namespace {
 
 constexpr std::size_t max_name_bytes = 96;
 constexpr std::size_t max_reason_bytes = 1000;
+
+constexpr std::array<std::pair<const char*, double wire::Gauge::*>, 4> gauge_figures = {{{"min", &wire::Gauge::min},
+                                                                                         {"mean", &wire::Gauge::mean},
+                                                                                         {"max", &wire::Gauge::max},
+                                                                                         {"last", &wire::Gauge::last}}};
 
 template <class Value>
 std::optional<Value> known_if(bool known, Value value) {
@@ -26,11 +32,10 @@ Json describe_gpu(const wire::Usage& usage) {
   if (gpu.uuid.empty()) return {};
   Json gauges;
   for (const std::string_view name : wire::gauge_names) {
-    Json& entry = gauges[name] = {{"min", nullptr}, {"mean", nullptr}, {"max", nullptr}, {"last", nullptr}};
     const auto found = usage.gauges.find(std::string(name));
-    if (found == usage.gauges.end()) continue;
-    const wire::Gauge& gauge = found->second;
-    entry = {{"min", gauge.min}, {"mean", gauge.mean}, {"max", gauge.max}, {"last", gauge.last}};
+    const bool is_known = found != usage.gauges.end();
+    Json& entry = gauges[name];
+    for (const auto& [key, figure] : gauge_figures) entry[key] = is_known ? Json(found->second.*figure) : Json();
   }
   Json counters;
   for (const std::string_view name : wire::counter_names) {
@@ -46,8 +51,8 @@ Json describe_gpu(const wire::Usage& usage) {
           {"driver", text_or_unknown(gpu.driver, max_name_bytes)},
           {"memory_bytes", gpu.memory_bytes > 0 ? Json(gpu.memory_bytes) : Json()},
           {"share", gpu.share > 0 ? Json(gpu.share) : Json()},
-          {"gauges", gauges},
-          {"counters", counters},
+          {"gauges", std::move(gauges)},
+          {"counters", std::move(counters)},
           {"xids", xids},
           {"fault", text_or_unknown(usage.fault, max_reason_bytes)}};
 }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <utility>
+#include <numeric>
 
 namespace promptherd {
 namespace {
@@ -72,21 +72,23 @@ void add_samples(Database& db, std::int64_t meter, const std::vector<wire::Sampl
   if (samples.empty()) return;
   std::int64_t last = db.integer("SELECT last_sample FROM meters WHERE id = ?1", {meter}).value_or(0);
   const std::int64_t before = db.integer("SELECT points FROM meters WHERE id = ?1", {meter}).value_or(0);
-  std::int64_t points = before;
-  TimePoint time;
+  std::vector<Point> fresh;
   for (const wire::Sample& sample : samples) {
-    if (sample.number <= last || std::cmp_equal(points - before, wire::max_unsent_samples)) continue;
+    if (sample.number <= last || fresh.size() == wire::max_unsent_samples) continue;
     last = sample.number;
-    time = now - std::clamp<Duration>(Duration(sample.age_ms), {}, std::chrono::days(365));
-    Point point{.time = time};
+    Point& point =
+        fresh.emplace_back(Point{now - std::clamp<Duration>(Duration(sample.age_ms), {}, std::chrono::days(365))});
     std::ranges::transform(wire::gauge_names, point.gauges.begin(), [&](std::string_view name) {
-      const auto found = sample.gauges.find(std::string(name));
+      const auto found = std::ranges::find_if(sample.gauges, [&](const auto& gauge) { return gauge.first == name; });
       return found == sample.gauges.end() ? std::nullopt : std::optional(found->second);
     });
-    insert(db, meter, point);
-    ++points;
   }
-  if (points == before) return;
+  if (fresh.empty()) return;
+  const TimePoint time = fresh.back().time;
+  if (db.integer("SELECT running_workers FROM census") > limits.most_workers_in_detail)
+    fresh = {std::accumulate(fresh.begin() + 1, fresh.end(), fresh.front(), merge)};
+  for (const Point& point : fresh) insert(db, meter, point);
+  const std::int64_t points = before + std::ssize(fresh);
   db.run("UPDATE meters SET last_sample = ?2, sampled_at = ?3, points = ?4 WHERE id = ?1", {meter, last, time, points});
   if (points > limits.longest) thin(db, meter, limits.longest * 2 / 3, now);
   make_room(db, limits, now);

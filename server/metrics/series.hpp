@@ -15,6 +15,7 @@ struct SeriesLimits {
   std::int64_t longest = 720;  // A series that passes this is thinned by a third, most where it is oldest.
   std::int64_t coarse = 60;    // What is left of the oldest series once all have passed `in_all`.
   std::int64_t in_all = 500'000;
+  std::int64_t most_workers_in_detail = 1000;  // With more, the samples of one call make one point.
 };
 
 struct Point {

@@ -145,6 +145,7 @@ void EngineLoop::start(Task task) {
   Flight flight{.id = scratch_.take_id(), .task = std::move(task), .started = now()};
   flight.folder = scratch_.folder() / flight.id;
   engine_->send(format_request(flight.id, flight.task, flight.folder));
+  if (flights_.occupancy().prompts == 0) engine_->write_input();  // It has nothing else to do.
   flights_.add(std::move(flight));
 }
 

@@ -109,6 +109,17 @@ TEST_F(Metrics, AllSeriesTogetherAreBoundedAndTheOldestYield) {
             std::tuple(0U, 5U, 40U));
 }
 
+TEST_F(Metrics, InALargeFleetTheSamplesOfOneCallMakeOnePoint) {
+  record_usage(db, 1, 1, {.sequence = 1}, now);
+  const auto watts = [](std::int64_t number, double value) {
+    return wire::Sample{number, 0, {{"power_watts", value}}};
+  };
+  add_samples(db, 1, {watts(1, 100), watts(2, 100), watts(3, 400)}, now, {.most_workers_in_detail = 2});
+  const std::vector<Point> points = load_series(db, 1);
+  ASSERT_EQ(points.size(), 1U);
+  EXPECT_EQ(std::tuple(points[0].samples, points[0].gauges[0]), std::tuple(3, 200));
+}
+
 TEST_F(Metrics, LabelsAreBoundedInNumber) {
   for (WorkerId worker = 1; worker <= 3; ++worker) {
     submit();
