@@ -111,13 +111,13 @@ TEST_F(Batching, a_shared_prefix_is_computed_once_whether_its_prompts_run_togeth
   std::vector<Json> requests;
   std::map<int, Json> expected;
   for (int id = 0; id < 3; ++id) {
-    requests.push_back(request(id, 10, 5, std::string(100, 'c')));
+    requests.push_back(request(id, 10, 5, std::string(96, 'c')));
     expected.merge(answer({requests.back()}, roomy, 1));
   }
   for (const int capacity : {1, 3}) {
     Machine machine;
     EXPECT_EQ(answer(requests, machine, capacity), expected);
-    EXPECT_EQ(machine.tokens_computed, 100 + 3 * (10 + 4));
+    EXPECT_EQ(machine.tokens_computed, 96 + 3 * (10 + 4));
   }
 }
 
