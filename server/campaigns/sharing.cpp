@@ -35,7 +35,10 @@ std::optional<Duration> time_to_first_result(const Rows& worker, const Campaign&
 std::int64_t prompts_per_lease(const Campaign& campaign, const wire::SyncRequest& request, std::int64_t wanted) {
   const auto rate = prompts_per_second(campaign, request);
   if (campaign.spec.chunk_size || !campaign.spec.outputs.empty() || !rate) return INT32_MAX;
-  return std::max(wanted, static_cast<std::int64_t>(std::min(*rate * in_seconds(lease_length), 1e9)));
+  const auto by_time = static_cast<std::int64_t>(std::min(*rate * in_seconds(lease_length), 1e9));
+  // Towards the end leases shrink, so that all workers run out together.
+  const std::int64_t workers = campaign.worker_count;
+  return std::max(wanted, workers < 2 ? by_time : std::min(by_time, campaign.counts.pending / (2 * workers)));
 }
 
 std::int64_t count_takers(Database& db, const Campaign& campaign, WorkerId except, Duration time) {

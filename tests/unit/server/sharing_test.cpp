@@ -76,7 +76,7 @@ TEST_F(Sharing, without_a_chunk_size_a_lease_holds_a_minute_of_its_workers_time)
   submit(128, std::nullopt);
   EXPECT_THAT(indices_of(call(1, {.want = 2}, 20'000).leases.at(0)), ElementsAre(0, 1, 2));
   EXPECT_EQ(call(2, {.want = 2}, 100).leases.at(0).prompts.size(), 29);
-  EXPECT_EQ(call(3, {.want = 2}, 100).leases.at(0).prompts.size(), 32);
+  EXPECT_EQ(call(3, {.want = 2}, 100).leases.at(0).prompts.size(), 96 / 4);  // Half of its share of what is left.
 }
 
 TEST_F(Sharing, a_chunk_size_of_the_users_is_kept) {
