@@ -26,7 +26,8 @@ def model():
 
 def draw(herd, model, pool):
     herd.write("prompts.txt", "\n".join(PROMPTS))
-    herd.cli("run", "prompts.txt", "--model", model, "--set", "steps=2", "--pool", pool, "--out", pool)
+    settings = ["--set", "steps=2", "--set", "dtype=fp32"]
+    herd.cli("run", "prompts.txt", "--model", model, *settings, "--pool", pool, "--out", pool)
     return [
         Image.open(herd.folder / pool / result["files"][0])
         for result in read_lines(herd.folder / pool / "results.jsonl")

@@ -15,7 +15,7 @@ def example(name, model):
 
 def test_the_diffusers_example_draws_what_the_built_in_engine_draws(client, image_model):
     prompts = ["a cat", "two cats", {"prompt": "a cat", "width": 72, "negative_prompt": "a dog", "guidance": 3}]
-    options = {"steps": 2, "guidance": 0, "seed": 3}
+    options = {"steps": 2, "guidance": 0, "seed": 3, "dtype": "fp32"}
     mistake = {"prompt": "a cat", "params": {"stepz": 1}}
     theirs = client.submit([*prompts, mistake], command=example("diffusers_engine.py", image_model), **options).wait()
     ours = client.submit(prompts, model=image_model, **options).wait()
@@ -32,7 +32,7 @@ def test_the_transformers_example_answers_as_the_built_in_engine_does_and_keeps_
     sampled = [{"prompt": "Hi", "seed": seed, "temperature": 1.0, "top_p": 0.9} for seed in (1, 2, 1)]
     command = example("transformers_engine.py", text_model)
     theirs = client.submit(greedy + sampled, command=command, max_tokens=6).wait().to_pandas()
-    ours = client.submit(greedy, model=text_model, max_tokens=6).wait().to_pandas()
+    ours = client.submit(greedy, model=text_model, max_tokens=6, dtype="fp32").wait().to_pandas()
 
     columns = ["state", "text", "prompt_tokens", "completion_tokens", "finish_reason"]
     assert theirs[columns][:4].to_dict() == ours[columns].to_dict()

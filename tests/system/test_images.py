@@ -38,7 +38,7 @@ def test_a_run_with_a_lora_and_a_vae_leaves_diffusers_images_in_input_order(serv
         "cats.jsonl", "\n".join(json.dumps({key: each[key] for key in ["prompt", "params"]}) for each in requests)
     )
     settings = ["--set", f"lora=./{path.name}", "--set", "lora_scale=.5", "--set", "vae=my vae/", "--seed", 40]
-    served.cli("run", "cats.jsonl", "--model", sdxl, *settings, "--out", "out")
+    served.cli("run", "cats.jsonl", "--model", sdxl, "--set", "dtype=fp32", *settings, "--out", "out")
 
     files = sorted((served.folder / "out").glob("*.png"))
     assert [result["files"] for result in read_lines(served.folder / "out/results.jsonl")] == [[f.name] for f in files]

@@ -80,7 +80,9 @@ def counts(batch):
 def test_the_real_model_answers_chats_and_completions_as_it_answers_a_campaign(served, client, real_model):
     texts = ["The capital of France is", "Count: one, two,"]
     greedy = {"max_tokens": 5, "temperature": 0}
-    plain = served.finish(served.submit(texts, model=real_model, params=greedy))
+    fp32 = {"dtype": "fp32"}  # In 16 bits, the batch may change a token.
+    in_fp32 = {"extra_body": {"campaign": {"params": fp32}}}
+    plain = served.finish(served.submit(texts, model=real_model, params=greedy | fp32))
     stop = plain[1]["text"][2:4]
     lines = [
         chat("a", texts[0], model=real_model, **greedy),
@@ -89,7 +91,7 @@ def test_the_real_model_answers_chats_and_completions_as_it_answers_a_campaign(s
         chat("hot", model=real_model, temperature="hot"),
         chat("long", "many words " * 9000, model=real_model),
     ]
-    batch = create(client, lines, metadata={"study": "é"})
+    batch = create(client, lines, metadata={"study": "é"}, **in_fp32)
     assert (batch.status, batch.expires_at - batch.created_at) == ("validating", 86400)
     batch = poll(client, batch)
     assert (batch.status, batch.model, batch.metadata, counts(batch)) == (
@@ -116,16 +118,13 @@ def test_the_real_model_answers_chats_and_completions_as_it_answers_a_campaign(s
     assert [line["response"]["body"]["error"]["param"] for line in errors.values()] == ["n", "temperature", None]
 
     lines = [request(key, COMPLETIONS, model=real_model, prompt=texts[1], seed=-3) for key in "xy"]
-    batch = poll(client, create(client, lines, COMPLETIONS))
+    batch = poll(client, create(client, lines, COMPLETIONS, **in_fp32))
     x, y = (
         Completion.model_validate(line["response"]["body"], strict=True)
         for line in download(client, batch.output_file_id).values()
     )
-    [sampled] = served.finish(
-        served.submit(
-            texts[1:], model=real_model, seed=2**32 - 3, params={"raw": True, "temperature": 1, "max_tokens": 16}
-        )
-    )
+    params = {"raw": True, "temperature": 1, "max_tokens": 16} | fp32
+    [sampled] = served.finish(served.submit(texts[1:], model=real_model, seed=2**32 - 3, params=params))
     assert x.choices[0].text == y.choices[0].text == sampled["text"]
     assert batch.error_file_id is None
 

@@ -5,7 +5,7 @@ from functools import partial
 
 from bench.agreement import equal
 from bench.campaigns import numbered_prompts, plain_engine, run_campaign
-from bench.findings import Finding, Mark
+from bench.findings import Finding, Mark, show
 from bench.places import fresh_herd
 from bench.processes import Stopwatch
 from bench.race import OURS, Race, Trial
@@ -34,7 +34,11 @@ def keep_busy(prompts: list[str]) -> Trial:
 
 
 def run(race: Race) -> Iterator[Finding]:
-    race.run({OURS: partial(keep_busy, numbered_prompts(race.sized(4800, least=ENGINES)))}, rounds=2)
-    yield Finding(
-        "Busy, first prompt to last", race.values(OURS, "busy_percent"), "%", Mark("at least", 99), race.times(OURS)
-    )
+    # Starting the engines costs the same in both.
+    sizes = {OURS: 4800, f"{OURS}, twice as long": 9600}
+    prompts = {name: numbered_prompts(race.sized(size, least=ENGINES)) for name, size in sizes.items()}
+    race.run({name: partial(keep_busy, each) for name, each in prompts.items()}, rounds=2)
+    for name, each in prompts.items():
+        figures = f"the last engine starts {show(race.median(name, 'ramp_seconds'), 's')} after the first"
+        what = f"Busy, first prompt to last, of {len(each):,}"
+        yield Finding(what, race.values(name, "busy_percent"), "%", Mark("at least", 99), figures)
