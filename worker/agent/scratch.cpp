@@ -76,8 +76,9 @@ bool Scratch::reuse(const std::string& path) {
 
 bool Scratch::make(const std::string& path) {
   const auto make_folder = [](const char* name) { return mkdir(name, 0700) == 0; };
-  if (!make_folder(path.c_str()) && !(errno == ENOENT && make_folder(folder_.c_str()) && make_folder(path.c_str())))
-    return false;
+  const bool made =
+      make_folder(path.c_str()) || (errno == ENOENT && make_folder(folder_.c_str()) && make_folder(path.c_str()));
+  if (!made) return false;
   const std::array<timespec, 2> times = {{{.tv_nsec = UTIME_OMIT}, {.tv_sec = mark_}}};
   utimensat(AT_FDCWD, path.c_str(), times.data(), 0);
   return true;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <cstring>
 #include <initializer_list>
+#include <numbers>
 
 #include "worker/engine/kernels/kernels.hpp"
 
@@ -55,11 +56,11 @@ PROMPTHERD_KERNEL float sum(Floats x) { return ((x[0] + x[4]) + (x[2] + x[6])) +
 
 // e^x = 2^n e^r, with |r| <= ln(2) / 2, where seven terms of Taylor's series are exact in fp32. A NaN stays one.
 PROMPTHERD_KERNEL Floats exp(Floats x) {
-  constexpr float whole = 0x1.8p23F;  // Adding it rounds to a whole number, which ends up in the lowest bits.
-  constexpr float ln2_high = 0x1.62e4p-1F;
+  constexpr float whole = 0x1.8p23F;        // Adding it rounds to a whole number, which ends up in the lowest bits.
+  constexpr float ln2_high = 0x1.62e4p-1F;  // NOLINT(modernize-use-std-numbers): few bits, so that n times it is exact.
   constexpr float ln2_low = 0x1.7f7d1cp-20F;
   const Floats bounded = x > 88 ? splat(88) : x;
-  const Floats shifted = bounded * 0x1.715476p0F + whole;
+  const Floats shifted = bounded * std::numbers::log2e_v<float> + whole;
   const Floats n = shifted - whole;
   const Floats r = bounded - n * ln2_high - n * ln2_low;
   Floats series = splat(1.0F / 5040);

@@ -31,6 +31,7 @@ at::Tensor Pass::attend(std::int64_t layer, const at::Tensor& q, const at::Tenso
   own.values.index_copy_(0, places(), v);
   const auto decode = tuning().ragged_attention ? &Pass::decode_in_place : &Pass::decode_from_copy;
   std::vector<at::Tensor> mixed;
+  mixed.reserve(layout_.groups.size());
   for (const Layout::Group& group : layout_.groups)
     mixed.push_back(
         (this->*(group.start ? &Pass::prefill : decode))(own, group, q.narrow(0, group.first_token, group.tokens)));
@@ -40,7 +41,7 @@ at::Tensor Pass::attend(std::int64_t layer, const at::Tensor& q, const at::Tenso
 at::Tensor Pass::attend_with_kernels(const Layer& layer, const at::Tensor& q, const at::Tensor& k,
                                      const at::Tensor& v) const {
   const at::Tensor out = at::empty(q.sizes(), q.options());
-  const std::int64_t* indices = layout_.indices.const_data_ptr<std::int64_t>();
+  const auto* indices = layout_.indices.const_data_ptr<std::int64_t>();
   const kernels::Attention task{.q = numbers_of(q),
                                 .k = numbers_of(k),
                                 .v = numbers_of(v),
