@@ -1,6 +1,7 @@
 """What the server refuses, and what it keeps from other users."""
 
 import json
+import socket
 import sqlite3
 import stat
 from pathlib import Path
@@ -162,3 +163,27 @@ def test_pools_and_pulls_are_paged_like_any_list(herd):
     assert ([pool["name"] for pool in last["items"]], last["next_cursor"]) == (["local"], None)
     assert herd.get("/pools", cursor=2**63 - 1) == herd.get("/pulls", cursor=1) == {"items": [], "next_cursor": None}
     assert herd.request("GET", "/pulls?limit=0").status_code == 400
+
+
+def test_the_answer_to_head_has_no_body(served):
+    host, port = served.record["url"].removeprefix("http://").split(":")
+    with socket.create_connection((host, int(port)), timeout=60) as connection, connection.makefile("rb") as answer:
+        connection.sendall(b"HEAD /api/v1/campaigns HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        head, _, body = answer.read().partition(b"\r\n\r\n")
+    assert (head.split()[1], body) == (b"401", b"")
+
+
+def test_a_home_that_cannot_take_a_jobs_files_holds_the_pool_back_and_does_not_block_it(herd):
+    herd.configure("[pools.local]\nidle_timeout = '1s'")
+    campaign = herd.serve().submit(["fail-once"], max_attempts=1)
+    herd.finish(campaign)
+    wait_until(lambda: herd.items("/jobs", state="live") == [])
+    jobs = (herd.home / "jobs").rename(herd.home / "moved")
+    (herd.home / "jobs").touch()
+    herd.post(f"{campaign}/retry")
+    herd.wait_for(campaign, lambda state: "held back" in (state["waiting"] or ""))
+    assert [job["state"] for job in herd.items("/jobs")] == ["done"]
+
+    (herd.home / "jobs").unlink()
+    jobs.rename(herd.home / "jobs")
+    assert herd.finish(campaign)[0]["state"] == "done"
