@@ -21,6 +21,11 @@ promptherd_library(common_system
   SOURCES system/folders.cpp system/hash.cpp system/libtorch_build.cpp system/log.cpp system/process.cpp
   PRIVATE OpenSSL::Crypto spdlog::spdlog)
 
+if(PROMPTHERD_SERVER)
+  find_package(tomlplusplus REQUIRED)
+  promptherd_library(common_toml SOURCES system/toml.cpp PRIVATE tomlplusplus::tomlplusplus)
+endif()
+
 find_package(nlohmann_json 3.12 REQUIRED) # The conversion macros serve ordered_json from this release on.
 promptherd_library(common_wire SOURCES wire/home.cpp wire/worker_protocol.cpp)
 

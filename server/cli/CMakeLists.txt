@@ -2,7 +2,6 @@ find_package(Boost 1.81 CONFIG REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(LibArchive REQUIRED)
 find_package(OpenSSL 3 REQUIRED)
-find_package(tomlplusplus REQUIRED)
 
 promptherd_library(server_cli
   SOURCES
@@ -23,7 +22,7 @@ promptherd_library(server_cli
     show/invitation.cpp show/output.cpp show/progress.cpp show/table.cpp show/usage.cpp show/version.cpp
     syntax/command_spec.cpp syntax/help.cpp syntax/parser.cpp
   PUBLIC common_client common_system common_wire server_options
-  PRIVATE Boost::headers CLI11::CLI11 LibArchive::LibArchive OpenSSL::SSL tomlplusplus::tomlplusplus)
+  PRIVATE common_toml Boost::headers CLI11::CLI11 LibArchive::LibArchive OpenSSL::SSL)
 promptherd_embed(server_cli sites "${PROJECT_SOURCE_DIR}/deploy/sites/*.toml" NAMED)
 promptherd_embed(server_cli probe doctor/probe.sh)
 promptherd_embed(server_cli completion_scripts completion/*.script NAMED)

@@ -1,6 +1,4 @@
-find_package(tomlplusplus REQUIRED)
-
 promptherd_library(server_config
-  SOURCES config.cpp config_file.cpp container.cpp directives.cpp local_gpus.cpp pool.cpp table.cpp toml.cpp units.cpp
+  SOURCES config.cpp config_file.cpp container.cpp directives.cpp local_gpus.cpp pool.cpp table.cpp units.cpp
   PUBLIC common_wire
-  PRIVATE common_system tomlplusplus::tomlplusplus)
+  PRIVATE common_system common_toml)

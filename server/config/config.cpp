@@ -4,8 +4,8 @@
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
+#include "common/system/toml.hpp"
 #include "server/config/table.hpp"
-#include "server/config/toml.hpp"
 
 namespace promptherd {
 namespace {

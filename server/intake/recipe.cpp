@@ -9,7 +9,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
-#include "server/config/toml.hpp"
+#include "common/system/toml.hpp"
 #include "server/intake/files/encoding.hpp"
 #include "server/intake/files/json_records.hpp"
 #include "server/intake/files/text_stream.hpp"

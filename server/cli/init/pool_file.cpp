@@ -11,7 +11,7 @@
 #include "common/base/error.hpp"
 #include "common/base/json.hpp"
 #include "common/base/text.hpp"
-#include "common/system/toml_library.hpp"
+#include "common/system/toml.hpp"
 
 namespace promptherd::cli {
 namespace {
@@ -21,22 +21,26 @@ std::string read_if_there(const fs::path& file) {
   return fs::exists(file, ignored) ? read_file(file) : "";
 }
 
-void check_free(const std::string& text, const fs::path& file, const std::string& name) try {
-  if (toml::parse(text)["pools"][name]) {
+// Refuses a file that is not TOML, or has a pool of that name.
+void check_free(const std::string& text, const fs::path& file, const std::string& name) {
+  Json document;
+  try {
+    document = parse_toml(text);
+  } catch (const Error& error) {
+    refuse("{}: {} Mend the file first.", file.string(), error.what());
+  }
+  if (document["pools"].contains(name)) {
     fail(ErrorKind::conflict, "{} already has a pool '{}'. Edit it there, or add another with --pool NAME.",
          file.string(), name);
   }
-} catch (const toml::parse_error& error) {
-  refuse("line {} of {} is not valid TOML: {}. Mend it first.", error.source().begin.line, file.string(),
-         error.description());
 }
 
-bool lacks_default(const toml::table& document) {
-  int clusters = 0;
-  for (const auto& [name, pool] : *document["pools"].as_table()) {
-    clusters += pool.at_path("scheduler").value_or(std::string("local")) != "local" ? 1 : 0;
-  }
-  return clusters > 1 && !document["server"]["default_pool"];
+bool lacks_default(const Json& document) {
+  const auto is_cluster = [](const Json& pool) {
+    return pool.contains("scheduler") && pool.at("scheduler") != "local";
+  };
+  return std::ranges::count_if(document.at("pools"), is_cluster) > 1 &&
+         !document.value("server", Json()).contains("default_pool");
 }
 
 }  // namespace
@@ -68,12 +72,14 @@ bool add_pool(const Home& home, const std::string& name, const std::string& pool
   check_free(text, file, name);
   if (!text.empty()) text += text.ends_with('\n') ? "\n" : "\n\n";
   text += pool;
-  toml::table document;
+  Json document;
   try {
-    document = toml::parse(text);
-  } catch (const toml::parse_error& error) {
-    refuse("{} cannot take a [pools.{}] at its end: {}. Add the pool by hand; --dry-run prints it.", file.string(),
-           name, error.description());
+    document = parse_toml(text);
+  } catch (const Error&) {
+    refuse(
+        "{} cannot take a [pools.{}] table at its end, as when `pools` is an inline table. Add the pool by hand; "
+        "--dry-run prints it.",
+        file.string(), name);
   }
 
   struct stat status{.st_mode = 0600};
