@@ -6,6 +6,7 @@
 #include "server/api/replies.hpp"
 #include "server/hooks/hooks.hpp"
 #include "server/intake/batch_file.hpp"
+#include "server/intake/checked_prompts.hpp"
 #include "server/intake/preview.hpp"
 #include "server/intake/submission_request.hpp"
 #include "server/intake/uploads.hpp"
@@ -40,23 +41,34 @@ Response when_fetched(Services& services, const PendingModel& model,
 
 // The campaign's own `raw` and `system` were checked with its model, so `facts` is asked only if a prompt has its own.
 CheckedPrompts check_prompts(const Home& home, const GivenPrompts& prompts, const CampaignSpec& spec,
-                             const std::function<ModelFacts()>& facts) {
+                             const std::function<ModelFacts()>& facts, const std::function<void()>& check_wanted) {
   check_params(spec.params, spec.kind, ParamScope::campaign);
   std::optional<ModelFacts> model;
-  return {prompts, spec.kind, spec.seed, home.uploads_folder(), [&](const NewPrompt& prompt) {
-            const auto is_set = [&](const char* key) { return prompt.params.contains(key); };
-            if (spec.kind != EngineKind::text || !(is_set("raw") || is_set("system") || is_set("messages"))) return;
-            if (!model) model = facts();
-            check_chat_params(*model, spec.params, prompt.params);
-          }};
+  const auto vet = [&](const NewPrompt& prompt) {
+    const auto is_set = [&](const char* key) { return prompt.params.contains(key); };
+    if (spec.kind != EngineKind::text || !(is_set("raw") || is_set("system") || is_set("messages"))) return;
+    if (!model) model = facts();
+    check_chat_params(*model, spec.params, prompt.params);
+  };
+  return {prompts, spec.kind, spec.seed, home.uploads_folder(), vet, check_wanted};
 }
 
-Admissions::Terms terms_of(Services& services, const CampaignSpec& spec, const RequestMark& mark) {
-  return {mark, count_workers(spec.pools, *services.config.current()), [&services] {
-            if (services.lifetime.ending() != Lifetime::Ending::none)
-              fail(ErrorKind::unavailable,
-                   "the server is stopping, and stored none of the prompts. Submit them again.");
-          }};
+[[noreturn]] void give_up_for_lost_client() {
+  fail(ErrorKind::unavailable, "the client closed its connection, so none of the prompts were stored.");
+}
+
+// A check that throws once the server is stopping or the client has left.
+std::function<void()> wanted_check(Services& services, const Request& request) {
+  return [&services, has_left = request.client_has_left] {
+    if (services.lifetime.ending() != Lifetime::Ending::none)
+      fail(ErrorKind::unavailable, "the server is stopping, and stored none of the prompts. Submit them again.");
+    if (has_left()) give_up_for_lost_client();
+  };
+}
+
+Admissions::Terms terms_of(Services& services, const CampaignSpec& spec, const RequestMark& mark,
+                           const std::function<void()>& check_wanted) {
+  return {mark, count_workers(spec.pools, *services.config.current()), check_wanted};
 }
 
 // Only the reply that stores the prompts has them, so that its submitter is told once.
@@ -68,10 +80,11 @@ Response with_notices(Response response, const Admitted& admitted, const std::ve
   return response;
 }
 
-Response store_campaign(Services& services, const Submission& submission, std::vector<std::string> notices) {
+Response store_campaign(Services& services, const Submission& submission, std::vector<std::string> notices,
+                        const std::function<void()>& check_wanted) {
   const CheckedPrompts& prompts = *submission.checked;
   const Admitted admitted = services.admissions.create(
-      services.store, submission.spec, prompts, terms_of(services, submission.spec, submission.mark),
+      services.store, submission.spec, prompts, terms_of(services, submission.spec, submission.mark, check_wanted),
       [&](Database& db, CampaignId id) { set_hooks(db, id, submission.hooks); });
   const std::string label = campaign_label(admitted.campaign);
   if (admitted.is_new) log::info("campaign {} has {}", label, count_of(prompts.count(), "prompt"));
@@ -91,21 +104,22 @@ Response append(Services& services, const Request& request) {
     return campaign_response(services, id);
   }
   Json body = request.json(GivenPrompts::keys());
-  const CheckedPrompts prompts =
-      check_prompts(services.home, GivenPrompts(body, services.home.uploads_folder()), spec,
-                    [&] { return check_model(spec.folder, spec.model, CheckDepth::configuration); });
+  const auto check_wanted = wanted_check(services, request);
+  const CheckedPrompts prompts = check_prompts(
+      services.home, GivenPrompts(body, services.home.uploads_folder()), spec,
+      [&] { return check_model(spec.folder, spec.model, CheckDepth::configuration); }, check_wanted);
   catch_up_hooks(services, id);
-  const Admitted admitted = services.admissions.append(services.store, id, prompts, terms_of(services, spec, mark));
+  const Admitted admitted =
+      services.admissions.append(services.store, id, prompts, terms_of(services, spec, mark, check_wanted));
   announce_work(services, id);
   return with_notices(campaign_response(services, id), admitted, prompts.reading().notices);
 }
 
-// It fetches no model, and so reads the prompts as for a user's own engine.
 Response preview(Services& services, const Request& request) {
   Json body = request.json(submission_keys());
-  const CampaignSpec spec{.seed = read_seed(body)};
+  const std::uint32_t seed = read_seed(body);
   const GivenPrompts prompts(body, services.home.uploads_folder());
-  return http::json_response(view_preview(check_prompts(services.home, prompts, spec, {}), spec.seed));
+  return http::json_response(preview_prompts(prompts, seed, {wanted_check(services, request)}));
 }
 
 http::Receiver upload(Services& services, const Request& request) {
@@ -154,21 +168,29 @@ Response submit_campaign(Services& services, const Request& request) {
   submission->hooks = read_hooks(body, spec.folder);
   for (const std::string& pool : spec.pools) services.fleet.check_pool(config->pool(pool));
 
-  const auto check = [home = services.home, submission](const ModelFacts& facts) {
+  const auto check = [home = services.home, submission](const ModelFacts& facts, const std::function<void()>& wanted) {
     submission->spec.kind = facts.kind;
     submission->checked = std::make_unique<CheckedPrompts>(
-        check_prompts(home, submission->prompts, submission->spec, [&] { return facts; }));
+        check_prompts(home, submission->prompts, submission->spec, [&] { return facts; }, wanted));
   };
+  const auto check_wanted = std::make_shared<std::function<void()>>(wanted_check(services, request));
   if (spec.model.empty()) {
-    check({.kind = EngineKind::command});
-    return store_campaign(services, *submission, {});
+    check({.kind = EngineKind::command}, *check_wanted);
+    return store_campaign(services, *submission, {}, *check_wanted);
   }
-  const PendingModel pending = services.pulls.start({spec.model, spec.folder, spec.params}, check);
-  return when_fetched(services, pending, [&services, submission](const Model& model) {
+  // This check runs on the download's thread, which may outlive the connection. The waiting reply is dropped when the
+  // client leaves, and `check_wanted` goes with it.
+  const auto check_with_model = [check, waiting = std::weak_ptr(check_wanted)](const ModelFacts& facts) {
+    check(facts, [&] {
+      if (waiting.expired()) give_up_for_lost_client();
+    });
+  };
+  const PendingModel pending = services.pulls.start({spec.model, spec.folder, spec.params}, check_with_model);
+  return when_fetched(services, pending, [&services, submission, check_wanted](const Model& model) {
     submission->spec.folder = model.folder;
     submission->spec.revision = model.revision;
     submission->spec.params = model.params;
-    return store_campaign(services, *submission, model.facts.notices);
+    return store_campaign(services, *submission, model.facts.notices, *check_wanted);
   });
 }
 

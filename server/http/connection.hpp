@@ -138,6 +138,7 @@ class Connection {
       if (route != nullptr && route->receive) receiver = route->receive(*request);
     });
     if (route == nullptr) co_return response;
+    request->client_has_left = std::bind_front(has_hung_up, stream_.socket().native_handle());
     if (route->access != Access::open && !seat_.make_known()) {
       fail(ErrorKind::unavailable,
            "the server has {} connections, which is its limit. Try again; `ulimit -Hn` sets that limit.",
@@ -207,6 +208,11 @@ class Connection {
          format_bytes(static_cast<std::int64_t>(limit)));
   }
 
+  static bool has_hung_up(int socket) {
+    pollfd state{.fd = socket, .events = POLLRDHUP};
+    return poll(&state, 1, 0) > 0;
+  }
+
   // Throws once the client has gone, so that nothing is leased or made for nobody.
   awaitable<void> sleep(Duration timeout, std::optional<std::uint64_t> heard) {
     asio::steady_timer timer(stream_.get_executor());
@@ -216,8 +222,7 @@ class Connection {
     const ScopeExit count([&] { ++shared_.busy; });
     const auto end = Stopwatch::now() + timeout;
     while (true) {
-      pollfd state{.fd = stream_.socket().native_handle(), .events = POLLRDHUP};
-      if (poll(&state, 1, 0) > 0) throw boost::system::system_error(asio::error::eof);
+      if (has_hung_up(stream_.socket().native_handle())) throw boost::system::system_error(asio::error::eof);
       if ((heard && shared_.changes->rings() != *heard) || Stopwatch::now() >= end) co_return;
       timer.expires_at(std::min(end, Stopwatch::now() + 1s));
       co_await timer.async_wait(with_code);

@@ -32,6 +32,9 @@ struct Request {
   Fields headers;
   std::string body;
 
+  // For a handler that works for long. It may be called only while the handler or its `resume` runs.
+  std::function<bool()> client_has_left = [] { return false; };
+
   // Set on admission.
   Fields query;
   Fields path;                  // What the route's {names} matched, decoded.

@@ -11,8 +11,6 @@
 namespace promptherd {
 namespace {
 
-constexpr std::int64_t max_submitted_bytes = std::int64_t{64} << 30U;
-
 // Precedes the texts of a row.
 struct RowStart {
   std::int64_t place;
@@ -97,10 +95,20 @@ std::set<std::size_t> repeated_hashes(const std::array<const Scratch*, 2>& sourc
 
 }  // namespace
 
+std::string repeated_id_message(const std::string& id, const std::string& first_place) {
+  return fmt::format(
+      "an earlier prompt has the id {} too ({}). Make the ids unique, or pass --keep id to keep them in meta.",
+      shorten(id, 60), first_place);
+}
+
 CheckedPrompts::CheckedPrompts(const GivenPrompts& given, EngineKind kind, std::uint32_t seed,
-                               const fs::path& scratch_folder, const PromptSink& vet)
+                               const fs::path& scratch_folder, const PromptSink& vet,
+                               const std::function<void()>& check_wanted)
     : scratch_folder_(scratch_folder), rows_(scratch_folder), id_hashes_(scratch_folder) {
-  reading_ = given.read(kind, seed, [&](const NewPrompt& prompt) {
+  std::error_code unknown;  // Then the free space counts as unlimited.
+  const std::uintmax_t free_bytes = fs::space(scratch_folder.parent_path(), unknown).available;
+  const ReadLimits limits{check_wanted, static_cast<std::int64_t>(std::min<std::uintmax_t>(free_bytes, INT64_MAX))};
+  reading_ = given.read(kind, seed, limits, [&](const NewPrompt& prompt) {
     try {
       vet(prompt);
     } catch (const Error& error) {
@@ -162,8 +170,7 @@ void CheckedPrompts::check_ids(const IdSource& earlier) const {
     if (row.id.empty() || !suspects.contains(hash_of(row.id))) return true;
     const auto [first, is_new] = places.emplace(row.id, reading_.describe(place));
     if (is_new) return true;
-    refuse("{}: an earlier prompt has the id {} too ({}). Make the ids unique, or pass --keep id to keep them in meta.",
-           reading_.describe(place), shorten(row.id, 60), first->second);
+    refuse("{}: {}", reading_.describe(place), repeated_id_message(row.id, first->second));
   });
 }
 

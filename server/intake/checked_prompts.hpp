@@ -12,12 +12,15 @@ namespace promptherd {
 // Calls its argument with each id, as JSON text.
 using IdSource = std::function<void(const std::function<void(const std::string&)>&)>;
 
+// The message for a prompt whose id, as JSON text, was first seen at `first_place`.
+std::string repeated_id_message(const std::string& id, const std::string& first_place);
+
 // Prompts that were read once and found sound. They wait on disk, so their number does not matter to memory.
 class CheckedPrompts {
  public:
-  // `vet` sees each prompt, and may refuse it. Duplicate ids are refused too.
+  // `vet` sees each prompt, and may refuse it. Duplicate ids are refused too. `check_wanted` is that of ReadLimits.
   CheckedPrompts(const GivenPrompts& given, EngineKind kind, std::uint32_t seed, const fs::path& scratch_folder,
-                 const PromptSink& vet);
+                 const PromptSink& vet, const std::function<void()>& check_wanted);
 
   std::int64_t count() const { return count_; }
   const Reading& reading() const { return reading_; }

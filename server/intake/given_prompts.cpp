@@ -13,6 +13,9 @@
 namespace promptherd {
 namespace {
 
+// Prompts up to this size cost too little to be worth measuring first.
+constexpr std::int64_t small_submission_bytes = std::int64_t{64} << 20U;
+
 std::string text_in(const Json& body, std::string_view key) {
   const Json* value = find_member(body, key);
   if (value == nullptr) return "";
@@ -52,6 +55,31 @@ ReadOptions read_options(const Json& body) {
   // iconv would take what follows a slash for leave to drop characters.
   if (contains(options.encoding, "/")) refuse("'encoding' must be a plain name, such as cp1251.");
   return options;
+}
+
+// Calls `check_wanted` whenever another few megabytes of work are done. Each item counts as at least a kilobyte.
+class WorkMeter {
+ public:
+  explicit WorkMeter(const ReadLimits& limits) : limits_(limits) {}
+
+  void add(std::int64_t bytes) {
+    bytes_ += bytes;
+    unchecked_ += bytes + 1024;
+    if (unchecked_ < 4 << 20) return;
+    unchecked_ = 0;
+    limits_.check_wanted();
+  }
+
+  std::int64_t bytes() const { return bytes_; }
+
+ private:
+  const ReadLimits& limits_;
+  std::int64_t bytes_ = 0;
+  std::int64_t unchecked_ = 0;
+};
+
+std::int64_t prompt_bytes(const NewPrompt& prompt) {
+  return std::ssize(prompt.text) + bytes_in(prompt.id) + bytes_in(prompt.params) + bytes_in(prompt.meta);
 }
 
 }  // namespace
@@ -102,36 +130,92 @@ void GivenPrompts::take_recipe(const Json& recipe, std::string name) {
   });
 }
 
-void GivenPrompts::check_count(std::int64_t available) const {
-  if (sample_ && *sample_ > available) {
-    refuse("{} gives {}, too few for a sample of {}. Lower --sample; --repeat runs each several times.", name_,
-           count_of(available, "prompt"), *sample_);
+// No prompt is made here, so the cost is that of reading the file once, however much the options would multiply it.
+GivenPrompts::Source GivenPrompts::measure(const ReadLimits& limits) const {
+  const std::int64_t needed = sample_ || limit_ == INT64_MAX ? INT64_MAX : (limit_ - 1) / variations_.factor() + 1;
+  if (recipe_) {
+    const PromptTemplate& text = recipe_->prompt_template;
+    return {count_combinations(recipe_->variables),
+            text.fixed_bytes() + mean_combination_bytes(recipe_->variables, needed, text.names())};
   }
-  const std::int64_t count = std::min(limit_, capped_product(sample_.value_or(available), variations_.factor()));
-  if (count <= max_submitted_prompts) return;
-  refuse("{} would give {}{} prompts, and one submission takes {}. Pass --sample N or --limit N{}.", name_,
-         count == INT64_MAX ? "over " : "", count, max_submitted_prompts,
-         variations_.factor() > 1 ? ", or lower --repeat and --sweep" : "");
+  std::int64_t count = 0;
+  std::int64_t filled_bytes = 0;
+  WorkMeter meter(limits);
+  Reading reading{.name = name_, .format = "list"};
+  const auto add = [&](const Json& record) {
+    meter.add(bytes_in(record));
+    if (options_.prompt_template) filled_bytes += options_.prompt_template->filled_bytes(record);
+    if (++count == needed || (!sample_ && meter.bytes() > max_submitted_bytes)) throw Enough();
+  };
+  with_place(reading, [&] {
+    if (file_) read_records(*file_, options_, reading, add);
+    for (const Json& record : list_) {
+      ++reading.place;
+      add(record);
+    }
+  });
+  return {count, (meter.bytes() + filled_bytes) / std::max<std::int64_t>(count, 1) + 1};
 }
 
-Reading GivenPrompts::read(EngineKind kind, std::uint32_t seed, const PromptSink& sink) const {
+void GivenPrompts::check_size(const Source& source, const ReadLimits& limits) const {
+  if (source.count == 0) return;  // Reading them says that the file is empty.
+  if (sample_ && *sample_ > source.count) {
+    refuse("{} gives {}, too few for a sample of {}. Lower --sample; --repeat runs each several times.", name_,
+           count_of(source.count, "prompt"), *sample_);
+  }
+  const std::int64_t count = std::min(limit_, capped_product(sample_.value_or(source.count), variations_.factor()));
+  const std::string mend =
+      fmt::format("Pass --sample N or --limit N{}.", variations_.factor() > 1 ? ", or lower --repeat and --sweep" : "");
+  if (count > max_submitted_prompts) {
+    refuse("{} would give {}{} prompts, and one submission takes {}. {}", name_, count == INT64_MAX ? "over " : "",
+           count, max_submitted_prompts, mend);
+  }
+  const std::int64_t bytes = capped_product(count, source.mean_bytes + variations_.added_bytes(count));
+  if (bytes > max_submitted_bytes) {
+    refuse("{} would give more than {} of prompts, which is the most that one submission takes. {}", name_,
+           format_bytes(max_submitted_bytes), mend);
+  }
+  // The checked prompts stay on disk until the database has them all.
+  if (bytes > small_submission_bytes && 2 * bytes > limits.free_disk_bytes) {
+    fail(ErrorKind::storage, "{} would need about {} of disk space, and the home has {} free. Make room. {}", name_,
+         format_bytes(2 * bytes), format_bytes(limits.free_disk_bytes), mend);
+  }
+}
+
+Reading GivenPrompts::read(EngineKind kind, std::uint32_t seed, const ReadLimits& limits,
+                           const PromptSink& sink) const {
+  // A file that is taken as it stands is seldom worth a second pass. It is measured only once it turns out to swell, as
+  // a spreadsheet does whose rows all share one long cell.
+  Source source;
+  std::int64_t measure_at = INT64_MAX;
+  if (file_ && !sample_ && !options_.prompt_template && variations_.factor() == 1) {
+    measure_at = small_submission_bytes + 20 * static_cast<std::int64_t>(fs::file_size(file_->path));
+  } else {
+    source = measure(limits);
+    check_size(source, limits);
+  }
+
   std::int64_t count = 0;
+  WorkMeter meter(limits);
   const PromptSink counted = [&](const NewPrompt& prompt) {
     if (++count > max_submitted_prompts)
       refuse("one submission takes {} prompts. Split the file, and --append the rest.", max_submitted_prompts);
+    meter.add(prompt_bytes(prompt));
+    if (meter.bytes() > measure_at) {
+      measure_at = INT64_MAX;
+      check_size(measure(limits), limits);
+    }
     sink(prompt);
     if (count == limit_) throw Enough();
   };
   const PromptSink varied = [&](const NewPrompt& prompt) { variations_.expand(prompt, kind, counted); };
   if (recipe_) return read_recipe(*recipe_, kind, seed, varied);
-  if (!sample_ && (variations_.factor() == 1 || limit_ <= max_submitted_prompts)) return read_all(kind, varied);
+  if (!sample_) return read_all(kind, varied);
 
-  std::uint64_t available = 0;
-  read_all(kind, [&](const NewPrompt&) { ++available; });
-  check_count(static_cast<std::int64_t>(available));
   std::uint64_t index = 0;
   return read_all(kind, [&](const NewPrompt& prompt) {
-    if (!sample_ || std::cmp_less(shuffled(index++, available, seed), *sample_)) varied(prompt);
+    meter.add(prompt_bytes(prompt));
+    if (std::cmp_less(shuffled(index++, static_cast<std::uint64_t>(source.count), seed), *sample_)) varied(prompt);
   });
 }
 
@@ -152,7 +236,6 @@ Reading GivenPrompts::read_all(EngineKind kind, const PromptSink& sink) const {
 Reading GivenPrompts::read_recipe(const Recipe& recipe, EngineKind kind, std::uint32_t seed,
                                   const PromptSink& sink) const {
   const std::int64_t combinations = count_combinations(recipe.variables);
-  check_count(combinations);
   Reading reading{.name = name_, .format = "recipe"};
   PromptReader reader(kind, OtherKeys::keep, options_, reading);
   with_place(reading, [&] {

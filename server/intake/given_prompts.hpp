@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,6 +11,14 @@
 namespace promptherd {
 
 inline constexpr std::int64_t max_submitted_prompts = 20'000'000;
+inline constexpr std::int64_t max_submitted_bytes = std::int64_t{64} << 30U;
+
+// What bounds the work of reading prompts, besides the limits of a submission.
+struct ReadLimits {
+  // Runs after every few megabytes or thousand prompts, and throws if nobody wants them any more.
+  std::function<void()> check_wanted = [] {};
+  std::int64_t free_disk_bytes = INT64_MAX;
+};
 
 // The prompts that a request gives as a list, a file or a recipe, with all that it asks to be done to them.
 class GivenPrompts {
@@ -21,11 +30,19 @@ class GivenPrompts {
   GivenPrompts(Json& body, const fs::path& uploads_folder);
 
   // Streams the sample that `seed` picks, multiplied and cut to the limit. A refusal, the sink's too, names the place.
-  Reading read(EngineKind kind, std::uint32_t seed, const PromptSink& sink) const;
+  // Too many or too large prompts are refused before they are made.
+  Reading read(EngineKind kind, std::uint32_t seed, const ReadLimits& limits, const PromptSink& sink) const;
 
  private:
+  // The prompts before they are sampled, multiplied and cut to the limit.
+  struct Source {
+    std::int64_t count = 0;
+    std::int64_t mean_bytes = 0;
+  };
+
   void take_recipe(const Json& recipe, std::string name);
-  void check_count(std::int64_t available) const;
+  Source measure(const ReadLimits& limits) const;
+  void check_size(const Source& source, const ReadLimits& limits) const;
   Reading read_all(EngineKind kind, const PromptSink& sink) const;
   Reading read_recipe(const Recipe& recipe, EngineKind kind, std::uint32_t seed, const PromptSink& sink) const;
 

@@ -1,6 +1,11 @@
 #include "server/intake/preview.hpp"
 
+#include <algorithm>
+#include <deque>
+
+#include "common/base/error.hpp"
 #include "common/base/json_text.hpp"
+#include "server/intake/checked_prompts.hpp"
 
 namespace promptherd {
 namespace {
@@ -31,27 +36,52 @@ Json view_reading(const Reading& reading) {
           {"columns", columns}};
 }
 
+Json view_prompt(const NewPrompt& prompt, std::uint32_t default_seed) {
+  Json view = {{"prompt", prompt.text},
+               {"id", prompt.id},
+               {"seed", prompt.seed.value_or(default_seed)},
+               {"params", prompt.params.is_null() ? Json::object() : prompt.params},
+               {"meta", prompt.meta.is_null() ? Json::object() : prompt.meta}};
+  if (!prompt.refusal.empty()) view["error"] = prompt.refusal;
+  return view;
+}
+
+// JSON's own hash tells a signed integer from an equal unsigned one.
+std::size_t hash_of_id(const Json& id) {
+  return std::hash<std::string>()(id.is_string() ? id.get<std::string>() : '\0' + id.dump());
+}
+
+// Leaves only the hashes that occur more than once, in order.
+void keep_repeated(std::deque<std::size_t>& hashes) {
+  std::ranges::sort(hashes);
+  auto kept = hashes.begin();
+  for (auto at = kept; (at = std::adjacent_find(at, hashes.end())) != hashes.end(); ++at) *kept++ = *at;
+  hashes.erase(kept, hashes.end());
+}
+
 }  // namespace
 
-Json view_preview(const CheckedPrompts& prompts, std::uint32_t seed) {
+Json preview_prompts(const GivenPrompts& given, std::uint32_t seed, const ReadLimits& limits) {
   Json first = Json::array();
-  prompts.read([&](const PromptRow& row, std::int64_t) {
-    const auto parsed = [](const std::string& text, const Json& fallback) {
-      return text.empty() ? fallback : Json::parse(text);
-    };
-    Json prompt = {{"prompt", row.text},
-                   {"id", parsed(row.id, nullptr)},
-                   {"seed", row.seed.value_or(static_cast<std::uint32_t>(seed + first.size()))},
-                   {"params", parsed(row.params, Json::object())},
-                   {"meta", parsed(row.meta, Json::object())}};
-    if (!row.refusal.empty()) prompt["error"] = row.refusal;
-    first.push_back(std::move(prompt));
-    return first.size() < shown_prompts;
+  std::int64_t count = 0;
+  std::deque<std::size_t> hashes;
+  const Reading reading = given.read(EngineKind::command, seed, limits, [&](const NewPrompt& prompt) {
+    if (first.size() < shown_prompts) first.push_back(view_prompt(prompt, seed + static_cast<std::uint32_t>(count)));
+    if (!prompt.id.is_null()) hashes.push_back(hash_of_id(prompt.id));
+    ++count;
   });
-  return {{"count", prompts.count()},
-          {"reading", view_reading(prompts.reading())},
-          {"notices", prompts.reading().notices},
-          {"prompts", first}};
+
+  // The prompts were not kept, so they are read again to name the places of a repeated id.
+  keep_repeated(hashes);
+  hashes.resize(std::min<std::size_t>(hashes.size(), 1000));
+  std::map<std::string, std::int64_t> places;
+  const auto check_id = [&](const NewPrompt& prompt) {
+    if (prompt.id.is_null() || !std::ranges::binary_search(hashes, hash_of_id(prompt.id))) return;
+    const auto [earlier, is_new] = places.emplace(dump_json(prompt.id), prompt.place);
+    if (!is_new) refuse("{}", repeated_id_message(earlier->first, reading.describe(earlier->second)));
+  };
+  if (!hashes.empty()) given.read(EngineKind::command, seed, limits, check_id);
+  return {{"count", count}, {"reading", view_reading(reading)}, {"notices", reading.notices}, {"prompts", first}};
 }
 
 }  // namespace promptherd

@@ -68,6 +68,8 @@ void read_lines(const fs::path& path, Reading& reading, const RecordSink& sink) 
   }
 }
 
+}  // namespace
+
 void read_records(const PromptFile& file, const ReadOptions& options, Reading& reading, const RecordSink& sink) {
   reading.format = file.named_format();
   if (file.format.empty() && File(file.path, O_RDONLY).read(4) == "PK\x03\x04") reading.format = "xlsx";
@@ -91,8 +93,6 @@ void read_records(const PromptFile& file, const ReadOptions& options, Reading& r
     read_lines(file.path, reading, sink);
   }
 }
-
-}  // namespace
 
 std::string PromptFile::named_format() const {
   static const std::map<std::string, std::string> endings = {

@@ -20,6 +20,9 @@ struct PromptFile {
 
 const std::vector<std::string>& prompt_formats();
 
+// Streams the lines, rows or JSON values of any file but a recipe. Each of them becomes one prompt.
+void read_records(const PromptFile& file, const ReadOptions& options, Reading& reading, const RecordSink& sink);
+
 // Streams the prompts of any file but a recipe to `sink`, which may throw Enough. A refusal, the sink's too, names the
 // file and the line.
 Reading read_prompt_file(const PromptFile& file, EngineKind kind, const PromptSink& sink,

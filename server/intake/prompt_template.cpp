@@ -54,4 +54,16 @@ std::string PromptTemplate::fill(const Json& values) const {
   return text;
 }
 
+std::int64_t PromptTemplate::filled_bytes(const Json& values) const {
+  std::int64_t bytes = fixed_bytes();
+  for (const std::string& name : names_) bytes += bytes_in(values.is_object() ? value_of(values, name) : values);
+  return bytes;
+}
+
+std::int64_t PromptTemplate::fixed_bytes() const {
+  std::int64_t bytes = 0;
+  for (const std::string& text : texts_) bytes += std::ssize(text);
+  return bytes;
+}
+
 }  // namespace promptherd

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,6 +20,12 @@ class PromptTemplate {
 
   // Braces in the values stay as they are. Refuses an object that lacks a name.
   std::string fill(const Json& values) const;
+
+  // About the size of what fill() would give, found without making it.
+  std::int64_t filled_bytes(const Json& values) const;
+
+  // Of the text around the placeholders.
+  std::int64_t fixed_bytes() const;
 
  private:
   std::vector<std::string> names_;

@@ -40,6 +40,16 @@ void with_place(Reading& reading, const std::function<void()>& read) try { read(
   refuse("{}: {}", reading.describe(reading.place), error.what());
 }
 
+std::int64_t bytes_in(const Json& value) {
+  std::int64_t bytes = 4;
+  if (value.is_string()) return bytes + std::ssize(value.get_ref<const std::string&>());
+  if (!value.is_structured()) return bytes;
+  for (auto member = value.begin(); member != value.end(); ++member) {
+    bytes += bytes_in(*member) + (value.is_object() ? std::ssize(member.key()) : 0);
+  }
+  return bytes;
+}
+
 std::string fold_name(std::string_view name) {
   constexpr std::string_view no_break_space = "\xC2\xA0";
   std::string folded = lower_case(trim(replace_all(name, no_break_space, " ")));

@@ -70,6 +70,9 @@ class Enough : public std::exception {};
 // Runs `read` until it returns or throws Enough, and puts the place before a refusal.
 void with_place(Reading& reading, const std::function<void()>& read);
 
+// About the size of a value as JSON text, found without writing it.
+std::int64_t bytes_in(const Json& value);
+
 // "Negative Prompt " becomes "negative_prompt".
 std::string fold_name(std::string_view name);
 

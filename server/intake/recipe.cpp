@@ -80,6 +80,13 @@ Json Choices::at(std::int64_t index) const {
   return scale_ == 1 ? Json(units) : Json(static_cast<double>(units) / static_cast<double>(scale_));
 }
 
+std::int64_t Choices::mean_bytes(std::int64_t count) const {
+  count = list_.is_array() ? std::min(count, size_) : 1;
+  std::int64_t bytes = 0;
+  for (std::int64_t index = 0; index < count; ++index) bytes += bytes_in(at(index));
+  return bytes / count;
+}
+
 std::int64_t capped_product(std::int64_t a, std::int64_t b) { return b != 0 && a > INT64_MAX / b ? INT64_MAX : a * b; }
 
 std::int64_t count_combinations(const std::vector<Choices>& variables) {
@@ -96,6 +103,17 @@ Json combination_at(const std::vector<Choices>& variables, std::int64_t index) {
     index /= variable.size();
   }
   return values;
+}
+
+std::int64_t mean_combination_bytes(const std::vector<Choices>& variables, std::int64_t count,
+                                    const std::vector<std::string>& copies) {
+  std::int64_t bytes = 0;
+  for (const Choices& variable : std::views::reverse(variables)) {
+    bytes +=
+        std::ssize(variable.name()) + variable.mean_bytes(count) * (1 + std::ranges::count(copies, variable.name()));
+    if (count < INT64_MAX) count = (count - 1) / variable.size() + 1;
+  }
+  return bytes;
 }
 
 Recipe Recipe::from(const Json& given, const std::optional<PromptTemplate>& other_template) {

@@ -19,6 +19,9 @@ class Choices {
   std::int64_t size() const { return size_; }
   Json at(std::int64_t index) const;
 
+  // The mean size of its first `count` values.
+  std::int64_t mean_bytes(std::int64_t count) const;
+
  private:
   void read_range(const Json& range);
 
@@ -37,6 +40,11 @@ std::int64_t count_combinations(const std::vector<Choices>& variables);
 
 // An object with one value of each. The last variable changes fastest.
 Json combination_at(const std::vector<Choices>& variables, std::int64_t index);
+
+// The mean size of the first `count` combinations, or of all for INT64_MAX. A variable's value counts once more for
+// each time that `copies` names it.
+std::int64_t mean_combination_bytes(const std::vector<Choices>& variables, std::int64_t count,
+                                    const std::vector<std::string>& copies);
 
 struct Recipe {
   // From {template, variables, sample}. `other_template` wins over its own.

@@ -48,6 +48,11 @@ Variations::Variations(const Json& body) {
   }
 }
 
+// A swept value is stored twice: as a parameter, and in `meta`.
+std::int64_t Variations::added_bytes(std::int64_t count) const {
+  return 2 * mean_combination_bytes(sweep_, (count - 1) / repeat_ + 1, {});
+}
+
 void Variations::expand(const NewPrompt& prompt, EngineKind kind, const PromptSink& sink) const {
   if (sweep_.empty() && repeat_ == 1) {
     sink(prompt);

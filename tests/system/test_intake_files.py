@@ -250,6 +250,7 @@ BAD_FILES = [
 def test_bad_files_are_refused_with_place_and_cause_and_store_nothing(server):
     for name, content, message in BAD_FILES:
         assert message in refusal(server, name, content)
+        assert message in refusal(server, name, content, route="/previews")
     assert server.items("/campaigns") == []
 
 

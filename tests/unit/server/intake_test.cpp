@@ -3,7 +3,8 @@
 #include <fmt/format.h>
 
 #include "server/intake/command_words.hpp"
-#include "server/intake/prompt_file.hpp"
+#include "server/intake/given_prompts.hpp"
+#include "server/intake/uploads.hpp"
 #include "tests/unit/support.hpp"
 
 namespace promptherd {
@@ -75,6 +76,34 @@ TEST(PromptFile, BadFilesAreRefusedWithPlaceAndCause) {
   };
   for (const auto& [name, bytes, message] : cases)
     EXPECT_THAT(error_of([&] { read(name, bytes); }), HasSubstr(message));
+}
+
+TEST(GivenPrompts, WhatTheDiskCannotHoldIsRefusedBeforeAnyPromptIsMade) {
+  Json body = {{"prompts", {std::string(1'000'000, 'x')}}, {"repeat", 100}};
+  const GivenPrompts given(body, {});
+  int made = 0;
+  const auto read_with = [&](std::int64_t free_bytes) {
+    given.read(EngineKind::command, 0, {.free_disk_bytes = free_bytes}, [&](const NewPrompt&) { ++made; });
+  };
+  EXPECT_THAT(error_of([&] { read_with(150'000'000); }), HasSubstr("about 200 MB of disk space, and the home has 150"));
+  EXPECT_EQ(made, 0);
+  read_with(250'000'000);
+  EXPECT_EQ(made, 100);
+}
+
+TEST(GivenPrompts, AFileThatSwellsIsMeasuredBeforeItFillsTheDisk) {
+  const TemporaryFolder folder;
+  IncomingUpload upload(folder.path(), "a.csv", "");
+  upload.write("prompt");
+  for (int column = 0; column < 100; ++column) upload.write(fmt::format(",{:0400}", column));
+  for (int row = 0; row < 5000; ++row) upload.write("\na");  // Each row gets all the columns' names in its meta.
+  Json body = {{"upload", upload.commit().at("id")}};
+  const GivenPrompts given(body, folder.path());
+  int made = 0;
+  const auto count = [&](const NewPrompt&) { ++made; };
+  EXPECT_THAT(error_of([&] { given.read(EngineKind::command, 0, {.free_disk_bytes = 300'000'000}, count); }),
+              HasSubstr("of disk space"));
+  EXPECT_LT(made, 2000);
 }
 
 TEST(CommandWords, OnlyWordsThatNameAFileInTheFolderBecomeAbsolute) {
