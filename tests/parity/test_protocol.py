@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import time
 
 import pytest
 import torch
@@ -34,6 +35,19 @@ def test_short_prompts_overtake_a_long_one(model):
     lines = [{"id": n, "prompt": "a", "params": {"max_tokens": 2 if n else 99}} for n in range(5)]
     _, (_, *replies) = engine.run(lines=lines, env=engine.environment(model, params={"batch_size": 2}))
     assert [reply["id"] for reply in replies] == [1, 2, 3, 4, 0]
+
+
+@pytest.mark.parametrize("asked", [True, None])
+def test_progress_lines_come_only_when_they_are_asked_for(model, asked):
+    env = engine.environment(model, progress=asked, params={"batch_size": 1})
+    with subprocess.Popen(engine.PROGRAM, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env) as process:
+        process.stdout.readline()
+        time.sleep(0.2)  # A line is due by the first step.
+        output, _ = process.communicate(b'{"id": "a", "prompt": "a"}\n{"id": "b", "prompt": "a"}\n')
+    lines = [json.loads(line) for line in output.splitlines()]
+    assert [line for line in lines if "id" not in line][:1] == (
+        [{"progress": ["a"], "waiting": ["b"]}] if asked else []
+    )
 
 
 def test_bad_prompts_fail_alone(model):

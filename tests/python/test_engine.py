@@ -41,8 +41,8 @@ def requests(folder, *prompts):
 def converse(process, lines):
     """The ready message, the replies and the log. Every line of the output must be a message."""
     output, log = process.communicate(lines, timeout=60)
-    ready, *replies = map(json.loads, output.splitlines())
-    return ready, replies, log
+    ready, *messages = map(json.loads, output.splitlines())
+    return ready, [message for message in messages if "progress" not in message], log
 
 
 def test_prints_and_reads_stay_off_the_protocol(start, tmp_path):
@@ -124,6 +124,28 @@ def test_only_the_guilty_of_a_batch_fail(start, tmp_path):
     _, replies, _ = converse(start(BATCHING), requests(tmp_path, "a", "raise", "short", "b", "refuse"))
     outcomes = ["a", "ValueError: bad", "ValueError: there are 0 answers to 1 requests", "b+refuse", "no"]
     assert [reply.get("text") or reply["error"] for reply in replies] == outcomes
+
+
+def test_progress_names_the_current_call_and_the_requests_that_wait(start, tmp_path):
+    code = """
+        def answer(batch):
+            if batch[0].prompt == "raise": raise ValueError("bad")
+            if batch[0].prompt == "long": engine.progress()
+            yield from (request.prompt for request in batch)
+        engine._PROGRESS_INTERVAL, engine._LULL = 0, 60
+        engine.progress()
+        engine.serve_batches(answer, size=4)
+    """
+    lines = requests(tmp_path, "raise", ("a", {"steps": 1}), "long", ("b", {"steps": 1}))
+    _, *messages = map(json.loads, start(code).communicate(lines, timeout=60)[0].splitlines())
+    told = [each.get("id") or f"{''.join(each['progress'])}/{''.join(each['waiting'])}" for each in messages]
+    assert told == ["02/13", "0/123", "0", "2/13", "2/13", "2", "13/", "13/", "1", "3"]
+
+
+def test_a_line_that_is_no_request_ends_the_engine(start):
+    process = start(BATCHING)
+    assert "JSONDecodeError" in converse(process, "a cat\n")[2]
+    assert process.returncode == 1
 
 
 def test_a_cuda_error_restarts_the_engine_and_is_charged_to_its_prompt_alone(client):

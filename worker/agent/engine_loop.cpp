@@ -198,7 +198,7 @@ void EngineLoop::receive(Reply& reply) {
   // Its neighbours in the batch may have caused the error, so it is judged with them.
   if (reply.fatal && (reply.outcome == wire::Outcome::failed || reply.id.empty())) return;
 
-  const std::optional<Flight> flight = flights_.take(reply.id);
+  const std::optional<Flight> flight = flights_.take(reply.id, now());
   if (!flight) {
     engine_->log(scratch_.gave_out(reply.id)
                      ? fmt::format("promptherd ignored a second reply to {}.", describe_json(reply.id))

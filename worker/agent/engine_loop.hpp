@@ -46,6 +46,7 @@ class EngineLoop {
   void listen(Duration timeout);
   void receive(const Ready& ready);
   void receive(Reply& reply);
+  void receive(const Progress& progress) { flights_.note_progress(progress, now()); }
   void receive(const Noise& noise);
   void supervise();
   void supervise_script(Duration time);

@@ -1,6 +1,7 @@
 #include "worker/agent/engine_messages.hpp"
 
 #include <algorithm>
+#include <functional>
 
 #include "common/base/engine_protocol.hpp"
 #include "common/base/error.hpp"
@@ -65,14 +66,29 @@ Reply read_reply(const Json& message, const std::string& id) {
   }
 }
 
+// An engine may log a line such as {"progress": 0.5}, so only lists of ids count.
+std::optional<Progress> read_progress(const Json& message) {
+  const Json* advanced = find_member(message, "progress");
+  const Json* waiting = find_member(message, "waiting");
+  const auto fits = [](const Json* ids) {
+    return ids == nullptr || (ids->is_array() && std::all_of(ids->begin(), ids->end(), std::mem_fn(&Json::is_string)));
+  };
+  if ((advanced == nullptr && waiting == nullptr) || !fits(advanced) || !fits(waiting)) return std::nullopt;
+  Progress progress;
+  if (advanced != nullptr) advanced->get_to(progress.advanced);
+  if (waiting != nullptr) waiting->get_to(progress.waiting.emplace());
+  return progress;
+}
+
 std::optional<EngineMessage> read_message(const Json& message) {
   if (!message.is_object()) return std::nullopt;
   const Json* id = find_member(message, "id");
   if (id == nullptr && has_flag(message, "ready", true)) return read_ready(message);
   if (id == nullptr && has_flag(message, "fatal", true)) return read_reply(message, "");
+  if (id == nullptr) return read_progress(message);
   // An engine that prints the request which it has just read has not answered it.
   const bool echo = message.contains("dir") && !has_answer(message);
-  if (id == nullptr || !id->is_string() || echo) return std::nullopt;
+  if (!id->is_string() || echo) return std::nullopt;
   return read_reply(message, id->get<std::string>());
 }
 
@@ -109,6 +125,8 @@ Environment engine_environment(const wire::EngineSpec& spec, const Share& share,
   Json config = spec.config.is_object() ? spec.config : Json::object();
   config["device"] = share.device;
   config["threads"] = share.threads ? Json(*share.threads) : Json();
+  // A command that wraps the built-in engine may take every line of it for a reply, so it has to ask for itself.
+  if (spec.command.empty()) config["progress"] = true;
 
   Environment environment = without_tokens(std::move(job));
   environment["PROMPTHERD_CONFIG"] = dump_json(config);
@@ -139,8 +157,8 @@ std::vector<EngineMessage> parse_line(std::string_view line) {
     at = line.find(R"({")", at + 1);
     if (at == std::string_view::npos) break;
     const Json tail = try_parse_json(line.substr(at));
-    // A log line may quote an id, so only what is plainly an answer counts here.
-    auto message = has_answer(tail) || tail.contains("ready") ? read_message(tail) : std::nullopt;
+    // A log line may quote an id, so a line with one counts here only if it is plainly an answer.
+    auto message = has_answer(tail) || !tail.contains("id") ? read_message(tail) : std::nullopt;
     if (!message) continue;
     const std::string_view head = line.substr(0, at);
     return {read_message(try_parse_json(head)).value_or(read_noise(head)), std::move(*message)};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -40,6 +41,11 @@ struct Reply {
   bool fatal = false;
 };
 
+struct Progress {
+  std::set<std::string> advanced{};                // The requests that have got on.
+  std::optional<std::set<std::string>> waiting{};  // All that wait their turn, if the engine says.
+};
+
 // Anything else, which is for the log.
 struct Noise {
   std::string text;
@@ -47,7 +53,7 @@ struct Noise {
   std::string problem{};  // What is wrong with it then.
 };
 
-using EngineMessage = std::variant<Ready, Reply, Noise>;
+using EngineMessage = std::variant<Ready, Reply, Progress, Noise>;
 
 // Mostly one message. A line has several where a message follows output that lacked its newline.
 std::vector<EngineMessage> parse_line(std::string_view line);

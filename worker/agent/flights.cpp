@@ -5,9 +5,32 @@
 
 namespace promptherd::worker {
 
-std::optional<Flight> Flights::take(const std::string& id) {
+void Flights::credit_waiting(std::vector<Flight>::iterator advanced, Duration now) {
+  using enum Flight::Phase;
+  for (auto flight = flights_.begin(); flight != flights_.end(); ++flight) {
+    if (flight->phase == waiting || (flight->phase == unreported && flight > advanced)) flight->progressed_at = now;
+  }
+}
+
+void Flights::note_progress(const Progress& progress, Duration now) {
+  using enum Flight::Phase;
+  const auto has_advanced = [&](const Flight& flight) { return progress.advanced.contains(flight.id); };
+  for (Flight& flight : flights_) {
+    if (has_advanced(flight)) {
+      flight.phase = computing;
+      flight.progressed_at = now;
+    } else if (progress.waiting) {
+      flight.phase = progress.waiting->contains(flight.id) ? waiting : computing;
+    }
+  }
+  if (const auto first = std::ranges::find_if(flights_, has_advanced); first != flights_.end())
+    credit_waiting(first, now);
+}
+
+std::optional<Flight> Flights::take(const std::string& id, Duration now) {
   const auto found = std::ranges::find(flights_, id, &Flight::id);
   if (found == flights_.end()) return std::nullopt;
+  credit_waiting(found, now);
   Flight flight = std::move(*found);
   flights_.erase(found);
   return flight;
@@ -34,7 +57,7 @@ std::vector<Flight> Flights::take_garbled(Duration now) {
 const Flight* Flights::overdue(Duration now) const {
   for (const Flight& flight : flights_) {
     const Duration timeout(flight.task.lease->prompt_timeout_ms);
-    if (timeout > Duration::zero() && now - flight.started >= timeout && !flight.garbled_at) return &flight;
+    if (timeout > Duration::zero() && now - flight.progressed_at >= timeout && !flight.garbled_at) return &flight;
   }
   return nullptr;
 }

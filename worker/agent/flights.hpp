@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/base/clock.hpp"
+#include "worker/agent/engine_messages.hpp"
 #include "worker/agent/holdings.hpp"
 
 namespace promptherd::worker {
@@ -15,18 +16,29 @@ namespace promptherd::worker {
 inline constexpr Duration garbled_grace = std::chrono::seconds(1);
 
 struct Flight {
+  // What the engine last said of it.
+  enum class Phase { unreported, waiting, computing };
+
   std::string id;
   Task task;
   fs::path folder{};
   Duration started{};  // Times are counted from any fixed moment.
+  Duration progressed_at = started;
+  Phase phase = Phase::unreported;
   std::optional<Duration> garbled_at{};
   std::string garbled_problem{};
 };
 
+// A prompt times out once it has gone for its prompt_timeout without progress. While it waits its turn, the progress
+// of the engine counts as its own. One of which the engine has said nothing is taken to wait for those sent before it,
+// and never for later ones, so that it cannot hang unnoticed while they pass it.
 class Flights {
  public:
   void add(Flight flight) { flights_.push_back(std::move(flight)); }
-  std::optional<Flight> take(const std::string& id);
+  void note_progress(const Progress& progress, Duration now);
+
+  // For a reply, which is progress too.
+  std::optional<Flight> take(const std::string& id, Duration now);
   std::vector<Flight> take_all() { return std::exchange(flights_, {}); }
 
   // Notes what was wrong with a line that seemed to answer `id`. False if that is not in flight.
@@ -46,6 +58,8 @@ class Flights {
   std::map<LeaseId, int> count_by_lease() const;
 
  private:
+  void credit_waiting(std::vector<Flight>::iterator advanced, Duration now);
+
   std::vector<Flight> flights_;
 };
 

@@ -35,6 +35,8 @@ Requests are JSON objects, one per line of standard input:
     PROMPTHERD_CONFIG='{"model": "/models/smollm2", "device": "cpu"}' promptherd-engine
 )";
 
+constexpr Duration progress_interval = std::chrono::milliseconds(100);
+
 void print(const Json& line) { std::cout << dump_json(line) << '\n' << std::flush; }
 
 int run_model() {
@@ -43,7 +45,8 @@ int run_model() {
   const EngineConfig config = parse_engine_config(*text);
   const auto engine = is_pipeline(config.model) ? load_image_engine(config) : load_text_engine(config);
   LineReader input(STDIN_FILENO);
-  serve(*engine, input, print);
+  const bool reports = Settings(parse_json(*text, "$PROMPTHERD_CONFIG"), "$PROMPTHERD_CONFIG").flag("progress", false);
+  serve(*engine, input, print, reports ? std::optional(progress_interval) : std::nullopt);
   return 0;
 }
 

@@ -21,16 +21,20 @@ import shutil
 import sys
 import tempfile
 import threading
+import time
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any, Protocol, Union
 
-__all__ = ["Answer", "Config", "Fatal", "Refusal", "Reply", "Request", "config", "serve", "serve_batches"]
+__all__ = ["Answer", "Config", "Fatal", "Refusal", "Reply", "Request", "config", "progress", "serve", "serve_batches"]
 
 # The worker sends its requests in a burst. A batch starts once none has come for this many seconds.
 _LULL = 0.02
+
+# The least time between two progress lines, in seconds.
+_PROGRESS_INTERVAL = 0.25
 
 
 class Refusal(Exception):
@@ -106,10 +110,57 @@ def serve_batches(answer: Callable[[list[Request]], Iterable[Answer]], size: int
     """
     if not 1 <= size <= 4096:
         raise ValueError(f"the size of a batch must be from 1 to 4096, not {size}.")
-    source, sink = _set_streams_aside()
-    _send(sink, [json.dumps({"ready": True, "capacity": size})])
+    source, _ = _set_streams_aside()
+    _send([json.dumps({"ready": True, "capacity": size})])
     for batch in _batches(source, size):
-        _answer_batch(answer, batch, sink)
+        _answer_batch(answer, batch)
+
+
+def progress() -> None:
+    """Says that the current call is getting on, which starts its `prompt_timeout` anew.
+
+    Call it from the loop of a long answer, as for each token or step. It is cheap, and any thread may call it.
+    """
+    _unanswered.report()
+
+
+class _Unanswered:
+    """The ids of the requests that have been read and not answered, for the progress lines."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._ids: list[str] = []
+        self._running: list[str] = []
+        self._reported_at = 0.0
+
+    def add(self, request: Request) -> None:
+        with self._lock:
+            if not self._ids:
+                self._reported_at = time.monotonic()
+            self._ids.append(request.id)
+
+    def start(self, batch: list[Request]) -> None:
+        with self._lock:
+            self._running = [request.id for request in batch]
+        self.report()
+
+    def answer_running(self, lines: list[str]) -> None:
+        with self._lock:
+            self._ids, self._running = self._waiting(), []
+            _send(lines)
+
+    def report(self) -> None:
+        with self._lock:
+            if self._running and time.monotonic() - self._reported_at >= _PROGRESS_INTERVAL:
+                self._reported_at = time.monotonic()
+                _send([json.dumps({"progress": self._running, "waiting": self._waiting()})])
+
+    def _waiting(self) -> list[str]:
+        running = set(self._running)
+        return [id_ for id_ in self._ids if id_ not in running]
+
+
+_unanswered = _Unanswered()
 
 
 @functools.cache
@@ -121,20 +172,24 @@ def _set_streams_aside() -> tuple[IO[bytes], IO[bytes]]:
     return source, sink
 
 
-def _send(sink: IO[bytes], lines: list[str]) -> None:
+def _send(lines: list[str]) -> None:
+    _, sink = _set_streams_aside()
     sys.stdout.flush()
     sink.write("".join(line + "\n" for line in lines).encode())
     sink.flush()
 
 
 def _batches(source: IO[bytes], size: int) -> Iterator[list[Request]]:
-    lines: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+    arrivals: queue.SimpleQueue[Request | Exception | None] = queue.SimpleQueue()
 
     def read() -> None:
-        for line in source:
-            if line.strip():
-                lines.put(line)
-        lines.put(None)
+        try:
+            for request in map(_read_request, filter(bytes.strip, source)):
+                _unanswered.add(request)
+                arrivals.put(request)
+        except Exception as error:
+            arrivals.put(error)
+        arrivals.put(None)
 
     threading.Thread(target=read, daemon=True).start()
     waiting: list[Request] = []
@@ -142,11 +197,13 @@ def _batches(source: IO[bytes], size: int) -> Iterator[list[Request]]:
     while is_open or waiting:
         while is_open and len(waiting) < size:
             try:
-                line = lines.get(timeout=_LULL if waiting else None)
+                arrival = arrivals.get(timeout=_LULL if waiting else None)
             except queue.Empty:
                 break
-            is_open = line is not None
-            waiting += [] if line is None else [_read_request(line)]
+            if isinstance(arrival, Exception):
+                raise arrival
+            is_open = arrival is not None
+            waiting += [] if arrival is None else [arrival]
         batch = [request for request in waiting if _settings(request) == _settings(waiting[0])]
         waiting = [request for request in waiting if _settings(request) != _settings(waiting[0])]
         if batch:
@@ -164,20 +221,21 @@ def _settings(request: Request) -> dict[str, Any]:
     return {name: value for name, value in request.params.items() if name != "messages"}
 
 
-def _answer_batch(answer: Callable[[list[Request]], Iterable[Answer]], batch: list[Request], sink: IO[bytes]) -> None:
+def _answer_batch(answer: Callable[[list[Request]], Iterable[Answer]], batch: list[Request]) -> None:
+    _unanswered.start(batch)
     answers = _call(answer, batch)
     for fatal in filter(_is_fatal, [answers] if isinstance(answers, Exception) else answers):
         # With no id, nobody is blamed, and the worker runs each of the requests alone.
         blamed = {"id": batch[0].id} if len(batch) == 1 else {}
-        _send(sink, [json.dumps({**blamed, "error": _describe(fatal), "fatal": True})])
+        _unanswered.answer_running([json.dumps({**blamed, "error": _describe(fatal), "fatal": True})])
         sys.exit(1)
     if not isinstance(answers, Exception):
-        _send(sink, [_reply_line(request, each) for request, each in zip(batch, answers)])
+        _unanswered.answer_running([_reply_line(request, each) for request, each in zip(batch, answers)])
     elif len(batch) == 1:
-        _send(sink, [_reply_line(batch[0], answers)])
+        _unanswered.answer_running([_reply_line(batch[0], answers)])
     else:
         for request in batch:
-            _answer_batch(answer, [request], sink)
+            _answer_batch(answer, [request])
 
 
 def _call(answer: Callable[[list[Request]], Iterable[Answer]], batch: list[Request]) -> list[Answer] | Exception:
@@ -185,7 +243,12 @@ def _call(answer: Callable[[list[Request]], Iterable[Answer]], batch: list[Reque
         given = answer(list(batch))
         if isinstance(given, (str, Mapping)) or not isinstance(given, Iterable):
             raise TypeError(f"a batch needs a list with one answer for each request, not {type(given).__name__}")
-        answers = list(given)
+        answers = []
+        for each in given:
+            answers.append(each)
+            # A generator computes each answer as it is asked for. One that never ends must still time out.
+            if len(answers) < len(batch):
+                progress()
         if len(answers) != len(batch):
             raise ValueError(f"there are {len(answers)} answers to {len(batch)} requests")
     except Exception as error:

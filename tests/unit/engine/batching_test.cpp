@@ -17,6 +17,7 @@ struct Machine {
   std::int64_t tokens_computed = 0;
   std::int64_t tokens_copied = 0;
   std::int64_t room_to_grow = 1024;
+  std::vector<std::string> progress_lines{};
 };
 
 // Caches tokens where a network caches keys, and predicts from all of them, so a mixed-up row changes the output.
@@ -82,10 +83,12 @@ std::map<int, Json> answer(const std::vector<Json>& requests, Machine& machine, 
                     {.capacity = capacity, .step_tokens = 32, .room_to_grow = machine.room_to_grow});
   std::map<int, Json> replies;
   try {
-    serve(engine, input, [&](const Json& reply) {
-      if (reply.contains("ready")) return;
-      EXPECT_TRUE(replies.emplace(reply.at("id").get<int>(), reply).second);
-    });
+    const auto receive = [&](const Json& line) {
+      if (line.contains("progress")) machine.progress_lines.push_back(dump_json(line));
+      if (!line.contains("id")) return;
+      EXPECT_TRUE(replies.emplace(line.at("id").get<int>(), line).second);
+    };
+    serve(engine, input, receive, Duration::zero());
   } catch (const OutOfMemory& error) {
     replies[-1] = error.what();
   }
@@ -105,6 +108,14 @@ TEST_F(Batching, a_batch_gives_what_each_prompt_gives_alone_and_repeats_no_work)
   EXPECT_EQ(machine.most_rows, 6);
   EXPECT_EQ(machine.tokens_computed, roomy.tokens_computed);
   EXPECT_EQ(machine.tokens_copied, 0);
+}
+
+TEST_F(Batching, progress_names_the_running_sequences_and_the_waiting_ones) {
+  Machine machine;
+  answer({request(0, 3, 2), request(1, 3, 4), request(2, 3, 1)}, machine, 2);
+  EXPECT_THAT(machine.progress_lines,
+              ElementsAre(R"({"progress":[0,1],"waiting":[2]})", R"({"progress":[1],"waiting":[2]})",
+                          R"({"progress":[1],"waiting":[]})"));
 }
 
 TEST_F(Batching, a_shared_prefix_is_computed_once_whether_its_prompts_run_together_or_in_turn) {

@@ -105,6 +105,15 @@ TEST_F(ImageBatching, a_prompt_joins_a_running_batch_and_leaves_when_it_is_finis
   EXPECT_THAT(gpu.passes, ElementsAre("a", "ab", "a"));
 }
 
+TEST_F(ImageBatching, progress_names_the_batch_and_the_images_that_wait_but_none_that_is_being_written) {
+  add("abcde");
+  engine.step();
+  EXPECT_EQ(dump_json(engine.progress().advanced), R"(["a","b","c","d"])");
+  engine.step();
+  EXPECT_EQ(dump_json(engine.progress().advanced), R"(["b","c","d"])");
+  EXPECT_EQ(dump_json(engine.progress().waiting), R"(["e"])");
+}
+
 TEST_F(ImageBatching, sizes_are_kept_apart_and_none_is_starved) {
   add("a", 2);
   add("X", 1, 16);

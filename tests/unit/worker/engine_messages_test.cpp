@@ -23,11 +23,13 @@ TEST(EngineMessages, a_request_is_one_ascii_line_with_the_prompts_params_on_top)
 
 TEST(EngineMessages, an_engine_gets_its_config_and_its_gpu_but_no_token) {
   const Environment job = {{"HF_TOKEN", "s"}, {"PROMPTHERD_TOKEN", "s"}, {grant_variable, "0,1"}, {"PATH", "/bin"}};
-  const Environment expected = {{"PROMPTHERD_CONFIG", R"({"model":"m","device":"cuda","threads":null})"},
-                                {grant_variable, "1"},
-                                {"PATH", "/bin"},
-                                {"PYTHONUNBUFFERED", "1"}};
+  const Environment expected = {
+      {"PROMPTHERD_CONFIG", R"({"model":"m","device":"cuda","threads":null,"progress":true})"},
+      {grant_variable, "1"},
+      {"PATH", "/bin"},
+      {"PYTHONUNBUFFERED", "1"}};
   EXPECT_EQ(engine_environment({.config = {{"model", "m"}}}, {.visible = "1", .device = "cuda"}, job), expected);
+  EXPECT_THAT(engine_environment({.command = "wrapper"}, {}, job).at("PROMPTHERD_CONFIG"), Not(HasSubstr("progress")));
 }
 
 TEST(EngineMessages, ready_has_defaults_and_limits) {
@@ -56,6 +58,17 @@ TEST(EngineMessages, a_field_of_the_wrong_type_fails_its_prompt_by_name) {
     EXPECT_EQ(reply.outcome, wire::Outcome::failed);
     EXPECT_THAT(reply.error, HasSubstr("'" + field + "' must be"));
   }
+}
+
+TEST(EngineMessages, a_progress_line_has_lists_of_ids) {
+  const auto both = only<Progress>(R"({"progress": ["a", "b"], "waiting": []})");
+  EXPECT_THAT(both.advanced, ElementsAre("a", "b"));
+  EXPECT_EQ(both.waiting, std::set<std::string>());
+  EXPECT_EQ(only<Progress>(R"({"progress": ["a"]})").waiting, std::nullopt);
+  EXPECT_EQ(only<Progress>(R"({"waiting": ["c"]})").waiting, std::set<std::string>{"c"});
+  EXPECT_THAT(std::get<Progress>(parse_line(R"(50%...{"progress": ["a"]})").at(1)).advanced, ElementsAre("a"));
+  for (const char* line : {R"({"progress": 0.5})", R"({"progress": [1, 9]})", R"({"progress": [], "waiting": "a"})"})
+    EXPECT_EQ(only<Noise>(line).text, line);
 }
 
 TEST(EngineMessages, other_output_is_noise_even_if_it_quotes_the_request) {

@@ -167,4 +167,12 @@ std::vector<Json> ImageEngine::step() {
   return replies;
 }
 
+// An image that is being written is left out, so that a disk which hangs is noticed.
+EngineProgress ImageEngine::progress() const {
+  EngineProgress progress;
+  for (const Work& work : running_) progress.advanced.push_back(work.drawing.request.id);
+  for (const Drawing& drawing : waiting_) progress.waiting.push_back(drawing.request.id);
+  return progress;
+}
+
 }  // namespace promptherd

@@ -30,6 +30,7 @@ class ImageEngine : public Engine {
   void add(const Request& request) override;
   bool busy() const override { return !waiting_.empty() || !running_.empty() || !writing_.empty(); }
   std::vector<Json> step() override;
+  EngineProgress progress() const override;
 
   // The most images of that size that share a batch.
   int batch_size(ImageSize size) const;

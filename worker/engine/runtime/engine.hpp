@@ -24,6 +24,12 @@ class OutOfMemory : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// The ids of unanswered requests.
+struct EngineProgress {
+  std::vector<Json> advanced;  // Those that the last step worked on.
+  std::vector<Json> waiting;   // Those that wait their turn.
+};
+
 // A loaded model, as the protocol loop sees it. One thread makes every call.
 class Engine {
  public:
@@ -41,6 +47,9 @@ class Engine {
   // Does a short stretch of work and returns the replies that it completed, as the protocol spells them.
   // An exception means that the engine is beyond use.
   virtual std::vector<Json> step() = 0;
+
+  // The worker times out a request that is in neither list for too long.
+  virtual EngineProgress progress() const = 0;
 };
 
 }  // namespace promptherd

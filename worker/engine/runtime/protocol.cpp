@@ -56,7 +56,8 @@ std::string summary_of(const std::exception& error) {
   return std::string(message.substr(0, message.find('\n')));
 }
 
-void serve(Engine& engine, LineReader& input, const std::function<void(const Json&)>& send) {
+void serve(Engine& engine, LineReader& input, const std::function<void(const Json&)>& send,
+           std::optional<Duration> progress_interval) {
   std::set<Json> unanswered;
   const auto answer = [&](const Json& reply) {
     unanswered.erase(reply.at("id"));
@@ -77,11 +78,16 @@ void serve(Engine& engine, LineReader& input, const std::function<void(const Jso
   };
 
   send({{"ready", true}, {"capacity", engine.capacity()}, {"protocol", 1}});
+  auto reported_at = Stopwatch::now();
   try {
     while (engine.busy() || !input.closed()) {
       for (const std::string& line : input.read(!engine.busy())) accept(try_parse_json(line));
       if (!engine.busy()) continue;
       for (const Json& reply : engine.step()) answer(reply);
+      if (!progress_interval || !engine.busy() || elapsed_since(reported_at) < *progress_interval) continue;
+      const EngineProgress progress = engine.progress();
+      send({{"progress", progress.advanced}, {"waiting", progress.waiting}});
+      reported_at = Stopwatch::now();
     }
   } catch (const std::exception& error) {
     for (const Json& id : unanswered) send({{"id", id}, {"error", summary_of(error)}, {"fatal", true}});

@@ -3,8 +3,10 @@
 
 #include <exception>
 #include <functional>
+#include <optional>
 #include <string>
 
+#include "common/base/clock.hpp"
 #include "worker/engine/runtime/engine.hpp"
 
 namespace promptherd {
@@ -26,7 +28,9 @@ class LineReader {
 
 // Announces the engine, then feeds it requests between its steps until the input has closed and all are answered.
 // If the engine breaks, every unanswered request gets a fatal error and the exception goes on to the caller.
-void serve(Engine& engine, LineReader& input, const std::function<void(const Json&)>& send);
+// With `progress_interval`, a progress line follows each step that ends at least that long after the last such line.
+void serve(Engine& engine, LineReader& input, const std::function<void(const Json&)>& send,
+           std::optional<Duration> progress_interval = std::nullopt);
 
 // Refuses a line whose fields have the wrong types, without quoting the prompt.
 Request parse_request(const Json& line);

@@ -187,6 +187,13 @@ std::vector<Json> TextEngine::step() {
   return replies;
 }
 
+EngineProgress TextEngine::progress() const {
+  EngineProgress progress;
+  for (const Sequence& sequence : running_) progress.advanced.push_back(sequence.id);
+  for (const Sequence& sequence : waiting_) progress.waiting.push_back(sequence.id);
+  return progress;
+}
+
 // Returns the reply if the sequence ends here.
 std::optional<Json> TextEngine::extend(Sequence& sequence, std::optional<TokenId> token) const {
   const auto failure = [&](const std::string& error) {

@@ -32,6 +32,7 @@ class TextEngine : public Engine {
   void add(const Request& request) override;
   bool busy() const override { return !running_.empty() || !waiting_.empty(); }
   std::vector<Json> step() override;
+  EngineProgress progress() const override;
 
  private:
   struct Sequence {
