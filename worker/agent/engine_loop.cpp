@@ -17,6 +17,9 @@ constexpr Duration tick = 100ms;
 constexpr Duration idle_tick = 250ms;
 constexpr Duration exit_patience = 1s;
 
+// A check of the disk and the GPU takes as long as hundreds of quick failures, so its verdict holds for this long.
+constexpr Duration node_check_interval = 1s;
+
 bool is_in_time(const TimeLimit& limit, Step step, Duration now) {
   return step == Step::wait || (step == Step::start ? limit.allows_start(now) : limit.allows_load(now));
 }
@@ -222,20 +225,25 @@ void EngineLoop::receive(const Noise& noise) {
   if (!noise.id.empty()) flights_.mark_garbled(noise.id, noise.problem, now());
 }
 
-// Turns a result that may have been cut short into a failure.
-bool EngineLoop::is_disks_fault(Parcel& parcel) {
+// After a failure, which may be the node's. A full disk then pauses the work, and a faulty GPU ends the agent.
+void EngineLoop::check_node() {
+  if (node_checked_at_ && now() - *node_checked_at_ < node_check_interval && scratch_.has_free_space()) return;
+  if (!scratch_.check_room()) return;
+  meter_.check_gpu();
+  node_checked_at_ = now();
+}
+
+void EngineLoop::hand_in(const Task& task, Parcel parcel) {
   if (!parcel.paths.empty() && scratch_.is_brim_full()) {
     parcel = {.report = as_failure(parcel.report,
                                    "its files filled the scratch folder. Set the pool's scratch to a larger disk."),
               .folder = parcel.folder};
   }
-  if (parcel.paths.empty())
-    scratch_.discard(std::exchange(parcel.folder, {}), parcel.report.outcome == wire::Outcome::done);
-  return parcel.report.outcome != wire::Outcome::done && !scratch_.check_room();
-}
-
-void EngineLoop::hand_in(const Task& task, Parcel parcel) {
-  if (is_disks_fault(parcel) && !may_work()) return;
+  if (parcel.paths.empty()) scratch_.discard(std::exchange(parcel.folder, {}));
+  if (parcel.report.outcome != wire::Outcome::done) {
+    check_node();
+    if (!scratch_.fault().empty() && !may_work()) return;
+  }
   // A failure may have been quick or a timeout, and so says nothing about the next prompt.
   limit_.note_result(Duration(parcel.report.outcome == wire::Outcome::done ? parcel.report.duration_ms : 0), now());
   meter_.note_result(parcel.report);

@@ -52,7 +52,7 @@ class EngineLoop {
   void supervise_script(Duration time);
   void end_script(ScriptEnd end, bool keep_runner);
   bool job_is_ending(const Death& death);
-  bool is_disks_fault(Parcel& parcel);
+  void check_node();
   void hand_in(const Task& task, Parcel parcel);
   void hand_in_failure(const Flight& flight, wire::Outcome outcome, const std::string& error);
   void lose_engine(const std::string& cause, const std::string& detail = {});
@@ -80,6 +80,7 @@ class EngineLoop {
   std::optional<std::string> load_problem_;  // From its ready line.
   std::optional<std::string> fatal_error_;
   int load_failures_ = 0;
+  std::optional<Duration> node_checked_at_;
   bool has_handed_in_ = false;  // Since the bell last rang for that.
 
   Stopwatch::time_point last_reading_ = Stopwatch::now();

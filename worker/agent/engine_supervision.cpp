@@ -106,6 +106,7 @@ void EngineLoop::lose_engine(const std::string& cause, const std::string& detail
     return;
   }
   stop_engine();
+  node_checked_at_.reset();
   for (const Flight& flight : lost) hand_in_failure(flight, blame_among(lost.size()), reason);
 }
 

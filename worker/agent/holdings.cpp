@@ -19,7 +19,9 @@ void Holdings::set_engine(const EngineStatus& engine) {
 }
 
 void Holdings::finish(const Task& task, Parcel parcel) {
-  if (parcel.report.outcome == wire::Outcome::done) tempo_.add(parcel.report.duration_ms);
+  // Other failures may be the engine's or the host's, which should not then lease further ahead.
+  const wire::Outcome outcome = parcel.report.outcome;
+  if (outcome == wire::Outcome::done || outcome == wire::Outcome::refused) tempo_.add(parcel.report.duration_ms);
   outbox_.add(std::move(parcel));
   backlog_.finish(task);
   settle();

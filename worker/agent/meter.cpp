@@ -99,13 +99,13 @@ void Meter::note_activity(Activity activity) {
 }
 
 void Meter::note_result(const wire::Report& report) {
-  if (!sampler_) return;
-  if (report.outcome == wire::Outcome::done) {
-    const std::scoped_lock lock(mutex_);
-    ledger_.count_result(report.lease, std::ranges::count_if(report.files, is_image), tokens_in(report));
-  } else {
-    sampler_->read_now(health_patience);
-  }
+  if (!sampler_ || report.outcome != wire::Outcome::done) return;
+  const std::scoped_lock lock(mutex_);
+  ledger_.count_result(report.lease, std::ranges::count_if(report.files, is_image), tokens_in(report));
+}
+
+void Meter::check_gpu() {
+  if (sampler_) sampler_->read_now(health_patience);
 }
 
 void Meter::report(wire::SyncRequest& request, bool run_dry) {

@@ -16,7 +16,7 @@ namespace promptherd::worker {
 // The only argument of a second run of the worker's program, which prints uuid_of_first_cuda_device().
 inline constexpr std::string_view cuda_uuid_flag = "--cuda-uuid";
 
-// Measures an agent: its time, its engines and its GPU. Any thread may call, and only note_result() waits for NVML.
+// Measures an agent: its time, its engines and its GPU. Any thread may call, and only check_gpu() waits for NVML.
 class Meter {
  public:
   // `on_fault` is called once, on another thread, if the GPU must no longer be used.
@@ -27,8 +27,10 @@ class Meter {
 
   void note_activity(Activity activity);
 
-  // Before a report is handed in. A failure waits a moment for a look at the GPU, which may be its cause.
   void note_result(const wire::Report& report);
+
+  // Waits a moment for a fresh reading, so that `on_fault` has been called if the GPU has just failed.
+  void check_gpu();
 
   EngineUsage& engines() { return engines_; }
 

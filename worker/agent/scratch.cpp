@@ -54,8 +54,8 @@ bool Scratch::prepare() {
   return true;
 }
 
-void Scratch::discard(fs::path attempt, bool succeeded) {
-  if (succeeded && is_untouched(attempt, mark_)) {
+void Scratch::discard(fs::path attempt) {
+  if (is_untouched(attempt, mark_)) {
     used_.push_back(std::move(attempt));
   } else {
     remove_quietly(attempt);
@@ -86,9 +86,11 @@ bool Scratch::make(const std::string& path) {
 
 bool Scratch::is_brim_full() const { return free_bytes(folder_) == 0; }
 
+bool Scratch::has_free_space() const { return free_bytes(folder_) >= least_scratch_bytes; }
+
 bool Scratch::check_room() {
   mkdir(folder_.c_str(), 0700);
-  return note(free_bytes(folder_) < least_scratch_bytes ? ENOSPC : try_to_write(folder_ / ".trial"));
+  return note(has_free_space() ? try_to_write(folder_ / ".trial") : ENOSPC);
 }
 
 bool Scratch::note(int error_number) {

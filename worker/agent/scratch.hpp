@@ -27,13 +27,16 @@ class Scratch {
   bool gave_out(const std::string& id) const { return id.starts_with(id_prefix_); }
 
   // For the folder of an attempt that left no result file. Making and removing one takes longer than a quick engine
-  // does for its prompt, so that of a success serves again under a new name, if nothing was ever put in it.
-  void discard(fs::path attempt, bool succeeded);
+  // does for its prompt, so it serves again under a new name, if nothing was ever put in it.
+  void discard(fs::path attempt);
 
   // Whether a file that was just written may have been cut short.
   bool is_brim_full() const;
 
-  // If it returns false, so does prepare() until there is room again.
+  // What the file system says, which is quick to ask but shows no quota.
+  bool has_free_space() const;
+
+  // Syncs a trial file, which takes milliseconds. If it returns false, so does prepare() until there is room again.
   bool check_room();
 
   const std::string& fault() const { return fault_; }

@@ -6,7 +6,7 @@
 
 namespace promptherd::worker {
 
-// How quick the running engine is, from its successes.
+// How quick the running engine is, from its successes and refusals.
 class Tempo {
  public:
   void add(std::int64_t duration_ms) {

@@ -18,11 +18,9 @@ class HoldingsTest : public ::testing::Test {
 
   void get_ready(int capacity) { holdings.set_engine({.key = "a", .capacity = capacity, .loads = 1}); }
 
-  void finish(const Task& task, std::int64_t duration_ms = 1000) {
-    const wire::Report report{.lease = task.lease->id,
-                              .index = task.prompt.index,
-                              .outcome = wire::Outcome::done,
-                              .duration_ms = duration_ms};
+  void finish(const Task& task, std::int64_t duration_ms = 1000, wire::Outcome outcome = wire::Outcome::done) {
+    const wire::Report report{
+        .lease = task.lease->id, .index = task.prompt.index, .outcome = outcome, .duration_ms = duration_ms};
     holdings.finish(task, {report});
   }
 
@@ -49,6 +47,16 @@ TEST_F(HoldingsTest, leases_further_ahead_only_for_an_engine_that_has_proved_qui
   sync({.leases = {make_lease(2, 4)}});
   for (int count = 0; count < 4; ++count) finish(holdings.start(), 5000);
   EXPECT_EQ(holdings.want(), 2);
+}
+
+TEST_F(HoldingsTest, leases_ahead_for_quick_refusals_but_not_for_quick_failures) {
+  get_ready(1);
+  sync({.leases = {make_lease(1, 80)}});
+  for (int count = 0; count < 80; ++count) finish(holdings.start(), 5, wire::Outcome::failed);
+  EXPECT_EQ(holdings.want(), 2);
+  sync({.leases = {make_lease(2, 80)}});
+  for (int count = 0; count < 80; ++count) finish(holdings.start(), 5, wire::Outcome::refused);
+  EXPECT_EQ(holdings.want(), 2 + 20);
 }
 
 TEST_F(HoldingsTest, gives_back_its_newest_unstarted_prompts_and_never_one_in_flight) {

@@ -21,7 +21,7 @@ class ScratchTest : public ::testing::Test {
 TEST_F(ScratchTest, an_untouched_folder_serves_again_under_a_new_name) {
   const fs::path first = next();
   const File held(first, O_RDONLY);
-  scratch.discard(first, true);
+  scratch.discard(first);
   EXPECT_TRUE(fs::equivalent(next(), "/proc/self/fd/" + std::to_string(held.descriptor())));
   EXPECT_FALSE(fs::exists(first));
 }
@@ -30,9 +30,9 @@ TEST_F(ScratchTest, an_attempt_never_finds_what_another_left_before_or_after_its
   const fs::path early = next();
   const fs::path late = next();
   write_file(early / "left", "x");
-  scratch.discard(early, true);
+  scratch.discard(early);
   EXPECT_FALSE(fs::exists(early));
-  scratch.discard(late, true);
+  scratch.discard(late);
   write_file(late / "left", "x");
   EXPECT_TRUE(fs::is_empty(next()));
   EXPECT_FALSE(fs::exists(late));
