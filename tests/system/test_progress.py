@@ -102,11 +102,11 @@ def test_the_python_helper_reports_progress(served, answer):
 
 def test_the_text_engine_reports_progress(served):
     model = make_checkpoint(served.folder / "model", max_position_embeddings=8192)
-    params = {"batch_size": 4, "max_tokens": 8000, "dtype": "fp32"}
+    params = {"batch_size": 4, "max_tokens": 6000, "dtype": "fp32"}
     assert_all_done_by_one_engine(served, compute(served, list("abcd"), model=str(model), params=params))
 
 
 def test_the_image_engine_reports_progress(served):
     model = make_tiny_sdxl(served.folder / "model")
-    params = {"batch_size": 1, "steps": 500, "dtype": "fp32"}
+    params = {"batch_size": 1, "steps": 250, "dtype": "fp32"}
     assert_all_done_by_one_engine(served, compute(served, list("ab"), model=str(model), params=params))

@@ -1,5 +1,7 @@
 """4,000 prompts that an engine refuses, beside as many that it answers."""
 
+import shlex
+import sys
 from collections.abc import Iterator
 from functools import partial
 
@@ -12,14 +14,22 @@ from harness import ENDED
 
 REFUSING = f"{OURS} refusing"
 ANSWERING = f"{OURS} answering"
+ENGINE = """
+import json, sys
+print('{"ready": true}', flush=True)
+for request in map(json.loads, sys.stdin):
+    reply = {"error": "refused", "retry": False} if request["prompt"].startswith("refuse") else {"text": "answered"}
+    print(json.dumps({"id": request["id"], **reply}), flush=True)
+"""
 
 
 def compute(prompts: list[str], state: str) -> Trial:
     """Every prompt must end in `state`."""
     with fresh_herd() as herd:
-        herd.serve().finish(herd.submit(["warm up"]))
+        command = shlex.join([sys.executable, "-IS", str(herd.write("engine.py", ENGINE))])
+        herd.serve().finish(herd.submit(["warm up"], command=command))
         stopwatch, server_cpu = Stopwatch(), cpu_seconds(herd.server.pid)
-        campaign = herd.submit(prompts)
+        campaign = herd.submit(prompts, command=command)
         while (found := herd.get(campaign, wait=60))["state"] == "active":
             pass
         figures = stopwatch.read() | {"server_cpu_seconds": cpu_seconds(herd.server.pid) - server_cpu}
