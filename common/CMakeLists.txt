@@ -18,7 +18,8 @@ find_package(OpenSSL 3 REQUIRED)
 find_package(spdlog REQUIRED)
 
 promptherd_library(common_system
-  SOURCES system/folders.cpp system/hash.cpp system/libtorch_build.cpp system/log.cpp system/process.cpp
+  SOURCES system/folders.cpp system/hash.cpp system/libtorch_build.cpp system/log.cpp system/peer.cpp
+          system/process.cpp
   PRIVATE OpenSSL::Crypto spdlog::spdlog)
 
 if(PROMPTHERD_SERVER)
@@ -27,9 +28,9 @@ if(PROMPTHERD_SERVER)
 endif()
 
 find_package(nlohmann_json 3.12 REQUIRED) # The conversion macros serve ordered_json from this release on.
-promptherd_library(common_wire SOURCES wire/home.cpp wire/worker_protocol.cpp)
+promptherd_library(common_wire SOURCES wire/home.cpp wire/worker_protocol.cpp PUBLIC common_system)
 
 find_path(HTTPLIB_INCLUDE_DIR httplib.h REQUIRED)
-promptherd_library(common_client SOURCES client/http_client.cpp PRIVATE common_wire OpenSSL::SSL)
+promptherd_library(common_client SOURCES client/http_client.cpp PRIVATE common_system common_wire OpenSSL::SSL)
 set_source_files_properties(client/http_client.cpp PROPERTIES COMPILE_DEFINITIONS CPPHTTPLIB_OPENSSL_SUPPORT)
 target_include_directories(common_client SYSTEM PRIVATE "${HTTPLIB_INCLUDE_DIR}")

@@ -17,6 +17,7 @@
 #include "server/doors.hpp"
 #include "server/hooks/hooks.hpp"
 #include "server/hooks/notifier.hpp"
+#include "server/recovery.hpp"
 #include "server/store/home_lock.hpp"
 #include "server/sweeper.hpp"
 #include "server/upkeep.hpp"
@@ -141,7 +142,8 @@ void serve(const ServeOptions& options) {
   const Home& home = options.home;
   HomeLock lock(home);
   ConfigFile config(home.config_file());
-  Store store(home.database_file());
+  Store store(expect_database(home));
+  recover(home, store);
   const ResultFiles result_files(home.results_folder());
   const Sweeper sweeper(home, store);
 

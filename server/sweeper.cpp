@@ -12,6 +12,7 @@
 #include "server/campaigns/stepwise.hpp"
 #include "server/intake/uploads.hpp"
 #include "server/schedulers/scheduler.hpp"
+#include "server/store/set_aside.hpp"
 
 namespace promptherd {
 namespace {
@@ -36,18 +37,26 @@ std::uintmax_t size_of(const fs::path& path) {
   return gone ? 0 : size;
 }
 
-// The checksums that each done prompt of a range names.
-std::map<std::int64_t, std::set<std::string>> accepted_files(Database& db, CampaignId campaign, std::int64_t first,
-                                                             std::int64_t last) {
-  std::map<std::int64_t, std::set<std::string>> accepted;
-  for (Rows rows =
-           db.query("SELECT prompt_index, files FROM results WHERE campaign_id = ?1 AND prompt_index BETWEEN ?2 AND ?3",
-                    {campaign, first, last});
-       rows.next();) {
-    std::set<std::string>& digests = accepted[rows.integer("prompt_index")];
-    for (const Json& file : rows.parsed_json("files")) digests.insert(file.at("sha256").get<std::string>());
+// Those of `files`, which are of neighbouring prompts, that no result names and no running prompt is about to.
+std::vector<fs::path> unknown_files(Database& db, CampaignId campaign, const std::vector<ResultFiles::Stored>& files) {
+  const auto [first, last] = std::ranges::minmax(files, {}, &ResultFiles::Stored::index);
+  std::set<std::pair<std::int64_t, std::string>> known;
+  Rows rows = db.query(R"sql(
+    WITH named AS NOT MATERIALIZED (
+      SELECT campaign_id, prompt_index, files FROM results UNION ALL
+      SELECT campaign_id, prompt_index, files FROM lost_results UNION ALL
+      SELECT campaign_id, prompt_index, '[{"sha256": "any"}]' FROM prompts WHERE state = 'running')
+    SELECT prompt_index, files FROM named WHERE campaign_id = ?1 AND prompt_index BETWEEN ?2 AND ?3)sql",
+                       {campaign, first.index, last.index});
+  while (rows.next()) {
+    for (const Json& file : rows.parsed_json("files")) known.emplace(rows.integer("prompt_index"), file.at("sha256"));
   }
-  return accepted;
+  std::vector<fs::path> unknown;
+  for (const ResultFiles::Stored& file : files) {
+    if (!known.contains({file.index, file.sha256}) && !known.contains({file.index, "any"}))
+      unknown.push_back(file.path);
+  }
+  return unknown;
 }
 
 // Whether each has ended. One without a row is absent.
@@ -68,7 +77,12 @@ Sweeper::Sweeper(Home home, Store& store)
       results_(home_.results_folder()),
       store_(store),
       abandoned_(clear_cut_appends(store)),
-      ticker_("tidy the home", settling_time, [this] { sweep(); }) {}
+      ticker_("tidy the home", settling_time, [this] { sweep(); }) {
+  // Files that came after a campaign's last progress show that the database is older than they are. They move before
+  // their prompts run again.
+  for (const Campaign& campaign : store.read(unfinished_campaigns))
+    sweep_campaign(campaign.id, wall_clock() - campaign.progressed_at, 0s);
+}
 
 // A step that fails stops no other. On a full disk, those that only remove files make room for the rest.
 void Sweeper::sweep() {
@@ -89,7 +103,7 @@ void Sweeper::sweep_scraps() {
   for (const fs::path& path : entries_of(home_.folder)) {
     if (is_abandoned_part(path)) remove_quietly(path);
   }
-  sweep_stray_batch_files(store_, batch_files_folder(home_));
+  sweep_stray_batch_files(store_, home_.batch_files_folder());
 }
 
 // Listing a million files is a burden on a shared file system, so a campaign is looked at once it has come to rest.
@@ -102,32 +116,37 @@ void Sweeper::sweep_results() {
       return db.integer("SELECT progressed_at BETWEEN ?2 AND ?3 FROM campaigns WHERE id = ?1",
                         {campaign, since, until});
     });
-    if (!is_due) results_.remove_campaign(campaign);  // A crash interrupted its deletion.
+
     if (is_due != 1) continue;
-    sweep_campaign(campaign);
+    sweep_campaign(campaign, std::chrono::years(100), settling_time);
     swept_any = true;
   }
   if (swept_any && !ticker_.is_closing())
     store_.change_setting("swept_until", std::to_string(until.time_since_epoch().count()));
 }
 
-// A file of a prompt without a result stays, since a late report may yet name it.
-void Sweeper::sweep_campaign(CampaignId campaign) {
+// Looks at the folders that changed within `since`, and there at the files that have lain for `age`.
+void Sweeper::sweep_campaign(CampaignId campaign, Duration since, Duration age) {
+  std::int64_t count = 0;
   for (const fs::path& shelf : entries_of(results_.folder_of(campaign))) {
-    if (ticker_.is_closing()) return;
+    if (ticker_.is_closing() || is_older_than(shelf, since)) continue;
     std::vector<ResultFiles::Stored> files;
     for (const fs::path& path : entries_of(shelf)) {
       if (auto file = ResultFiles::identify(path)) files.push_back(std::move(*file));
       if (is_abandoned_part(path)) remove_quietly(path);
     }
     if (files.empty()) continue;
-    const auto [first, last] = std::ranges::minmax(files, {}, &ResultFiles::Stored::index);
-    const auto accepted =
-        store_.read([&](Database& db) { return accepted_files(db, campaign, first.index, last.index); });
-    for (const ResultFiles::Stored& file : files) {
-      const auto found = accepted.find(file.index);
-      if (found != accepted.end() && !found->second.contains(file.sha256)) remove_quietly(file.path);
+    for (const fs::path& path : store_.read([&](Database& db) {
+           return campaign_exists(db, campaign) ? unknown_files(db, campaign, files) : std::vector<fs::path>();
+         })) {
+      if (!is_older_than(path, age)) continue;
+      results_.set_aside(path);
+      ++count;
     }
+  }
+  if (count > 0) {
+    log::warn("the database does not know {} of {}, now in {}", count_of(count, "result file"),
+              campaign_label(campaign), place_aside(home_.results_folder(), results_.folder_of(campaign)).string());
   }
 }
 
@@ -140,15 +159,15 @@ void Sweeper::sweep_jobs() {
   }
   Json ids = Json::array();
   for (const auto& [id, folder] : folders) ids.push_back(id);
-  // A row is made before its folder, so one that is missing now will not appear.
+
   const auto endings = store_.read([&](Database& db) { return job_endings(db, ids); });
   std::size_t kept = 0;
   std::uintmax_t bytes = 0;
   for (const auto& [id, folder] : folders) {
     if (ticker_.is_closing()) return;
     const auto ending = endings.find(id);
-    if (ending != endings.end() && !ending->second) continue;
-    if (ending == endings.end() || kept >= max_job_folders || bytes >= max_job_log_bytes) {
+    if (ending == endings.end() || !ending->second) continue;
+    if (kept >= max_job_folders || bytes >= max_job_log_bytes) {
       remove_quietly(folder.path);
       continue;
     }
@@ -161,7 +180,8 @@ void Sweeper::sweep_jobs() {
 void Sweeper::sweep_leftovers() {
   while (!abandoned_.empty() && !ticker_.is_closing()) {
     const CampaignId campaign = abandoned_.back();
-    if (store_.write([&](Database& db) { return remove_leftovers(db, campaign, prompts_per_step); })) continue;
+    if (store_.read([&](Database& db) { return was_deleted(db, campaign); })) results_.remove_campaign(campaign);
+    if (clear_some_leftovers(store_, campaign)) continue;
     log::info("removed what was left of {}", campaign_label(campaign));
     abandoned_.pop_back();
   }

@@ -9,8 +9,8 @@
 
 namespace promptherd {
 
-// A thread that removes what crashes and repeated attempts leave in a home, and bounds its logs. It sweeps at once,
-// and then every few minutes for as long as this object lives.
+// A thread that removes half-written files, finishes deletions that were cut off, sets aside files that the database
+// does not know, and bounds the logs. It sweeps at once, and then every few minutes for as long as this object lives.
 class Sweeper {
  public:
   // Made before the first submission, whose rows look like leftovers until they are published.
@@ -21,7 +21,7 @@ class Sweeper {
   void sweep_scraps();
   void sweep_jobs();
   void sweep_results();
-  void sweep_campaign(CampaignId campaign);
+  void sweep_campaign(CampaignId campaign, Duration since, Duration age);
   void sweep_leftovers();
   void rotate_log();
 

@@ -63,6 +63,7 @@ class PendingFile {
   ~PendingFile();
 
   void write(std::string_view bytes) { file_.write(bytes); }
+  const fs::path& path() const { return file_.path(); }
 
   // Replaces `destination`, which is on the same file system.
   void commit(const fs::path& destination);

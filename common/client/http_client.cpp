@@ -9,8 +9,11 @@
 
 #include "common/base/error.hpp"
 #include "common/base/json.hpp"
+#include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
+#include "common/wire/address.hpp"
 #include "common/wire/fingerprint.hpp"
+#include "common/wire/proof.hpp"
 #include "common/wire/status.hpp"
 
 namespace promptherd {
@@ -25,23 +28,55 @@ namespace {
   throw Unreachable(fmt::format("{} answered with status {}, and not as promptherd would", url, status));
 }
 
-}  // namespace
+// The library connects again by itself whenever it must. This one asks first.
+class PlainClient : public httplib::ClientImpl {
+ public:
+  PlainClient(const std::string& host, int port, std::function<bool()> may_connect)
+      : ClientImpl(host, port), may_connect_(std::move(may_connect)) {}
 
-HttpClient::HttpClient(const std::string& url, const std::string& token, const std::string& fingerprint)
-    : url_(url.substr(0, url.find_last_not_of('/') + 1)) {
-  const std::string scheme = fingerprint.empty() ? "http://" : "https://";
-  if (!url_.starts_with(scheme) || contains(url_.substr(scheme.size()), "/")) {
-    refuse("'{}' is not a server's address. It should look like http://127.0.0.1:8765.", url);
+ protected:
+  bool create_and_connect_socket(Socket& socket, httplib::Error& error) override {
+    if (may_connect_()) return ClientImpl::create_and_connect_socket(socket, error);
+    error = httplib::Error::Connection;
+    return false;
   }
-  client_ = std::make_unique<httplib::Client>(url_);
+
+ private:
+  std::function<bool()> may_connect_;
+};
+
+std::unique_ptr<httplib::ClientImpl> pinned_client(const std::string& host, int port, const ServerAddress& server) {
+  auto client = std::make_unique<httplib::SSLClient>(host, port, server.home_key.string(), server.home_key.string());
+  if (!client->is_valid()) refuse("cannot read the server's certificate, {}.", server.home_key.string());
   // The pin decides alone, before a byte of the request is sent. No authority and no host name counts.
-  client_->enable_server_certificate_verification(false);
-  client_->set_session_verifier([fingerprint](httplib::tls::session_t session) {
+  client->enable_server_certificate_verification(false);
+  client->set_session_verifier([fingerprint = server.fingerprint](httplib::tls::session_t session) {
     return wire::fingerprint_of(SSL_get0_peer_certificate(static_cast<const SSL*>(session))) == fingerprint
                ? httplib::SSLVerifierResponse::CertificateAccepted
                : httplib::SSLVerifierResponse::CertificateRejected;
   });
-  client_->set_bearer_token_auth(token);
+  return client;
+}
+
+[[noreturn]] void fail_to_reach(const std::string& url, httplib::Error error) {
+  if (error == httplib::Error::SSLServerVerification) throw Unreachable(url + ": its certificate is not our server's");
+  throw Unreachable(fmt::format("{}: {}", url, lower_case(httplib::to_string(error))));
+}
+
+}  // namespace
+
+HttpClient::HttpClient(ServerAddress server) : server_(std::move(server)) {
+  server_.url.erase(server_.url.find_last_not_of('/') + 1);
+  const bool is_plain = server_.fingerprint.empty();
+  const auto place = parse_host_and_port(server_.url, is_plain ? 80 : 443);
+  if (!server_.url.starts_with(is_plain ? "http://" : "https://") || !place)
+    refuse("'{}' is not a server's address. It should look like http://127.0.0.1:8765.", server_.url);
+  const auto may_connect = [this] {
+    needs_connection_ = !may_connect_;
+    return may_connect_;
+  };
+  client_ = is_plain ? std::make_unique<PlainClient>(place->host, place->port, may_connect)
+                     : pinned_client(place->host, place->port, server_);
   client_->set_keep_alive(true);
   client_->set_tcp_nodelay(true);
   client_->set_path_encode(false);
@@ -52,11 +87,38 @@ HttpClient::HttpClient(const std::string& url, const std::string& token, const s
 HttpClient::~HttpClient() = default;
 
 std::string HttpClient::send(const HttpCall& call) {
+  if (auto reply = send_if_connected(call)) return std::move(*reply);
+  connect_and_check();
+  if (auto reply = send_if_connected(call)) return std::move(*reply);
+  throw Unreachable(server_.url + ": it closed the connection");
+}
+
+void HttpClient::connect_and_check() {
+  const std::string key = sha256(server_.token);
+  const std::string challenge = random_hex(16);
+  std::string body;
+  may_connect_ = true;
+  client_->set_max_timeout(std::chrono::seconds(30));
+  const httplib::Result result =
+      client_->Get(fmt::format("{}?key_id={}&challenge={}", wire::proof_path, wire::key_id_of(key), challenge),
+                   [&](const char* data, std::size_t size) { return body.append(data, size).size() < 4096; });
+  client_->set_max_timeout(0);
+  may_connect_ = false;
+  if (result && same_secret(text_or_empty(try_parse_json(body), "proof"), wire::proof_for(key, challenge))) return;
+  client_->stop();
+  if (!result) fail_to_reach(server_.url, result.error());
+  throw UnknownPeer(server_.url + ": what listens there did not prove that it has the token");
+}
+
+// Empty if nothing was sent, because that needs a new plain connection.
+std::optional<std::string> HttpClient::send_if_connected(const HttpCall& call) {
+  needs_connection_ = false;
   httplib::Request request;
   request.method = call.method;
   request.path = call.target;
   request.headers.insert(call.headers.begin(), call.headers.end());
   request.body = call.body;
+  request.set_header("Authorization", "Bearer " + server_.token);
   request.set_header("Content-Type", call.body_file.empty() ? "application/json" : "application/octet-stream");
 
   // The library's frames are not written for exceptions, so ours wait here until it returns.
@@ -103,10 +165,9 @@ std::string HttpClient::send(const HttpCall& call) {
   client_->set_write_timeout(call.patience);
   const httplib::Result result = client_->send(request);
   if (failure) std::rethrow_exception(failure);
-  if (result.error() == httplib::Error::SSLServerVerification)
-    throw Unreachable(url_ + ": its certificate is not our server's");
-  if (!result) throw Unreachable(fmt::format("{}: {}", url_, lower_case(httplib::to_string(result.error()))));
-  if (result->status >= 300) fail_with(result->status, body, url_);
+  if (needs_connection_) return std::nullopt;
+  if (!result) fail_to_reach(server_.url, result.error());
+  if (result->status >= 300) fail_with(result->status, body, server_.url);
   return body;
 }
 

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -12,7 +13,7 @@
 #include "common/base/files.hpp"
 
 namespace httplib {
-class Client;
+class ClientImpl;
 }
 
 namespace promptherd {
@@ -33,11 +34,28 @@ class Unreachable : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// One connection that is kept open. It ignores proxy variables. One thread calls; any may interrupt.
+// What listens there could not prove that it has the token, so it was sent nothing.
+class UnknownPeer : public Unreachable {
+ public:
+  using Unreachable::Unreachable;
+};
+
+// Where a server is, and how each side knows the other.
+struct ServerAddress {
+  std::string url;
+  std::string token;
+  std::string fingerprint{};  // For https: the SHA-256 of the one certificate to accept.
+  fs::path home_key{};        // For https: the home's tls.pem, without which the owner's token opens nothing.
+};
+
+// One connection that is kept open. Over TLS the server must show the pinned certificate, and over plain HTTP the
+// proof of common/wire/proof.hpp. It ignores proxy variables. One thread calls; any may interrupt.
 class HttpClient {
  public:
-  // With `fingerprint`, the SHA-256 of the one certificate to accept, the address is https.
-  HttpClient(const std::string& url, const std::string& token, const std::string& fingerprint = "");
+  explicit HttpClient(ServerAddress server);
+  // For a job, which has no key of the home.
+  HttpClient(const std::string& url, const std::string& token, const std::string& fingerprint)
+      : HttpClient(ServerAddress{url, token, fingerprint}) {}
   ~HttpClient();
 
   // Returns the reply's body. Throws Unreachable, or an Error with the server's own message.
@@ -47,8 +65,13 @@ class HttpClient {
   void interrupt();
 
  private:
-  std::string url_;
-  std::unique_ptr<httplib::Client> client_;
+  std::optional<std::string> send_if_connected(const HttpCall& call);
+  void connect_and_check();
+
+  ServerAddress server_;
+  bool may_connect_ = false;
+  bool needs_connection_ = false;
+  std::unique_ptr<httplib::ClientImpl> client_;
 };
 
 // For a path segment or a query value.

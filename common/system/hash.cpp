@@ -7,6 +7,7 @@
 #include <fmt/ranges.h>
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
+#include <openssl/hmac.h>
 #include <openssl/rand.h>
 
 #include "common/base/files.hpp"
@@ -62,6 +63,14 @@ std::string random_hex(std::size_t bytes) {
 bool same_secret(std::string_view a, std::string_view b) {
   const std::string digest = sha256(a);
   return CRYPTO_memcmp(digest.data(), sha256(b).data(), digest.size()) == 0;
+}
+
+std::string hmac(std::string_view key, std::string_view message) {
+  std::vector<unsigned char> digest(32);
+  check(HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()),
+             reinterpret_cast<const unsigned char*>(message.data()), message.size(), digest.data(),
+             nullptr) != nullptr);
+  return hex(digest);
 }
 
 }  // namespace promptherd

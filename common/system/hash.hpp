@@ -28,6 +28,9 @@ class Hasher {
 std::string sha256(std::string_view bytes);
 std::string sha256_of_file(const std::filesystem::path& path);
 
+// HMAC-SHA256, in lower-case hexadecimal.
+std::string hmac(std::string_view key, std::string_view message);
+
 // Whether the text is exactly `length` lower-case hexadecimal digits, and so is safe in a path.
 bool is_hex(std::string_view text, std::size_t length);
 

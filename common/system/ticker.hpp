@@ -7,17 +7,20 @@
 #include <utility>
 
 #include "common/system/bell.hpp"
+#include "common/system/cpu_time.hpp"
 #include "common/system/log.hpp"
 
 namespace promptherd {
 
 // A thread that repeats a pass for as long as this object lives. A failure is logged once, however often it repeats,
-// after "cannot " and `purpose`.
+// after "cannot " and `purpose`. A costly pass is followed by a longer pause, so that it takes little of a core however
+// much there is to go through.
 class Ticker {
  public:
   Ticker(std::string purpose, Duration pause, std::function<void()> pass)
       : thread_([this, purpose = std::move(purpose), pause, pass = std::move(pass)] {
-          for (std::string last_failure; !is_closing(); closing_.wait(0, pause)) {
+          for (std::string last_failure; !is_closing();) {
+            const auto before = thread_cpu_time();
             try {
               pass();
               last_failure.clear();
@@ -25,6 +28,8 @@ class Ticker {
               if (std::exchange(last_failure, error.what()) != error.what())
                 log::warn("cannot {}: {}", purpose, error.what());
             }
+            const auto rest = std::chrono::ceil<Duration>(20 * (thread_cpu_time() - before));
+            closing_.wait(0, std::max(pause, std::min<Duration>(rest, std::chrono::seconds(5))));
           }
         }) {}
   ~Ticker() { closing_.ring(); }

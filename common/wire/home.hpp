@@ -38,9 +38,18 @@ struct Home {
   // Exists while a batch job is to bring the server, so that no command starts one. Its text names that job.
   fs::path expected_file() const { return folder / "server.expected"; }
   fs::path certificate_file() const { return folder / "tls.pem"; }
+  fs::path identity_file() const { return folder / "home.json"; }
   fs::path jobs_folder() const { return folder / "jobs"; }
   fs::path results_folder() const { return folder / "results"; }
+  fs::path batch_files_folder() const { return folder / "batch_files"; }
   fs::path uploads_folder() const { return folder / "uploads"; }
+
+  // Whether the folder was copied from a home, and no server has made it a home of its own yet. The record, the jobs
+  // and the tokens in it are then the original's. A home that was moved is no copy.
+  bool is_copy() const;
+
+  // Notes that the home lies here, which is how a copy is told from it later.
+  void write_identity() const;
 
   // Empty if there is none that can be read. A server that was killed leaves its record behind.
   std::optional<ServerRecord> read_record() const;

@@ -25,7 +25,7 @@ BatchEnd failure(std::string_view code, const std::string& message) {
 // Returns the upload's id.
 std::string upload_copy(const Home& home, const std::string& file_id) {
   IncomingUpload upload(home.uploads_folder(), file_id, "jsonl");
-  File file(batch_files_folder(home) / file_id, O_RDONLY);
+  File file(home.batch_files_folder() / file_id, O_RDONLY);
   for (std::string piece; !(piece = file.read()).empty();) upload.write(piece);
   return upload.commit().at("id");
 }
@@ -36,7 +36,7 @@ BatchKeeper::BatchKeeper(Services& services)
     : services_(services), ticker_("tend the batches", 250ms, [this] { pass(); }) {}
 
 void BatchKeeper::pass() {
-  sweep_batch_files(services_.store, batch_files_folder(services_.home), wall_clock());
+  sweep_batch_files(services_.store, services_.home.batch_files_folder(), wall_clock());
   std::erase_if(failed_at_, [](const auto& entry) { return elapsed_since(entry.second) > 30s; });
   for (const Batch& batch : services_.store.read([](Database& db) { return open_batches(db); })) {
     if (services_.lifetime.ending() != Lifetime::Ending::none) return;
@@ -72,7 +72,8 @@ void BatchKeeper::start(const Batch& batch) {
 
 http::Response BatchKeeper::submit(const Batch& batch) {
   const std::string& file_id = batch.request.input_file;
-  const BatchSurvey survey = survey_batch_file(batch_files_folder(services_.home) / file_id, batch.request.endpoint);
+  const BatchSurvey survey =
+      survey_batch_file(find_batch_file(services_.home.batch_files_folder(), file_id), batch.request.endpoint);
   if (!survey.errors.empty()) {
     end(batch, {"failed", survey.errors});
     return {};
@@ -91,7 +92,7 @@ void BatchKeeper::follow(const Batch& batch, CampaignId campaign) {
     end(batch, failure("campaign_deleted", "its campaign " + campaign_label(campaign) + " was deleted."));
   } else if (*unfinished == 0) {
     store.write([&](Database& db) { begin_finalizing(db, batch.id, wall_clock()); });
-    finalize_batch(batch, {store, services_.result_files, campaign}, batch_files_folder(services_.home), closing_);
+    finalize_batch(batch, {store, services_.result_files, campaign}, services_.home.batch_files_folder(), closing_);
   } else if (batch.status == "cancelling" || wall_clock() >= batch.expires_at) {
     store.write([&](Database& db) { mark_overdue(db, batch.id); });
     cancel_stepwise(store, campaign, wall_clock());

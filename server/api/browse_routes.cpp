@@ -82,17 +82,13 @@ Response show_throughput(Services& services, const Request& request) {
 Response send_thumbnail(Services& services, const Request& request) {
   const CampaignId id = load_campaign_in(services, request).id;
   const std::string& name = request.path.at("name");
-  const auto file = services.store.read([&](Database& db) { return find_file(db, id, name); });
-  if (!file) {
-    fail(ErrorKind::not_found, "{} has no file '{}'. Use a name from a result's 'files'.", campaign_label(id),
-         shorten(name, 200));
-  }
+  const StoredFile file = file_in(services, request);
   // Another home may have had this port, and a campaign of the same id, so a browser must ask every time.
-  const std::string tag = '"' + file->sha256 + '"';
+  const std::string tag = '"' + file.sha256 + '"';
   const http::Fields headers = {{"ETag", tag}, {"Cache-Control", "private, no-cache"}};
   if (request.header("if-none-match") == tag) return {.status = 304, .headers = headers};
-  const auto thumbnail = services.dashboard.thumbnails.get(file->sha256, Keep::for_good, [&] {
-    return make_thumbnail(services.result_files.path_of(id, file->index, file->sha256), name);
+  const auto thumbnail = services.dashboard.thumbnails.get(file.sha256, Keep::for_good, [&] {
+    return make_thumbnail(services.result_files.path_of(id, file.index, file.sha256), name);
   });
   return {200, "image/jpeg", *thumbnail, headers};
 }

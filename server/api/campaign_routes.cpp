@@ -5,6 +5,7 @@
 #include "server/api/hook_routes.hpp"
 #include "server/api/replies.hpp"
 #include "server/campaigns/control.hpp"
+#include "server/campaigns/file_audit.hpp"
 #include "server/campaigns/stepwise.hpp"
 #include "server/config/units.hpp"
 #include "server/intake/submission_request.hpp"
@@ -16,13 +17,15 @@ using namespace std::chrono_literals;
 using http::Request;
 using http::Response;
 
-Response list(Services& services, const Request& request) {
+Response list_campaigns(Services& services, const Request& request) {
   const Paging paging(request, newest);
   const std::string state = choice_in(request, "state", {"active", "blocked", "paused", "done", "failed", "cancelled"});
   return page_response(services.store.read([&](Database& db) {
-    Rows rows = db.query(
-        "SELECT * FROM campaigns WHERE id <= ?1 AND ?2 IN ('', name) AND ?3 IN ('', idempotency_key) ORDER BY id DESC",
-        {paging.cursor, request.option("name"), request.option("idempotency_key")});
+    const std::string key = request.option("idempotency_key");
+    Rows rows =
+        db.query(fmt::format("SELECT * FROM campaigns WHERE id <= ?1 AND ?2 IN ('', name) AND ?3 = {} ORDER BY id DESC",
+                             key.empty() ? "''" : "idempotency_key"),
+                 {paging.cursor, request.option("name"), key});
     return fill_page(rows, "id", paging.limit, [&](const Rows& row) {
       Json view = view_campaign(services, db, Campaign::from(row));
       return state.empty() || view["state"] == state ? view : Json();
@@ -40,13 +43,17 @@ Response show_when_ended(Services& services, CampaignId id, Stopwatch::time_poin
   return http::wait_for(left, heard, [&services, id, deadline] { return show_when_ended(services, id, deadline); });
 }
 
-Response show(Services& services, const Request& request) {
+Response show_campaign(Services& services, const Request& request) {
   const std::string text = request.option("wait");
   const Json seconds = text.empty() ? Json(0) : try_parse_json(text);
   if (!seconds.is_number() || seconds < 0 || seconds > 60) {
     refuse("'wait' must be a number of seconds from 0 to 60, not '{}'.", shorten(text, 60));
   }
-  return show_when_ended(services, campaign_in(request), Stopwatch::now() + expect_duration(seconds, "'wait'", 0s));
+  const CampaignId id = campaign_in(request);
+  // One that has ended is not to be called done while its files are gone.
+  if (services.store.read([&](Database& db) { return load_campaign(db, id).counts.unfinished(); }) == 0)
+    audit_files(services.store, services.result_files, id, AuditDepth::metadata, 300ms);
+  return show_when_ended(services, id, Stopwatch::now() + expect_duration(seconds, "'wait'", 0s));
 }
 
 Response pause(Services& services, const Request& request) {
@@ -81,6 +88,7 @@ Response retry(Services& services, const Request& request) {
   const CampaignId id = campaign_in(request);
   request.json({});
   catch_up_hooks(services, id);
+  audit_files(services.store, services.result_files, id, AuditDepth::metadata);
   retry_stepwise(services.store, id);
   announce_work(services, id);
   return campaign_response(services, id);
@@ -91,8 +99,8 @@ Response remove(Services& services, const Request& request) {
   catch_up_hooks(services, id);
   services.store.write([&](Database& db) { delete_campaign(db, id); });
   services.changes.ring();
-  try_to_clear_leftovers(services.store, id);
   services.result_files.remove_campaign(id);
+  try_to_clear_leftovers(services.store, id);
   log::info("campaign {} was deleted", campaign_label(id));
   return {.status = 204};
 }
@@ -100,8 +108,8 @@ Response remove(Services& services, const Request& request) {
 }  // namespace
 
 void add_campaign_routes(RouteTable& table) {
-  table.add("GET", "/campaigns", list, {"cursor", "limit", "state", "name", "idempotency_key"});
-  table.add("GET", "/campaigns/{id}", show, {"wait"});
+  table.add("GET", "/campaigns", list_campaigns, {"cursor", "limit", "state", "name", "idempotency_key"});
+  table.add("GET", "/campaigns/{id}", show_campaign, {"wait"});
   table.add("DELETE", "/campaigns/{id}", remove);
   table.add("POST", "/campaigns/{id}/pause", pause);
   table.add("POST", "/campaigns/{id}/resume", resume);

@@ -4,6 +4,7 @@
 
 #include "common/base/json_text.hpp"
 #include "server/api/hook_routes.hpp"
+#include "server/campaigns/file_audit.hpp"
 #include "server/campaigns/hosts.hpp"
 #include "server/fleet/waiting.hpp"
 #include "server/metrics/views.hpp"
@@ -40,6 +41,7 @@ Json view_campaign(Services& services, Database& db, const Campaign& campaign) {
           {"next_try_at", standing.next_try ? Json(format_time(*standing.next_try)) : Json()},
           {"workers", campaign.worker_count},
           {"excluded_hosts", excluded},
+          {"lost_results", view_lost_results(db, campaign.id)},
           {"energy", view_campaign_energy(db, campaign.id)},
           {"model", text_or_json_null(spec.model)},
           {"revision", text_or_json_null(spec.revision)},

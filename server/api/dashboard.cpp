@@ -18,10 +18,12 @@ Json invite(Services& services, Role role) {
       {"host", host_name()}};
 }
 
-http::Response get_as_reader(Services& services, std::string target) {
+http::Response get_within(Services& services, std::string target, bool read_only) {
+  const Tokens::Pair tokens = services.tokens.current();
   http::Request request{.method = "GET",
                         .target = std::move(target),
-                        .headers = {{"authorization", "Bearer " + services.tokens.current().read_only}}};
+                        .headers = {{"authorization", "Bearer " + (read_only ? tokens.read_only : tokens.full)}},
+                        .from_owner = true};
   http::Response refusal;
   const http::Route* route = services.dashboard.router->admit(request, refusal);
   if (route == nullptr) fail(ErrorKind::not_found, "there is no route '{}'.", shorten(request.target, 200));

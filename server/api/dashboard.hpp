@@ -25,7 +25,7 @@ struct Dashboard {
   const http::Router* router = nullptr;  // Set before the first request.
   OneTimeCodes<std::string> sign_ins{code_lifetime};
   OneTimeCodes<http::Response> downloads{std::chrono::minutes(1)};
-  Memo<Snapshot> snapshot{1};
+  Memo<Snapshot> snapshot{2};  // The owner's, and the readers'.
   Memo<std::string> charts{256};
   Memo<std::string> thumbnails{2000};
 };
@@ -37,7 +37,7 @@ inline SessionKey session_key(const Services& services) {
 // A new sign-in code, with what is needed to make a link of it: the reply of POST /sessions/codes.
 Json invite(Services& services, Role role);
 
-// What a GET of `target` answers to the read-only token. Throws as that route does.
-http::Response get_as_reader(Services& services, std::string target);
+// What a GET of `target` answers to one of the two tokens. Throws as that route does.
+http::Response get_within(Services& services, std::string target, bool read_only);
 
 }  // namespace promptherd::api

@@ -3,15 +3,17 @@
 #include "server/api/campaign_view.hpp"
 #include "server/api/dashboard.hpp"
 #include "server/api/gate.hpp"
+#include "server/campaigns/redaction.hpp"
 
 namespace promptherd::api {
 namespace {
 
 using namespace std::chrono_literals;
 
-void add_list(Services& services, const std::string& route, const char* kind, const char* key, Snapshot& snapshot) {
+void add_list(Services& services, const std::string& route, const char* kind, const char* key, bool read_only,
+              Snapshot& snapshot) {
   try {
-    const Json page = Json::parse(get_as_reader(services, "/api/v1" + route).body);
+    const Json page = Json::parse(get_within(services, "/api/v1" + route, read_only).body);
     for (const Json& item : page.at("items")) snapshot[{kind, item.at(key)}] = dump_json(item);
   } catch (const Error& error) {
     // A mistake in promptherd.toml costs the pools, and not the campaigns too.
@@ -19,7 +21,7 @@ void add_list(Services& services, const std::string& route, const char* kind, co
   }
 }
 
-Snapshot take_snapshot(Services& services) {
+Snapshot take_snapshot(Services& services, bool read_only) {
   Snapshot snapshot;
   services.store.read([&](Database& db) {
     Rows rows = db.query(R"sql(
@@ -28,12 +30,14 @@ Snapshot take_snapshot(Services& services) {
         UNION SELECT id FROM campaigns WHERE pending + running > 0))sql");
     while (rows.next()) {
       const Campaign campaign = Campaign::from(rows);
-      snapshot[{"campaign", campaign_label(campaign.id)}] = dump_json(view_campaign(services, db, campaign));
+      Json view = view_campaign(services, db, campaign);
+      if (read_only) redact(view);
+      snapshot[{"campaign", campaign_label(campaign.id)}] = dump_json(view);
     }
   });
-  add_list(services, "/pools?limit=1000", "pool", "name", snapshot);
-  add_list(services, "/jobs?limit=50", "job", "id", snapshot);
-  add_list(services, "/jobs?state=live&limit=1000", "job", "id", snapshot);
+  add_list(services, "/pools?limit=1000", "pool", "name", read_only, snapshot);
+  add_list(services, "/jobs?limit=50", "job", "id", read_only, snapshot);
+  add_list(services, "/jobs?state=live&limit=1000", "job", "id", read_only, snapshot);
   return snapshot;
 }
 
@@ -57,7 +61,7 @@ std::string changes_between(const Snapshot& before, const Snapshot& after) {
 class EventStream {
  public:
   EventStream(Services& services, const http::Request& request)
-      : services_(&services), credentials_{.headers = request.headers} {}
+      : services_(&services), credentials_{.headers = request.headers, .read_only = request.read_only} {}
 
   std::string operator()() {
     if (!role_of(*services_, credentials_)) fail(ErrorKind::unauthorized, "the token was replaced.");
@@ -65,7 +69,9 @@ class EventStream {
     // A browser drops the stream while its tab is hidden.
     if (!credentials_.header(session_header).empty()) services_->lifetime.hold(code_lifetime);
 
-    const auto now = services_->dashboard.snapshot.get("", Keep::briefly, [&] { return take_snapshot(*services_); });
+    const auto now = services_->dashboard.snapshot.get(credentials_.read_only ? "reader" : "owner", Keep::briefly, [&] {
+      return take_snapshot(*services_, credentials_.read_only);
+    });
     const std::string events = now == sent_ ? "" : changes_between(*sent_, *now);
     sent_ = now;
     if (events.empty() && Stopwatch::now() < next_tick_) return "";

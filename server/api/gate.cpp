@@ -53,6 +53,15 @@ std::optional<Role> role_of(const Services& services, const http::Request& reque
                          : role_of_session(session_key(services), session, wall_clock());
 }
 
+void expect_owner(const Services& services, const http::Request& request) {
+  // A proxy runs as a user of its own, and speaks for whoever calls it.
+  if (request.from_owner || !services.config.current()->public_url.empty()) return;
+  fail(ErrorKind::forbidden,
+       "the full token and its sessions work only for the user who owns the server: on its host, through that user's "
+       "`ssh -L`, or through that user's `promptherd forward`. Others need the read-only token. Behind a proxy, set "
+       "public_url under [server].");
+}
+
 void pass_gate(Services& services, http::Request& request, http::Access access) {
   const std::string token = bearer_token(request);
   // A job may know the server by a name that is no longer advertised, and no browser has its token.
@@ -74,6 +83,8 @@ void pass_gate(Services& services, http::Request& request, http::Access access) 
   }
   if (role != Role::owner && access != http::Access::reader)
     fail(ErrorKind::forbidden, "this token is read-only. Ask the server's owner.");
+  if (role == Role::owner) expect_owner(services, request);
+  request.read_only = role != Role::owner;
   request.guard = services.lifetime.enter();
 }
 

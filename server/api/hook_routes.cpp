@@ -31,7 +31,7 @@ Json view_deliveries(Database& db, CampaignId id, bool with_output) {
   return deliveries;
 }
 
-Response show(Services& services, const Request& request) {
+Response show_hooks(Services& services, const Request& request) {
   const CampaignId id = campaign_in(request);
   return http::json_response(services.store.read([&](Database& db) -> Json {
     load_campaign(db, id);
@@ -84,7 +84,7 @@ Json view_hooks(Database& db, CampaignId id) {
 }
 
 void add_hook_routes(RouteTable& table) {
-  table.add_at("GET", "/api/v1/campaigns/{id}/hooks", http::Access::owner, show);
+  table.add_at("GET", "/api/v1/campaigns/{id}/hooks", http::Access::owner, show_hooks);
   table.add("POST", "/campaigns/{id}/hooks", replace);
 }
 

@@ -1,5 +1,6 @@
 #include "server/api/openai_routes.hpp"
 
+#include <fstream>
 #include <map>
 #include <memory>
 
@@ -9,6 +10,7 @@
 #include "server/batches/files.hpp"
 #include "server/batches/multipart.hpp"
 #include "server/batches/output.hpp"
+#include "server/campaigns/redaction.hpp"
 
 namespace promptherd::api {
 namespace {
@@ -34,7 +36,7 @@ class FileForm {
   FileForm(Services& services, const Request& request)
       : services_(services),
         reader_(request.header("content-type"), [this](const auto& part) { return open(part); }),
-        file_(batch_files_folder(services.home)) {}
+        file_(services.home.batch_files_folder()) {}
 
   void write(std::string_view bytes) { reader_.write(bytes); }
 
@@ -90,17 +92,29 @@ Response list_files(Services& services, const Request& request) {
                        limit);
 }
 
-Json file_in(Services& services, const Request& request) {
+Json batch_file_in(Services& services, const Request& request) {
   return services.store.read([&](Database& db) { return view_batch_file(db, request.path.at("id"), wall_clock()); });
 }
 
 Response show_file(Services& services, const Request& request) {
-  return http::json_response(file_in(services, request));
+  return http::json_response(batch_file_in(services, request));
 }
 
-Response send_file(Services& services, const Request& request) {
-  const std::string id = file_in(services, request).at("id");
-  return file_response(batch_files_folder(services.home) / id, "application/octet-stream");
+Response send_batch_file(Services& services, const Request& request) {
+  const Json file = batch_file_in(services, request);
+  const fs::path path = find_batch_file(services.home.batch_files_folder(), file.at("id"));
+  Response response = file_response(path, "application/octet-stream");
+  if (!request.read_only || file.at("purpose") != "batch_output") return response;
+  response.stream = [lines = std::make_shared<std::ifstream>(path)] {
+    std::string piece;
+    for (std::string line; piece.size() < 100'000 && std::getline(*lines, line);) {
+      Json answer = Json::parse(line);
+      redact(answer);
+      piece += dump_json(answer) + '\n';
+    }
+    return piece;
+  };
+  return response;
 }
 
 Response delete_file(Services& services, const Request& request) {
@@ -116,17 +130,17 @@ Response create(Services& services, const Request& request) {
       services.store.write([&](Database& db) { return view_batch(db, create_batch(db, batch, wall_clock())); }));
 }
 
-Response list(Services& services, const Request& request) {
+Response send_batches(Services& services, const Request& request) {
   const std::int64_t limit = request.integer_option("limit", 1, 100).value_or(20);
   return list_response(
       services.store.read([&](Database& db) { return list_batches(db, request.option("after"), limit + 1); }), limit);
 }
 
-Response show(Services& services, const Request& request) {
+Response show_batch(Services& services, const Request& request) {
   return http::json_response(services.store.read([&](Database& db) { return view_batch(db, request.path.at("id")); }));
 }
 
-Response cancel(Services& services, const Request& request) {
+Response ask_to_cancel_batch(Services& services, const Request& request) {
   request.json({});
   return http::json_response(services.store.write([&](Database& db) {
     cancel_batch(db, request.path.at("id"), wall_clock());
@@ -141,12 +155,12 @@ void add_openai_routes(RouteTable& table) {
   table.add_at("POST", "/v1/files", Access::owner, create_file);
   table.add_at("GET", "/v1/files", Access::reader, list_files, {"after", "limit", "order", "purpose"});
   table.add_at("GET", "/v1/files/{id}", Access::reader, show_file);
-  table.add_at("GET", "/v1/files/{id}/content", Access::reader, send_file);
+  table.add_at("GET", "/v1/files/{id}/content", Access::reader, send_batch_file);
   table.add_at("DELETE", "/v1/files/{id}", Access::owner, delete_file);
   table.add_at("POST", "/v1/batches", Access::owner, create);
-  table.add_at("GET", "/v1/batches", Access::reader, list, {"after", "limit"});
-  table.add_at("GET", "/v1/batches/{id}", Access::reader, show);
-  table.add_at("POST", "/v1/batches/{id}/cancel", Access::owner, cancel);
+  table.add_at("GET", "/v1/batches", Access::reader, send_batches, {"after", "limit"});
+  table.add_at("GET", "/v1/batches/{id}", Access::reader, show_batch);
+  table.add_at("POST", "/v1/batches/{id}/cancel", Access::owner, ask_to_cancel_batch);
 }
 
 void reword_for_openai(const Request& request, Response& response) {

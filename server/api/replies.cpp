@@ -84,4 +84,25 @@ http::Response log_response(const fs::path& path, const http::Request& request) 
   return fs::exists(path) ? file_response(path, type, offset) : http::Response{.content_type = type};
 }
 
+StoredFile file_in(Services& services, const http::Request& request) {
+  const CampaignId id = campaign_in(request);
+  const std::string& name = request.path.at("name");
+  auto file = services.store.read([&](Database& db) { return find_file(db, load_campaign(db, id).id, name); });
+  if (!file) {
+    fail(ErrorKind::not_found, "{} has no file '{}'. Use a name from a result's 'files'.", campaign_label(id),
+         shorten(name, 200));
+  }
+  return std::move(*file);
+}
+
+http::Receiver receive_result_file(Services& services, CampaignId campaign, std::int64_t index,
+                                   const std::string& sha256) {
+  auto file = std::make_shared<IncomingFile>(services.result_files.path_of(campaign, index, sha256), sha256);
+  return {[file](std::string_view bytes) { file->write(bytes); },
+          [file] {
+            file->commit();
+            return http::Response{.status = 204};
+          }};
+}
+
 }  // namespace promptherd::api

@@ -48,4 +48,11 @@ std::string attachment(const std::string& name);
 // As text, from the request's `offset`. A log that does not exist yet is empty.
 http::Response log_response(const fs::path& path, const http::Request& request);
 
+// The result file of the route's {id} and {name}. Throws not_found.
+StoredFile file_in(Services& services, const http::Request& request);
+
+// Stores the body, and answers 204 once it is durable.
+http::Receiver receive_result_file(Services& services, CampaignId campaign, std::int64_t index,
+                                   const std::string& sha256);
+
 }  // namespace promptherd::api

@@ -3,6 +3,7 @@
 #include "common/wire/export_formats.hpp"
 #include "server/api/campaign_view.hpp"
 #include "server/api/replies.hpp"
+#include "server/campaigns/file_audit.hpp"
 #include "server/campaigns/states.hpp"
 #include "server/export/formats.hpp"
 #include "server/metrics/views.hpp"
@@ -106,8 +107,9 @@ Response list_chunks(Services& services, const Request& request) {
   const std::string state = state_in(request);
   return page_response(read_campaign(services, id, [&](Database& db) {
     const auto next = [&](std::int64_t first) { return state.empty() ? first : next_chunk_with(db, id, state, first); };
+    const std::int64_t end = load_campaign(db, id).chunks;
     Page page;
-    for (auto index = next(paging.cursor); index && !page.next; index = next(*index + 1)) {
+    for (auto index = next(paging.cursor); index && index < end && !page.next; index = next(*index + 1)) {
       Rows row = db.query("SELECT * FROM chunks WHERE campaign_id = ?1 AND chunk_index = ?2", {id, *index});
       if (!row.next()) break;
       if (!state.empty() && Counts::from(row).state() != state) continue;
@@ -124,8 +126,8 @@ Response list_chunks(Services& services, const Request& request) {
 Response export_results(Services& services, const Request& request) {
   const CampaignId id = campaign_in(request);
   const std::string format = choice_in(request, "format", export_format_names());
-  Download download =
-      start_export({services.store, services.result_files, id, state_in(request)}, format.empty() ? "jsonl" : format);
+  Download download = start_export({services.store, services.result_files, id, state_in(request), request.read_only},
+                                   format.empty() ? "jsonl" : format);
   return {.content_type = download.content_type,
           .headers = {{"Content-Disposition", attachment(download.file_name)}},
           .stream = std::move(download.stream)};
@@ -166,12 +168,9 @@ std::string content_type_of(const std::string& name) {
 Response send_result_file(Services& services, const Request& request) {
   const CampaignId id = campaign_in(request);
   const std::string& name = request.path.at("name");
-  const auto file = read_campaign(services, id, [&](Database& db) { return find_file(db, id, name); });
-  if (!file) {
-    fail(ErrorKind::not_found, "{} has no file '{}'. Use a name from a result's 'files'.", campaign_label(id),
-         shorten(name, 200));
-  }
-  return file_response(services.result_files.path_of(id, file->index, file->sha256), content_type_of(name));
+  audit_some_files(services.store, services.result_files, id, file_in(services, request).index, 1, AuditDepth::content);
+  const StoredFile file = file_in(services, request);
+  return file_response(services.result_files.path_of(id, file.index, file.sha256), content_type_of(name));
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "server/api/openai_routes.hpp"
 #include "server/api/openapi/document.hpp"
 #include "server/campaigns/campaign.hpp"
+#include "server/campaigns/redaction.hpp"
 #include "server/hooks/hooks.hpp"
 
 namespace promptherd::api {
@@ -16,6 +17,17 @@ http::Access usual_access(std::string_view method, std::string_view pattern) {
   // A script holds the pool's setup lines, and a log whatever those print, so they may hold secrets.
   const bool is_private = pattern.ends_with("/script") || pattern.ends_with("/job") || pattern.ends_with("/log");
   return method == "GET" && !is_private ? http::Access::reader : http::Access::owner;
+}
+
+// Every route's JSON passes here, so that a new route cannot forget it.
+http::Response redacted(http::Response response) {
+  if (response.later)
+    response.later->resume = [resume = std::move(response.later->resume)] { return redacted(resume()); };
+  if (response.content_type != "application/json") return response;
+  Json reply = Json::parse(response.body);
+  redact(reply);
+  response.body = dump_json(reply);
+  return response;
 }
 
 http::Response describe_routes(Services& services, const http::Request&) {
@@ -38,6 +50,7 @@ http::Router make_router(Services& services) {
   add_hook_routes(table);
   add_openai_routes(table);
   add_result_routes(table);
+  add_restore_routes(table);
   add_fleet_routes(table);
   add_server_routes(table);
   table.add_at("GET", "/openapi.json", http::Access::reader, describe_routes);
@@ -52,9 +65,10 @@ http::Router make_router(Services& services) {
 }
 
 bool has_work(Services& services) {
-  return services.fleet.is_awake() && services.store.read([](Database& db) {
-    return std::ranges::any_of(unfinished_campaigns(db), &Campaign::wants_work);
-  });
+  bool found = false;
+  services.store.read(
+      [&](Database& db) { for_each_active_campaign(db, "", [&](const Campaign&) { return !(found = true); }); });
+  return found && services.fleet.is_awake();
 }
 
 void announce_work(Services& services, CampaignId id) {
@@ -78,8 +92,10 @@ void RouteTable::add(std::string method, const std::string& pattern, Opener open
 
 void RouteTable::add_at(std::string method, std::string path, http::Access access, Handler handler,
                         std::vector<std::string> options) {
-  routes_.push_back(
-      {std::move(method), std::move(path), access, std::move(options), std::bind_front(handler, std::ref(services_))});
+  const auto handle = [handler, &services = services_](const http::Request& request) {
+    return request.read_only ? redacted(handler(services, request)) : handler(services, request);
+  };
+  routes_.push_back({std::move(method), std::move(path), access, std::move(options), handle});
 }
 
 void RouteTable::add_at(std::string method, std::string path, http::Access access, Opener opener,

@@ -2,6 +2,7 @@
 #include "common/base/environment.hpp"
 #include "server/api/replies.hpp"
 #include "server/export/backup.hpp"
+#include "server/store/set_aside.hpp"
 
 namespace promptherd::api {
 namespace {
@@ -9,7 +10,7 @@ namespace {
 using http::Request;
 using http::Response;
 
-Response show(Services& services, const Request&) {
+Response show_server(Services& services, const Request&) {
   return http::json_response(services.store.read([&](Database& db) -> Json {
     return {{"version", PROMPTHERD_VERSION},
             {"home", services.home.folder.string()},
@@ -17,11 +18,12 @@ Response show(Services& services, const Request&) {
             {"pid", getpid()},
             {"on_demand", services.on_demand},
             {"live_jobs", count_live_jobs(db)},
-            {"unfinished_campaigns", unfinished_campaigns(db).size()}};
+            {"unfinished_campaigns", count_unfinished_campaigns(db)},
+            {"set_aside", list_set_aside(services.home)}};
   }));
 }
 
-Response send_log(Services& services, const Request& request) {
+Response send_server_log(Services& services, const Request& request) {
   return log_response(services.home.server_log(), request);
 }
 
@@ -42,13 +44,16 @@ Response show_tokens(Services& services, const Request& request) {
 
 Response back_up(Services& services, const Request& request) {
   const fs::path folder = expect_string(request.json({"folder"}).value("folder", Json()), "'folder'");
-  const BackupSize size = make_backup(services.home, folder);
-  return http::json_response({{"folder", folder.string()}, {"campaigns", size.campaigns}, {"files", size.files}});
+  const BackupSize size = make_backup(services.home, services.store, folder);
+  return http::json_response({{"folder", folder.string()},
+                              {"campaigns", size.campaigns},
+                              {"files", size.files},
+                              {"lost_files", size.lost_files}});
 }
 
 Response wake(Services& services, const Request& request) {
   services.fleet.wake();
-  return show(services, request);
+  return show_server(services, request);
 }
 
 Response release(Services& services, const Request&) {
@@ -58,8 +63,8 @@ Response release(Services& services, const Request&) {
 }  // namespace
 
 void add_server_routes(RouteTable& table) {
-  table.add("GET", "/server", show);
-  table.add("GET", "/server/log", send_log, {"offset"});
+  table.add("GET", "/server", show_server);
+  table.add("GET", "/server/log", send_server_log, {"offset"});
   table.add("POST", "/server/stop", stop);
   table.add("POST", "/server/tokens", show_tokens);
   table.add("POST", "/server/backup", back_up);

@@ -1,5 +1,6 @@
-// Routes that let a browser in: by a link to the dashboard, and by a link to a download.
+// Routes by which the server proves itself to a client, and lets a browser in by a link.
 #include "common/base/error.hpp"
+#include "common/wire/proof.hpp"
 #include "server/api/dashboard.hpp"
 #include "server/api/gate.hpp"
 #include "server/api/replies.hpp"
@@ -33,13 +34,30 @@ Response sign_in(Services& services, const Request& request) {
          "this code is wrong, was used already or is older than {}. `promptherd dashboard` prints a new one.",
          count_of(code_lifetime.count(), "minute"));
   }
+  if (role == Role::owner) expect_owner(services, request);
   return http::json_response({{"session", session}, {"read_only", role == Role::reader}}, 201);
 }
 
 Response prove(Services& services, const Request& request) {
   const Json body = request.json({"id", "challenge"});
+  if (!text_in(body, "id").starts_with("reader-")) expect_owner(services, request);
   return http::json_response(
       {{"proof", prove_session(session_key(services), text_in(body, "id"), text_in(body, "challenge"))}});
+}
+
+// Another user gets a proof for the read-only token alone, or could pass a client's challenge on and pose as the
+// server.
+Response prove_token(Services& services, const Request& request) {
+  const std::string id = request.option("key_id");
+  const Tokens::Pair tokens = services.tokens.current();
+  std::string key = sha256(tokens.read_only);
+  if (wire::key_id_of(key) != id) {
+    expect_owner(services, request);
+    key = sha256(tokens.full);
+  }
+  if (wire::key_id_of(key) != id) key = services.store.read([&](Database& db) { return token_digest_from(db, id); });
+  if (key.empty() || wire::key_id_of(key) != id) fail(ErrorKind::not_found, "this server has no such token.");
+  return http::json_response({{"proof", wire::proof_for(key, request.option("challenge"))}});
 }
 
 // The answer is opened now, so that the page hears of a refusal, and is read once the link is followed.
@@ -48,7 +66,7 @@ Response offer_download(Services& services, const Request& request) {
   const std::string path = text_in(body, "path");
   if (!path.starts_with("/campaigns/") || !(contains(path, "/export") || contains(path, "/files/")))
     refuse("'path' must be that of an export or a result file, such as /campaigns/c3/export?format=jsonl.");
-  Response response = get_as_reader(services, "/api/v1" + path);
+  Response response = get_within(services, "/api/v1" + path, request.read_only);
   response.headers["Content-Disposition"] = attachment(text_in(body, "name"));
   return http::json_response({{"code", services.dashboard.downloads.issue(std::move(response), wall_clock())}}, 201);
 }
@@ -64,6 +82,7 @@ Response download(Services& services, const Request& request) {
 }  // namespace
 
 void add_session_routes(RouteTable& table) {
+  table.add_at("GET", std::string(wire::proof_path), http::Access::open, prove_token, {"key_id", "challenge"});
   table.add("POST", "/sessions/codes", make_code);
   table.add_at("POST", "/api/v1/sessions", http::Access::open, sign_in);
   table.add_at("POST", "/api/v1/sessions/proofs", http::Access::open, prove);

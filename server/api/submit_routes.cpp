@@ -4,6 +4,7 @@
 #include "server/api/campaign_view.hpp"
 #include "server/api/hook_routes.hpp"
 #include "server/api/replies.hpp"
+#include "server/campaigns/control.hpp"
 #include "server/hooks/hooks.hpp"
 #include "server/intake/batch_file.hpp"
 #include "server/intake/checked_prompts.hpp"
@@ -24,6 +25,7 @@ struct Submission {
   RequestMark mark;
   std::unique_ptr<CheckedPrompts> checked{};
   std::optional<Hooks> hooks{};
+  bool paused = false;
 };
 
 RequestMark mark_of(const Request& request) {
@@ -85,7 +87,10 @@ Response store_campaign(Services& services, const Submission& submission, std::v
   const CheckedPrompts& prompts = *submission.checked;
   const Admitted admitted = services.admissions.create(
       services.store, submission.spec, prompts, terms_of(services, submission.spec, submission.mark, check_wanted),
-      [&](Database& db, CampaignId id) { set_hooks(db, id, submission.hooks); });
+      [&](Database& db, CampaignId id) {
+        set_hooks(db, id, submission.hooks);
+        if (submission.paused) pause_campaign(db, id);
+      });
   const std::string label = campaign_label(admitted.campaign);
   if (admitted.is_new) log::info("campaign {} has {}", label, count_of(prompts.count(), "prompt"));
   announce_work(services, admitted.campaign);
@@ -166,6 +171,7 @@ Response submit_campaign(Services& services, const Request& request) {
       Submission{read_spec(body, *config), GivenPrompts(body, services.home.uploads_folder()), mark});
   CampaignSpec& spec = submission->spec;
   submission->hooks = read_hooks(body, spec.folder);
+  if (const Json* paused = find_member(body, "paused")) submission->paused = expect_boolean(*paused, "'paused'");
   for (const std::string& pool : spec.pools) services.fleet.check_pool(config->pool(pool));
 
   const auto check = [home = services.home, submission](const ModelFacts& facts, const std::function<void()>& wanted) {

@@ -39,9 +39,7 @@ std::string fault_in_files(const Services& services, wire::Report& report) {
     std::ranges::replace_if(file.name, [](unsigned char c) { return c == '/' || c < ' '; }, '_');
     if (file.name.size() > max_file_name_bytes) return fmt::format("the name of the file '{}' is too long", shown);
     if (!names.insert(file.name).second) return fmt::format("two files are called '{}'", shown);
-    std::error_code error;
-    const auto size = fs::file_size(services.result_files.path_of(report.campaign, report.index, file.sha256), error);
-    if (error || std::cmp_not_equal(size, file.size))
+    if (!services.result_files.has(report.campaign, report.index, file))
       return fmt::format("the file '{}' did not reach the server", shown);
   }
   return "";
@@ -114,14 +112,13 @@ http::Receiver receive_file(Services& services, const Request& request) {
   const std::int64_t index = parse_integer(request.path.at("index")).value_or(-1);
   const auto campaign =
       services.store.read([&](Database& db) { return campaign_awaiting(db, request.job, lease, index); });
-  if (!campaign) fail(ErrorKind::conflict, "this prompt no longer waits for a result.");
-  const std::string& digest = request.path.at("sha256");
-  auto file = std::make_shared<IncomingFile>(services.result_files.path_of(*campaign, index, digest), digest);
-  return {[file](std::string_view bytes) { file->write(bytes); },
-          [file] {
-            file->commit();
-            return Response{.status = 204};
-          }};
+  if (!campaign) {
+    // A worker that is refused a file drops the report, and that of a control is wanted.
+    const auto record = services.store.read([&](Database& db) { return find_lease(db, lease, request.job); });
+    if (record && record->control) return {[](std::string_view) {}, [] { return Response{.status = 204}; }};
+    fail(ErrorKind::conflict, "this prompt no longer waits for a result.");
+  }
+  return receive_result_file(services, *campaign, index, request.path.at("sha256"));
 }
 
 }  // namespace

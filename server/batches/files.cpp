@@ -9,11 +9,13 @@
 #include "common/base/text.hpp"
 #include "common/system/folders.hpp"
 #include "common/system/hash.hpp"
+#include "common/system/log.hpp"
+#include "server/store/set_aside.hpp"
 
 namespace promptherd {
 namespace {
 
-Json view_row(const Rows& row) {
+Json view_file_row(const Rows& row) {
   return {{"id", row.text("id")},
           {"object", "file"},
           {"bytes", row.integer("bytes")},
@@ -43,6 +45,12 @@ Duration read_file_life(const Json& value, std::string_view what) {
       expect_integer(value.value("seconds", Json()), fmt::format("'{}.seconds'", what), 1, 2'592'000));
 }
 
+fs::path find_batch_file(const fs::path& folder, const std::string& id) {
+  fs::path path = folder / id;
+  if (!fs::exists(path)) static_cast<void>(rename(place_aside(folder, path).c_str(), path.c_str()));
+  return path;
+}
+
 NewBatchFile::NewBatchFile(fs::path folder) : folder_(std::move(folder)), file_(made_folder(folder_)) {}
 
 void NewBatchFile::write(std::string_view bytes) {
@@ -59,7 +67,7 @@ Json view_batch_file(Database& db, const std::string& id, TimePoint now) {
   Rows row = db.query("SELECT * FROM batch_files WHERE id = ?1 AND coalesce(expires_at > ?2, 1)", {id, now});
   if (!row.next())
     fail(ErrorKind::not_found, "there is no file '{}'. It may have expired, or been deleted.", shorten(id, 60));
-  return view_row(row);
+  return view_file_row(row);
 }
 
 Json list_batch_files(Database& db, const std::string& after, const std::string& purpose, bool oldest_first,
@@ -70,7 +78,7 @@ Json list_batch_files(Database& db, const std::string& after, const std::string&
                                    oldest_first ? ">" : "<", oldest_first ? "ASC" : "DESC"),
                        {after, purpose, now, limit});
   Json files = Json::array();
-  while (rows.next()) files.push_back(view_row(rows));
+  while (rows.next()) files.push_back(view_file_row(rows));
   return files;
 }
 
@@ -90,8 +98,8 @@ void sweep_batch_files(Store& store, const fs::path& folder, TimePoint now) {
     return found;
   });
   for (const std::string& id : ids) {
+    remove_quietly(folder / id);  // First, since the row is the record that allows it.
     store.write([&](Database& db) { db.run("DELETE FROM batch_files WHERE id = ?1", {id}); });
-    remove_quietly(folder / id);
   }
 }
 
@@ -99,8 +107,11 @@ void sweep_stray_batch_files(Store& store, const fs::path& folder) {
   for (const fs::path& path : entries_of(folder)) {
     if (!is_older_than(path, std::chrono::days(1))) continue;
     const std::string id = path.filename();
-    if (!store.read([&](Database& db) { return db.integer("SELECT 1 FROM batch_files WHERE id = ?1", {id}); }))
-      remove_quietly(path);
+    if (id.starts_with('.') && id.ends_with(".part")) remove_quietly(path);
+    if (!id.starts_with("file-") ||
+        store.read([&](Database& db) { return db.integer("SELECT 1 FROM batch_files WHERE id = ?1", {id}); }))
+      continue;
+    log::warn("the database does not know the batch file that is now {}", set_aside(folder, path).string());
   }
 }
 

@@ -6,7 +6,6 @@
 #include <string>
 #include <string_view>
 
-#include "server/store/batch_files_folder.hpp"
 #include "server/store/store.hpp"
 
 namespace promptherd {
@@ -57,5 +56,8 @@ void sweep_batch_files(Store& store, const fs::path& folder, TimePoint now);
 
 // Removes what a crash left without a row, once it is a day old.
 void sweep_stray_batch_files(Store& store, const fs::path& folder);
+
+// The path of a file that the database knows. One that an older database has set aside is brought back.
+fs::path find_batch_file(const fs::path& folder, const std::string& id);
 
 }  // namespace promptherd

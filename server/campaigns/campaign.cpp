@@ -85,14 +85,16 @@ Campaign Campaign::from(const Rows& row) {
           .pace = {row.real("pace_prompts"), row.real("pace_ms")},
           .created_at = row.time("created_at"),
           .progressed_at = row.time("progressed_at"),
-          .worker_count = row.integer("worker_count")};
+          .worker_count = row.integer("worker_count"),
+          .chunks = row.integer("chunks"),
+          .engine_key = row.text("engine_key")};
 }
 
 bool Campaign::uses(const std::string& pool) const { return std::ranges::find(spec.pools, pool) != spec.pools.end(); }
 
 // A command, a folder or a LoRA may change between two campaigns, so only a commit of the Hub lets them share an
 // engine.
-std::string Campaign::engine_key() const {
+std::string engine_key_of(CampaignId id, const CampaignSpec& spec) {
   const bool has_own_files = find_member(spec.params, "lora") != nullptr || find_member(spec.params, "vae") != nullptr;
   if (spec.revision.empty() || has_own_files) return campaign_label(id);
   std::map<std::string, Json> loading;
@@ -105,7 +107,7 @@ std::string Campaign::engine_key() const {
 
 wire::EngineSpec Campaign::engine() const {
   const bool built_in = spec.kind != EngineKind::command;
-  return {.key = engine_key(),
+  return {.key = engine_key,
           .command = spec.command,
           .folder = spec.folder,
           .config = {{"model", built_in ? Json(spec.folder) : Json()},
@@ -128,12 +130,30 @@ Campaign load_campaign(Database& db, CampaignId id) {
   return Campaign::from(row);
 }
 
+bool campaign_exists(Database& db, CampaignId id) {
+  return db.integer("SELECT 1 FROM campaigns WHERE id = ?1", {id}).has_value();
+}
+
 std::vector<Campaign> unfinished_campaigns(Database& db) {
   std::vector<Campaign> campaigns;
   for (Rows rows = db.query("SELECT * FROM campaigns WHERE pending + running > 0 ORDER BY id"); rows.next();) {
     campaigns.push_back(Campaign::from(rows));
   }
   return campaigns;
+}
+
+std::int64_t count_unfinished_campaigns(Database& db) {
+  return db.integer("SELECT count(*) FROM campaigns WHERE pending + running > 0").value_or(0);
+}
+
+void for_each_active_campaign(Database& db, const std::string& pool,
+                              const std::function<bool(const Campaign&)>& visit) {
+  Rows rows = db.query(R"sql(
+    SELECT * FROM campaigns INDEXED BY unfinished_campaigns
+    WHERE pending + running > 0 AND NOT paused AND (?1 = '' OR instr(pools, json_quote(?1))) ORDER BY id)sql",
+                       {pool});
+  while (rows.next() && visit(Campaign::from(rows))) {
+  }
 }
 
 std::int64_t waiting_chunks(Database& db, CampaignId id, std::int64_t limit) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -65,7 +66,6 @@ struct Campaign {
   bool uses(const std::string& pool) const;
   bool wants_work() const { return !paused && counts.unfinished() > 0; }
   wire::EngineSpec engine() const;
-  std::string engine_key() const;
 
   CampaignId id = 0;
   CampaignSpec spec;
@@ -77,18 +77,29 @@ struct Campaign {
   TimePoint created_at;
   TimePoint progressed_at;
   std::int64_t worker_count = 0;  // Those that hold some of its prompts.
+  std::int64_t chunks = 0;
+  std::string engine_key{};  // Campaigns with the same key can share a running engine.
 };
 
 std::string_view name_of(EngineKind kind);
 
 // Throws not_found.
 Campaign load_campaign(Database& db, CampaignId id);
+bool campaign_exists(Database& db, CampaignId id);
 
 // Oldest first.
 std::vector<Campaign> unfinished_campaigns(Database& db);
+std::int64_t count_unfinished_campaigns(Database& db);
 
-// The condition of the index waiting_chunks: a worker could be handed some of this chunk now.
-inline constexpr std::string_view chunk_is_waiting = "pending > 0 AND (running = 0 OR divided)";
+// Those that are unfinished and not paused, oldest first, for as long as `visit` returns true. An empty `pool` means
+// any.
+void for_each_active_campaign(Database& db, const std::string& pool, const std::function<bool(const Campaign&)>& visit);
+
+std::string engine_key_of(CampaignId id, const CampaignSpec& spec);
+
+// A worker could be handed some of this chunk of the campaign ?1 now. The index waiting_chunks finds them.
+inline constexpr std::string_view chunk_is_waiting =
+    "pending > 0 AND (running = 0 OR divided) AND chunk_index < (SELECT chunks FROM campaigns WHERE id = ?1)";
 
 // Those chunks, counted up to `limit`.
 std::int64_t waiting_chunks(Database& db, CampaignId id, std::int64_t limit);

@@ -3,9 +3,13 @@
 #include <algorithm>
 
 #include "common/base/error.hpp"
+#include "server/campaigns/counting.hpp"
 #include "server/campaigns/hosts.hpp"
 
 namespace promptherd {
+
+using enum PromptState;
+
 namespace {
 
 void clear_obstacles(Database& db, CampaignId id) {
@@ -30,9 +34,17 @@ void resume_campaign(Database& db, CampaignId id, const std::vector<std::string>
 }
 
 void cancel_campaign(Database& db, CampaignId id, TimePoint now) {
-  db.run(R"sql(UPDATE prompts SET state = 'cancelled', lease_id = NULL
-               WHERE campaign_id = ?1 AND prompt_index < ?2 AND state IN ('pending', 'running'))sql",
-         {id, load_campaign(db, id).counts.total()});
+  load_campaign(db, id);
+  move_prompts(db, {running, cancelled}, "", R"sql(lease_id IN (
+    SELECT id FROM leases INDEXED BY open_leases_by_chunk WHERE campaign_id = ?1 AND outcome IS NULL))sql",
+               {id});
+  // Going by chunks spares it a walk through the prompts that have ended.
+  move_prompts(db, {pending, cancelled}, "",
+               fmt::format(R"sql(rowid IN (
+    SELECT p.rowid FROM (SELECT first_prompt, size FROM chunks INDEXED BY waiting_chunks WHERE campaign_id = ?1 AND {})
+    CROSS JOIN prompts p ON campaign_id = ?1 AND prompt_index >= first_prompt AND prompt_index < first_prompt + size))sql",
+                           chunk_is_waiting),
+               {id});
   db.run("UPDATE leases SET outcome = 'cancelled', ended_at = ?2 WHERE campaign_id = ?1 AND outcome IS NULL",
          {id, now});
   clear_obstacles(db, id);
@@ -40,9 +52,8 @@ void cancel_campaign(Database& db, CampaignId id, TimePoint now) {
 
 void cancel_waiting_prompts(Database& db, CampaignId id, std::int64_t first, std::int64_t end) {
   load_campaign(db, id);
-  db.run(R"sql(UPDATE prompts SET state = 'cancelled'
-               WHERE campaign_id = ?1 AND prompt_index >= ?2 AND prompt_index < ?3 AND state = 'pending')sql",
-         {id, first, end});
+  move_prompts(db, {pending, cancelled}, "", "campaign_id = ?1 AND prompt_index >= ?2 AND prompt_index < ?3",
+               {id, first, end});
 }
 
 void retry_prompts(Database& db, CampaignId id, std::int64_t first, std::int64_t end) {
@@ -55,10 +66,10 @@ void retry_prompts(Database& db, CampaignId id, std::int64_t first, std::int64_t
   db.run(R"sql(UPDATE attempts SET in_doubt = 0
                WHERE campaign_id = ?1 AND prompt_index >= ?2 AND prompt_index < ?3 AND in_doubt)sql",
          {id, first, end});
-  db.run(R"sql(
-    UPDATE prompts SET state = 'pending', failures = 0, error = NULL
-    WHERE campaign_id = ?1 AND prompt_index >= ?2 AND prompt_index < ?3 AND state IN ('failed', 'cancelled') AND NOT refused)sql",
-         {id, first, end});
+  for (const PromptState state : {failed, cancelled}) {
+    move_prompts(db, {state, pending}, ", failures = 0, error = NULL",
+                 "campaign_id = ?1 AND prompt_index >= ?2 AND prompt_index < ?3 AND NOT refused", {id, first, end});
+  }
 }
 
 void delete_campaign(Database& db, CampaignId id) {
@@ -68,7 +79,7 @@ void delete_campaign(Database& db, CampaignId id) {
   }
   db.run("DELETE FROM leases WHERE campaign_id = ?1 AND outcome IS NULL", {id});
   db.run("DELETE FROM campaigns WHERE id = ?1", {id});
-  db.run("INSERT OR REPLACE INTO leftovers VALUES (?1, 0)", {id});
+  db.run("INSERT OR REPLACE INTO leftovers VALUES (?1, 0, 1)", {id});
 }
 
 bool remove_leftovers(Database& db, CampaignId id, std::int64_t count) {
@@ -77,15 +88,22 @@ bool remove_leftovers(Database& db, CampaignId id, std::int64_t count) {
   const std::int64_t end =
       db.integer("SELECT max(prompt_index) + 1 FROM prompts WHERE campaign_id = ?1", {id}).value_or(0);
   const std::int64_t from = std::max(*first, end - count);
-  for (const char* table : {"attempts", "results", "prompts"}) {
+  const auto chunk =
+      from == 0
+          ? 0
+          : db.integer("SELECT chunk_index FROM prompts WHERE campaign_id = ?1 AND prompt_index = ?2", {id, from});
+  for (const char* table : {"attempts", "results", "lost_results", "prompts"}) {
     db.run(fmt::format("DELETE FROM {} WHERE campaign_id = ?1 AND prompt_index >= ?2", table), {id, from});
   }
-  // A chunk's index is never above that of its first prompt.
   for (const char* table : {"leases", "chunks"}) {
-    db.run(fmt::format("DELETE FROM {} WHERE campaign_id = ?1 AND chunk_index >= ?2", table), {id, from});
+    db.run(fmt::format("DELETE FROM {} WHERE campaign_id = ?1 AND chunk_index >= ?2", table), {id, chunk});
   }
   if (from == *first) db.run("DELETE FROM leftovers WHERE campaign_id = ?1", {id});
   return from > *first;
+}
+
+bool was_deleted(Database& db, CampaignId id) {
+  return db.integer("SELECT 1 FROM leftovers WHERE campaign_id = ?1 AND deleted", {id}).has_value();
 }
 
 }  // namespace promptherd

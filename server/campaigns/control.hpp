@@ -22,8 +22,9 @@ void cancel_waiting_prompts(Database& db, CampaignId id, std::int64_t first, std
 // Failed and cancelled prompts wait again, with a fresh allowance of attempts. Those refused at submission stay failed.
 void retry_prompts(Database& db, CampaignId id, std::int64_t first, std::int64_t end);
 
-// Its rows become leftovers. The caller removes those, and then its files, once this is committed.
+// Records the decision, and makes its rows leftovers. The caller then removes its files, and last those rows.
 void delete_campaign(Database& db, CampaignId id);
+bool was_deleted(Database& db, CampaignId id);  // For as long as it has leftovers.
 
 // Those of the last `count` prompts. Returns whether there are more.
 bool remove_leftovers(Database& db, CampaignId id, std::int64_t count);

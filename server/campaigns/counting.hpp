@@ -1,32 +1,39 @@
-// Keeps the counts of chunks and campaigns in step with prompts that start or succeed. A trigger does so for all other
-// changes.
+// The one way in which a prompt changes its state, so that the counts of its chunk and its campaign follow.
 #pragma once
 
-#include <cstdint>
+#include <array>
+#include <map>
 
-#include "server/campaigns/campaign.hpp"
+#include "common/wire/ids.hpp"
+#include "server/store/database.hpp"
 
 namespace promptherd {
 
-// What to add to the counts.
-struct Moves {
-  std::int64_t pending = 0;
-  std::int64_t running = 0;
-  std::int64_t done = 0;
+enum class PromptState { pending, running, done, failed, cancelled };
+
+struct Transition {
+  PromptState from;
+  PromptState to;
 };
 
-inline void count_in_chunk(Database& db, CampaignId campaign, std::int64_t chunk, const Moves& moves) {
-  db.run(R"sql(UPDATE OR FAIL chunks SET pending = pending + ?3, running = running + ?4, done = done + ?5
-               WHERE campaign_id = ?1 AND chunk_index = ?2)sql",
-         {campaign, chunk, moves.pending, moves.running, moves.done});
-}
+// Moves the prompts that are in the state `from` and meet the SQL `condition`, and returns their number. They lose
+// their lease. `changes` sets more columns, as in ", error = NULL".
+std::int64_t move_prompts(Database& db, Transition transition, std::string_view changes, std::string_view condition,
+                          SqlValues values);
 
-inline void count_in_campaign(Database& db, CampaignId campaign, const Moves& moves, TimePoint now) {
-  db.run("UPDATE campaigns SET pending = pending + ?2, running = running + ?3, done = done + ?4 WHERE id = ?1",
-         {campaign, moves.pending, moves.running, moves.done});
-  if (moves.done == 0) return;
-  db.run("INSERT INTO throughput VALUES (?1, ?2 / 1000, ?3, 0) ON CONFLICT DO UPDATE SET done = done + ?3",
-         {campaign, now, moves.done});
-}
+// Prompts start and succeed in crowds. Those two steps change the rows themselves, and count many at once with this.
+class Tally {
+ public:
+  void add(CampaignId campaign, std::int64_t chunk, Transition transition, std::int64_t count = 1);
+
+  // The tables' checks refuse a count below zero, and a chunk whose counts do not add up to its size.
+  void apply(Database& db);
+  void apply_to_chunks(Database& db);  // The first half of that.
+
+ private:
+  using Changes = std::array<std::int64_t, 5>;  // By state.
+  std::map<std::pair<CampaignId, std::int64_t>, Changes> chunks_;
+  std::map<CampaignId, Changes> campaigns_;
+};
 
 }  // namespace promptherd

@@ -9,9 +9,9 @@
 namespace promptherd {
 
 // Leases chunks to the worker until it has `request.want` more prompts, or none is waiting in its pool.
-// `campaigns` are the unfinished ones.
+// `served` are the campaigns of which it holds leases. It takes no longer when there are many others.
 std::vector<wire::Lease> hand_out(Database& db, const Worker& worker, const wire::SyncRequest& request,
-                                  const HeldLeases& held, std::span<const Campaign> campaigns, TimePoint now);
+                                  const HeldLeases& held, std::span<const Campaign> served, TimePoint now);
 
 // Whether one more worker may start loading this campaign's engine.
 bool may_load(const Campaign& campaign, TimePoint now);

@@ -2,33 +2,40 @@
 
 #include <algorithm>
 
+#include "server/campaigns/counting.hpp"
+#include "server/campaigns/states.hpp"
+
 namespace promptherd {
+
+using enum PromptState;
+
 namespace {
 
 HostStanding standing_from(const Rows& row) {
-  return {row.text("host"),
-          row.integer("tolerance"),
-          row.time("succeeded_at"),
-          {static_cast<int>(row.integer("failures")), row.text("reason"), row.time("failed_at")},
-          row.flag("gpu_failed")};
+  return {
+      row.text("host"),         row.integer("tolerance"),
+      row.time("succeeded_at"), {static_cast<int>(row.integer("failures")), row.text("reason"), row.time("failed_at")},
+      row.flag("gpu_failed"),   row.integer("probes")};
 }
 
 void save(Database& db, CampaignId campaign, const HostStanding& standing) {
   const Breaker& exclusion = standing.exclusion;
   db.run(R"sql(INSERT OR REPLACE INTO hosts (campaign_id, host, tolerance, succeeded_at, failures, reason, failed_at,
-                                             gpu_failed)
-               VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8))sql",
+                                             gpu_failed, probes)
+               VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9))sql",
          {campaign, standing.host, standing.tolerance, standing.succeeded_at, exclusion.failures, exclusion.reason,
-          exclusion.failed_at, standing.gpu_failed});
+          exclusion.failed_at, standing.gpu_failed, standing.probes});
 }
 
 void refund(Database& db, CampaignId campaign, const HostStanding& standing, TimePoint now) {
   const bool works_elsewhere = std::ranges::any_of(host_standings(db, campaign), [&](const HostStanding& other) {
-    return other.host != standing.host && !other.is_excluded();
+    return other.host != standing.host && !other.is_suspect();
   });
+  move_prompts(db, {failed, pending}, "", R"sql(campaign_id = ?1 AND prompt_index IN (
+    SELECT prompt_index FROM attempts INDEXED BY doubted_attempts WHERE campaign_id = ?1 AND host = ?2 AND in_doubt))sql",
+               {campaign, standing.host});
   db.run(R"sql(
-    UPDATE prompts SET attempts = attempts - owed, failures = failures - owed, refunded_at = ?3,
-                       state = iif(state = 'failed', 'pending', state)
+    UPDATE prompts SET attempts = attempts - owed, failures = failures - owed, refunded_at = ?3
     FROM (SELECT p.rowid AS place, count(*) AS owed
           FROM attempts INDEXED BY doubted_attempts CROSS JOIN prompts p USING (campaign_id, prompt_index)
           WHERE campaign_id = ?1 AND host = ?2 AND in_doubt GROUP BY prompt_index)
@@ -70,7 +77,7 @@ void note_host_success(Database& db, const LeaseRecord& lease, TimePoint now) {
   // What another GPU of the host had in hand is no probe.
   if (before.gpu_failed && lease.started_at <= before.exclusion.failed_at) return;
   const std::int64_t tolerance =
-      before.is_excluded() ? std::min(2 * before.tolerance, std::int64_t{1} << 20U) : before.tolerance;
+      before.is_suspect() ? std::min(2 * before.tolerance, std::int64_t{1} << 20U) : before.tolerance;
   save(db, lease.campaign, {lease.host, tolerance, now});
   db.run(
       "UPDATE attempts INDEXED BY doubted_attempts SET in_doubt = 0 WHERE campaign_id = ?1 AND host = ?2 AND in_doubt",
@@ -79,15 +86,21 @@ void note_host_success(Database& db, const LeaseRecord& lease, TimePoint now) {
 
 void review_host(Database& db, const LeaseRecord& lease, const std::string& error, TimePoint now) {
   HostStanding standing = standing_of_host(db, lease.campaign, lease.host);
-  if (standing.is_excluded()) {
-    standing.exclusion.record_failure(lease.started_at, error, now);
+  if (standing.is_suspect()) {
+    const bool counts = lease.probe && !standing.is_resting(now);
+    if (counts) ++standing.probes;
+    if (counts &&
+        (lease.control || (standing.probes >= probes_without_control && !newest_result(db, lease.campaign)))) {
+      standing.exclusion = {standing.exclusion.failures + 1, error, now};
+      standing.probes = 0;
+    }
   } else {
     const auto doubted = db.integer(R"sql(
       SELECT count(DISTINCT prompt_index) FROM attempts INDEXED BY doubted_attempts
       WHERE campaign_id = ?1 AND host = ?2 AND in_doubt)sql",
                                     {lease.campaign, lease.host});
     if (doubted < standing.tolerance) return;
-    standing.exclusion = {Breaker::threshold, error, now};
+    standing.exclusion = {Breaker::threshold - 1, error, now};  // One failed round of probes short of exclusion.
   }
   save(db, lease.campaign, standing);
   refund(db, lease.campaign, standing, now);

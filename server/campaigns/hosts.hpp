@@ -2,8 +2,12 @@
 //
 // A broken node fails every prompt at once, and so does a broken engine, but neither is the prompts' fault. So a host's
 // failures since its last success are held in doubt. When too many different prompts are among them, all are refunded
-// and the host is excluded from the campaign, but for a probe at growing intervals. If that is true of every host that
-// has tried, the campaign is blocked.
+// and the host gets nothing but probes, which are leases of one prompt each. The first is a prompt from elsewhere in
+// the campaign, in case the failures came from a stretch of bad ones. The next is a control: a prompt that is done
+// already, whose second result is dropped. While none is done, a few more from elsewhere take its place.
+//
+// A success clears the host. If a whole round of probes fails, it is excluded, and has further rounds at growing
+// intervals. If that is true of every host that has tried, the campaign is blocked.
 //
 // A GPU that reports a fault excludes its host at once. That says nothing of other hosts, so it blocks no campaign
 // unless the probe fails too.
@@ -19,7 +23,10 @@ namespace promptherd {
 // It doubles each time that a host recovers, so that a long stretch of bad prompts is got through.
 inline constexpr std::int64_t first_tolerance = 16;
 
+inline constexpr std::int64_t probes_without_control = 8;
+
 struct HostStanding {
+  bool is_suspect() const { return exclusion.failures > 0; }  // It gets nothing but probes.
   bool is_excluded() const { return exclusion.is_open(); }
   bool is_resting(TimePoint now) const { return is_excluded() && !exclusion.is_due(now); }
 
@@ -28,6 +35,7 @@ struct HostStanding {
   TimePoint succeeded_at{};
   Breaker exclusion{};
   bool gpu_failed = false;  // The exclusion began with that.
+  std::int64_t probes = 0;  // Those of this round that have failed.
 };
 
 HostStanding standing_of_host(Database& db, CampaignId campaign, const std::string& host);
@@ -41,7 +49,7 @@ std::optional<TimePoint> blocked_until(const std::vector<HostStanding>& standing
 // The failures that were in doubt stay with their prompts.
 void note_host_success(Database& db, const LeaseRecord& lease, TimePoint now);
 
-// After a failure that is in doubt has been recorded. May refund it with the others.
+// After a failure that is in doubt has been recorded, or a control has failed. May refund it with the others.
 void review_host(Database& db, const LeaseRecord& lease, const std::string& error, TimePoint now);
 
 // Excludes the host, and refunds the failures there that were in doubt.

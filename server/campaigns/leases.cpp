@@ -3,6 +3,9 @@
 #include "server/campaigns/counting.hpp"
 
 namespace promptherd {
+
+using enum PromptState;
+
 namespace {
 
 LeaseRecord lease_from(const Rows& row) {
@@ -12,7 +15,9 @@ LeaseRecord lease_from(const Rows& row) {
           .worker = row.integer("worker_id"),
           .host = row.text("host"),
           .open = !row.has("outcome"),
-          .started_at = row.time("started_at")};
+          .started_at = row.time("started_at"),
+          .probe = row.flag("probe"),
+          .control = row.has("control") ? std::optional(row.integer("control")) : std::nullopt};
 }
 
 // `rows` has the columns of `prompts` that this reads.
@@ -48,7 +53,7 @@ wire::Lease pending_prompts(Database& db, const Campaign& campaign, const Portio
 std::optional<LeaseRecord> find_lease(Database& db, LeaseId id, JobId job) {
   // The leases of a deleted campaign outlast it by a moment.
   Rows row = db.query(R"sql(
-    SELECT l.id, campaign_id, chunk_index, worker_id, host, outcome, started_at
+    SELECT l.id, campaign_id, chunk_index, worker_id, host, outcome, started_at, probe, control
     FROM leases l JOIN workers w ON w.id = l.worker_id JOIN campaigns c ON c.id = l.campaign_id
     WHERE l.id = ?1 AND w.job_id = ?2)sql",
                       {id, job});
@@ -75,19 +80,26 @@ HeldLeases held_leases(Database& db, WorkerId worker) {
 }
 
 wire::Lease open_lease(Database& db, const Campaign& campaign, const Portion& portion, std::int64_t limit,
-                       WorkerId worker, TimePoint now) {
+                       WorkerId worker, Tally& tally, TimePoint now) {
+  if (portion.control) {
+    const LeaseId id = db.insert(R"sql(
+      INSERT INTO leases (campaign_id, chunk_index, worker_id, prompts, isolated, started_at, probe, control)
+      SELECT ?1, chunk_index, ?3, json_array(?2), 0, ?4, 1, ?2 FROM prompts WHERE campaign_id = ?1 AND prompt_index = ?2)sql",
+                                 {campaign.id, portion.first, worker, now});
+    return describe_lease(db, id, campaign);
+  }
   wire::Lease lease = pending_prompts(db, campaign, portion, limit);
   Json indices = Json::array();
   for (const wire::Prompt& prompt : lease.prompts) indices.push_back(prompt.index);
-  lease.id =
-      db.insert(R"sql(INSERT OR FAIL INTO leases (campaign_id, chunk_index, worker_id, prompts, isolated, started_at)
-                             VALUES (?1, ?2, ?3, ?4, ?5, ?6))sql",
-                {campaign.id, portion.chunk, worker, dump_json(indices), portion.isolated, now});
+  lease.id = db.insert(
+      R"sql(INSERT OR FAIL INTO leases (campaign_id, chunk_index, worker_id, prompts, isolated, started_at, probe)
+                             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7))sql",
+      {campaign.id, portion.chunk, worker, dump_json(indices), portion.isolated, now, portion.probe});
   db.run(R"sql(UPDATE OR FAIL prompts SET state = 'running', lease_id = ?4
                WHERE campaign_id = ?1 AND prompt_index BETWEEN ?2 AND ?3 AND state = 'pending')sql",
          {campaign.id, portion.first, lease.prompts.at(indices.size() - 1).index, lease.id});
-  const std::int64_t count = std::ssize(lease.prompts);
-  count_in_chunk(db, campaign.id, portion.chunk, {.pending = -count, .running = count});
+  tally.add(campaign.id, portion.chunk, {pending, running}, std::ssize(lease.prompts));
+
   if (limit < portion.pending && !portion.divided) divide_chunk(db, campaign.id, portion.chunk);
   return lease;
 }
@@ -99,15 +111,17 @@ std::optional<std::int64_t> isolated_prompt(Database& db, LeaseId id) {
 
 wire::Lease describe_lease(Database& db, LeaseId id, const Campaign& campaign) {
   Rows rows = db.query(R"sql(
-    SELECT prompt_index, prompt, seed, params, alone, failures FROM prompts WHERE lease_id = ?1 ORDER BY prompt_index)sql",
-                       {id});
+    SELECT prompt_index, prompt, seed, params, alone, failures FROM prompts
+    WHERE lease_id = ?1 OR (campaign_id = ?2 AND prompt_index = (SELECT control FROM leases WHERE id = ?1))
+    ORDER BY prompt_index)sql",
+                       {id, campaign.id});
   wire::Lease lease = lease_of(campaign, rows, INT64_MAX);
   lease.id = id;
   return lease;
 }
 
 void take_back_lease(Database& db, LeaseId id, std::string_view outcome, std::string_view reason, TimePoint now) {
-  db.run("UPDATE prompts SET state = 'pending', lease_id = NULL WHERE lease_id = ?1", {id});
+  move_prompts(db, {running, pending}, "", "lease_id = ?1", {id});
   db.run("UPDATE leases SET outcome = ?2, error = coalesce(error, ?3), ended_at = ?4 WHERE id = ?1 AND outcome IS NULL",
          {id, outcome, text_or_null(reason), now});
 }

@@ -1,4 +1,4 @@
-// The life of a lease. It is open exactly as long as some prompt runs under it.
+// The life of a lease. It is open exactly as long as some prompt runs under it, or as its control awaits a report.
 #pragma once
 
 #include <map>
@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "server/campaigns/campaign.hpp"
+#include "server/campaigns/counting.hpp"
 
 namespace promptherd {
 
@@ -18,6 +19,8 @@ struct LeaseRecord {
   std::string host;
   bool open = false;
   TimePoint started_at;
+  bool probe = false;
+  std::optional<std::int64_t> control{};  // The index of a prompt that is done already. See hosts.hpp.
 };
 
 // Empty unless the lease was given to a worker of this job, so that a job's token reaches no other's work.
@@ -37,12 +40,13 @@ struct Portion {
   bool isolated = false;  // One prompt, for a worker that holds nothing else.
   bool divided = false;   // Of the chunk.
   std::int64_t pending = 0;
+  bool probe = false;
+  bool control = false;  // The prompt `first` is done, and stays so.
 };
 
-// Hands out those that are pending, or the first `limit` of them, which divides the chunk. The caller counts them in
-// the campaign.
+// Hands out those that are pending, or the first `limit` of them, which divides the chunk.
 wire::Lease open_lease(Database& db, const Campaign& campaign, const Portion& portion, std::int64_t limit,
-                       WorkerId worker, TimePoint now);
+                       WorkerId worker, Tally& tally, TimePoint now);
 
 // The index of its prompt, if it is an isolated one and still running.
 std::optional<std::int64_t> isolated_prompt(Database& db, LeaseId id);
@@ -50,7 +54,8 @@ std::optional<std::int64_t> isolated_prompt(Database& db, LeaseId id);
 // What the worker needs to know of an open lease.
 wire::Lease describe_lease(Database& db, LeaseId id, const Campaign& campaign);
 
-// Returns its unreported prompts to the queue, at no cost to them. `outcome` is failed, lost or released.
+// Returns its unreported prompts to the queue, at no cost to them. `outcome` is failed, lost or released, or done for a
+// control.
 void take_back_lease(Database& db, LeaseId id, std::string_view outcome, std::string_view reason, TimePoint now);
 
 // Closes the lease if no prompt runs under it any more.

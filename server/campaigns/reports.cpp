@@ -9,6 +9,9 @@
 #include "server/campaigns/hosts.hpp"
 
 namespace promptherd {
+
+using enum PromptState;
+
 namespace {
 
 constexpr std::size_t max_error_bytes = 4000;
@@ -50,16 +53,6 @@ bool mark_done(Database& db, CampaignId campaign, std::int64_t index, std::optio
                 {campaign, index, holder}) > 0;
 }
 
-void store_result(Database& db, const LeaseRecord& lease, const wire::Report& report) {
-  Json files = Json::array();
-  for (const wire::ResultFile& file : report.files) {
-    files.push_back({{"name", file.name}, {"size", file.size}, {"sha256", file.sha256}});
-  }
-  const auto text = report.text.is_string() ? std::optional(report.text.get<std::string>()) : std::nullopt;
-  db.run("INSERT OR FAIL INTO results VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
-         {lease.campaign, report.index, lease.id, text, json_or_null(files), json_or_null(report.meta)});
-}
-
 // A prompt that had the engine to itself has nobody to share the suspicion with.
 bool is_charged(const UnfinishedPrompt& prompt, const wire::Report& report) {
   return report.outcome != wire::Outcome::suspected || prompt.alone;
@@ -69,7 +62,7 @@ bool is_charged(const UnfinishedPrompt& prompt, const wire::Report& report) {
 // again after others have succeeded there, so that every loop of refunds ends.
 bool is_in_doubt(const UnfinishedPrompt& prompt, const wire::Report& report, const HostStanding& host) {
   if (report.outcome == wire::Outcome::refused) return false;
-  return host.is_excluded() || (!prompt.retried && (!prompt.refunded_at || host.succeeded_at < *prompt.refunded_at));
+  return host.is_suspect() || (!prompt.retried && (!prompt.refunded_at || host.succeeded_at < *prompt.refunded_at));
 }
 
 // Returns whether that was the prompt's last chance.
@@ -77,17 +70,14 @@ bool store_failure(Database& db, const LeaseRecord& lease, const UnfinishedPromp
                    const std::string& error) {
   db.run("UPDATE leases SET error = coalesce(error, ?2) WHERE id = ?1", {lease.id, error});
   if (!is_charged(prompt, report)) {
-    db.run(
-        "UPDATE prompts SET state = 'pending', lease_id = NULL, alone = 1 WHERE campaign_id = ?1 AND prompt_index = ?2",
-        {lease.campaign, report.index});
+    move_prompts(db, {running, pending}, ", alone = 1", "campaign_id = ?1 AND prompt_index = ?2",
+                 {lease.campaign, report.index});
     return false;
   }
   const auto allowed = db.integer("SELECT max_attempts FROM campaigns WHERE id = ?1", {lease.campaign}).value_or(1);
   const bool last = report.outcome == wire::Outcome::refused || prompt.failures + 1 >= allowed;
-  db.run(R"sql(
-    UPDATE prompts SET state = ?3, lease_id = NULL, attempts = attempts + 1, failures = failures + 1, error = ?4
-    WHERE campaign_id = ?1 AND prompt_index = ?2)sql",
-         {lease.campaign, report.index, last ? "failed" : "pending", error});
+  move_prompts(db, {running, last ? failed : pending}, ", attempts = attempts + 1, failures = failures + 1, error = ?3",
+               "campaign_id = ?1 AND prompt_index = ?2", {lease.campaign, report.index, error});
   if (!last)
     db.run("UPDATE chunks SET failed_on = ?3 WHERE campaign_id = ?1 AND chunk_index = ?2",
            {lease.campaign, lease.chunk, lease.host});
@@ -141,16 +131,14 @@ class Streak {
     if (lease.campaign != newest_.campaign || lease.host != newest_.host) end(db, now);
     if (durations_.empty() || lease.id > newest_.id) newest_ = lease;
     durations_.push_back(duration);
-    for (Moves* moves : {&in_all_, &by_chunk_[lease.chunk]}) {
-      --(was_running ? moves->running : moves->pending);
-      ++moves->done;
-    }
+    tally_.add(lease.campaign, lease.chunk, {was_running ? running : pending, done});
   }
 
   void end(Database& db, TimePoint now) {
     if (durations_.empty()) return;
-    for (const auto& [chunk, moves] : std::exchange(by_chunk_, {})) count_in_chunk(db, newest_.campaign, chunk, moves);
-    count_in_campaign(db, newest_.campaign, std::exchange(in_all_, {}), now);
+    tally_.apply(db);
+    db.run("INSERT INTO throughput VALUES (?1, ?2 / 1000, ?3, 0) ON CONFLICT DO UPDATE SET done = done + ?3",
+           {newest_.campaign, now, durations_.size()});
     note_host_success(db, newest_, now);
     note_progress(db, newest_.campaign, std::exchange(durations_, {}), now);
   }
@@ -158,9 +146,23 @@ class Streak {
  private:
   LeaseRecord newest_;
   std::vector<Duration> durations_;
-  std::map<std::int64_t, Moves> by_chunk_;
-  Moves in_all_;
+  Tally tally_;
 };
+
+// The prompt keeps the result that it has. Returns whether the report ended the lease.
+bool accept_control(Database& db, const LeaseRecord& lease, const wire::Report& report, TimePoint now) {
+  if (!lease.open || report.index != lease.control) return false;
+  // A control's files are not stored, which the check of its report may have taken for a failure.
+  const bool success = report.outcome == wire::Outcome::done || !report.files.empty();
+  const std::string error = success ? "" : shorten(report.error, max_error_bytes);
+  take_back_lease(db, lease.id, success ? "done" : "failed", error, now);
+  if (success) {
+    note_host_success(db, lease, now);
+  } else if (report.outcome != wire::Outcome::suspected) {
+    review_host(db, lease, error, now);
+  }
+  return true;
+}
 
 // Returns what the prompt was, if the report ends its attempt. A success has made it done by then.
 std::optional<UnfinishedPrompt> claim_prompt(Database& db, const LeaseRecord& lease, const wire::Report& report) {
@@ -183,10 +185,15 @@ std::map<CampaignId, int> accept_reports(Database& db, JobId job, std::span<cons
   for (const wire::Report& report : reports) {
     if (!lease || lease->id != report.lease) lease = find_lease(db, report.lease, job);
     if (!lease || lease->campaign != report.campaign) continue;
+    if (lease->control) {
+      if (accept_control(db, *lease, report, now)) ++accepted[report.campaign];
+      lease.reset();
+      continue;
+    }
     const auto prompt = claim_prompt(db, *lease, report);
     if (!prompt) continue;
     if (report.outcome == wire::Outcome::done) {
-      store_result(db, *lease, report);
+      store_result(db, report, now);
       store_attempt(db, *lease, report, {}, now);
       streak.add(db, *lease, prompt->lease.has_value(), duration_of(report), now);
     } else {
@@ -199,6 +206,16 @@ std::map<CampaignId, int> accept_reports(Database& db, JobId job, std::span<cons
   streak.end(db, now);
   for (const LeaseId id : shortened) settle_lease(db, id, now);
   return accepted;
+}
+
+void store_result(Database& db, const wire::Report& report, TimePoint now) {
+  Json files = Json::array();
+  for (const wire::ResultFile& file : report.files) {
+    files.push_back({{"name", file.name}, {"size", file.size}, {"sha256", file.sha256}});
+  }
+  const auto text = report.text.is_string() ? std::optional(report.text.get<std::string>()) : std::nullopt;
+  db.run("INSERT OR FAIL INTO results VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
+         {report.campaign, report.index, report.lease, text, json_or_null(files), json_or_null(report.meta), now});
 }
 
 std::optional<CampaignId> campaign_awaiting(Database& db, JobId job, LeaseId lease, std::int64_t index) {

@@ -2,9 +2,13 @@
 
 #include <algorithm>
 
+#include "server/campaigns/counting.hpp"
 #include "server/campaigns/hosts.hpp"
 
 namespace promptherd {
+
+using enum PromptState;
+
 namespace {
 
 using namespace std::chrono_literals;
@@ -15,7 +19,7 @@ constexpr std::int64_t max_takers = 16;
 constexpr Duration least_worth_moving = 20ms;
 
 std::optional<double> prompts_per_second(const Campaign& campaign, const wire::SyncRequest& request) {
-  if (request.prompt_ms > 0 && request.capacity > 0 && request.engine_key == campaign.engine_key())
+  if (request.prompt_ms > 0 && request.capacity > 0 && request.engine_key == campaign.engine_key)
     return request.capacity / in_seconds(Duration(request.prompt_ms));
   const auto together = campaign.pace.per_second();
   if (!together) return std::nullopt;
@@ -23,8 +27,8 @@ std::optional<double> prompts_per_second(const Campaign& campaign, const wire::S
 }
 
 // Empty if the worker cannot have this campaign's engine at all, or nobody knows how long that takes.
-std::optional<Duration> time_to_first_result(const Rows& worker, const Campaign& campaign, const std::string& key) {
-  if (worker.flag("engine_ready") && worker.text_or_empty("engine_key") == key)
+std::optional<Duration> time_to_first_result(const Rows& worker, const Campaign& campaign) {
+  if (worker.flag("engine_ready") && worker.text_or_empty("engine_key") == campaign.engine_key)
     return Duration(worker.integer("prompt_ms"));
   if (worker.has("cargo") || campaign.loading.failures > 0 || campaign.load_time == 0s) return std::nullopt;
   return 2 * campaign.load_time + 1s;  // It should compute for as long as it loads.
@@ -42,7 +46,6 @@ std::int64_t prompts_per_lease(const Campaign& campaign, const wire::SyncRequest
 }
 
 std::int64_t count_takers(Database& db, const Campaign& campaign, WorkerId except, Duration time) {
-  const std::string key = campaign.engine_key();
   Rows rows = db.query(R"sql(
     SELECT j.pool, j.cargo, w.host, w.engine_key, w.engine_ready, w.prompt_ms
     FROM workers w INDEXED BY idle_workers CROSS JOIN jobs j ON j.id = w.job_id
@@ -50,9 +53,9 @@ std::int64_t count_takers(Database& db, const Campaign& campaign, WorkerId excep
                        {except, 16 * max_takers});
   std::int64_t takers = 0;
   while (takers < max_takers && rows.next()) {
-    const auto needed = time_to_first_result(rows, campaign, key);
+    const auto needed = time_to_first_result(rows, campaign);
     if (needed && *needed < time && campaign.uses(rows.text("pool")) &&
-        !standing_of_host(db, campaign.id, rows.text("host")).is_excluded()) {
+        !standing_of_host(db, campaign.id, rows.text("host")).is_suspect()) {
       ++takers;
     }
   }
@@ -71,10 +74,9 @@ int prompts_to_give_back(Database& db, const Campaign& campaign, const wire::Syn
 
 void take_back_prompts(Database& db, const LeaseRecord& lease, const wire::Release& release, TimePoint now) {
   const std::string given = dump_json(release.prompts);
-  const std::int64_t count = db.run(R"sql(
-    UPDATE prompts SET state = 'pending', lease_id = NULL
-    WHERE lease_id = ?1 AND prompt_index IN (SELECT value FROM json_each(?2)))sql",
-                                    {lease.id, given});
+  const std::int64_t count =
+      move_prompts(db, {running, pending}, "", "lease_id = ?1 AND prompt_index IN (SELECT value FROM json_each(?2))",
+                   {lease.id, given});
   if (count == 0) return;
   divide_chunk(db, lease.campaign, lease.chunk);
   // A lease that keeps nothing stays on record with what it had.

@@ -34,10 +34,11 @@ std::optional<std::int64_t> next_prompt_in(Database& db, CampaignId campaign, st
 std::optional<std::int64_t> next_chunk_with(Database& db, CampaignId campaign, std::string_view state,
                                             std::int64_t first) {
   const auto next = [&](std::string_view source, std::string_view condition) {
-    return db.integer(fmt::format("SELECT chunk_index FROM {} WHERE campaign_id = ?1 AND chunk_index >= ?2 AND {} "
-                                  "ORDER BY chunk_index LIMIT 1",
-                                  source, condition),
-                      {campaign, first});
+    return db.integer(
+        fmt::format("SELECT chunk_index FROM {} WHERE campaign_id = ?1 AND chunk_index >= ?2 AND {} "
+                    "AND chunk_index < (SELECT chunks FROM campaigns WHERE id = ?1) ORDER BY chunk_index LIMIT 1",
+                    source, condition),
+        {campaign, first});
   };
   constexpr std::string_view leased = "leases l INDEXED BY open_leases_by_chunk";
   if (state == "failed") return next("chunks INDEXED BY failed_chunks", "failed > 0");
@@ -53,6 +54,12 @@ std::optional<std::int64_t> next_chunk_with(Database& db, CampaignId campaign, s
                             "outcome IS NULL AND (SELECT pending > 0 FROM chunks c "
                             "WHERE c.campaign_id = ?1 AND c.chunk_index = l.chunk_index)");
   return !waiting || (held_up && held_up < waiting) ? held_up : waiting;
+}
+
+std::optional<std::int64_t> newest_result(Database& db, CampaignId campaign) {
+  return db.integer(
+      "SELECT prompt_index FROM results INDEXED BY results_by_arrival WHERE campaign_id = ?1 ORDER BY rowid DESC",
+      {campaign});
 }
 
 }  // namespace promptherd

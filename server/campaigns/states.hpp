@@ -12,6 +12,9 @@ namespace promptherd {
 std::optional<std::int64_t> next_prompt_in(Database& db, CampaignId campaign, std::string_view state,
                                            std::int64_t first);
 
+// The index of the prompt whose result arrived last.
+std::optional<std::int64_t> newest_result(Database& db, CampaignId campaign);
+
 // The same for a chunk that has such a prompt.
 std::optional<std::int64_t> next_chunk_with(Database& db, CampaignId campaign, std::string_view state,
                                             std::int64_t first);

@@ -32,8 +32,14 @@ void retry_stepwise(Store& store, CampaignId id) {
 }
 
 void clear_leftovers(Store& store, CampaignId id) {
-  while (store.write([&](Database& db) { return remove_leftovers(db, id, prompts_per_step); })) {
+  while (clear_some_leftovers(store, id)) {
   }
+}
+
+bool clear_some_leftovers(Store& store, CampaignId id) {
+  const bool has_more = store.write([&](Database& db) { return remove_leftovers(db, id, prompts_per_step); });
+  store.shrink();
+  return has_more;
 }
 
 void try_to_clear_leftovers(Store& store, CampaignId id) try {

@@ -17,6 +17,9 @@ void retry_stepwise(Store& store, CampaignId id);
 // Removes the rows of a deleted campaign, or of a submission that did not get through.
 void clear_leftovers(Store& store, CampaignId id);
 
+// One step of that. Returns whether there are more.
+bool clear_some_leftovers(Store& store, CampaignId id);
+
 // For clean-ups that must not fail. Nobody sees what stays, and the next start tries again.
 void try_to_clear_leftovers(Store& store, CampaignId id);
 

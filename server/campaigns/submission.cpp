@@ -8,9 +8,6 @@
 namespace promptherd {
 namespace {
 
-// They are all inserted in the transaction that publishes them.
-constexpr std::int64_t max_new_chunks = 2'000'000;
-
 void expect_same_request(const Rows& earlier, const RequestMark& mark) {
   if (earlier.text("request_digest") != mark.digest) {
     fail(ErrorKind::conflict, "this Idempotency-Key was already used for another request. Use a new key.");
@@ -23,12 +20,28 @@ CampaignId insert_campaign(Database& db, std::optional<CampaignId> id, const Cam
   constexpr std::string_view sql = R"sql(
     INSERT INTO campaigns (name, idempotency_key, request_digest, engine_kind, model, revision, command, folder, params,
                            pools, chunk_size, seed, max_attempts, prompt_timeout_ms, load_timeout_ms, created_at,
-                           progressed_at, outputs, inputs, id)
-    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?16, ?17, ?18, ?19))sql";
-  return db.insert(sql, {spec.name, text_or_null(mark.key), mark.digest, name_of(spec.kind), text_or_null(spec.model),
-                         text_or_null(spec.revision), text_or_null(spec.command), spec.folder, dump_json(spec.params),
-                         dump_json(spec.pools), spec.chunk_size, spec.seed, spec.max_attempts, spec.prompt_timeout,
-                         spec.load_timeout, now, text_or_null(spec.outputs), dump_json(spec.inputs), id});
+                           progressed_at, outputs, inputs, id, engine_key)
+    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?16, ?17, ?18, ?19, ?20))sql";
+  return db.insert(sql, {spec.name,
+                         text_or_null(mark.key),
+                         mark.digest,
+                         name_of(spec.kind),
+                         text_or_null(spec.model),
+                         text_or_null(spec.revision),
+                         text_or_null(spec.command),
+                         spec.folder,
+                         dump_json(spec.params),
+                         dump_json(spec.pools),
+                         spec.chunk_size,
+                         spec.seed,
+                         spec.max_attempts,
+                         spec.prompt_timeout,
+                         spec.load_timeout,
+                         now,
+                         text_or_null(spec.outputs),
+                         dump_json(spec.inputs),
+                         id,
+                         engine_key_of(id.value_or(0), spec)});
 }
 
 constexpr std::size_t values_per_prompt = 9;
@@ -47,22 +60,27 @@ void insert_prompts(Database& db, const std::vector<SqlValue>& values, std::inde
   db.run(sql, {values[Place]...});
 }
 
-void publish_prompts(Database& db, const Staging& staging) {
-  const std::int64_t count = std::ssize(staging.refused);
-  std::int64_t all_refused = 0;
-  for (std::int64_t offset = 0; offset < count; offset += staging.chunk_size) {
-    const std::int64_t size = std::min(staging.chunk_size, count - offset);
-    const auto start = staging.refused.begin() + offset;
-    const std::int64_t refused = std::count(start, start + size, true);
-    db.run(
-        "INSERT INTO chunks (campaign_id, chunk_index, first_prompt, size, pending, failed) VALUES (?1, ?2, ?3, ?4, ?4 "
-        "- ?5, ?5)",
-        {staging.campaign, staging.first_chunk + offset / staging.chunk_size, staging.first_prompt + offset, size,
-         refused});
-    all_refused += refused;
+// The first of these rows may belong to a chunk that the step before has begun.
+void stage_chunks(Database& db, Staging& staging, std::span<const PromptRow> rows) {
+  while (!rows.empty()) {
+    const std::int64_t size = std::min(staging.chunk_size - staging.count % staging.chunk_size, std::ssize(rows));
+    const std::int64_t refused = std::ranges::count_if(rows.first(static_cast<std::size_t>(size)),
+                                                       [](const PromptRow& row) { return !row.refusal.empty(); });
+    db.run(R"sql(
+      INSERT INTO chunks (campaign_id, chunk_index, first_prompt, size, pending, failed) VALUES (?1, ?2, ?3, ?4, ?4 - ?5, ?5)
+      ON CONFLICT DO UPDATE SET size = size + ?4, pending = pending + ?4 - ?5, failed = failed + ?5)sql",
+           {staging.campaign, staging.first_chunk + staging.count / staging.chunk_size,
+            staging.first_prompt + staging.count, size, refused});
+    staging.count += size;
+    staging.refused += refused;
+    rows = rows.subspan(static_cast<std::size_t>(size));
   }
-  db.run("UPDATE campaigns SET pending = pending + ?2, failed = failed + ?3 WHERE id = ?1",
-         {staging.campaign, count - all_refused, all_refused});
+}
+
+void publish_prompts(Database& db, const Staging& staging) {
+  db.run("UPDATE campaigns SET pending = pending + ?2, failed = failed + ?3, chunks = chunks + ?4 WHERE id = ?1",
+         {staging.campaign, staging.count - staging.refused, staging.refused,
+          (staging.count + staging.chunk_size - 1) / staging.chunk_size});
   db.run("DELETE FROM leftovers WHERE campaign_id = ?1", {staging.campaign});
 }
 
@@ -97,16 +115,13 @@ Staging begin_campaign(Database& db, const CampaignSpec& spec, std::int64_t coun
 
 Staging begin_append(Database& db, CampaignId id, std::int64_t count, std::int64_t workers) {
   const Campaign campaign = load_campaign(db, id);
-  Staging staging{
-      .campaign = id,
-      .first_prompt = campaign.counts.total(),
-      .first_chunk = db.integer("SELECT max(chunk_index) + 1 FROM chunks WHERE campaign_id = ?1", {id}).value_or(0),
-      .chunk_size = campaign.spec.chunk_size.value_or(default_chunk_size(count, workers)),
-      .seed = campaign.spec.seed};
-  if (count > max_new_chunks * staging.chunk_size) {
-    refuse("these prompts make more than {} chunks. Raise --chunk-size, or submit them in parts.", max_new_chunks);
-  }
-  db.run("INSERT INTO leftovers VALUES (?1, ?2)", {id, staging.first_prompt});
+  Staging staging{.campaign = id,
+                  .first_prompt = campaign.counts.total(),
+                  .first_chunk = campaign.chunks,
+                  .chunk_size = campaign.spec.chunk_size.value_or(default_chunk_size(count, workers)),
+                  .seed = campaign.spec.seed};
+
+  db.run("INSERT INTO leftovers VALUES (?1, ?2, 0)", {id, staging.first_prompt});
   return staging;
 }
 
@@ -116,9 +131,9 @@ void stage_prompts(Database& db, Staging& staging, std::span<const PromptRow> ro
   std::vector<SqlValue> values;
   for (std::size_t i = 0; i < rows.size(); ++i) {
     const PromptRow& row = rows[i];
-    const std::int64_t offset = std::ssize(staging.refused);
+    const std::int64_t offset = staging.count + static_cast<std::int64_t>(i);
     const std::int64_t index = staging.first_prompt + offset;
-    staging.refused.push_back(!row.refusal.empty());
+
     values.insert(values.end(),
                   {staging.campaign, index, staging.first_chunk + offset / staging.chunk_size,
                    row.seed.value_or(static_cast<std::uint32_t>(staging.seed + index)), text_or_null(row.id),
@@ -131,6 +146,7 @@ void stage_prompts(Database& db, Staging& staging, std::span<const PromptRow> ro
       values.clear();
     }
   }
+  stage_chunks(db, staging, rows);
 }
 
 void publish_campaign(Database& db, const Staging& staging, const CampaignSpec& spec, const RequestMark& mark,

@@ -1,5 +1,5 @@
 // Storing new campaigns and prompts: begin, stage the prompts in as many transactions as suits, and publish.
-// Staged prompts are leftovers until then: their campaign does not exist yet, or they lie beyond its total.
+// Staged prompts and chunks are leftovers until then: their campaign does not exist yet, or they lie beyond its total.
 #pragma once
 
 #include <optional>
@@ -33,7 +33,8 @@ struct Staging {
   std::int64_t first_chunk = 0;
   std::int64_t chunk_size = 1;
   std::uint32_t seed = 0;
-  std::vector<bool> refused;  // One for each prompt so far.
+  std::int64_t count = 0;    // Prompts so far,
+  std::int64_t refused = 0;  // and how many of them were refused.
 };
 
 // Small enough that every worker gets several chunks, and that a lost one is little work.

@@ -86,22 +86,18 @@ void end_on_gpu_fault(Database& db, const Worker& worker, const std::string& fau
 
 // Brings the worker's list of leases into line with ours.
 void compare_leases(Database& db, const Worker& worker, const wire::SyncRequest& request, const HeldLeases& held,
-                    std::span<Campaign> campaigns, wire::SyncReply& reply, TimePoint now) {
+                    std::span<Campaign> served, wire::SyncReply& reply, TimePoint now) {
   std::set<LeaseId> unconfirmed(request.held.begin(), request.held.end());
-  for (Campaign& campaign : campaigns) {
-    std::optional<bool> is_recalled;
+  for (Campaign& campaign : served) {
+    const HostStanding host = standing_of_host(db, campaign.id, worker.host);
+    const bool is_recalled = !campaign.wants_work() || !campaign.uses(worker.pool) || host.is_resting(now);
     for (const auto& [lease, of] : held) {
       if (of != campaign.id) continue;
       if (unconfirmed.erase(lease) == 0) reply.leases.push_back(describe_lease(db, lease, campaign));
-      if (!is_recalled) {
-        is_recalled = campaign.paused || !campaign.uses(worker.pool) ||
-                      standing_of_host(db, campaign.id, worker.host).is_resting(now);
-      }
-      if (*is_recalled) reply.recalled.push_back(lease);
+      if (is_recalled || (host.is_suspect() && !find_lease(db, lease, worker.job).value_or(LeaseRecord()).probe))
+        reply.recalled.push_back(lease);
     }
-    const bool is_held = is_recalled.has_value();
-    if (is_held && campaign.loading.failures > 0 && request.engine_ready &&
-        request.engine_key == campaign.engine_key()) {
+    if (campaign.loading.failures > 0 && request.engine_ready && request.engine_key == campaign.engine_key) {
       record_load_success(db, campaign.id);
       campaign.loading.failures = 0;
     }
@@ -118,16 +114,19 @@ void ask_for_spare_prompts(Database& db, const wire::SyncRequest& request, const
   reply.give_back = prompts_to_give_back(db, campaign, request);
 }
 
-void give_work(Database& db, const Worker& worker, const wire::SyncRequest& request, std::span<Campaign> campaigns,
-               wire::SyncReply& reply, TimePoint now) {
+void give_work(Database& db, const Worker& worker, const wire::SyncRequest& request, wire::SyncReply& reply,
+               TimePoint now) {
   const HeldLeases held = held_leases(db, worker.id);
-  compare_leases(db, worker, request, held, campaigns, reply, now);
-  if (reply.leases.empty()) reply.leases = hand_out(db, worker, request, held, campaigns, now);
+  std::vector<Campaign> served;
+  for (const auto& [lease, campaign] : held) {
+    if (std::ranges::count(served, campaign, &Campaign::id) == 0) served.push_back(load_campaign(db, campaign));
+  }
+  compare_leases(db, worker, request, held, served, reply, now);
+  if (reply.leases.empty()) reply.leases = hand_out(db, worker, request, held, served, now);
   const bool idle = request.want > 0 && held.empty() && reply.leases.empty();
   db.run("UPDATE workers SET idle = ?2 WHERE id = ?1 AND idle <> ?2", {worker.id, idle});
   if (request.spare <= 0 || held.empty() || !reply.leases.empty() || !reply.recalled.empty()) return;
-  const auto newest = std::ranges::find(campaigns, held.rbegin()->second, &Campaign::id);
-  if (newest != campaigns.end()) ask_for_spare_prompts(db, request, *newest, reply);
+  ask_for_spare_prompts(db, request, *std::ranges::find(served, held.rbegin()->second, &Campaign::id), reply);
 }
 
 }  // namespace
@@ -152,12 +151,14 @@ WorkerId register_worker(Database& db, JobId job, const wire::Registration& regi
 
 Prospects prospects_of(Database& db, JobId job) {
   Rows row = db.query(R"sql(
-    SELECT count(c.id) AS campaigns, total(c.pending) AS pending, j.cancelled_at
-    FROM jobs j LEFT JOIN campaigns c INDEXED BY unfinished_campaigns
-      ON c.pending + c.running > 0 AND NOT c.paused AND j.pool IN (SELECT value FROM json_each(c.pools))
-    WHERE j.id = ?1)sql",
+    SELECT cancelled_at,
+           EXISTS (SELECT 1 FROM campaigns INDEXED BY unfinished_campaigns
+                   WHERE pending + running > 0 AND NOT paused AND instr(pools, json_quote(pool))) AS campaigns,
+           EXISTS (SELECT 1 FROM campaigns INDEXED BY waiting_campaigns
+                   WHERE pending > 0 AND NOT paused AND instr(pools, json_quote(pool))) AS pending
+    FROM jobs WHERE id = ?1)sql",
                       {job});
-  row.next();
+  if (!row.next()) return {};
   return {row.flag("campaigns"), row.flag("pending"), row.has("cancelled_at")};
 }
 
@@ -168,10 +169,9 @@ std::int64_t count_running_workers(Database& db) {
 SyncOutcome sync_worker(Database& db, JobId job, const wire::SyncRequest& request, TimePoint now) {
   const Worker worker = load_worker(db, request.worker, job);
   SyncOutcome outcome{.pool = worker.pool};
-  std::map<CampaignId, int> ended = apply_reports(db, worker, request, now);
+  const std::map<CampaignId, int> accepted = apply_reports(db, worker, request, now);
   apply_releases(db, worker, request, now);
 
-  std::vector<Campaign> campaigns = unfinished_campaigns(db);
   wire::SyncReply& reply = outcome.reply;
   reply.brief = request.brief;
   if (!request.leaving.empty() && request.usage && !request.usage->fault.empty()) {
@@ -181,17 +181,14 @@ SyncOutcome sync_worker(Database& db, JobId job, const wire::SyncRequest& reques
   } else if (worker.job_cancelled) {
     reply.stop = "its job was cancelled";
   } else {
-    give_work(db, worker, request, campaigns, reply, now);
+    give_work(db, worker, request, reply, now);
   }
-
-  for (const Campaign& campaign : campaigns) {
-    ended.erase(campaign.id);
-    if (!campaign.wants_work() || !campaign.uses(worker.pool)) continue;
-    outcome.prospects.pool_has_work = true;
-    outcome.prospects.prompts_wait |= campaign.counts.pending > 0;
-  }
-  outcome.newsworthy = !ended.empty() || !request.releases.empty() || !request.leaving.empty() ||
-                       std::ranges::any_of(request.reports, [](const wire::Report& report) {
+  if (request.held.empty() && reply.leases.empty()) outcome.prospects = prospects_of(db, job);
+  const auto has_ended = [&](const auto& campaign) {
+    return db.integer("SELECT pending + running FROM campaigns WHERE id = ?1", {campaign.first}) == 0;
+  };
+  outcome.newsworthy = std::ranges::any_of(accepted, has_ended) || !request.releases.empty() ||
+                       !request.leaving.empty() || std::ranges::any_of(request.reports, [](const wire::Report& report) {
                          return report.outcome != wire::Outcome::done;
                        });
   return outcome;

@@ -39,7 +39,7 @@ std::int64_t count_running_workers(Database& db);
 struct SyncOutcome {
   wire::SyncReply reply;
   std::string pool;
-  Prospects prospects{};
+  Prospects prospects{};    // Only for a worker that holds nothing.
   bool newsworthy = false;  // Prompts went back to the queue, or a campaign or the worker ended.
 };
 

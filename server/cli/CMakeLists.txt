@@ -18,7 +18,7 @@ promptherd_library(server_cli
     init/survey.cpp
     link/api.cpp link/connection.cpp link/home_server.cpp link/interrupts.cpp link/model_wait.cpp link/relay.cpp
     results/claim.cpp results/cut_prompts.cpp results/exporter.cpp results/fingerprint.cpp results/out_folder.cpp
-    results/image_folder.cpp
+    results/finished_rows.cpp results/image_folder.cpp
     show/invitation.cpp show/output.cpp show/progress.cpp show/table.cpp show/usage.cpp show/version.cpp
     syntax/command_spec.cpp syntax/help.cpp syntax/parser.cpp
   PUBLIC common_client common_system common_wire server_options
@@ -33,3 +33,6 @@ list(LENGTH migrations format)
 set_source_files_properties(show/version.cpp PROPERTIES COMPILE_DEFINITIONS PROMPTHERD_DATABASE_FORMAT=${format})
 
 promptherd_program(promptherd main.cpp server_cli server_serve)
+
+# Asio and CLI11 are slow to compile, and an edit elsewhere should not wait for them.
+set_source_files_properties(link/relay.cpp syntax/parser.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "server/campaigns/campaign.hpp"
 #include "server/dashboard/slices.hpp"
 
 namespace promptherd {
@@ -10,9 +11,7 @@ namespace promptherd {
 Json chunk_map(Store& store, CampaignId campaign) {
   constexpr std::int64_t max_cells = 600;
   constexpr std::array columns = {"first_prompt", "pending", "running", "done", "failed", "cancelled"};
-  const std::int64_t chunks = store.read([&](Database& db) {
-    return db.integer("SELECT max(chunk_index) FROM chunks WHERE campaign_id = ?1", {campaign}).value_or(-1) + 1;
-  });
+  const std::int64_t chunks = store.read([&](Database& db) { return load_campaign(db, campaign).chunks; });
   const std::int64_t per_cell = std::max<std::int64_t>((chunks + max_cells - 1) / max_cells, 1);
   Json map = {{"chunks", chunks}, {"chunks_per_cell", per_cell}};
   for (const char* column : columns) map[column] = Json::array();

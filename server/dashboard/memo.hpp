@@ -9,6 +9,7 @@
 #include <string>
 
 #include "common/base/clock.hpp"
+#include "common/system/cpu_time.hpp"
 
 namespace promptherd {
 
@@ -29,10 +30,10 @@ class Memo {
     const std::shared_ptr<Entry> entry = entry_for(key);
     const std::scoped_lock lock(entry->making);
     if (!entry->value || (keep == Keep::briefly && Stopwatch::now() >= entry->stale_at)) {
-      const auto before = thread_time();
+      const auto before = thread_cpu_time();
       entry->value = std::make_shared<const Value>(make());
       entry->stale_at = Stopwatch::now() +
-                        std::max<std::chrono::nanoseconds>(std::chrono::seconds(1), 100 * (thread_time() - before));
+                        std::max<std::chrono::nanoseconds>(std::chrono::seconds(1), 100 * (thread_cpu_time() - before));
     }
     return entry->value;
   }
@@ -44,12 +45,6 @@ class Memo {
     Stopwatch::time_point stale_at;
     Stopwatch::time_point asked_at;  // Under the memo's own mutex.
   };
-
-  static std::chrono::nanoseconds thread_time() {
-    timespec time{};
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
-  }
 
   std::shared_ptr<Entry> entry_for(const std::string& key) {
     const std::scoped_lock lock(mutex_);

@@ -1,11 +1,8 @@
 #include "server/dashboard/session.hpp"
 
-#include <array>
 #include <stdexcept>
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
-#include <openssl/hmac.h>
 
 #include "common/base/text.hpp"
 #include "common/system/hash.hpp"
@@ -14,14 +11,6 @@ namespace promptherd {
 namespace {
 
 constexpr std::chrono::days owner_lifetime(30);
-
-std::string hmac(std::string_view key, std::string_view message) {
-  std::array<unsigned char, 32> digest{};
-  if (HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()),
-           reinterpret_cast<const unsigned char*>(message.data()), message.size(), digest.data(), nullptr) == nullptr)
-    throw std::runtime_error("OpenSSL cannot compute an HMAC");
-  return fmt::format("{:02x}", fmt::join(digest, ""));
-}
 
 std::string secret_of(const SessionKey& key, std::string_view id) {
   return hmac(key.token, fmt::format("{} {}", key.url, id));

@@ -12,6 +12,7 @@
 #include "common/base/error.hpp"
 #include "common/system/utf8_locale.hpp"
 #include "server/campaigns/campaign.hpp"
+#include "server/campaigns/file_audit.hpp"
 
 namespace promptherd {
 namespace {
@@ -99,12 +100,16 @@ Member text_member(std::string name, std::string text) {
 
 Member file_member(std::string name, const ExportSource& source, const StoredFile& file) {
   return {std::move(name), file.size,
-          [path = source.files.path_of(source.campaign, file.index, file.sha256), size = file.size,
-           opened = std::shared_ptr<File>()]() mutable {
-            if (!opened) opened = std::make_shared<File>(path, O_RDONLY);
-            if (opened->size() != size)
-              fail(ErrorKind::storage, "{} was changed after it was stored. Restore it.", path.string());
-            return opened->read();
+          [source, file, hasher = std::make_shared<Hasher>(), opened = std::shared_ptr<File>()]() mutable {
+            if (!hasher) return std::string();
+            if (!opened)
+              opened = std::make_shared<File>(source.files.path_of(source.campaign, file.index, file.sha256), O_RDONLY);
+            std::string piece = opened->read();
+            hasher->update(piece);
+            if (!piece.empty() || std::exchange(hasher, nullptr)->finish() == file.sha256) return piece;
+            // Where one file has decayed there may be more, and the next export should get through.
+            audit_files(source.store, source.files, source.campaign, AuditDepth::content);
+            fail(ErrorKind::storage, "{} was altered after it was stored. Export again for the rest.", file.name);
           }};
 }
 

@@ -22,7 +22,7 @@ using Members = std::function<std::deque<Member>()>;
 
 Member text_member(std::string name, std::string text);
 
-// The file is opened when its turn comes. One that has lost its size makes the stream throw.
+// The file is opened when its turn comes. One that does not match its checksum makes the stream throw.
 Member file_member(std::string name, const ExportSource& source, const StoredFile& file);
 
 Stream pack_tar(Members members);

@@ -6,59 +6,75 @@
 #include "common/base/error.hpp"
 #include "common/base/scope_exit.hpp"
 #include "common/base/text.hpp"
-#include "server/store/batch_files_folder.hpp"
+#include "server/campaigns/campaign.hpp"
+#include "server/campaigns/file_audit.hpp"
+#include "server/fleet/jobs.hpp"
 #include "server/store/database.hpp"
 #include "server/store/result_files.hpp"
 
 namespace promptherd {
 namespace {
 
-// Result files never change, so a link is as good as a copy.
-void keep(const fs::path& source, const fs::path& place) {
+// A link would share what later happens to the original. Returns false if that is missing.
+bool copy_to_backup(const fs::path& source, const fs::path& place) {
   make_folders(place.parent_path());
   std::error_code error;
-  if (fs::exists(place, error)) return;
-  fs::create_hard_link(source, place, error);
-  if (error) fs::copy_file(source, place, error);
-  if (error)
+  fs::copy_file(source, place, fs::copy_options::skip_existing, error);
+  if (error && error != std::errc::no_such_file_or_directory)
     fail(ErrorKind::storage, "cannot copy {}: {}. Mend that, and back up again.", source.string(), error.message());
+  return !error;
 }
 
-BackupSize fill(const Home& home, const Home& copy) {
-  Database(home.database_file()).run("VACUUM INTO ?1", {copy.database_file().string()});
-  Database db(copy.database_file());
-  // The live jobs stay with the original, and a server of the copy must never cancel them.
-  db.run(
-      "UPDATE jobs SET state = 'cancelled', reason = 'it was live when this backup was taken', excused = 1, ended_at = "
-      "?1 "
-      "WHERE ended_at IS NULL",
-      {wall_clock()});
-  db.run("DELETE FROM settings");
-
-  BackupSize size{db.integer("SELECT count(*) FROM campaigns").value_or(0)};
+// A result whose file is missing or altered is lost in the copy, and the original learns of it too.
+void copy_results(const Home& home, Store& store, const Home& copy, Database& db, BackupSize& size) {
   const ResultFiles originals(home.results_folder());
   const ResultFiles copies(copy.results_folder());
-  for (Rows rows = db.query("SELECT campaign_id, prompt_index, files FROM results WHERE files IS NOT NULL");
-       rows.next();) {
+  std::map<std::tuple<CampaignId, std::int64_t, LeaseId>, std::vector<std::string>> losses;
+  for (Rows rows = db.query("SELECT * FROM results WHERE files IS NOT NULL"); rows.next();) {
+    const CampaignId campaign = rows.integer("campaign_id");
+    const std::int64_t index = rows.integer("prompt_index");
     for (const Json& file : rows.parsed_json("files")) {
-      const auto in = [&](const ResultFiles& files) {
-        return files.path_of(rows.integer("campaign_id"), rows.integer("prompt_index"), file.at("sha256"));
+      const fs::path place = copies.path_of(campaign, index, file.at("sha256"));
+      const auto copy_it = [&] {
+        const fs::path source = originals.path_of(campaign, index, file.at("sha256"));
+        if (copy_to_backup(source, place) && file.at("sha256") == sha256_of_file(place)) return true;
+        remove_quietly(place);
+        return false;
       };
-      keep(in(originals), in(copies));
-      ++size.files;
+      if (!copy_it()) audit_some_files(store, originals, campaign, index, 1, AuditDepth::content);
+      if (fs::exists(place) || copy_it()) {
+        ++size.files;
+      } else {
+        losses[{campaign, index, rows.integer("lease_id")}].push_back(exported_name(index, file.at("name")));
+      }
     }
   }
-  for (Rows rows = db.query("SELECT id FROM batch_files"); rows.next();) {
-    const fs::path file = batch_files_folder(home) / rows.text("id");
-    if (fs::exists(file)) keep(file, batch_files_folder(copy) / file.filename());  // It may just have expired.
+  for (const auto& [result, names] : losses) {
+    const auto [campaign, index, lease] = result;
+    if (campaign_exists(db, campaign)) lose_result(db, campaign, index, lease, names);
+    for (const std::string& name : names) size.lost_files.push_back(campaign_label(campaign) + '/' + name);
   }
+}
+
+BackupSize fill(const Home& home, Store& store, const Home& copy) {
+  Database(home.database_file()).run("VACUUM INTO ?1", {copy.database_file().string()});
+  Database db(copy.database_file());
+  db.run("BEGIN");
+  // The live jobs stay with the original, and a server of the copy must never cancel them.
+  disown_jobs(db, "it was live when this backup was taken", wall_clock());
+  forget_settings(db);
+  BackupSize size{db.integer("SELECT count(*) FROM campaigns").value_or(0)};
+  copy_results(home, store, copy, db, size);
+  db.run("COMMIT");
+  for (Rows rows = db.query("SELECT id FROM batch_files"); rows.next();)  // One may just have expired.
+    copy_to_backup(home.batch_files_folder() / rows.text("id"), copy.batch_files_folder() / rows.text("id"));
   if (fs::exists(home.config_file())) write_file(copy.config_file(), read_file(home.config_file()));
   return size;
 }
 
 }  // namespace
 
-BackupSize make_backup(const Home& home, const fs::path& folder) {
+BackupSize make_backup(const Home& home, Store& store, const fs::path& folder) {
   std::error_code error;
   if (folder.native().find('\0') != std::string::npos) refuse("'folder' holds a zero byte. Remove it.");
   if (!folder.is_absolute()) refuse("'folder' must be an absolute path on the server's host.");
@@ -73,7 +89,7 @@ BackupSize make_backup(const Home& home, const fs::path& folder) {
   }
   const ScopeExit clean_up([&] { remove_quietly(copy.folder); });
   make_folders(copy.folder);
-  const BackupSize size = fill(home, copy);
+  BackupSize size = fill(home, store, copy);
   if (syncfs(File(copy.folder, O_RDONLY).descriptor()) != 0 || rename(copy.folder.c_str(), place.c_str()) != 0)
     fail_on_file("make", place);
   File(place.parent_path(), O_RDONLY).sync();

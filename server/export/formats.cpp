@@ -3,9 +3,11 @@
 #include <cctype>
 #include <utility>
 
+#include "common/base/error.hpp"
 #include "common/system/log.hpp"
 #include "common/wire/export_formats.hpp"
 #include "server/campaigns/campaign.hpp"
+#include "server/campaigns/redaction.hpp"
 #include "server/export/archive.hpp"
 
 namespace promptherd {
@@ -17,8 +19,8 @@ void append_line(const Json& result, std::string& out) { out.append(dump_json(re
 
 // "c3-black-cats-done"
 std::string file_stem(const ExportSource& source) {
-  const std::string name =
-      source.store.read([&](Database& db) { return load_campaign(db, source.campaign).spec.name; });
+  const CampaignSpec spec = source.store.read([&](Database& db) { return load_campaign(db, source.campaign).spec; });
+  const std::string name = public_name(spec.name, spec.command);
   std::string stem = campaign_label(source.campaign) + '-';
   for (const char c : name.substr(0, max_stem_bytes) + '-' + source.state) {
     if (std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_') {
@@ -49,7 +51,14 @@ Stream export_zip(const ExportSource& source) {
 
 Download start_export(const ExportSource& source, std::string_view format) {
   Stream stream = open_stream(source, format);
-  std::string first = stream();  // A failure this early can still be told in words.
+  std::string first;
+  try {
+    first = stream();  // A failure this early can still be told in words.
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::storage) throw;
+    stream = open_stream(source, format);  // The file that was found altered is left out now.
+    first = stream();
+  }
   return {file_stem(source).append(export_format(format).ending), std::string(export_format(format).content_type),
           [first = std::move(first), stream = std::move(stream), id = source.campaign]() mutable {
             try {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "common/base/text.hpp"
+#include "server/store/result_files.hpp"
 
 namespace promptherd {
 namespace {
@@ -12,8 +13,7 @@ constexpr std::size_t max_page_bytes = std::size_t{8} << 20U;
 void add_files(const Rows& row, std::vector<StoredFile>& files) {
   const std::int64_t index = row.integer("prompt_index");
   for (const Json& file : row.parsed_json("files")) {
-    files.push_back({fmt::format("{:08}_{}", index, file.at("name").get<std::string>()), index, file.at("size"),
-                     file.at("sha256")});
+    files.push_back({exported_name(index, file.at("name")), index, file.at("size"), file.at("sha256")});
   }
 }
 
@@ -73,7 +73,8 @@ Page list_results(Database& db, CampaignId campaign, const std::string& state, s
 
 std::vector<StoredFile> list_files(Database& db, CampaignId campaign, std::int64_t first, std::int64_t limit) {
   Rows rows = db.query(R"sql(
-    SELECT prompt_index, files FROM results WHERE campaign_id = ?1 AND prompt_index >= ?2 AND files IS NOT NULL
+    SELECT prompt_index, files FROM results INDEXED BY results_with_files
+    WHERE campaign_id = ?1 AND prompt_index >= ?2 AND files IS NOT NULL
     ORDER BY prompt_index LIMIT ?3)sql",
                        {campaign, first, limit});
   std::vector<StoredFile> files;

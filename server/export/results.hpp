@@ -20,7 +20,7 @@ struct Page {
 Page list_results(Database& db, CampaignId campaign, const std::string& state, std::int64_t first, std::int64_t limit);
 
 struct StoredFile {
-  std::string name;  // As it is exported. Names sort in input order, and no two of a campaign are alike.
+  std::string name;  // As it is exported.
   std::int64_t index = 0;
   std::int64_t size = 0;
   std::string sha256;

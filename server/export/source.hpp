@@ -20,9 +20,11 @@ struct ExportSource {
   const ResultFiles& files;
   CampaignId campaign;
   std::string state{};  // Empty for all.
+  bool redacted = false;
 };
 
-// Walks the results in input order. Throws not_found if the campaign is deleted under it.
+// Walks the results in input order, and notices lost files as it goes. Throws not_found if the campaign is deleted
+// under it.
 class ResultCursor {
  public:
   explicit ResultCursor(ExportSource source) : source_(std::move(source)) {}

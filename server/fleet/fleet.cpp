@@ -3,19 +3,13 @@
 #include <ctime>
 
 #include "common/base/error.hpp"
+#include "common/system/cpu_time.hpp"
 #include "common/system/log.hpp"
 
 namespace promptherd {
 namespace {
 
 using namespace std::chrono_literals;
-
-// The processor time that this thread has used.
-Duration thread_time() {
-  timespec time{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return Duration(time.tv_sec * 1000 + time.tv_nsec / 1'000'000);
-}
 
 std::int64_t cancel_all(Database& db, TimePoint now) {
   const std::vector<Job> jobs = live_jobs(db, "");
@@ -89,7 +83,7 @@ void Fleet::repeat(const std::function<Duration()>& pass) {
     const std::uint64_t heard = context_.changes.rings();
     if (closing_) return;
     Duration pause = 1s;
-    const Duration before = thread_time();
+    const auto before = thread_cpu_time();
     try {
       pause = pass();
       last_failure.clear();
@@ -98,7 +92,7 @@ void Fleet::repeat(const std::function<Duration()>& pass) {
         log::warn("cannot tend the jobs: {}", error.what());
     }
     // Neither a bell that rings without end nor a large fleet may make this a busy loop.
-    const auto rested_at = Stopwatch::now() + 10ms + 10 * (thread_time() - before);
+    const auto rested_at = Stopwatch::now() + 10ms + 10 * (thread_cpu_time() - before);
     while (!closing_ && Stopwatch::now() < rested_at) std::this_thread::sleep_for(10ms);
     context_.changes.wait(heard, pause);
   }

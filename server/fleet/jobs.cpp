@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "common/system/hash.hpp"
+#include "server/campaigns/losses.hpp"
 
 namespace promptherd {
 namespace {
@@ -84,6 +85,11 @@ std::optional<JobId> job_with_token(Database& db, const std::string& token) {
   return db.integer("SELECT id FROM jobs WHERE token_digest = ?1 AND ended_at IS NULL", {sha256(token)});
 }
 
+std::string token_digest_from(Database& db, const std::string& start) {
+  Rows row = db.query("SELECT token_digest FROM jobs WHERE token_digest >= ?1 ORDER BY token_digest LIMIT 1", {start});
+  return row.next() ? row.text("token_digest") : "";
+}
+
 void request_cancel(Database& db, JobId id, const std::string& reason, TimePoint now) {
   db.run("UPDATE jobs SET cancelled_at = ?3, reason = ?2 WHERE id = ?1 AND ended_at IS NULL AND cancelled_at IS NULL",
          {id, reason, now});
@@ -93,5 +99,13 @@ void end_job(Database& db, JobId id, std::string_view state, const std::string& 
   db.run("UPDATE jobs SET state = ?2, reason = ?3, ended_at = ?4 WHERE id = ?1 AND ended_at IS NULL",
          {id, state, reason, now});
 }
+
+void disown_jobs(Database& db, const std::string& reason, TimePoint now) {
+  db.run("UPDATE jobs SET state = 'cancelled', reason = ?1, excused = 1, ended_at = ?2 WHERE ended_at IS NULL",
+         {reason, now});
+  rescue_workers(db, TimePoint(), now);
+}
+
+bool job_exists(Database& db, JobId id) { return db.integer("SELECT 1 FROM jobs WHERE id = ?1", {id}).has_value(); }
 
 }  // namespace promptherd

@@ -65,10 +65,18 @@ Job record_job(Database& db, const Pool& pool, const NewJob& job, TimePoint now)
 // The live job whose ticket holds this token.
 std::optional<JobId> job_with_token(Database& db, const std::string& token);
 
+// The first digest of a job's token that sorts at or after `start`, or nothing.
+std::string token_digest_from(Database& db, const std::string& start);
+
 // Marks it for the scheduler to cancel. Its workers hear of it at their next call.
 void request_cancel(Database& db, JobId id, const std::string& reason, TimePoint now);
 
 // Its token dies with it.
 void end_job(Database& db, JobId id, std::string_view state, const std::string& reason, TimePoint now);
+
+// Ends every live job in the database alone. Their prompts return to the queue at no cost.
+void disown_jobs(Database& db, const std::string& reason, TimePoint now);
+
+bool job_exists(Database& db, JobId id);
 
 }  // namespace promptherd

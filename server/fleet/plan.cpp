@@ -25,21 +25,22 @@ std::int64_t workers_worth_adding(const Campaign& campaign, std::int64_t workers
 }
 
 Backlog measure_backlog(Database& db, const Pool& pool, TimePoint now) {
+  const std::int64_t most_workers = std::int64_t{pool.max_jobs} * pool.workers_per_job();
   Backlog backlog;
-  for (const Campaign& campaign : unfinished_campaigns(db)) {
+  for_each_active_campaign(db, pool.name, [&](const Campaign& campaign) {
     const Breaker& loading = campaign.loading;
-    if (campaign.paused || !campaign.uses(pool.name) || (loading.is_open() && !loading.is_due(now))) continue;
-    const wire::EngineSpec engine = campaign.engine();
-    if (backlog.wanted.insert(engine.key).second) backlog.engines.push_back(engine);
+    if (loading.is_open() && !loading.is_due(now)) return true;
+    if (backlog.wanted.insert(campaign.engine_key).second) backlog.engines.push_back(campaign.engine());
     const auto blocked = blocked_until(host_standings(db, campaign.id));
-    if (!may_load(campaign, now) || blocked > now) continue;
-    const std::int64_t limit =
-        std::min(loading.failures > 0 || blocked ? 1 : std::int64_t{pool.max_jobs} * pool.workers_per_job(),
-                 workers_worth_adding(campaign, campaign.worker_count, now));
+    if (!may_load(campaign, now) || blocked > now) return true;
+    const std::int64_t limit = std::min(loading.failures > 0 || blocked ? 1 : most_workers,
+                                        workers_worth_adding(campaign, campaign.worker_count, now));
     const std::int64_t chunks = waiting_chunks(db, campaign.id, limit);
     backlog.waiting_chunks += chunks;
-    if (chunks > 0) backlog.waiting.insert(engine.key);
-  }
+    if (chunks > 0) backlog.waiting.insert(campaign.engine_key);
+    // More would change no plan, unless the jobs must carry each campaign's files.
+    return backlog.waiting_chunks < most_workers || !pool.shared_filesystem;
+  });
   return backlog;
 }
 

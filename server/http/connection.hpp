@@ -19,8 +19,11 @@
 #include "common/base/scope_exit.hpp"
 #include "common/base/text.hpp"
 #include "common/system/bell.hpp"
+#include "common/system/peer.hpp"
+#include "common/wire/proof.hpp"
 #include "server/http/crowd.hpp"
 #include "server/http/router.hpp"
+#include "server/http/tls_stream.hpp"
 
 namespace promptherd::http {
 
@@ -74,12 +77,14 @@ class Connection {
   static awaitable<void> serve(Stream stream, Shared* shared) {
     Connection connection(std::move(stream), *shared);
     connection.stream_.socket().set_option(tcp::no_delay(true));
+    if constexpr (!is_secure) connection.is_owners_ = is_peer_this_user(connection.stream_.socket().native_handle());
     while (co_await connection.exchange()) {
     }
     co_await connection.linger();
   }
 
  private:
+  static constexpr bool is_secure = std::is_same_v<Stream, TlsStream>;
   using Parser = beast::http::request_parser<beast::http::buffer_body>;
 
   // Returns whether the connection can take another request.
@@ -96,7 +101,11 @@ class Connection {
 
     Request request{.method = parser.get().method_string(), .target = parser.get().target()};
     for (const auto& field : parser.get()) request.headers[lower_case(field.name_string())] = field.value();
-    lane_ = request.target.starts_with("/api/v1/worker/") ? &shared_.for_workers : &shared_.for_people;
+    if constexpr (is_secure) is_owners_ = stream_.peer_has_our_key();
+    request.from_owner = is_owners_;
+    const bool is_urgent =
+        request.target.starts_with("/api/v1/worker/") || request.target.starts_with(wire::proof_path);
+    lane_ = is_urgent ? &shared_.for_workers : &shared_.for_people;
     ++shared_.busy;
     const ScopeExit count([busy = &shared_.busy] { --*busy; });
     Response response;
@@ -291,6 +300,7 @@ class Connection {
   Shared& shared_;
   Crowd::Seat seat_;
   Lane* lane_ = nullptr;
+  bool is_owners_ = false;
 };
 
 }  // namespace promptherd::http

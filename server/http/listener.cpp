@@ -7,6 +7,7 @@
 #include <boost/asio/ssl/context.hpp>
 
 #include "common/system/log.hpp"
+#include "common/wire/address.hpp"
 #include "server/http/connection.hpp"
 #include "server/http/tls_stream.hpp"
 
@@ -14,16 +15,14 @@ namespace promptherd::http {
 namespace {
 
 tcp::endpoint endpoint_of(const std::string& address) {
-  const std::size_t colon = address.rfind(':');
-  const auto port = colon == std::string::npos ? -1 : parse_integer(address.substr(colon + 1)).value_or(-1);
-  const std::string host = replace_all(replace_all(address.substr(0, colon), "[", ""), "]", "");
+  const auto [host, port] = parse_host_and_port(address).value_or(HostAndPort{});
   boost::system::error_code error;
   const auto ip = asio::ip::make_address(host == "localhost" ? "127.0.0.1" : host, error);
-  if (error || port < 0 || port > 65535) {
+  if (error) {
     refuse("cannot listen on '{}'. Write HOST:PORT with a numeric host, such as 127.0.0.1:8765, and port 0 for any.",
            address);
   }
-  return {ip, static_cast<unsigned short>(port)};
+  return {ip, port};
 }
 
 struct Door {
@@ -98,6 +97,8 @@ Bound Listener::open(const std::string& address) {
 Bound Listener::open_secure(const std::string& address, const Certificate& certificate) {
   auto tls = std::make_unique<asio::ssl::context>(asio::ssl::context::tlsv13_server);
   SSL_CTX_set_num_tickets(tls->native_handle(), 0);  // No client resumes a session.
+  // A client may show a certificate. Jobs have none, and TlsStream tells whether it is the home's.
+  SSL_CTX_set_verify(tls->native_handle(), SSL_VERIFY_PEER, [](int, X509_STORE_CTX*) { return 1; });
   try {
     tls->use_certificate_chain(asio::buffer(certificate.pem));
     tls->use_private_key(asio::buffer(certificate.pem), asio::ssl::context::pem);

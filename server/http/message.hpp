@@ -31,6 +31,7 @@ struct Request {
   std::string target;  // As sent.
   Fields headers;
   std::string body;
+  bool from_owner = false;  // It came from a socket of the server's user, or from a client that has the home's key.
 
   // For a handler that works for long. It may be called only while the handler or its `resume` runs.
   std::function<bool()> client_has_left = [] { return false; };
@@ -39,6 +40,7 @@ struct Request {
   Fields query;
   Fields path;                  // What the route's {names} matched, decoded.
   std::int64_t job = 0;         // Whose token it carries, on a worker route.
+  bool read_only = false;       // Its token or session is.
   std::shared_ptr<void> guard;  // Kept until the response has been sent.
 };
 

@@ -78,6 +78,12 @@ class TlsStream {
   Socket& socket() { return *socket_; }
   void expires_after(Duration patience) { deadline_ = Stopwatch::now() + patience; }
 
+  // After the first read: whether the client has proved that it can read the server's own key, which lies in the home.
+  bool peer_has_our_key() const {
+    const X509* theirs = SSL_get0_peer_certificate(ssl_.get());
+    return theirs != nullptr && X509_cmp(theirs, SSL_get_certificate(ssl_.get())) == 0;
+  }
+
   void close() {
     ErrorCode ignored;
     socket_->close(ignored);  // NOLINT(bugprone-unused-return-value)

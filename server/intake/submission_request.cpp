@@ -95,9 +95,9 @@ void read_limits(const Json& body, CampaignSpec& spec) {
 
 const std::vector<std::string>& submission_keys() {
   static const std::vector<std::string> keys = [] {
-    std::vector<std::string> all = {"name",   "model",        "command",        "script",       "outputs",
-                                    "inputs", "cwd",          "params",         "pool",         "chunk_size",
-                                    "seed",   "max_attempts", "prompt_timeout", "load_timeout", "notify"};
+    std::vector<std::string> all = {
+        "name", "model",      "command", "script",       "outputs",        "inputs",       "cwd",    "params",
+        "pool", "chunk_size", "seed",    "max_attempts", "prompt_timeout", "load_timeout", "notify", "paused"};
     all.insert(all.end(), GivenPrompts::keys().begin(), GivenPrompts::keys().end());
     return all;
   }();

@@ -48,7 +48,8 @@ PromptFile find_upload(const fs::path& folder, const std::string& id) {
 
 void sweep_uploads(const fs::path& folder) {
   for (const fs::path& path : entries_of(folder)) {
-    if (is_older_than(path, std::chrono::days(1))) remove_quietly(path);
+    const bool is_ours = is_hex(path.stem().native(), id_length) || path.extension() == ".part";
+    if (is_ours && is_older_than(path, std::chrono::days(1))) remove_quietly(path);
   }
 }
 

@@ -1,3 +1,3 @@
 promptherd_library(server_metrics
   SOURCES exposition.cpp prometheus.cpp record.cpp series.cpp views.cpp
-  PUBLIC server_store)
+  PUBLIC server_campaigns)

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "common/wire/usage.hpp"
+#include "server/campaigns/redaction.hpp"
 #include "server/metrics/exposition.hpp"
 
 namespace promptherd {
@@ -72,12 +73,12 @@ void add_totals(Exposition& out, Database& db) {
 
 void add_campaigns(Exposition& out, Database& db, int limit) {
   Rows rows = db.query(R"sql(
-    SELECT id, name, pending, running, done, failed, cancelled, joules, gpu_seconds, metered_images, metered_tokens
-    FROM campaigns ORDER BY pending + running > 0 DESC, id DESC LIMIT ?1)sql",
+    SELECT * FROM campaigns ORDER BY pending + running > 0 DESC, id DESC LIMIT ?1)sql",
                        {limit});
   while (rows.next()) {
     const Labels labels = {{"campaign", campaign_label(rows.integer("id"))}};
-    out.add({"campaign_info", "A campaign's name."}, with(labels, "name", rows.text("name")), 1);
+    out.add({"campaign_info", "A campaign's name."},
+            with(labels, "name", public_name(rows.text("name"), rows.text_or_empty("command"))), 1);
     for (const char* state : prompt_states) {
       out.add({"campaign_prompts", "A campaign's prompts."}, with(labels, "state", state), rows.real(state));
     }

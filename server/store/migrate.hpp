@@ -6,11 +6,15 @@
 
 namespace promptherd {
 
-// Applies the files of migrations/ that the database has not seen, each in one transaction with its number.
-// The database as it was stays beside it, as FILE.format-N. One from a newer release is refused untouched.
-void migrate(Database& db);
+// The files of migrations/, in order.
+std::span<const char* const> all_migrations();
 
-// The same with other migrations.
-void migrate(Database& db, std::span<const char* const> migrations);
+// Applies those that the database has not seen, each in one transaction with its number. One from a newer release is
+// refused untouched.
+void migrate(Database& db, std::span<const char* const> migrations = all_migrations());
+
+// Replaces a database file of an earlier format with a migrated copy, and returns `file`. The database as it was stays
+// beside it, as FILE.format-N.
+fs::path upgrade(const fs::path& file, std::span<const char* const> migrations = all_migrations());
 
 }  // namespace promptherd

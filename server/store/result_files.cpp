@@ -1,7 +1,10 @@
 #include "server/store/result_files.hpp"
 
+#include <unistd.h>
+
 #include "common/base/error.hpp"
 #include "common/system/folders.hpp"
+#include "server/store/set_aside.hpp"
 
 namespace promptherd {
 namespace {
@@ -16,6 +19,11 @@ constexpr mode_t read_only = 0444;
 fs::path ResultFiles::path_of(CampaignId campaign, std::int64_t index, const std::string& sha256) const {
   if (!is_hex(sha256, 64)) refuse("a file's checksum must be 64 hexadecimal digits.");
   return folder_of(campaign) / std::to_string(index / prompts_per_folder) / fmt::format("{}-{}", index, sha256);
+}
+
+bool ResultFiles::has(CampaignId campaign, std::int64_t index, const wire::ResultFile& file) const {
+  std::error_code missing;
+  return std::cmp_equal(fs::file_size(path_of(campaign, index, file.sha256), missing), file.size) && !missing;
 }
 
 std::optional<ResultFiles::Stored> ResultFiles::identify(const fs::path& path) {
@@ -34,6 +42,18 @@ std::vector<CampaignId> ResultFiles::campaigns() const {
 }
 
 void ResultFiles::remove_campaign(CampaignId campaign) const { remove_quietly(folder_of(campaign)); }
+
+fs::path ResultFiles::set_aside(const fs::path& path) const { return promptherd::set_aside(folder_, path); }
+
+bool ResultFiles::bring_back(const fs::path& path) const {
+  const fs::path place = place_aside(folder_, path);
+  if (!fs::exists(place)) return false;
+  make_folders(path.parent_path());
+  if (rename(place.c_str(), path.c_str()) != 0 && errno != ENOENT) fail_on_file("bring back", place);
+  rmdir(place.parent_path().c_str());
+  rmdir(place.parent_path().parent_path().c_str());
+  return true;
+}
 
 IncomingFile::IncomingFile(const fs::path& destination, std::string sha256)
     : destination_(destination), sha256_(std::move(sha256)), file_(made_folder(destination.parent_path()), read_only) {}

@@ -6,9 +6,12 @@
 #include <string>
 #include <vector>
 
+#include <fmt/format.h>
+
 #include "common/base/files.hpp"
 #include "common/system/hash.hpp"
 #include "common/wire/ids.hpp"
+#include "common/wire/worker_protocol.hpp"
 
 namespace promptherd {
 
@@ -20,6 +23,8 @@ class ResultFiles {
 
   // Refuses a digest that is not one.
   fs::path path_of(CampaignId campaign, std::int64_t index, const std::string& sha256) const;
+
+  bool has(CampaignId campaign, std::int64_t index, const wire::ResultFile& file) const;
 
   struct Stored {
     fs::path path;
@@ -33,11 +38,24 @@ class ResultFiles {
   std::vector<CampaignId> campaigns() const;
   fs::path folder_of(CampaignId campaign) const { return folder_ / campaign_label(campaign); }
 
+  // Only for a campaign whose deletion is on record. What was set aside of it stays.
   void remove_campaign(CampaignId campaign) const;
+
+  // Moves a stored file, or a campaign's folder, out of the way. Returns its new path.
+  fs::path set_aside(const fs::path& path) const;
+
+  // Undoes that for a file. Returns whether it was there.
+  bool bring_back(const fs::path& path) const;
 
  private:
   fs::path folder_;
 };
+
+// The name under which a result's file leaves the server. Names sort in input order, and no two of a campaign are
+// alike.
+inline std::string exported_name(std::int64_t index, const std::string& name) {
+  return fmt::format("{:08}_{}", index, name);
+}
 
 // A result file on its way in.
 class IncomingFile {

@@ -6,7 +6,7 @@
 
 namespace promptherd {
 
-Store::Store(const fs::path& file) : writer_(file) {
+Store::Store(const fs::path& file) : writer_(upgrade(file)) {
   migrate(writer_);
   writer_.run("PRAGMA cache_size = -16384");  // In KiB.
   readers_.push_back(take_reader());
@@ -46,6 +46,17 @@ std::string Store::setting(std::string_view name, const std::string& initial) {
 
 void Store::change_setting(std::string_view name, const std::string& value) {
   write([&](Database& db) { db.run("INSERT OR REPLACE INTO settings VALUES (?1, ?2)", {name, value}); });
+}
+
+void Store::shrink() {
+  const auto free_pages = [&] {
+    return read([](Database& db) { return db.integer("PRAGMA freelist_count").value_or(0); });
+  };
+  std::int64_t left = free_pages();
+  if (left == 0) return;
+  for (; left > 0; left -= 2000) write([](Database& db) { db.run("PRAGMA incremental_vacuum(2000)"); });
+  // The file is cut at a checkpoint. If a long read is in the way of this one, a later one does it.
+  Database(writer_.file()).run_script("PRAGMA busy_timeout = 200; PRAGMA wal_checkpoint(TRUNCATE)");
 }
 
 std::unique_ptr<Database> Store::take_reader() {
@@ -133,6 +144,13 @@ void Store::commit_together(std::vector<Write>& writes) {
     writer_.run("RELEASE change");
   }
   writer_.run("COMMIT");
+}
+
+void forget_settings(Database& db) { db.run("DELETE FROM settings"); }
+
+void skip_ids(Database& db, const std::string& table, std::int64_t highest) {
+  if (db.run("UPDATE sqlite_sequence SET seq = max(seq, ?2) WHERE name = ?1", {table, highest}) == 0)
+    db.run("INSERT INTO sqlite_sequence VALUES (?1, ?2)", {table, highest});
 }
 
 }  // namespace promptherd

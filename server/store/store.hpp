@@ -38,6 +38,9 @@ class Store {
   std::string setting(std::string_view name, const std::string& initial);
   void change_setting(std::string_view name, const std::string& value);
 
+  // Gives the pages that deleted rows have freed back to the file system, in short steps.
+  void shrink();
+
   // Throws once the database has turned out to be damaged. From then on nothing more is written to it.
   void expect_undamaged();
 
@@ -78,5 +81,11 @@ class Store {
   std::string damage_;  // Under queue_mutex_.
   std::thread thread_;
 };
+
+// The next server then gets a new id, new tokens and new ports.
+void forget_settings(Database& db);
+
+// No row of the table will get an id up to `highest`.
+void skip_ids(Database& db, const std::string& table, std::int64_t highest);
 
 }  // namespace promptherd

@@ -18,7 +18,20 @@ from bench.processes import CORES, adopt_orphans
 from bench.race import OURS, Race, Unavailable
 from harness import ROOT
 
-SUITE = ["gridengine", "local", "busy", "dispatch", "refusals", "crowd", "large", "sdxl", "text", "start", "idle"]
+SUITE = [
+    "gridengine",
+    "local",
+    "busy",
+    "dispatch",
+    "refusals",
+    "crowd",
+    "backlog",
+    "large",
+    "sdxl",
+    "text",
+    "start",
+    "idle",
+]
 GPU_CHECK = ["gpu_images", "gpu_text"]
 
 

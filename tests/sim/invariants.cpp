@@ -20,12 +20,13 @@ std::string first_breach(Database& db, const std::array<Invariant, Count>& invar
   return "";
 }
 
-constexpr std::array<Invariant, 10> safety = {{
+constexpr std::array<Invariant, 11> safety = {{
     {"a chunk's counts are those of its prompts", R"sql(
       SELECT 1 FROM chunks c JOIN prompts USING (campaign_id, chunk_index) GROUP BY campaign_id, chunk_index
-      HAVING sum(state = 'pending') <> pending OR sum(state = 'running') <> running OR sum(state = 'done') <> done)sql"},
+      HAVING sum(state = 'pending') <> pending OR sum(state = 'running') <> running OR sum(state = 'done') <> done
+          OR sum(state = 'failed') <> failed)sql"},
     {"only a divided chunk has several open leases", R"sql(
-      SELECT 1 FROM leases JOIN chunks USING (campaign_id, chunk_index) WHERE outcome IS NULL AND NOT divided
+      SELECT 1 FROM leases JOIN chunks USING (campaign_id, chunk_index) WHERE outcome IS NULL AND NOT divided AND control IS NULL
       GROUP BY campaign_id, chunk_index HAVING count(*) > 1)sql"},
     {"the workers are counted rightly", R"sql(
       SELECT 1 FROM campaigns c, census
@@ -37,16 +38,21 @@ constexpr std::array<Invariant, 10> safety = {{
     {"a running prompt has an open lease of a running worker", R"sql(
       SELECT 1 FROM prompts p LEFT JOIN leases l ON l.id = p.lease_id LEFT JOIN workers w ON w.id = l.worker_id
       WHERE p.lease_id IS NOT NULL AND (l.outcome IS NOT NULL OR w.state IS NOT 'running'))sql"},
-    {"an open lease has a running prompt", R"sql(
-      SELECT 1 FROM leases l WHERE outcome IS NULL AND NOT EXISTS (SELECT 1 FROM prompts WHERE lease_id = l.id))sql"},
+    {"an open lease has a running prompt, or a control", R"sql(
+      SELECT 1 FROM leases l WHERE outcome IS NULL AND control IS NULL
+        AND NOT EXISTS (SELECT 1 FROM prompts WHERE lease_id = l.id))sql"},
     {"a campaign's counts are those of its prompts", R"sql(
       SELECT 1 FROM campaigns c JOIN prompts ON campaign_id = c.id GROUP BY c.id
-      HAVING sum(state = 'pending') <> c.pending OR sum(state = 'running') <> c.running OR sum(state = 'done') <> c.done)sql"},
+      HAVING sum(state = 'pending') <> c.pending OR sum(state = 'running') <> c.running OR sum(state = 'done') <> c.done
+          OR sum(state = 'failed') <> c.failed)sql"},
     {"a failure counts only while its lease is open", R"sql(
       SELECT 1 FROM attempts a JOIN leases l ON l.id = a.lease_id WHERE a.outcome <> 'done' AND a.ended_at > l.ended_at)sql"},
     {"a prompt is charged for its own faults and no others", R"sql(
       SELECT 1 FROM prompts p WHERE failures > 0 AND failures <> (
         SELECT count(*) FROM attempts a WHERE (a.campaign_id, a.prompt_index, fault) = (p.campaign_id, p.prompt_index, 'prompt')))sql"},
+    {"a sound host waits out no back-off once some prompt has succeeded", R"sql(
+      SELECT 1 FROM hosts h JOIN attempts a USING (campaign_id)
+      WHERE h.host <> 'bad' AND failures >= 3 AND outcome = 'done' AND ended_at < failed_at)sql"},
     {"pre-emption costs no attempt", R"sql(
       SELECT 1 FROM attempts WHERE fault = 'prompt' AND error LIKE '%pre-empted%')sql"},
 }};

@@ -5,6 +5,7 @@
 
 #include "common/base/error.hpp"
 #include "server/campaigns/control.hpp"
+#include "server/campaigns/hosts.hpp"
 #include "server/campaigns/losses.hpp"
 #include "server/fleet/plan.hpp"
 #include "server/fleet/record_verdict.hpp"
@@ -60,6 +61,12 @@ class Simulation {
     for (int count = 10 + world_.below(50); count > 0; --count) {
       constexpr std::array poisons = {fails, crashes, kills_job};
       texts.emplace_back(world_.below(25) == 0 ? poisons.at(static_cast<std::size_t>(world_.below(3))) : good);
+    }
+    // A stretch of bad prompts, anywhere, that is long enough to make a host suspect.
+    if (world_.below(3) == 0) {
+      const auto place = std::clamp<std::ptrdiff_t>(world_.below(80) - 15, 0, std::ssize(texts));
+      texts.insert(texts.begin() + place, static_cast<std::size_t>(first_tolerance + world_.below(30)),
+                   std::string(fails));
     }
     make_campaign(
         db_,

@@ -8,6 +8,7 @@ import pytest
 from harness import wait_until
 
 OPEN = {"/", "/assets/{name}", "/healthz", "/api/v1/sessions", "/api/v1/sessions/proofs", "/api/v1/downloads/{code}"}
+OPEN.add("/api/v1/proofs")
 
 
 def ways_in(method, path):

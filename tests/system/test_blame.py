@@ -1,6 +1,9 @@
 """Whose fault a failure is, and that every loop ends."""
 
 import os
+import time
+
+import pytest
 
 from harness import PUPPET, read_lines
 
@@ -35,10 +38,28 @@ def test_an_engine_that_fails_everything_blocks_the_campaign_and_charges_no_prom
 
     assert "the GPU has fallen off the bus" in herd.refusal(*command)
     assert {result["attempts"] for result in read_lines(herd.folder / "out/results.jsonl")} == {0}
+    assert len(set(herd.calls())) < 60
     assert "engine" in herd.cli("status").stdout.partition("FAULT")[2]
     sickness.unlink()
     herd.cli(*command)
     assert {result["attempts"] for result in read_lines(herd.folder / "out/results.jsonl")} == {1}
+
+
+@pytest.mark.parametrize("start", [0, 130, 260])
+@pytest.mark.parametrize(("jobs", "options"), [(1, ()), (2, ("--chunk-size", "300", "--set", "capacity=8"))])
+def test_a_stretch_of_bad_prompts_fails_and_the_rest_are_done_without_a_pause(served, start, jobs, options):
+    served.configure(f"[pools.local]\nmax_jobs = {jobs}")
+    bad = range(start, start + 40)
+    served.write("prompts.txt", "".join(f"fail {n}\n" if n in bad else f"file {n}\n" for n in range(300)))
+    process = served.start("run", "prompts.txt", "--command", PUPPET, "--out", "out", *options)
+    while process.poll() is None:
+        assert [state["excluded_hosts"] for state in served.items("/campaigns")] in ([], [[]])
+        time.sleep(0.05)
+
+    results = read_lines(served.folder / "out/results.jsonl")
+    assert [result["state"] for result in results] == ["failed" if n in bad else "done" for n in range(300)]
+    assert {result["attempts"] for result in results if result["state"] == "done"} == {1}
+    assert len([path for path in (served.home / "results").rglob("*") if path.is_file()]) == 260
 
 
 def test_many_prompts_that_an_engine_refuses_are_their_own_fault(served):

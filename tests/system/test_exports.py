@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import re
 import shlex
 import sys
@@ -261,19 +262,17 @@ def test_a_large_file_passes_through_little_memory(served):
     assert peak_bytes() - before < 40_000_000
 
 
-def test_a_damaged_file_never_gives_an_archive_that_looks_whole(shared, tmp_path):
-    campaign = shared.submit([prompt("large", zeros=10**6), prompt("a", {"a.png": png(0)})], command=ECHO, name="torn")
+def test_a_damaged_file_never_gives_an_archive_that_looks_whole(shared):
+    campaign = shared.submit([prompt("large", zeros=10**6), prompt("a", {"a.png": png(0)})], command=ECHO)
     shared.finish(campaign)
     stored = Path(shared.items(f"{campaign}/files")[1]["path"])
-    stored.unlink()
-    stored.write_bytes(b"short")
+    stored.chmod(0o644)
+    stored.write_bytes(bytes(stored.stat().st_size))
+    os.utime(stored, (0, 0))
     with pytest.raises(requests.exceptions.ChunkedEncodingError):
         download(shared, campaign, "webdataset")
-    for format in ("zip", "imagefolder"):
-        reason = "broke off" if format == "zip" else "was changed after it was stored"
-        assert reason in shared.refusal("export", "torn", "--format", format, "--out", tmp_path / "torn.zip")
-    assert list(tmp_path.iterdir()) == []
-    assert f"{stored} was changed" in (shared.folder / "serve.log").read_text()
+    assert "00000001_a.png was altered" in (shared.folder / "serve.log").read_text()
+    assert [result["state"] for result in shared.results(campaign)] == ["done", "failed"]
 
 
 def test_the_download_has_a_harmless_name(shared):

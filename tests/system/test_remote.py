@@ -9,7 +9,7 @@ import socket
 import pytest
 import requests
 
-import promptherd
+import promptherd.link
 from harness import PUPPET, Herd, wait_until
 
 

@@ -25,32 +25,37 @@ def litter(path, hours_old=0):
     return path
 
 
-def test_orphaned_files_are_swept_and_no_others(served):
+def test_scraps_are_removed_and_files_that_the_database_does_not_know_are_set_aside(served):
     campaign = served.submit(["file a", "refuse"])
     served.finish(campaign)
     result = Path(served.items(f"{campaign}/files")[0]["path"])
     stop(served)
     with database(served) as db:
         db.execute("UPDATE campaigns SET progressed_at = progressed_at - 3600000")
-    orphans = [
-        litter(result.with_name("0-" + "a" * 64)),
+        db.execute("INSERT INTO leftovers VALUES (5, 0, 1), (6, 0, 0)")  # A deletion and a submission, both cut off.
+    name = "0-" + "a" * 64
+    scraps = [
         litter(result.with_name(".1234.part"), hours_old=1),
-        litter(served.home / "results/c7/0" / ("0-" + "a" * 64)),
-        litter(served.home / "jobs/j99/log"),
+        litter(served.home / "results/c5/0" / name),
         litter(served.home / "jobs/j1/ticket.json"),
-        litter(served.home / "uploads/old", hours_old=25),
+        litter(served.home / "uploads" / ("a" * 32), hours_old=25),
     ]
+    unknown = [("results", f"c{n}/0/{name}") for n in (1, 6, 7)] + [("jobs", "j99/log"), ("batch_files", "file-1")]
+    moved = [litter(served.home / folder / path, hours_old=25) for folder, path in unknown]
     others = [
         result,
-        litter(result.with_name("1-" + "a" * 64), hours_old=1),  # A late success may yet name it.
+        litter(result.with_name("1-" + "a" * 64)),  # A late success may yet name it.
         litter(result.with_name(".5678.part")),
+        litter(served.home / "uploads/notes.txt", hours_old=25),
         served.home / "jobs/j1/log",
     ]
     served.serve()
 
-    wait_until(lambda: not any(path.exists() for path in orphans), "the sweep")
+    wait_until(lambda: not any(path.exists() for path in scraps + moved), "the sweep")
     stop(served)
+    others += [served.home / folder / "set-aside" / path for folder, path in unknown]
     assert [path for path in others if not path.exists()] == []
+    assert not (served.home / "results/set-aside/c5").exists()
 
 
 def test_only_the_newest_jobs_keep_their_logs_and_the_servers_log_is_rotated(served):
@@ -72,7 +77,10 @@ def test_only_the_newest_jobs_keep_their_logs_and_the_servers_log_is_rotated(ser
 def test_a_log_that_cannot_be_rotated_does_not_stop_the_sweep(herd):
     litter(herd.home / "server.log.1/in the way")
     os.truncate(litter(herd.home / "server.log"), 17_000_000)
-    orphans = [litter(herd.home / "uploads/old", hours_old=25), litter(herd.home / "jobs/j99/log")]
+    orphans = [
+        litter(herd.home / "uploads" / ("a" * 32), hours_old=25),
+        litter(herd.home / "jobs/trial-1", hours_old=1),
+    ]
     herd.serve()
 
     wait_until(lambda: "cannot tidy the home" in (herd.folder / "serve.log").read_text(), "the sweep")

@@ -49,7 +49,7 @@ class Home:
     def expected_from(self) -> str | None:
         """The batch job that is to bring the server, if there is one."""
         try:
-            return (self.folder / "server.expected").read_text().strip()
+            return None if self._is_copy() else (self.folder / "server.expected").read_text().strip()
         except OSError:
             return None
 
@@ -117,13 +117,22 @@ class Home:
         except OSError:
             return False
 
+    def _is_copy(self) -> bool:
+        """Whether the folder is a fresh copy of another home, whose server is then the one that the record names."""
+        try:
+            identity = (self.folder / "home.json").read_bytes()
+            origin = Path(json.loads(identity)["path"])
+            return not origin.samefile(self.folder) and (origin / "home.json").read_bytes() == identity
+        except (OSError, ValueError, KeyError):
+            return False
+
     def _read_record(self) -> Any:
         try:
             record = json.loads((self.folder / "server.json").read_bytes())
         except (OSError, ValueError):
             return None
         # A new server holds the lock for a moment before it removes its predecessor's record.
-        return None if record == self._left_behind else record
+        return None if record == self._left_behind or self._is_copy() else record
 
     def _spawn(self, program: str, log: Path) -> tuple[subprocess.Popen[bytes], int]:
         """Also returns where the new server's part of the log begins."""

@@ -18,6 +18,7 @@ import httpx
 from .errors import Refused, Unavailable, error_for
 from .home import Home, Server
 from .program import Program
+from .proof import UnknownPeer, checking_connections
 
 Json = dict[str, Any]
 
@@ -43,9 +44,11 @@ class Link:
         self._lock = threading.Lock()
         self._latest: Server | None = None
         self._has_answered = False
-        # A proxy would be handed the token, and cannot reach this host's loopback anyway.
+        # A proxy would read the token in plain HTTP, and cannot reach this host's loopback anyway.
         self._http = httpx.Client(
-            trust_env=isinstance(place, Server) and not is_loopback(place.url),
+            trust_env=isinstance(place, Server)
+            and httpx.URL(place.url).scheme == "https"
+            and not is_loopback(place.url),
             verify=place.remote.tls if isinstance(place, Home) else True,
         )
         self.close = weakref.finalize(self, self._http.close)
@@ -91,6 +94,7 @@ class Link:
                 content=content,
                 headers={"Authorization": f"Bearer {server.token}", **(headers or {})},
                 timeout=httpx.Timeout(None if is_slow else _PATIENCE, connect=10),
+                extensions=checking_connections(server.url, server.token),
             )
             if not response.is_success:
                 raise error_for(response.status_code, _detail_of(response))
@@ -106,7 +110,7 @@ class Link:
         return self.program.run([*words], options, variables)
 
     def server(self, outage: float = _OUTAGE) -> Server:
-        """Looks before every request, so that the token never goes to a port whose server has died."""
+        """Looks before every request, since the home may have another server by now."""
         if isinstance(self.place, Server):
             return self.place
         with self._lock:
@@ -125,7 +129,10 @@ class Link:
             return None
         try:
             headers = {"Authorization": f"Bearer {server.token}"}
-            return self._http.get(f"{server.url}/api/v1/server", headers=headers, timeout=10).status_code
+            checks = checking_connections(server.url, server.token)
+            return self._http.get(
+                f"{server.url}/api/v1/server", headers=headers, timeout=10, extensions=checks
+            ).status_code
         except httpx.TransportError:
             return None
 
@@ -157,6 +164,12 @@ class Link:
             try:
                 result = attempt(server)
             except httpx.TransportError as error:
+                if isinstance(error, UnknownPeer) and isinstance(self.place, Server) and not self._has_answered:
+                    raise Refused(
+                        f"the token is wrong, or {server.url} is not the server that it belongs to. Copy both from that "
+                        "server's server.json. A full token works only for the user who owns the server.",
+                        401,
+                    ) from None
                 problem = str(error) or type(error).__name__
             except Unavailable as error:
                 # A sound server says "unavailable" too, when it is the Hub or the disk that fails.

@@ -33,6 +33,7 @@ class Remote:
     def _trust_certificate(self) -> None:
         try:
             self.tls.load_verify_locations(self._certificate_file)
+            self.tls.load_cert_chain(self._certificate_file)  # The full token works only with the home's key.
         except OSError as error:
             raise Unavailable(f"cannot read the server's certificate, {self._certificate_file}: {error}.") from None
 

@@ -29,6 +29,7 @@ Campaign::Campaign(Json reply)
   counts.at("done").get_to(done);
   counts.at("failed").get_to(failed);
   counts.at("cancelled").get_to(cancelled);
+  lost = json.value(Json::json_pointer("/lost_results/count"), lost);
 }
 
 std::string Campaign::title() const { return fmt::format("{} ({})", id, shorten(one_line(text_of(json, "name")), 60)); }

@@ -42,6 +42,7 @@ struct Campaign {
   std::int64_t done = 0;
   std::int64_t failed = 0;
   std::int64_t cancelled = 0;
+  std::int64_t lost = 0;  // Of the failed ones.
 };
 
 }  // namespace promptherd::cli

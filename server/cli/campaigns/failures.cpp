@@ -57,4 +57,12 @@ std::string describe_failures(Connection& connection, const Campaign& campaign) 
                             campaign.failed);
 }
 
+void note_losses(const Connection& connection, const Campaign& campaign) {
+  if (campaign.lost == 0) return;
+  const Json& lost = campaign.json.at("lost_results");
+  note("{} lost, as the stored files are missing or were altered: {}{}. {} computes them again.",
+       campaign.lost == 1 ? "1 result is" : fmt::format("{} results are", campaign.lost), text_of(lost, "files"),
+       campaign.lost > std::ssize(lost.at("files")) ? " and more" : "", connection.hint("retry " + campaign.id));
+}
+
 }  // namespace promptherd::cli

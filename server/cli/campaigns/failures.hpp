@@ -15,4 +15,7 @@ std::string summarise_failures(const Json& failed, std::int64_t total);
 // The same for a campaign, from its first thousand failures. Empty if there are none.
 std::string describe_failures(Connection& connection, const Campaign& campaign);
 
+// Names the result files that are missing or were altered, if there are any.
+void note_losses(const Connection& connection, const Campaign& campaign);
+
 }  // namespace promptherd::cli

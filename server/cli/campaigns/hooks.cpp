@@ -21,7 +21,7 @@ Json deliveries_of(Connection& connection, const Campaign& campaign) try {
   return campaign.json.at("notify").at("deliveries");
 }
 
-std::string describe(const Json& delivery) {
+std::string describe_delivery(const Json& delivery) {
   const std::string event = fmt::format("the event '{}'", text_of(delivery, "event"));
   const std::string error = text_of(delivery, "error");
   if (delivery.at("state") == "delivered") return "got " + event + '.';
@@ -56,7 +56,7 @@ void say_hooks(Connection& connection, const Campaign& campaign) {
   for (const Json& hook : notify->at("hooks")) {
     const auto last = std::ranges::find_if(deliveries, [&](const Json& item) { return item.at("hook") == hook; });
     say("\nThe {} {}", hook == "url" ? "webhook" : "hook command",
-        last == deliveries.end() ? "waits for the campaign to end or block." : describe(*last));
+        last == deliveries.end() ? "waits for the campaign to end or block." : describe_delivery(*last));
   }
 }
 

@@ -19,7 +19,10 @@ Json campaigns_called(Connection& connection, const std::string& word) {
     }
   }
   Json found = get_items(connection, "/campaigns", {{"name", word}}, word.empty() ? 1 : 10);
-  if (!found.empty()) return found;
+  if (!found.empty()) {
+    found.front() = refreshed(connection, Campaign(found.front())).json;
+    return found;
+  }
   if (word.empty()) fail(ErrorKind::not_found, "there are no campaigns yet. Start one with `promptherd run`.");
   fail(ErrorKind::not_found, "there is no campaign '{}'. {} shows them all.", word, connection.hint("list"));
 }
@@ -44,7 +47,11 @@ Campaign campaign_to_change(Connection& connection, const std::string& word) {
 std::optional<Campaign> campaign_with_key(Connection& connection, const std::string& idempotency_key) {
   const Json found = get_items(connection, "/campaigns", {{"idempotency_key", idempotency_key}}, 1);
   if (found.empty()) return std::nullopt;
-  return Campaign(found.front());
+  return refreshed(connection, Campaign(found.front()));
+}
+
+Campaign refreshed(Connection& connection, const Campaign& campaign) {
+  return Campaign(get(connection, campaign.route()));
 }
 
 }  // namespace promptherd::cli

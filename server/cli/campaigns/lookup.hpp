@@ -17,4 +17,7 @@ Campaign campaign_to_change(Connection& connection, const std::string& word);
 
 std::optional<Campaign> campaign_with_key(Connection& connection, const std::string& idempotency_key);
 
+// As it is now. Of one that has ended, the server looks for lost files first.
+Campaign refreshed(Connection& connection, const Campaign& campaign);
+
 }  // namespace promptherd::cli

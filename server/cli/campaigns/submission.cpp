@@ -31,7 +31,7 @@ std::vector<OptionSpec> submission_options() {
       {"seed", "N", "A prompt's seed is this plus its index (default: 0)"},
       {"chunk-size", "N", "Prompts that are handed out together (default: 1 to 32)"},
       {"max-attempts", "N", "Tries for a prompt that fails (default: 3)"},
-      {"prompt-timeout", "TIME", "The longest that a prompt may take, as in 90s (default: 30m)"},
+      {"prompt-timeout", "TIME", "The longest that a prompt may go without progress, as in 90s (default: 30m)"},
       {"load-timeout", "TIME", "The longest that an engine may take to get ready (default: 30m)"},
       {"notify-command", "COMMAND", "Run by sh in this folder when the campaign ends or blocks"},
       {"notify-url", "URL", "A webhook to call then; @FILE reads the address from a file"},

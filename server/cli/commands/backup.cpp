@@ -12,6 +12,11 @@ int back_up(const Arguments& arguments) {
                                        .target = api_target("/server/backup"),
                                        .body = dump_json({{"folder", fs::absolute(arguments.operand).string()}}),
                                        .patience = std::chrono::hours(24)});
+  if (const Json& lost = reply.at("lost_files"); !lost.empty()) {
+    note("The copy lacks {}, missing or altered in the home: {}. {} computes them again.",
+         count_of(std::ssize(lost), "file"), shorten(text_of(reply, "lost_files"), 2000),
+         connection.hint("retry CAMPAIGN"));
+  }
   answer(arguments.json(), reply,
          fmt::format("Copied {} and {}. To use the copy, pass --home {}.", count_of(reply.at("campaigns"), "campaign"),
                      count_of(reply.at("files"), "result file"), shell_quote(arguments.operand)));

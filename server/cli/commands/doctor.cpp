@@ -61,7 +61,7 @@ std::vector<std::string> model_paths(Connection& connection, const std::string& 
   return {folder};
 }
 
-void show_job(const Json& job) {
+void show_job_text(const Json& job) {
   for (const auto& [name, text] : job.at("files").items()) say("==> {} <==\n{}\n", name, trim(text.get<std::string>()));
   say("It is submitted with:\n  {}\n", text_of(job, "submit"));
 }
@@ -139,7 +139,7 @@ int doctor(const Arguments& arguments) {
     return 0;
   }
   if (arguments.has("dry-run")) {
-    show_job(job);
+    show_job_text(job);
     show_interactive(job);
     return 0;
   }

@@ -4,6 +4,7 @@
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "common/wire/export_formats.hpp"
+#include "server/cli/campaigns/failures.hpp"
 #include "server/cli/campaigns/lookup.hpp"
 #include "server/cli/commands/commands.hpp"
 #include "server/cli/results/claim.hpp"
@@ -21,7 +22,8 @@ std::string format_by_ending(const fs::path& out) {
   return format == export_formats.end() || fs::is_directory(out) ? "" : std::string(format->name);
 }
 
-void print(Connection& connection, const std::string& operand, const std::string& format, const std::string& state) {
+void print_export(Connection& connection, const std::string& operand, const std::string& format,
+                  const std::string& state) {
   if (format != "jsonl" && format != "csv" && isatty(STDOUT_FILENO) == 1)
     refuse("this format is binary, and standard output is a terminal. Pass --out FILE.");
   const Campaign campaign = campaign_to_read(connection, operand);
@@ -30,6 +32,7 @@ void print(Connection& connection, const std::string& operand, const std::string
   } else {
     relay_to_output(connection, export_target(campaign, format, state));
   }
+  note_losses(connection, refreshed(connection, campaign));
 }
 
 // Returns the path to show.
@@ -38,8 +41,7 @@ fs::path save(Connection& connection, const Campaign& campaign, fs::path out, co
   const bool is_named_like_a_file = !format_by_ending(out).empty();
   if (format == "jsonl" && !is_named_like_a_file) {
     const OutFolder folder(out);
-    claim_for_export(connection, folder, campaign);
-    export_to_folder(connection, campaign, folder, state);
+    export_to_folder(connection, campaign, folder, {}, state);
     return folder.results_file();
   }
   if (format == "imagefolder" && !is_named_like_a_file) {
@@ -62,11 +64,13 @@ int export_results(const Arguments& arguments) {
   if (format.empty()) format = "jsonl";
   Connection connection(arguments.value("home"));
   if (out.empty()) {
-    print(connection, arguments.operand, format, state);
+    print_export(connection, arguments.operand, format, state);
     return 0;
   }
-  const Campaign campaign = campaign_to_read(connection, arguments.operand);
+  Campaign campaign = campaign_to_read(connection, arguments.operand);
   const fs::path saved = save(connection, campaign, out, format, state);
+  if (campaign.is_finished()) campaign = refreshed(connection, campaign);
+  note_losses(connection, campaign);
   answer(arguments.json(), campaign.json,
          fmt::format("Campaign {}: {}. The results{} are in {}.", campaign.title(), campaign.tally(),
                      campaign.is_finished() ? "" : " so far", saved.string()));
@@ -81,7 +85,7 @@ CommandSpec export_spec() {
       .operand = "CAMPAIGN",
       .summary = "Write a campaign's results to a folder or a file, or print them",
       .details = "Results are in input order. It works while the campaign runs, and can be repeated.",
-      .options = {{"out", "PATH", "A folder for results.jsonl and the result files, or a file (default: print)"},
+      .options = {{"out", "PATH", "A folder for results.jsonl and the result files, or a file (default: print_export)"},
                   {.name = "format",
                    .value = "FORMAT",
                    .help = "jsonl, csv, zip, webdataset or imagefolder (default: by the ending of --out)",

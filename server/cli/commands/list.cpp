@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include "common/base/text.hpp"
 #include "server/cli/campaigns/campaign.hpp"
 #include "server/cli/commands/commands.hpp"
@@ -25,6 +27,12 @@ int list(const Arguments& arguments) {
                       text_of(item, "pools"), local_time(text_of(item, "created_at")), campaign.pace()});
     }
     say("{}", format_table(rows));
+  }
+  if (const Json aside = get(connection, "/server").at("set_aside"); !aside.empty()) {
+    note(
+        "These files are set aside, because they were altered or the database does not know them:\n  {}\n"
+        "If the database is an older one, put the newer one back. Otherwise they are yours to keep or remove.",
+        shorten(fmt::format("{}", fmt::join(aside.get<std::vector<std::string>>(), "\n  ")), 2000));
   }
   return 0;
 }

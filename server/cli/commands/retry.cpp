@@ -10,9 +10,11 @@ namespace {
 int retry(const Arguments& arguments) {
   Connection connection(arguments.value("home"));
   const Campaign before = campaign_to_change(connection, arguments.operand);
-  const Campaign after(post(connection, before.route("/retry")));
+  const Campaign after(call(
+      connection, {.method = "POST", .target = api_target(before.route("/retry")), .patience = std::chrono::hours(1)}));
   const std::int64_t refused = count_refused(connection, after);
-  const std::int64_t count = before.failed + before.cancelled - refused;
+  const std::int64_t count =
+      before.failed + before.cancelled - refused + std::max<std::int64_t>(before.done - after.done, 0);
   std::string text = fmt::format("Campaign {} has {}.", after.title(),
                                  refused > 0 ? "nothing to try again" : "no failed or cancelled prompts");
   if (count > 0) {

@@ -10,13 +10,33 @@
 #include "server/cli/results/claim.hpp"
 #include "server/cli/results/cut_prompts.hpp"
 #include "server/cli/results/exporter.hpp"
+#include "server/cli/results/finished_rows.hpp"
 #include "server/cli/show/invitation.hpp"
 #include "server/cli/show/output.hpp"
 
 namespace promptherd::cli {
 namespace {
 
-Campaign take_up(Connection& connection, Campaign campaign, const Marker& marker, const Json& submission) {
+// The folder may have results that the server has lost. Returns the campaign as it then is.
+Campaign restore(Connection& connection, const Campaign& campaign, const OutFolder& folder, const Marker& marker) {
+  const std::int64_t count = restore_rows(connection, campaign, folder, marker);
+  if (count == 0) return campaign;
+  note("Took {} back from {}.", count_of(count, "result"), folder.path().string());
+  const bool is_complete = count == campaign.total - campaign.done;  // Then its pause would hold up a later append.
+  return is_complete ? Campaign(post(connection, campaign.route("/resume"))) : refreshed(connection, campaign);
+}
+
+// Submits a campaign that the server has lost. It waits for the folder's results, and has the model that made them.
+Campaign resubmit(Connection& connection, const Marker& marker, Json submission, const PromptFile& prompts) {
+  submission["paused"] = true;
+  if (const std::string model = text_of(submission, "model"); !model.empty() && !marker.revision.empty())
+    submission["model"] = model.substr(0, model.find('@')) + '@' + marker.revision;
+  return send_prompts(connection, "/campaigns", submission, prompts, marker.idempotency_key);
+}
+
+Campaign take_up(Connection& connection, Campaign campaign, const OutFolder& folder, const Marker& marker,
+                 const Json& submission) {
+  if (campaign.state != "done") campaign = restore(connection, campaign, folder, marker);
   if (campaign.state == "done") return campaign;
   note("Continuing campaign {}: {}.", campaign.title(), campaign.tally());
   for (const std::string key : {"name", "chunk_size", "max_attempts", "prompt_timeout", "load_timeout"}) {
@@ -40,14 +60,21 @@ Campaign take_up(Connection& connection, Campaign campaign, const Marker& marker
   return campaign;
 }
 
-Campaign submit_or_take_up(Connection& connection, const OutFolder& folder, const Marker& marker,
-                           const Json& submission, const PromptFile& prompts) {
+Campaign submit_or_take_up(Connection& connection, const OutFolder& folder, Marker& marker, const Json& submission,
+                           const PromptFile& prompts) {
+  const Descriptor lock = folder.lock(connection.interrupts());
+  marker = claim_for_run(connection, folder, submission, prompts);
   bool may_exist = !marker.campaign.empty();
   try {
-    if (const auto earlier = campaign_with_key(connection, marker.idempotency_key)) {
+    auto earlier = campaign_with_key(connection, marker.idempotency_key);
+    if (!earlier && has_finished_rows(folder)) {
+      note("The server no longer has campaign {}, so it is submitted again.", marker.campaign);
+      earlier = resubmit(connection, marker, submission, prompts);
+    }
+    if (earlier) {
       may_exist = true;
       record_campaign(folder, marker, *earlier);
-      return take_up(connection, *earlier, marker, submission);
+      return take_up(connection, *earlier, folder, marker, submission);
     }
     if (may_exist) note("The server no longer has campaign {}, so its prompts run again.", marker.campaign);
     Campaign campaign = send_prompts(connection, "/campaigns", submission, prompts, marker.idempotency_key);
@@ -59,7 +86,8 @@ Campaign submit_or_take_up(Connection& connection, const OutFolder& folder, cons
   } catch (const ServerLost&) {
     throw;  // The campaign may have been made, and only the marker leads back to it.
   } catch (const Error&) {
-    if (!may_exist) folder.remove_marker();
+    if (const auto now = folder.read_marker(); !may_exist && now && now->idempotency_key == marker.idempotency_key)
+      folder.remove_marker();
     throw;
   } catch (const Interrupted&) {
     note("Interrupted while submitting. Run the same command to continue.");
@@ -67,13 +95,8 @@ Campaign submit_or_take_up(Connection& connection, const OutFolder& folder, cons
   }
 }
 
-void show_link(Connection& connection) {
-  try {
-    const Json invitation = post(connection, "/sessions/codes");
-    note("{}", describe_invitation(with_links(invitation, connection)));
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::not_found) throw;  // Else the server is of a release without a dashboard.
-  }
+void show_dashboard_link(Connection& connection) {
+  note("{}", describe_invitation(with_links(post(connection, "/sessions/codes"), connection)));
 }
 
 // With nothing to show that the set-up can work, waiting would only hide the mistake.
@@ -96,6 +119,24 @@ std::string describe_shortfall(Connection& connection, const Campaign& campaign,
   return text + results + " The same command tries the rest again.";
 }
 
+// Follows the campaign to its end and exports it, also after Ctrl-C. Returns it as the API then shows it.
+Json collect(Connection& connection, Campaign& campaign, const OutFolder& folder, const Marker& marker) {
+  try {
+    follow(connection, campaign, [](const Campaign& now) { return now.is_finished() || is_hopeless(now); });
+  } catch (const Interrupted&) {
+    note_what_goes_on(connection, campaign);
+    note("Run the same command to continue. Writing the results so far to {}.", folder.results_file().string());
+    export_to_folder(connection, campaign, folder, marker);
+    throw;
+  }
+  // Otherwise the server would go on spending jobs on probes after this command has gone.
+  const Json paused = is_hopeless(campaign) ? post(connection, campaign.route("/pause")) : Json();
+  export_to_folder(connection, campaign, folder, marker);
+  if (!paused.is_null()) return paused;
+  campaign = refreshed(connection, campaign);  // The export may have found files lost.
+  return campaign.json;
+}
+
 int run(const Arguments& arguments) {
   if (arguments.has("dry-run")) return dry_run(arguments);
   const Json submission = submission_from(arguments);
@@ -103,21 +144,15 @@ int run(const Arguments& arguments) {
   const PromptFile prompts = prompt_file_from(arguments);
   Connection connection(arguments.value("home"));
   const OutFolder folder(arguments.value("out"));
-  const Marker marker = claim_for_run(connection, folder, submission, prompts);
+  Marker marker;
   Campaign campaign = submit_or_take_up(connection, folder, marker, submission, prompts);
-
-  try {
-    if (may_show_link() && !campaign.is_finished()) show_link(connection);
-    follow(connection, campaign, [](const Campaign& now) { return now.is_finished() || is_hopeless(now); });
-  } catch (const Interrupted&) {
-    note_what_goes_on(connection, campaign);
-    note("Run the same command to continue. Writing the results so far to {}.", folder.results_file().string());
-    export_to_folder(connection, campaign, folder);
-    throw;
+  if (may_show_link() && !campaign.is_finished()) show_dashboard_link(connection);
+  Json last = collect(connection, campaign, folder, marker);
+  if (campaign.lost > 0) {
+    note("{} lost their stored files meanwhile.", count_of(campaign.lost, "result"));
+    campaign = take_up(connection, campaign, folder, marker, submission);
+    last = collect(connection, campaign, folder, marker);
   }
-  // Otherwise the server would go on spending jobs on probes after this command has gone.
-  const Json last = is_hopeless(campaign) ? post(connection, campaign.route("/pause")) : campaign.json;
-  export_to_folder(connection, campaign, folder);
   if (const std::string cuts = describe_cut_prompts(folder.results_file()); !cuts.empty()) note("{}", cuts);
 
   if (arguments.json()) print_json(last);

@@ -88,6 +88,7 @@ int status(const Arguments& arguments) {
     say("\nFailed:\n{}\n{}", describe_failures(connection, campaign), retry_advice(connection, campaign));
   }
   say_hooks(connection, campaign);
+  note_losses(connection, campaign);
   return 0;
 }
 

@@ -25,6 +25,13 @@ constexpr int max_starts = 5;
 // Long enough for idle jobs to be cancelled and to end.
 constexpr Duration longest_release = 20s;
 
+[[noreturn]] void refuse_token(const std::string& url) {
+  fail(ErrorKind::unauthorized,
+       "{} refuses $PROMPTHERD_TOKEN, or is not the server that it belongs to. Copy both from that server's "
+       "server.json. A full token works only for the user who owns the server.",
+       url);
+}
+
 bool agrees_to_end(HttpClient& client) {
   try {
     const HttpCall request{.method = "POST", .target = "/api/v1/server/release", .patience = 10s};
@@ -101,16 +108,20 @@ void Connection::await_job(const std::string& job, Stopwatch::time_point since) 
   interrupts_.sleep(250ms);
 }
 
-// Looks before every request, so that the token never goes to a port whose server has died.
+ServerAddress Connection::address() const {
+  if (!home_server_ || !is_remote()) return {server_.url, server_.token};
+  return {server_.addresses[address_ % server_.addresses.size()], server_.token, server_.fingerprint,
+          home_server_->home().certificate_file()};
+}
+
+// Looks before every request, since the home may have another server by now.
 void Connection::connect() {
   const ServerRecord found = home_server_ ? find_or_start(*home_server_) : server_;
   if (client_ && found == server_ && !misdialled_) return;
   server_ = found;
   if (std::exchange(misdialled_, false)) ++address_;
   interrupts_.set_unblock({});
-  client_ = is_remote() ? std::make_unique<HttpClient>(found.addresses[address_ % found.addresses.size()], found.token,
-                                                       found.fingerprint)
-                        : std::make_unique<HttpClient>(found.url, found.token);
+  client_ = std::make_unique<HttpClient>(address());
   interrupts_.set_unblock([client = client_.get()] { client->interrupt(); });
   woken_ = false;
 }
@@ -137,13 +148,15 @@ void Connection::repeat(const std::function<void(HttpClient&)>& step) {
       reached_ = true;
       starts_ = 0;
       return;
+    } catch (const UnknownPeer& error) {
+      if (!home_server_ && !reached_) refuse_token(server_.url);
+      problem = error.what();
+      if (home_server_) problem += fmt::format(". If it is of an earlier release, end it with `kill {}`", server_.pid);
     } catch (const Unreachable& error) {
       problem = error.what();
       misdialled_ = is_remote();  // The hosts may share only one of its networks.
     } catch (const Error& error) {
-      if (error.kind() == ErrorKind::unauthorized && !home_server_) {
-        fail(error.kind(), "{} refuses $PROMPTHERD_TOKEN. Copy it from that server's server.json.", server_.url);
-      }
+      if (error.kind() == ErrorKind::unauthorized && !home_server_) refuse_token(server_.url);
       // A sound server says "unavailable" too, when it is the Hub that cannot be reached.
       if (error.kind() != ErrorKind::unavailable || answers()) throw;
       problem = error.what();

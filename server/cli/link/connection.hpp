@@ -52,6 +52,9 @@ class Connection {
   // The server of the latest step. Only `url` and `token` are known of one at $PROMPTHERD_URL.
   const ServerRecord& server() const { return server_; }
 
+  // For a second connection to that server.
+  ServerAddress address() const;
+
   // Whether that is the home's server on another host, which is reached through TLS.
   bool is_remote() const { return home_server_ && !server_.is_on_this_host(); }
 

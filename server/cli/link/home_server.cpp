@@ -93,6 +93,7 @@ void HomeServer::fail_to_wait() const {
 
 std::optional<std::string> HomeServer::expected_from() const {
   try {
+    if (home_.is_copy()) return std::nullopt;
     return std::string(trim(read_file(home_.expected_file())));
   } catch (const Error&) {
     return std::nullopt;

@@ -15,8 +15,8 @@ using namespace std::chrono_literals;
 // Polls on a thread and a connection of its own, for as long as it lives.
 class DownloadWatcher {
  public:
-  DownloadWatcher(const ServerRecord& server, std::string model)
-      : client_(server.url, server.token), model_(std::move(model)), thread_([this] { watch(); }) {}
+  DownloadWatcher(const ServerAddress& server, std::string model)
+      : client_(server), model_(std::move(model)), thread_([this] { watch(); }) {}
   DownloadWatcher(const DownloadWatcher&) = delete;
   DownloadWatcher& operator=(const DownloadWatcher&) = delete;
 
@@ -77,7 +77,7 @@ Json call_awaiting_model(Connection& connection, HttpCall request, const std::st
   std::string body;
   connection.repeat([&](HttpClient& client) {
     std::optional<DownloadWatcher> watcher;
-    if (!model.empty()) watcher.emplace(connection.server(), model);
+    if (!model.empty()) watcher.emplace(connection.address(), model);
     body = client.send(request);
   });
   return parse_reply(body);

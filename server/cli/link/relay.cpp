@@ -17,6 +17,8 @@
 #include "common/base/error.hpp"
 #include "common/base/scope_exit.hpp"
 #include "common/base/text.hpp"
+#include "common/system/peer.hpp"
+#include "common/wire/address.hpp"
 #include "server/cli/show/output.hpp"
 
 namespace promptherd::cli {
@@ -35,14 +37,6 @@ using SecureSocket = asio::ssl::stream<tcp::socket>;
 constexpr int max_connections = 400;
 constexpr Duration longest_dial = 5s;
 
-// Of "[SCHEME://]HOST:PORT".
-std::pair<std::string, std::string> host_and_port(std::string address) {
-  if (const auto scheme = address.find("://"); scheme != std::string::npos) address.erase(0, scheme + 3);
-  const auto colon = address.rfind(':');
-  return {replace_all(replace_all(address.substr(0, colon), "[", ""), "]", ""),
-          colon == std::string::npos ? "" : address.substr(colon + 1)};
-}
-
 awaitable<void> rest(Duration duration) {
   asio::steady_timer timer(co_await asio::this_coro::executor, duration);
   co_await timer.async_wait(use_awaitable);
@@ -50,10 +44,10 @@ awaitable<void> rest(Duration duration) {
 
 // Empty on success, and else what went wrong.
 awaitable<std::string> dial(SecureSocket& server, std::string address) {
-  const auto [host, port] = host_and_port(std::move(address));
+  const auto [host, port] = parse_host_and_port(address).value_or(HostAndPort{});
   try {
     tcp::resolver resolver(server.get_executor());
-    const auto endpoints = co_await resolver.async_resolve(host, port, use_awaitable);
+    const auto endpoints = co_await resolver.async_resolve(host, std::to_string(port), use_awaitable);
     co_await asio::async_connect(server.next_layer(), endpoints, use_awaitable);
     server.next_layer().set_option(tcp::no_delay(true));
     co_await server.async_handshake(SecureSocket::client, use_awaitable);
@@ -76,11 +70,18 @@ awaitable<void> pump(From& from, To& to) {
 class Relay {
  public:
   explicit Relay(Home home) : home_(std::move(home)) {
-    // The home's own certificate is the only one that is trusted.
-    tls_.set_verify_mode(asio::ssl::verify_peer);
-    ErrorCode error;
-    if (tls_.load_verify_file(home_.certificate_file().string(), error))
-      refuse("cannot read the server's certificate, {}: {}.", home_.certificate_file().string(), error.message());
+    const std::string file = home_.certificate_file();
+    try {
+      // The home's own certificate is the only one that is trusted.
+      for (asio::ssl::context* tls : {&as_owner_, &as_stranger_}) {
+        tls->set_verify_mode(asio::ssl::verify_peer);
+        tls->load_verify_file(file);
+      }
+      as_owner_.use_certificate_chain_file(file);
+      as_owner_.use_private_key_file(file, asio::ssl::context::pem);
+    } catch (const boost::system::system_error& error) {
+      refuse("cannot read the server's certificate, {}: {}.", file, error.code().message());
+    }
   }
 
   awaitable<void> accept_all(tcp::acceptor& acceptor) {
@@ -99,11 +100,12 @@ class Relay {
     ++connections_;
     const ScopeExit leave([this] { --connections_; });
     client.set_option(tcp::no_delay(true));
+    asio::ssl::context& tls = is_peer_this_user(client.native_handle()) ? as_owner_ : as_stranger_;
     const auto addresses = home_.read_record().value_or(ServerRecord{}).addresses;
     std::string problem = "none runs";
     for (std::size_t tried = 0, first = address_; tried < addresses.size(); ++tried) {
       const std::size_t place = (first + tried) % addresses.size();
-      SecureSocket server(client.get_executor(), tls_);
+      SecureSocket server(client.get_executor(), tls);
       const auto outcome = co_await (dial(server, addresses[place]) || rest(longest_dial));
       if (outcome.index() == 0 && std::get<0>(outcome).empty()) {
         address_ = place;
@@ -117,21 +119,21 @@ class Relay {
   }
 
   Home home_;
-  asio::ssl::context tls_{asio::ssl::context::tlsv13_client};
+  asio::ssl::context as_owner_{asio::ssl::context::tlsv13_client};  // Shows the server the home's key.
+  asio::ssl::context as_stranger_{asio::ssl::context::tlsv13_client};
   std::size_t address_ = 0;  // The one that worked last.
   int connections_ = 0;
   bool is_cut_off_ = false;
 };
 
 tcp::acceptor listen_on(asio::io_context& context, const std::string& address) {
-  const auto [host, port] = host_and_port(address);
+  const auto [host, port] = parse_host_and_port(address).value_or(HostAndPort{});
   ErrorCode error;
   const auto ip = asio::ip::make_address(host == "localhost" ? "127.0.0.1" : host, error);
-  const std::int64_t number = parse_integer(port).value_or(-1);
-  if (error || !ip.is_loopback() || number < 0 || number > 65535)
+  if (error || !ip.is_loopback())
     refuse("'{}' is not a loopback address with a port. Pass one such as --listen 127.0.0.1:8765.", address);
   try {
-    return {context, tcp::endpoint(ip, static_cast<std::uint16_t>(number))};
+    return {context, tcp::endpoint(ip, port)};
   } catch (const boost::system::system_error& failure) {
     fail(ErrorKind::conflict, "cannot listen on {} ({}). Choose another port with --listen.", address,
          failure.code().message());

@@ -13,6 +13,14 @@ bool names(const Marker& marker, const Campaign& campaign) {
   return marker.campaign == campaign.id && marker.created_at == text_of(campaign.json, "created_at");
 }
 
+void write_for(const OutFolder& folder, Marker& marker, const Campaign& campaign) {
+  marker.campaign = campaign.id;
+  marker.created_at = text_of(campaign.json, "created_at");
+  marker.revision = text_of(campaign.json, "revision");
+  make_folders(folder.path(), 0777);
+  folder.write_marker(marker);
+}
+
 // A run that was cut off before its submission got through has no hold on the folder.
 bool is_abandoned(Connection& connection, const Marker& marker) {
   return marker.campaign.empty() && !campaign_with_key(connection, marker.idempotency_key);
@@ -31,7 +39,6 @@ Json settings_of(const Json& submission) {
 Marker claim_for_run(Connection& connection, const OutFolder& folder, const Json& submission,
                      const PromptFile& prompts) {
   const Json fingerprint = fingerprint_of(submission, prompts.content_hash(), prompts.format());
-  const Descriptor lock = folder.lock();
   if (const auto earlier = folder.read_marker()) {
     if (earlier->idempotency_key.empty()) folder.refuse_to_mix("an export of campaign " + earlier->campaign);
     const std::vector<std::string> changed = differences(earlier->fingerprint, fingerprint);
@@ -45,28 +52,28 @@ Marker claim_for_run(Connection& connection, const OutFolder& folder, const Json
   return marker;
 }
 
-void claim_for_export(Connection& connection, const OutFolder& folder, const Campaign& campaign) {
-  const Descriptor lock = folder.lock();
-  if (const auto earlier = folder.read_marker()) {
-    if (names(*earlier, campaign)) return;
+Marker claim_for_export(Connection& connection, const OutFolder& folder, const Campaign& campaign, Marker fresh) {
+  if (auto earlier = folder.read_marker()) {
+    if (names(*earlier, campaign)) return std::move(*earlier);
     if (!earlier->campaign.empty()) {
       folder.refuse_to_mix(
           fmt::format("another campaign ({}, submitted at {})", earlier->campaign, earlier->created_at));
     }
     if (const auto owner = campaign_with_key(connection, earlier->idempotency_key)) {
       if (owner->id != campaign.id) folder.refuse_to_mix(fmt::format("another campaign ({})", owner->id));
-      record_campaign(folder, *earlier, campaign);
-      return;
+      fresh = std::move(*earlier);
     }
   }
-  record_campaign(folder, {}, campaign);
+  write_for(folder, fresh, campaign);
+  return fresh;
 }
 
-void record_campaign(const OutFolder& folder, Marker marker, const Campaign& campaign) {
+void record_campaign(const OutFolder& folder, Marker& marker, const Campaign& campaign) {
   if (names(marker, campaign)) return;
-  marker.campaign = campaign.id;
-  marker.created_at = text_of(campaign.json, "created_at");
-  folder.write_marker(marker);
+  if (const auto now = folder.read_marker(); now && now->idempotency_key != marker.idempotency_key)
+    folder.refuse_to_mix(
+        fmt::format("the campaign of another run, which started together with that of {}", campaign.id));
+  write_for(folder, marker, campaign);
 }
 
 }  // namespace promptherd::cli

@@ -7,6 +7,8 @@
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "common/system/hash.hpp"
+#include "server/cli/results/claim.hpp"
+#include "server/cli/results/finished_rows.hpp"
 #include "server/cli/show/output.hpp"
 
 namespace promptherd::cli {
@@ -49,16 +51,16 @@ void download(Connection& connection, const Campaign& campaign, const ResultFile
                    hasher.update(piece);
                  }});
     if (hasher.finish() != file.sha256) {
-      fail(ErrorKind::storage,
-           "the result file {} of {} does not match its checksum, so it was changed or damaged after it was stored. "
-           "Restore it in the server's home.",
-           file.name, campaign.id);
+      fail(ErrorKind::storage, "the result file {} of {} did not arrive as it was stored. Try again.", file.name,
+           campaign.id);
     }
     copy.commit(folder / file.name);
   });
 }
 
-void export_files(Connection& connection, const Campaign& campaign, const fs::path& folder) {
+// Notes their checksums in the marker. Returns false if the server found one of them lost as it was asked for it.
+bool export_files(Connection& connection, const Campaign& campaign, const fs::path& folder, Marker& marker) {
+  bool is_whole = true;
   const bool sees_home = connection.is_remote() || text_of(get(connection, "/server"), "host") == host_name();
   const auto start = Stopwatch::now();
   ProgressDisplay display;
@@ -74,14 +76,20 @@ void export_files(Connection& connection, const Campaign& campaign, const fs::pa
              file.name);
     }
     const fs::path destination = folder / file.name;
-    if (!is_in_place(file, destination) && !try_to_link(file, destination)) {
-      download(connection, campaign, file, folder);
+    try {
+      if (!is_in_place(file, destination) && !try_to_link(file, destination))
+        download(connection, campaign, file, folder);
+      marker.checksums[file.name] = file.sha256;
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::not_found) throw;
+      is_whole = false;
     }
     if (++count % 16 == 0 && elapsed_since(start) > std::chrono::seconds(1)) {
       display.show({.fraction = item.at("index").get<double>() / static_cast<double>(campaign.total),
                     .figures = "exporting: " + count_of(count, "file")});
     }
   });
+  return is_whole;
 }
 
 }  // namespace
@@ -111,11 +119,24 @@ std::unique_ptr<PendingFile> fetch(Connection& connection, const std::string& ta
   return file;
 }
 
-void export_to_folder(Connection& connection, const Campaign& campaign, const OutFolder& folder,
+void export_to_folder(Connection& connection, const Campaign& campaign, const OutFolder& folder, const Marker& fresh,
                       const std::string& state) {
-  // The lines are fetched before the files are listed. Results are never withdrawn, so the list covers the lines.
-  const auto lines = fetch(connection, export_target(campaign, "jsonl", state), folder.path());
-  if (state.empty() || state == "done") export_files(connection, campaign, folder.path());
+  const Descriptor lock = folder.lock(connection.interrupts());
+  Marker marker = claim_for_export(connection, folder, campaign, fresh);
+  // The lines are fetched before the files are listed, so the list covers them unless a file is lost in between.
+  std::unique_ptr<PendingFile> lines;
+  for (int round = 1;; ++round) {
+    lines = fetch(connection, export_target(campaign, "jsonl", state), folder.path());
+    if ((!state.empty() && state != "done") || export_files(connection, campaign, folder.path(), marker)) break;
+    if (round == max_breaks)
+      fail(ErrorKind::storage, "result files of {} keep vanishing. Check the home's disk.", campaign.id);
+  }
+  if (!marker.checksums.empty()) folder.write_marker(marker);
+  if (has_finished_rows(folder)) {
+    auto merged = std::make_unique<PendingFile>(folder.path(), as_umask_allows);
+    merge_rows(folder, marker, lines->path(), *merged);
+    lines = std::move(merged);
+  }
   lines->commit(folder.results_file());
 }
 

@@ -15,9 +15,10 @@ std::string export_target(const Campaign& campaign, const std::string& format, c
 // Downloads into a hidden file in `folder`, and starts over if the server restarts.
 std::unique_ptr<PendingFile> fetch(Connection& connection, const std::string& target, const fs::path& folder);
 
-// Brings the result files into `folder`, then replaces results.jsonl atomically. Every file that it names is there,
-// even if the campaign is running. Files that are already right are left alone.
-void export_to_folder(Connection& connection, const Campaign& campaign, const OutFolder& folder,
+// Claims `folder`, brings the result files there, and then replaces results.jsonl atomically. Every file that it names
+// is there, even if the campaign is running. Files that are already right are left alone, and finished rows are kept.
+// A folder without a marker gets `fresh`.
+void export_to_folder(Connection& connection, const Campaign& campaign, const OutFolder& folder, const Marker& fresh,
                       const std::string& state = "");
 
 // Writes the lines of results.jsonl to standard output, each whole and once, even if the server restarts.

@@ -62,6 +62,7 @@ void export_image_folder(Connection& connection, const Campaign& campaign, const
   const fs::path images = tidy_path(folder.path() / split_prefix);
   if (!folder.read_marker() && fs::exists(images)) folder.refuse_to_mix("a train/ that promptherd did not put there");
   const auto download = fetch(connection, export_target(campaign, "imagefolder", state), folder.path());
+  const Descriptor lock = folder.lock(connection.interrupts());
   claim_for_export(connection, folder, campaign);
   const fs::path zip = folder.path() / fmt::format(".images-{}.zip", getpid());
   const ScopeExit clean_up([&] { remove_quietly(zip); });

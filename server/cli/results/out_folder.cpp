@@ -5,10 +5,13 @@
 #include <unistd.h>
 
 #include "common/base/error.hpp"
+#include "server/cli/show/output.hpp"
 
 namespace promptherd::cli {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Marker, idempotency_key, fingerprint, settings, campaign, created_at)
+// The checksums are stored as a list of pairs, since Json finds a key in linear time and there may be millions.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Marker, idempotency_key, fingerprint, settings, campaign, created_at,
+                                                revision)
 
 OutFolder::OutFolder(fs::path path) : path_(std::move(path)) {
   std::error_code ignored;
@@ -31,9 +34,13 @@ void OutFolder::remove_empty_folders() const {
   for (const fs::path& folder : made_) rmdir(folder.c_str());
 }
 
-Descriptor OutFolder::lock() const {
+Descriptor OutFolder::lock(Interrupts& interrupts) const {
+  make_folders(path_, 0777);
   Descriptor folder(open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (folder) flock(folder.get(), LOCK_EX);
+  for (int round = 1; flock(folder.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK; ++round) {
+    if (round == 100) note("Waiting for another command that is using {}.", path_.string());
+    interrupts.sleep(std::chrono::milliseconds(20));
+  }
   return folder;
 }
 
@@ -44,7 +51,9 @@ std::optional<Marker> OutFolder::read_marker() const {
   }
   const std::string text = read_file(marker_file());
   try {
-    auto marker = Json::parse(text).get<Marker>();
+    const Json stored = Json::parse(text);
+    auto marker = stored.get<Marker>();
+    for (const Json& pair : stored.value("checksums", Json::array())) marker.checksums.emplace(pair.at(0), pair.at(1));
     if (marker.idempotency_key.empty() ? !marker.campaign.empty() : marker.fingerprint.is_object()) return marker;
   } catch (const Json::exception&) {  // NOLINT(bugprone-empty-catch): refused below.
   }
@@ -52,7 +61,9 @@ std::optional<Marker> OutFolder::read_marker() const {
 }
 
 void OutFolder::write_marker(const Marker& marker) const {
-  write_file(marker_file(), dump_json(marker, 2) + "\n", 0666);
+  Json stored = marker;
+  for (const auto& [name, digest] : marker.checksums) stored["checksums"].push_back(Json::array({name, digest}));
+  write_file(marker_file(), dump_json(stored, 2) + "\n", 0666);
 }
 
 void OutFolder::refuse_to_mix(const std::string& holds) const {

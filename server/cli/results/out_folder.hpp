@@ -1,11 +1,13 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "common/base/files.hpp"
 #include "common/base/json.hpp"
+#include "server/cli/link/interrupts.hpp"
 
 namespace promptherd::cli {
 
@@ -21,6 +23,9 @@ struct Marker {
   // Known once the campaign exists. Another home has the same ids, so the time of creation goes with it.
   std::string campaign{};
   std::string created_at{};
+  std::string revision{};  // Of a model from the Hub.
+
+  std::map<std::string, std::string> checksums{};  // The SHA-256 of each result file, by its name.
 };
 
 // The folder named by --out.
@@ -35,9 +40,9 @@ class OutFolder {
   const fs::path& path() const { return path_; }
   fs::path results_file() const { return path_ / results_name; }
 
-  // Keeps other commands between reading and writing the marker, for as long as the result lives and as far as the
-  // file system can.
-  Descriptor lock() const;
+  // Keeps other commands out for as long as the result lives, as far as the file system can. It makes the folder again
+  // if that has been removed.
+  Descriptor lock(Interrupts& interrupts) const;
 
   // Empty if the folder is free. Refuses a damaged marker, and a results.jsonl without one.
   std::optional<Marker> read_marker() const;

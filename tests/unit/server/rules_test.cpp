@@ -1,5 +1,6 @@
 #include "server/campaigns/control.hpp"
 #include "server/campaigns/fairness.hpp"
+#include "server/campaigns/hosts.hpp"
 #include "server/campaigns/losses.hpp"
 #include "server/export/results.hpp"
 #include "server/fleet/jobs.hpp"
@@ -147,9 +148,7 @@ TEST_F(Rules, APromptThatWasWithTwoLostWorkersRunsAloneAndIsChargedForAThird) {
 }
 
 TEST(EngineKey, IsSharedOnlyWhereNothingThatIsLoadedCanHaveChanged) {
-  const auto shared = [](const CampaignSpec& spec) {
-    return Campaign{1, spec}.engine().key == Campaign{2, spec}.engine().key;
-  };
+  const auto shared = [](const CampaignSpec& spec) { return engine_key_of(1, spec) == engine_key_of(2, spec); };
   EXPECT_TRUE(shared({.kind = EngineKind::image, .revision = "abc"}));
   EXPECT_FALSE(shared({.kind = EngineKind::image}));
   EXPECT_FALSE(shared({.kind = EngineKind::image, .revision = "abc", .params = {{"lora", "/a"}}}));
@@ -198,6 +197,66 @@ TEST_F(Rules, StagedPromptsAreUnseenAndCanBeRemoved) {
   EXPECT_FALSE(remove_leftovers(db, campaign, 2));
   EXPECT_EQ(db.integer("SELECT count(*) FROM prompts"), 4);
   EXPECT_EQ(db.integer("SELECT count(*) FROM chunks"), 1);
+}
+
+TEST_F(Rules, PublishingChangesAFewRowsHoweverManyChunksThereAre) {
+  Staging staging = begin_append(db, campaign, 4002, 1);
+  for (int step = 0; step < 2; ++step) stage_prompts(db, staging, std::vector<PromptRow>(2001, {.text = "e"}));
+  EXPECT_EQ(waiting_chunks(db, campaign, 2000), 1);
+  take(1);
+  EXPECT_THAT(call(2, {.want = 1}).leases, IsEmpty());
+  const auto changes = [&] { return db.integer("SELECT total_changes()").value_or(0); };
+  const std::int64_t before = changes();
+  publish_append(db, staging, {});
+  EXPECT_LT(changes() - before, 10);
+  EXPECT_EQ(waiting_chunks(db, campaign, 2000), 1001);
+  EXPECT_EQ(db.integer("SELECT count(*) FROM chunks WHERE size <> 4"), 1);
+}
+
+TEST_F(Rules, ACallReadsNoCampaignButThoseThatCouldBeNext) {
+  for (int count = 0; count < 50; ++count) make_campaign(db, {.command = "x", .pools = {"p"}}, {"a"}, now + 1s);
+  db.run("UPDATE campaigns SET params = 'reading this would throw' WHERE id > 2");
+  const wire::Lease lease = take(1);
+  report(1, lease, 0, Outcome::done);
+  EXPECT_EQ(take(2).campaign, 2);
+}
+
+// Worker 1 has had one success, and then fails so many prompts that its host is suspect.
+class Probes : public Rules {
+ protected:
+  Probes() {
+    cancel_campaign(db, campaign, now);
+    campaign =
+        make_campaign(db, {.command = "x", .pools = {"p"}, .chunk_size = 20}, std::vector<std::string>(20, "a"), now);
+    const wire::Lease lease = take(1);
+    report(1, lease, 0, Outcome::done, "first");
+    for (std::int64_t index = 1; index <= first_tolerance; ++index) report(1, lease, index, Outcome::failed);
+    EXPECT_THAT(call(1, {.held = {lease.id}}).recalled, ElementsAre(lease.id));
+    call(1, {.releases = {{lease.id}}});
+  }
+
+  std::int64_t probe(Outcome outcome) {
+    const wire::Lease lease = take(1);
+    EXPECT_EQ(lease.prompts.size(), 1U);
+    report(1, lease, lease.prompts.at(0).index, outcome, "again");
+    return lease.prompts.at(0).index;
+  }
+};
+
+TEST_F(Probes, AControlThatSucceedsClearsTheHostAndReplacesNoResult) {
+  EXPECT_EQ(probe(Outcome::failed), 19);
+  EXPECT_EQ(probe(Outcome::done), 0);
+  EXPECT_EQ(result(0)["text"], "first");
+  EXPECT_EQ(take(1).prompts.size(), 19U);
+}
+
+TEST_F(Probes, AControlThatFailsExcludesTheHostAndChargesNoPrompt) {
+  probe(Outcome::failed);
+  EXPECT_EQ(probe(Outcome::failed), 0);
+  EXPECT_THAT(call(1, {.want = 1}).leases, IsEmpty());
+  EXPECT_TRUE(blocked_until(host_standings(db, campaign)));
+  EXPECT_EQ(db.integer("SELECT sum(failures) FROM prompts"), 0);
+  EXPECT_EQ(result(0)["state"], "done");
 }
 
 TEST_F(Rules, ALateResultForACampaignThatIsBeingDeletedIsIgnored) {

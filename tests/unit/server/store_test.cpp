@@ -1,6 +1,7 @@
 #include "server/store/store.hpp"
 
 #include "common/base/error.hpp"
+#include "common/system/folders.hpp"
 #include "server/store/home_lock.hpp"
 #include "server/store/migrate.hpp"
 #include "server/store/result_files.hpp"
@@ -59,16 +60,19 @@ TEST(Migrate, AFailedMigrationChangesNothingAndTheOldDatabaseIsKept) {
   const TemporaryFolder folder;
   std::array migrations = {"CREATE TABLE a (x); INSERT INTO a VALUES (1)", "UPDATE a SET x = 2; NONSENSE"};
   const auto open = [&](const char* name, std::size_t count) {
-    Database db(folder / name);
+    Database db(upgrade(folder / name, std::span(migrations).first(count)));
     migrate(db, std::span(migrations).first(count));
     return db.integer("SELECT x FROM a");
   };
   EXPECT_EQ(open("db", 1), 1);
   EXPECT_THROW(open("db", 2), std::logic_error);
   EXPECT_EQ(open("db", 1), 1);
+  EXPECT_THAT(entries_of(folder.path()), ElementsAre(folder / "db"));
+  write_file(folder / "db.format-1", "kept at an earlier upgrade");
   migrations[1] = "UPDATE a SET x = 2";
   EXPECT_EQ(open("db", 2), 2);
-  EXPECT_EQ(open("db.format-1", 1), 1);
+  EXPECT_EQ(open("db.format-1.2", 1), 1);
+  EXPECT_EQ(read_file(folder / "db.format-1"), "kept at an earlier upgrade");
 }
 
 TEST(HomeLock, ALiveServerOnAnotherHostKeepsItsHomeAndADeadOneLosesIt) {

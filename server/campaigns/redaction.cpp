@@ -1,0 +1,52 @@
+#include "server/campaigns/redaction.hpp"
+
+#include <algorithm>
+
+#include "common/base/files.hpp"
+#include "common/base/json_text.hpp"
+#include "common/base/text.hpp"
+
+namespace promptherd {
+namespace {
+
+// A command that starts with anything but a plain word, such as KEY=secret, shows nothing.
+std::string without_arguments(std::string_view command) {
+  command = trim(command);
+  const std::string_view program = command.substr(0, command.find_first_of(" \t\n"));
+  if (program.find_first_of("='\"\\$`(;|&<>") != std::string_view::npos) return "...";
+  return std::string(program) + (program == command ? "" : " ...");
+}
+
+}  // namespace
+
+std::string cause_of(std::string_view message) { return std::string(message.substr(0, message.find('\n'))); }
+
+std::string public_name(const std::string& name, const std::string& command) {
+  // Such a name is the start of the command as it was typed, and a script's files have been made absolute since.
+  const auto is_in_command = [&](std::string word) {
+    if (word.ends_with("...")) word.resize(word.size() - 3);
+    word = replace_all(replace_all(word, "'", ""), "\"", "");
+    return contains(replace_all(replace_all(command, "'", ""), "\"", ""), fs::path(word).filename().native());
+  };
+  return !command.empty() && std::ranges::all_of(split(name, ' '), is_in_command) ? without_arguments(name) : name;
+}
+
+void redact(Json& reply) {
+  if (reply.is_array()) std::ranges::for_each(reply, redact);
+  if (!reply.is_object()) return;
+  const std::string command = text_or_empty(reply, "command") + text_or_empty(reply, "script");
+  for (auto& [key, value] : reply.get_ref<Json::object_t&>()) {
+    if (key == "meta" || key == "params" || key == "metadata") continue;  // These are the user's own data.
+    if (!value.is_string()) {
+      redact(value);
+    } else if (key == "error" || key == "reason" || key == "waiting" || key == "message") {
+      value = cause_of(value.get<std::string>());
+    } else if (key == "command" || key == "script") {
+      value = without_arguments(command);
+    } else if (key == "name") {
+      value = public_name(value, command);
+    }
+  }
+}
+
+}  // namespace promptherd
