@@ -14,13 +14,10 @@ class Utf8Locale {
   ~Utf8Locale() { uselocale(before_); }
 
  private:
-  static locale_t find() {
-    static locale_t plain = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-    static locale_t found = plain != nullptr ? plain : newlocale(LC_CTYPE_MASK, "en_US.UTF-8", nullptr);
-    return found;
-  }
+  // Where the locale is missing this is null, which makes uselocale change nothing.
+  static inline locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
 
-  locale_t before_ = uselocale(find());
+  locale_t before_ = uselocale(utf8);
 };
 
 }  // namespace promptherd

@@ -55,7 +55,7 @@ SAVINGS = {
     "bom": lambda text: text.encode("utf-8-sig"),
     "utf-16le": lambda text: ("\ufeff" + text).encode("utf-16-le"),
     "utf-16be": lambda text: ("\ufeff" + text).encode("utf-16-be"),
-    "windows-1252": lambda text: text.encode("cp1252"),
+    "utf-32": lambda text: text.encode("utf-32"),
     "gzip": lambda text: gzip.compress(text.encode()),
 }
 
@@ -87,20 +87,27 @@ def test_text_is_kept_line_by_line(server):
 
 
 def test_the_reading_is_reported(server):
-    reply = preview(server, "a.csv", ("Cats\n" + TEXT_FILES["semicolons.csv"]).encode("cp1252"))
+    reply = preview(server, "a.csv", ("Cats\n" + TEXT_FILES["semicolons.csv"]).encode("cp1252"), encoding="CP1252")
     uses = ["id", "prompt", "seed", "param", "meta"]
     assert reply["reading"] == {
         "format": "csv",
-        "encoding": "windows-1252",
+        "encoding": "cp1252",
         "delimiter": ";",
         "sheet": None,
         "header_line": 2,
         "prompt_column": "prompt",
         "columns": [{"name": name, "use": use} for name, use in zip(HEADER, uses, strict=True)],
     }
-    encoding, title = reply["notices"]
-    assert "line 3: it is not UTF-8, so the file was read as Windows-1252" in encoding
+    (title,) = reply["notices"]
     assert '1 row, from "Cats"' in title
+
+
+def test_an_encoding_is_never_guessed(server):
+    polish = "prompt\nOpisz małego kota\n".encode("cp1250")
+    message = refusal(server, "a.csv", polish)
+    assert all(part in message for part in ["a.csv, line 2", "--encoding", '"CSV UTF-8"'])
+    assert texts(preview(server, "a.csv", polish, encoding="cp1250")) == ["Opisz małego kota"]
+    assert "there is no encoding 'polish'" in refusal(server, "a.csv", polish, encoding="polish")
 
 
 @pytest.mark.parametrize(
@@ -128,6 +135,8 @@ def test_quotes_in_tsv_are_literal(server, cells):
         ("id:prompt\n1:a\n", {"delimiter": ":"}, ["a"]),
         ("prompt\nкошка\n".encode("cp1251"), {"encoding": "cp1251"}, ["кошка"]),
         ("prompt\n猫\n".encode("utf-16-le"), {"encoding": "utf-16le"}, ["猫"]),
+        ("prompt\nשלום".encode("cp1255"), {"encoding": "cp1255"}, ["שלום"]),
+        ("prompt\né\n".encode("utf-8-sig"), {"encoding": "cp1252"}, ["é"]),
         ('messages\n"[{""role"": ""user"", ""content"": ""a""}]"\n', {}, ["a"]),
     ],
 )
@@ -228,8 +237,13 @@ BAD_FILES = [
     ("a.csv", "prompt,seed\na,-1\n", "line 2: 'seed' must be a whole number"),
     ("a.csv", "prompt\n", "holds no prompts"),
     ("a.csv", "prompt" + ",x" * 1000 + "\n", "more than 1000 cells"),
-    ("a.txt", "a\nкошка\n".encode("cp1251"), "line 2: it is neither UTF-8 nor Western text"),
-    ("a.txt", b"\x89PNG\r\n\x1a\n\0\0", "binary file"),
+    ("a.txt", "a\nкошка\n".encode("cp1251"), "line 2: it is not text in utf-8"),
+    ("a.csv", b"Title\r\xe9\rid,prompt\r1,a", "line 2: it is not text in utf-8"),
+    ("a.txt", b"a\r\n" * 100_000 + b"\xed\xa0\x80", "line 100001: it is not text in utf-8"),
+    ("a.txt", b"\xf4\x90\x80\x80", "line 1: it is not text in utf-8"),
+    ("a.txt", "a\n猫".encode()[:-1], "line 2: it is not text in utf-8"),
+    ("a.txt", "a\n".encode("utf-16-le"), "If it is UTF-16, pass --encoding utf-16le"),
+    ("a.txt", b"\x7fELF\2\1\1\0", "binary file"),
     ("a.txt", "\ufeffa\nb\n".encode("utf-16-le") + b"\x00\xd8", "line 3: it is not text in utf-16le"),
     ("a.parquet", b"PAR1\x15\x04", "Parquet"),
     ("a.xlsx", "prompt\na\n", "it is no xlsx file"),

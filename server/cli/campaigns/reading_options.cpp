@@ -48,7 +48,7 @@ std::vector<OptionSpec> reading_options() {
        .value = "FORMAT",
        .help = "text, csv, tsv, json, jsonl or xlsx (default: by the file's ending)",
        .choices = {"text", "csv", "tsv", "json", "jsonl", "xlsx"}},
-      {"encoding", "NAME", "Such as cp1251 or gbk (default: UTF-8, UTF-16 or Windows-1252)"},
+      {"encoding", "NAME", "Such as cp1252 or gbk (default: UTF-8, or what a byte order mark says)"},
       {"delimiter", "CHAR", "Between cells (default: comma, semicolon, tab or |)"},
       {"quoting", "STYLE", "csv, or none if quotes are plain text (default: csv; found out for TSV)"},
       {"header-line", "N", "Where the header is (default: the first line that names the column)"},

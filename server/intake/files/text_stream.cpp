@@ -12,52 +12,54 @@
 namespace promptherd {
 namespace {
 
-void* open_converter(const std::string& encoding) {
-  if (encoding == "utf-8") return nullptr;
-  // Python and editors write latin-1 and utf8, where iconv knows latin1 and utf-8.
-  for (const std::string& name : {encoding, replace_all(encoding, "-", ""), replace_all(encoding, "utf", "utf-")}) {
-    iconv_t converter = iconv_open("UTF-8", name.c_str());
-    if (reinterpret_cast<std::intptr_t>(converter) != -1) return converter;
-  }
-  refuse("there is no encoding '{}'. `iconv -l` lists those that --encoding takes.", shorten(encoding, 60));
+iconv_t open_converter(const std::string& encoding) {
+  iconv_t converter = iconv_open("UTF-8", encoding.c_str());
+  if (reinterpret_cast<std::intptr_t>(converter) != -1) return converter;
+  refuse("there is no encoding '{}'. --encoding takes iconv's names, such as utf-8, latin1, cp1250 or gbk.",
+         shorten(encoding, 60));
 }
 
 }  // namespace
 
-TextStream::TextStream(const fs::path& path, std::string encoding)
-    : bytes_(path), encoding_(std::move(encoding)), converter_(open_converter(encoding_), iconv_close) {
+TextStream::TextStream(const fs::path& path, std::string encoding, Check check)
+    : bytes_(path),
+      encoding_(std::move(encoding)),
+      converter_(encoding_ == "utf-8" && check == Check::done_before ? nullptr : open_converter(encoding_),
+                 iconv_close) {
   if (ahead().starts_with(byte_order_mark)) skip(byte_order_mark.size());
 }
 
 void TextStream::refill() {
   position_ = 0;
-  if (!converter_) {
-    text_ = bytes_.read();
-    return;
-  }
-  text_.clear();
-  while (text_.empty()) {
-    if (broken_) refuse("it is not text in {}. Name the file's encoding with --encoding.", encoding_);
+  text_ = converter_ ? "" : bytes_.read();
+  while (converter_ && text_.empty()) {
+    if (!fault_.empty()) refuse("{}", fault_);
     const std::string piece = bytes_.read();
-    if (piece.empty() && unconverted_.empty()) return;
     unconverted_ += piece;
-    convert();
-    broken_ = broken_ || (piece.empty() && text_.empty());
+    convert(piece.empty());
+    if (piece.empty() && fault_.empty()) return;
   }
 }
 
-void TextStream::convert() {
+void TextStream::convert(bool is_last) {
   text_.resize(4 * unconverted_.size() + 16);
   char* input = unconverted_.data();
   std::size_t input_left = unconverted_.size();
   char* output = text_.data();
   std::size_t output_left = text_.size();
-  broken_ = iconv(converter_.get(), &input, &input_left, &output, &output_left) == SIZE_MAX && errno == EILSEQ;
+  // A character that is cut short waits for the next piece, if there is one.
+  if (iconv(converter_.get(), &input, &input_left, &output, &output_left) == SIZE_MAX && (errno == EILSEQ || is_last)) {
+    fault_ = fmt::format(
+        R"(it is not text in {}. Name the file's encoding, as in --encoding cp1252, or save it as UTF-8, which Excel calls "CSV UTF-8".)",
+        encoding_);
+  }
+  // Converters that combine accents, as for Hebrew and Vietnamese, hold their last letter back until they are flushed.
+  if (is_last) iconv(converter_.get(), nullptr, nullptr, &output, &output_left);
   unconverted_.erase(0, unconverted_.size() - input_left);
   text_.resize(text_.size() - output_left);
   if (const std::size_t zero = text_.find('\0'); zero != std::string::npos) {
     text_.resize(zero);
-    broken_ = true;
+    fault_ = "it holds a zero byte, so this is a binary file and not text. If it is UTF-16, pass --encoding utf-16le.";
   }
 }
 

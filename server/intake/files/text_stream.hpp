@@ -14,8 +14,11 @@ inline constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 
 class TextStream {
  public:
+  // UTF-8 that find_encoding has checked needs no second pass through iconv.
+  enum class Check { every_byte, done_before };
+
   // `encoding` is what find_encoding found. A leading byte order mark is skipped.
-  TextStream(const fs::path& path, std::string encoding);
+  TextStream(const fs::path& path, std::string encoding, Check check = Check::done_before);
 
   // What has been read and not skipped; empty only at the end. Bytes that are no text are refused once they are next.
   std::string_view ahead() {
@@ -27,15 +30,26 @@ class TextStream {
 
  private:
   void refill();
-  void convert();
+  void convert(bool is_last);
 
   ByteStream bytes_;
   std::string encoding_;
-  std::unique_ptr<void, int (*)(void*)> converter_;  // Null for UTF-8.
+  std::unique_ptr<void, int (*)(void*)> converter_;  // Null if the bytes pass as they are.
   std::string unconverted_;
   std::string text_;
   std::size_t position_ = 0;
-  bool broken_ = false;
+  std::string fault_;  // What is wrong with the bytes that follow `text_`.
+};
+
+// The number of the line that a text has reached. Lines end in LF, CRLF or CR.
+struct LineCounter {
+  void add(char c) {
+    number += static_cast<int>(c == '\r' || (c == '\n' && last != '\r'));
+    last = c;
+  }
+
+  std::int64_t number = 1;
+  char last = 0;
 };
 
 // Lines that end in LF, CRLF or CR.

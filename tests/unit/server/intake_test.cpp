@@ -64,7 +64,7 @@ TEST(PromptFile, TheFormatCanBeNamed) {
 TEST(PromptFile, BadFilesAreRefusedWithPlaceAndCause) {
   const std::vector<std::array<std::string, 3>> cases = {
       {"a.txt", "\n \n", "a.txt is empty"},
-      {"a.txt", "caf\xC3\xA9\ncaf\xE9\n", "a.txt, line 2: it is not UTF-8"},
+      {"a.txt", "caf\xC3\xA9\ncaf\xE9\n", "a.txt, line 2: it is not text in utf-8"},
       {"a.txt", "a\0b"s, "zero byte"},
       {"a.gz", "\x1F\x8B\x08\0\0\0"s, "cut short"},
       {"a.xlsx", "PK\x03\x04", "no sound xlsx"},
