@@ -10,6 +10,6 @@ promptherd_library(server_intake
     submission_request.cpp uploads.cpp variations.cpp
     batch_file.cpp batch_line.cpp
     files/byte_stream.cpp files/delimited.cpp files/encoding.cpp files/json_records.cpp files/row_reader.cpp
-    files/flat_object.cpp files/table.cpp files/text_stream.cpp files/workbook.cpp files/xlsx.cpp files/zipped_xml.cpp
+    files/table.cpp files/text_stream.cpp files/workbook.cpp files/xlsx.cpp files/zipped_xml.cpp
   PUBLIC server_campaigns server_config server_models
   PRIVATE common_toml EXPAT::EXPAT LibArchive::LibArchive ZLIB::ZLIB $<$<BOOL:${ICONV_LIBRARY}>:${ICONV_LIBRARY}>)

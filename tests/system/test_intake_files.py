@@ -47,6 +47,7 @@ TEXT_FILES = {
     "list.jsonl": json.dumps(RECORDS, indent=1),
     "list.json": json.dumps(RECORDS),
     "indented": json.dumps(RECORDS, indent=2, ensure_ascii=False),
+    "counted.json": json.dumps({"version": 1, "tags": None, "data": RECORDS, "count": 5}, separators=",:"),
     "wrapped.json": json.dumps({"version": {"a": [1]}, "data": RECORDS}, indent=1),
 }
 SAVINGS = {
@@ -251,6 +252,10 @@ BAD_FILES = [
     ("a.txt.gz", damaged(gzip.compress(b"a\n")), "damaged"),
     ("a.json", '[\n"a",\n{"prompt": }]', "line 3: it is not valid JSON"),
     ("a.json", '["a",\n"b"', "cut short"),
+    ("a.json", '["a",\r\n{"prompt": "b', "line 2: it is not valid JSON"),
+    ("a.json", '["a",\r' + "[" * 100_000, "line 2: it is nested more than 64 levels deep"),
+    ("a.json", '[{"prompt": "a", "n": [' + "0," * 1_000_000 + "0]}]", "1000000 values"),
+    ("a.json", '["a", "' + "x" * 2**25, "longer than 34 MB, or is never closed"),
     ("a.json", '{"prompt": ["a"], "id": [1]}', "several lists"),
     ("a.json", '{"prompt": {"0": "a"}}', 'orient="records"'),
     ("a.jsonl", '{"prompt": "a", "text": "b"}\n{"text": "c"}', "line 2: there is no key 'prompt'"),

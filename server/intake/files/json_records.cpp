@@ -1,12 +1,12 @@
 #include "server/intake/files/json_records.hpp"
 
-#include <algorithm>
+#include <istream>
+#include <streambuf>
 
 #include <fmt/format.h>
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
-#include "server/intake/files/flat_object.hpp"
 #include "server/intake/files/text_stream.hpp"
 
 namespace promptherd {
@@ -15,50 +15,61 @@ namespace {
 constexpr std::size_t max_keys = 10'000;
 constexpr std::size_t max_values = 1'000'000;
 
-// Follows JSON text byte by byte, far enough to tell strings from structure.
-class Nesting {
- public:
-  // Whether the byte is outside all strings.
-  bool add(char c) {
-    if (in_string_) {
-      in_string_ = escaped_ || c != '"';
-      escaped_ = !escaped_ && c == '\\';
-      return false;
-    }
-    in_string_ = c == '"';
-    if (c == '[' || c == '{') ++depth_;
-    if (c == ']' || c == '}') --depth_;
-    return !in_string_;
+// Builds one value from the events of the library's parser, and refuses it as soon as it passes a limit.
+struct RecordBuilder {
+  bool null() { return add(nullptr); }
+  bool boolean(bool value) { return add(value); }
+  bool number_integer(Json::number_integer_t value) { return add(value); }
+  bool number_unsigned(Json::number_unsigned_t value) { return add(value); }
+  bool number_float(double value, const std::string&) { return add(value); }
+  bool string(const std::string& value) { return add(value); }
+  bool start_object(std::size_t) { return add(Json::value_t::object); }
+  bool start_array(std::size_t) { return add(Json::value_t::array); }
+  bool end_object() { return end_array(); }
+  static bool binary(const Json::binary_t&) { return false; }
+  static bool parse_error(std::size_t, const std::string&, const Json::exception&) { return false; }
+
+  bool end_array() {
+    open.pop_back();
+    return true;
   }
 
-  bool is_open() const { return in_string_ || depth_ > 0; }
+  bool key(const std::string& name) {
+    if (keys++ == 0) open.back()->get_ref<Json::object_t&>().reserve(8);  // Growing copies every member.
+    next = &(*open.back())[name];
+    return true;
+  }
 
- private:
-  std::int64_t depth_ = 0;
-  bool in_string_ = false;
-  bool escaped_ = false;
+  bool add(Json value) {
+    if (keys > max_keys || ++values > max_values)
+      refuse("it has more than {} keys or {} values. Leave some out.", max_keys, max_values);
+    if (!open.empty() && open.back()->is_array()) next = &open.back()->emplace_back();
+    *next = std::move(value);
+    if (next->is_structured()) open.push_back(next);
+    return std::ssize(open) <= max_json_depth;
+  }
+
+  Json* next;  // Where the next value goes.
+  std::vector<Json*> open{};
+  std::size_t keys = 0;
+  std::size_t values = 0;
 };
 
-// Cuts a document into values. The library, which parses each, cannot tell the line of a value or bound its size.
-class Scanner {
+// Reads the punctuation around the records of a document, and lets the library's parser read each record.
+class Scanner : std::streambuf {
  public:
   Scanner(const fs::path& path, Reading& reading) : text_(path, reading.encoding), reading_(reading) {}
 
   // The next byte that is not white space; 0 at the end.
   char peek() {
-    for (std::string_view piece; !(piece = text_.ahead()).empty(); text_.skip(1)) {
-      if (!is_space(piece[0])) {
-        reading_.place = line_;
-        return piece[0];
-      }
-      count_line(piece[0]);
-    }
-    return 0;
+    while (current() != 0 && contains(" \t\r\n", text_.ahead().substr(0, 1))) advance();
+    if (current() != 0) reading_.place = lines_.number;
+    return current();
   }
 
   bool take(char wanted) {
     if (peek() != wanted) return false;
-    text_.skip(1);
+    advance();
     return true;
   }
 
@@ -68,51 +79,38 @@ class Scanner {
   }
 
   Json value() {
-    std::string text;
-    scan([&](std::string_view piece) {
-      text += piece;
-      if (text.size() > max_record_bytes)
-        refuse("this value is longer than {}, or is never closed. Mend it.", format_bytes(max_record_bytes));
-    });
-    return parse_record(text);
-  }
-
-  void skip_value() {
-    scan([](std::string_view) {});
+    peek();
+    record_text_.clear();
+    Json record;
+    RecordBuilder builder{&record};
+    if (!Json::sax_parse(stream_, &builder, Json::input_format_t::json, false)) return parse_record(record_text_);
+    if (!record.is_number()) advance();  // To find a number's end, the parser has looked at the byte after it.
+    return record;
   }
 
  private:
-  static bool is_space(char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; }
+  char current() { return text_.ahead().empty() ? '\0' : text_.ahead().front(); }
 
-  void count_line(char c) {
-    if (c == '\r' || (c == '\n' && !after_return_)) ++line_;
-    after_return_ = c == '\r';
+  void advance() {
+    lines_.add(current());
+    if (current() != 0) text_.skip(1);
   }
 
-  void scan(const std::function<void(std::string_view)>& keep) {
-    const bool is_word = std::string_view("\"[{").find(peek()) == std::string_view::npos;
-    Nesting nesting;
-    bool ended = false;
-    for (std::string_view piece; !ended && !(piece = text_.ahead()).empty();) {
-      std::size_t length = 0;
-      while (!ended && length < piece.size()) {
-        const char c = piece[length];
-        ended = is_word && (is_space(c) || c == ',' || c == ']' || c == '}');
-        if (ended) break;
-        ++length;
-        count_line(c);
-        nesting.add(c);
-        ended = !is_word && !nesting.is_open();
-      }
-      keep(piece.substr(0, length));
-      text_.skip(length);
-    }
+  // The parser gets each byte through this. The last one that it got stays current.
+  int_type uflow() override {
+    if (!record_text_.empty()) advance();
+    if (current() == 0) return traits_type::eof();
+    if (record_text_.size() == max_record_bytes)
+      refuse("this value is longer than {}, or is never closed. Mend it.", format_bytes(max_record_bytes));
+    record_text_ += current();
+    return traits_type::to_int_type(record_text_.back());
   }
 
   TextStream text_;
   Reading& reading_;
-  std::int64_t line_ = 1;
-  bool after_return_ = false;
+  LineCounter lines_;
+  std::string record_text_;
+  std::istream stream_{this};
 };
 
 void read_list(Scanner& scanner, const RecordSink& sink) {
@@ -122,6 +120,15 @@ void read_list(Scanner& scanner, const RecordSink& sink) {
     if (!scanner.take(',')) break;
   }
   scanner.expect(']');
+}
+
+// A list may be longer than any one value is allowed to be, so it is skipped item by item.
+void skip_value(Scanner& scanner) {
+  if (scanner.peek() == '[') {
+    read_list(scanner, [](Json&&) {});
+  } else {
+    scanner.value();
+  }
 }
 
 // `visit` gets each key, and consumes its value.
@@ -147,7 +154,7 @@ std::optional<std::string> find_list(const fs::path& path, const ReadOptions& op
     const bool is_list = scanner.peek() == '[' && key != "messages";
     if (is_list) lists.push_back(shorten(key, 200));
     is_prompt = is_prompt || (!is_list && options.names_prompt(key));
-    scanner.skip_value();
+    skip_value(scanner);
   });
   if (is_prompt || lists.empty() || scanner.peek() != 0) return std::nullopt;
   reading.place = -1;
@@ -161,20 +168,10 @@ std::optional<std::string> find_list(const fs::path& path, const ReadOptions& op
 }  // namespace
 
 Json parse_record(std::string_view text) {
-  if (text.size() > max_keys) {
-    std::size_t keys = 0;
-    std::size_t values = 0;
-    Nesting nesting;
-    for (const char c : text) {
-      if (!nesting.add(c)) continue;
-      keys += static_cast<std::size_t>(c == ':');
-      values += static_cast<std::size_t>(c == ',');
-    }
-    if (keys > max_keys || values > max_values)
-      refuse("it has more than {} keys or {} values. Leave some out.", max_keys, max_values);
-  }
-  if (auto flat = parse_flat_object(text)) return std::move(*flat);
-  return parse_json(text, "it");
+  Json record;
+  RecordBuilder builder{&record};
+  // parse_json words the refusal of text that is malformed or nested too deeply.
+  return Json::sax_parse(text, &builder) ? std::move(record) : parse_json(text, "it");
 }
 
 void read_json_document(const fs::path& path, const ReadOptions& options, Reading& reading, const RecordSink& sink) {
@@ -187,7 +184,7 @@ void read_json_document(const fs::path& path, const ReadOptions& options, Readin
         return;
       }
       reading.notice("wrapper", fmt::format("the prompts are those under '{}'. Other keys were left out.", *list));
-      scanner.skip_value();
+      skip_value(scanner);
     });
     return;
   }
