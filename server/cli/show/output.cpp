@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <cerrno>
 
 #include <fmt/ranges.h>
@@ -23,11 +24,9 @@ std::atomic<bool> passing_line_shown = false;
 std::size_t printable_length(std::string_view text) {
   const auto lead = static_cast<unsigned char>(text[0]);
   if (lead < 0x80) return (lead >= 0x20 && lead != 0x7F) || lead == '\n' || lead == '\t' ? 1 : 0;
-  for (std::size_t length = 2; length <= std::min<std::size_t>(4, text.size()); ++length) {
-    // U+0080 to U+009F are controls too.
-    if (is_utf8(text.substr(0, length))) return lead == 0xC2 && static_cast<unsigned char>(text[1]) < 0xA0 ? 0 : length;
-  }
-  return 0;
+  const auto length = static_cast<std::size_t>(std::countl_one(lead));
+  if (!is_utf8(text.substr(0, length))) return 0;
+  return lead == 0xC2 && static_cast<unsigned char>(text[1]) < 0xA0 ? 0 : length;  // U+0080 to U+009F are controls too.
 }
 
 bool write_all(int descriptor, std::string_view bytes) {
