@@ -141,7 +141,7 @@ void serve(const ServeOptions& options) {
   return_large_blocks_at_once();
   const Home& home = options.home;
   HomeLock lock(home);
-  ConfigFile config(home.config_file());
+  ConfigFile config(home.config_file(), pool_schemas());
   Store store(expect_database(home));
   recover(home, store);
   const ResultFiles result_files(home.results_folder());

@@ -94,4 +94,6 @@ Json parse_toml(std::string_view text) {
   }
 }
 
+std::string toml_string(const std::string& text) { return replace_all(dump_json(text), "\x7f", "\\u007f"); }
+
 }  // namespace promptherd

@@ -14,14 +14,13 @@ promptherd_library(server_cli
     commands/submit.cpp commands/token.cpp commands/watch.cpp commands/dashboard.cpp commands/forward.cpp
     commands/completion.cpp completion/offer.cpp completion/place.cpp
     doctor/checks.cpp doctor/journey.cpp doctor/node.cpp doctor/probe.cpp
-    init/draft.cpp init/gridengine.cpp init/htcondor.cpp init/pool_file.cpp init/sites.cpp init/slurm.cpp
-    init/survey.cpp
+    init/draft.cpp init/pool_file.cpp init/sites.cpp
     link/api.cpp link/connection.cpp link/home_server.cpp link/interrupts.cpp link/model_wait.cpp link/relay.cpp
     results/claim.cpp results/cut_prompts.cpp results/exporter.cpp results/fingerprint.cpp results/out_folder.cpp
     results/finished_rows.cpp results/image_folder.cpp
     show/invitation.cpp show/output.cpp show/progress.cpp show/table.cpp show/usage.cpp show/version.cpp
     syntax/command_spec.cpp syntax/help.cpp syntax/parser.cpp
-  PUBLIC common_client common_system common_wire server_options
+  PUBLIC common_client common_system common_wire server_options server_survey
   PRIVATE common_toml Boost::headers CLI11::CLI11 LibArchive::LibArchive OpenSSL::SSL)
 promptherd_embed(server_cli sites "${PROJECT_SOURCE_DIR}/deploy/sites/*.toml" NAMED)
 promptherd_embed(server_cli probe doctor/probe.sh)

@@ -37,7 +37,8 @@ std::string Config::choose_default_pool() const {
   return clusters.empty() ? "local" : clusters.front();
 }
 
-Config parse_config(std::string_view toml, const std::string& file, int local_gpus) try {
+Config parse_config(std::string_view toml, const std::string& file, int local_gpus,
+                    const std::vector<PoolSchema>& schemas) try {
   Json document = parse_toml(toml);
   expect_keys(document, "the top level", {"server", "pools"});
   Config config{.file = file};
@@ -55,7 +56,8 @@ Config parse_config(std::string_view toml, const std::string& file, int local_gp
 
   Json pools = document.value("pools", Json::object());
   if (!expect_object(pools, "[pools]").contains("local")) pools["local"] = Json::object();
-  for (const auto& pool : pools.items()) config.pools[pool.key()] = parse_pool(pool.key(), pool.value(), local_gpus);
+  for (const auto& pool : pools.items())
+    config.pools[pool.key()] = parse_pool(pool.key(), pool.value(), local_gpus, schemas);
   server.read("default_pool", config.default_pool, pool_names(config, false));
   return config;
 } catch (const Error& error) {

@@ -31,6 +31,7 @@ struct Config {
 };
 
 // Refuses unknown keys and bad values by name. `local_gpus` is how many GPUs this host has.
-Config parse_config(std::string_view toml, const std::string& file, int local_gpus);
+Config parse_config(std::string_view toml, const std::string& file, int local_gpus,
+                    const std::vector<PoolSchema>& schemas);
 
 }  // namespace promptherd

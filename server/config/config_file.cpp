@@ -4,7 +4,8 @@
 
 namespace promptherd {
 
-ConfigFile::ConfigFile(fs::path path) : path_(std::move(path)), local_gpus_(static_cast<int>(local_gpus().size())) {
+ConfigFile::ConfigFile(fs::path path, std::vector<PoolSchema> schemas)
+    : path_(std::move(path)), schemas_(std::move(schemas)), local_gpus_(static_cast<int>(local_gpus().size())) {
   reload();
 }
 
@@ -12,7 +13,7 @@ std::shared_ptr<const Config> ConfigFile::reload() {
   std::string text = fs::exists(path_) ? read_file(path_) : "";
   const std::scoped_lock lock(mutex_);
   if (!config_ || text != text_) {
-    config_ = std::make_shared<Config>(parse_config(text, path_, local_gpus_));
+    config_ = std::make_shared<Config>(parse_config(text, path_, local_gpus_, schemas_));
     text_ = std::move(text);
   }
   return config_;

@@ -13,7 +13,7 @@ namespace promptherd {
 class ConfigFile {
  public:
   // Refuses a bad file. A missing one means the defaults.
-  explicit ConfigFile(fs::path path);
+  ConfigFile(fs::path path, std::vector<PoolSchema> schemas);
 
   // Reads the file again, and refuses a bad one.
   std::shared_ptr<const Config> reload();
@@ -23,6 +23,7 @@ class ConfigFile {
 
  private:
   fs::path path_;
+  std::vector<PoolSchema> schemas_;
   int local_gpus_;
   mutable std::mutex mutex_;
   std::string text_;

@@ -1,14 +1,12 @@
 #include "server/config/pool.hpp"
 
 #include <algorithm>
-#include <map>
+#include <set>
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "common/system/hash.hpp"
 #include "server/config/container.hpp"
-#include "server/config/directives.hpp"
-#include "server/config/table.hpp"
 #include "server/config/units.hpp"
 
 namespace promptherd {
@@ -16,62 +14,28 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// For each key, the schedulers that know it; none means all.
-const std::map<std::string, std::string>& pool_keys() {
-  const char* const clusters = "slurm gridengine htcondor";
-  static const std::map<std::string, std::string> keys = {{"scheduler", ""},
-                                                          {"gpus", ""},
-                                                          {"device", ""},
-                                                          {"cpus", ""},
-                                                          {"max_jobs", ""},
-                                                          {"setup", ""},
-                                                          {"scratch", ""},
-                                                          {"container", ""},
-                                                          {"idle_timeout", ""},
-                                                          {"orphan_timeout", ""},
-                                                          {"startup_timeout", ""},
-                                                          {"queue", clusters},
-                                                          {"memory", clusters},
-                                                          {"walltime", clusters},
-                                                          {"directives", clusters},
-                                                          {"account", clusters},
-                                                          {"mail", clusters},
-                                                          {"getenv", clusters},
-                                                          {"gpu_type", "slurm htcondor"},
-                                                          {"qos", "slurm"},
-                                                          {"constraint", "slurm"},
-                                                          {"early_signal", "slurm"},
-                                                          {"requeue", "slurm"},
-                                                          {"gpu_resource", "gridengine"},
-                                                          {"gpu_ids", "gridengine"},
-                                                          {"memory_resource", "gridengine"},
-                                                          {"parallel_environment", "gridengine"},
-                                                          {"requirements", "htcondor"},
-                                                          {"shared_filesystem", "htcondor"},
-                                                          {"node_has", "htcondor"}};
+// The keys of a pool of that cluster scheduler, or of a local pool for null.
+std::set<std::string> pool_keys(const PoolSchema* schema) {
+  std::set<std::string> keys = {"scheduler", "gpus",      "device",       "cpus",           "max_jobs",       "setup",
+                                "scratch",   "container", "idle_timeout", "orphan_timeout", "startup_timeout"};
+  if (schema == nullptr) return keys;
+  keys.insert({"queue", "memory", "walltime", "directives", "account", "mail", "getenv"});
+  keys.insert(schema->keys.begin(), schema->keys.end());
   return keys;
 }
 
-void read_scheduler(Pool& pool, const Table& table) {
-  if (pool.name == "local") pool.scheduler = "local";
-  table.read("scheduler", pool.scheduler,
-             pool.name == "local" ? std::vector{pool.name}
-                                  : std::vector<std::string>{"local", "slurm", "gridengine", "htcondor"});
+// Returns null for a local pool.
+const PoolSchema* read_scheduler(Pool& pool, const Table& table, const std::vector<PoolSchema>& schemas) {
+  std::vector<std::string> names = {"local"};
+  if (pool.name == "local") {
+    pool.scheduler = "local";
+  } else {
+    std::ranges::transform(schemas, std::back_inserter(names), &PoolSchema::scheduler);
+  }
+  table.read("scheduler", pool.scheduler, names);
   if (pool.scheduler.empty()) refuse("[pools.{}] names no scheduler. Add one, as in: scheduler = \"slurm\"", pool.name);
-  for (const auto& [key, schedulers] : pool_keys()) {
-    if (table.has(key) && !schedulers.empty() && !contains(schedulers, pool.scheduler)) {
-      refuse("{} means nothing to the {} scheduler. Remove it.", table.place(key), pool.scheduler);
-    }
-  }
-}
-
-// For a value that stands bare in a directive.
-void read_word(const Table& table, std::string_view key, std::string& target) {
-  table.read(key, target);
-  if (target.find_first_of(" \t\"'#$\\") != std::string::npos) {
-    refuse("{} holds a space, a quote, #, $ or a backslash, which the scheduler would misread. Remove it.",
-           table.place(key));
-  }
+  const auto schema = std::ranges::find(schemas, pool.scheduler, &PoolSchema::scheduler);
+  return schema == schemas.end() ? nullptr : &*schema;
 }
 
 void read_resources(Pool& pool, const Table& table) {
@@ -84,44 +48,31 @@ void read_resources(Pool& pool, const Table& table) {
   }
   table.read("walltime", pool.walltime, 1s);
   table.read("max_jobs", pool.max_jobs, 1, 10'000);
-  for (const auto& [key, target] : {std::pair{"queue", &pool.queue},
-                                    {"account", &pool.account},
-                                    {"mail", &pool.mail},
-                                    {"gpu_type", &pool.gpu_type},
-                                    {"qos", &pool.qos},
-                                    {"constraint", &pool.constraint},
-                                    {"gpu_resource", &pool.gpu_resource},
-                                    {"memory_resource", &pool.memory_resource},
-                                    {"parallel_environment", &pool.parallel_environment}}) {
-    read_word(table, key, *target);
-  }
-  table.read("gpu_ids", pool.gpu_ids);
-  table.read("requirements", pool.requirements);
-  table.read("requeue", pool.requeue);
-  // Slurm may send it a minute early, which would take too much of a short job.
-  if (pool.scheduler == "slurm" && pool.walltime >= 30min) pool.early_signal = 30s;
-  table.read("early_signal", pool.early_signal, 0s);
-  if (pool.walltime > 0s && pool.early_signal >= pool.walltime) {
-    refuse("{} must be shorter than the walltime.", table.place("early_signal"));
-  }
+  table.read_word("queue", pool.queue);
+  table.read_word("account", pool.account);
+  table.read_word("mail", pool.mail);
 }
 
-void read_surroundings(Pool& pool, const Table& table) {
+void read_job_environment(Pool& pool, const Table& table) {
   if (table.has("setup")) pool.setup = expect_strings(table.at("setup"), table.place("setup"));
   table.read("scratch", pool.scratch);
-  pool.getenv = pool.scheduler == "slurm" || pool.scheduler == "local";
+  pool.getenv = pool.scheduler == "local";
   table.read("getenv", pool.getenv);
-  if (table.has("directives")) {
-    pool.shared_filesystem =
-        !contains(replace_all(lower_case(dump_json(table.at("directives"))), " ", ""), "should_transfer_files=yes");
-  }
-  table.read("shared_filesystem", pool.shared_filesystem);
-  table.read("node_has", pool.node_has, {"engine", "models"});
-  if (table.has("node_has") && pool.shared_filesystem)
-    refuse("{} needs shared_filesystem = false. Add that, or remove it.", table.place("node_has"));
   if (!pool.scratch.empty() && !pool.scratch.starts_with('/'))
     refuse("{} must be an absolute path.", table.place("scratch"));
   if (table.has("container")) pool.container = parse_container(table.at("container"), pool.name, pool.scheduler);
+}
+
+void read_directives(Pool& pool, const Table& table, const PoolSchema& schema) {
+  table.read("directives", pool.directives);
+  for (const std::string& directive : pool.directives) {
+    const DirectiveKind kind = schema.classify_directive(directive);
+    const std::string fault = fmt::format("{} holds '{}'", table.place("directives"), directive);
+    if (kind == DirectiveKind::malformed)
+      refuse("{}. Write each as an option, such as '{}'.", fault, schema.example_directive);
+    if (kind == DirectiveKind::reserved) refuse("{}, which promptherd must decide itself. Remove it.", fault);
+    if (kind == DirectiveKind::time_limit) pool.directives_set_time_limit = true;
+  }
 }
 
 // The local pool is as large as the machine: a job for each GPU, or else one on the CPU.
@@ -140,21 +91,27 @@ bool Pool::nodes_have(const std::string& what) const {
   return shared_filesystem || std::ranges::find(node_has, what) != node_has.end();
 }
 
-Pool parse_pool(const std::string& name, const Json& keys, int local_gpus) {
-  std::vector<std::string> known;
-  for (const auto& [key, schedulers] : pool_keys()) known.push_back(key);
-  const Table table(keys, fmt::format("[pools.{}]", name), known);
+Pool parse_pool(const std::string& name, const Json& keys, int local_gpus, const std::vector<PoolSchema>& schemas) {
+  std::set<std::string> known = pool_keys(nullptr);
+  for (const PoolSchema& each : schemas) known.merge(pool_keys(&each));
+  const Table table(keys, fmt::format("[pools.{}]", name), {known.begin(), known.end()});
   Pool pool{.name = name, .digest = sha256(dump_json(keys))};
-  read_scheduler(pool, table);
+  const PoolSchema* schema = read_scheduler(pool, table, schemas);
+  for (const std::string& key : known) {
+    if (table.has(key) && !pool_keys(schema).contains(key))
+      refuse("{} means nothing to the {} scheduler. Remove it.", table.place(key), pool.scheduler);
+  }
   read_resources(pool, table);
-  read_surroundings(pool, table);
+  read_job_environment(pool, table);
   table.read("idle_timeout", pool.idle_timeout, 0s);
   table.read("orphan_timeout", pool.orphan_timeout, 1s);
   table.read("startup_timeout", pool.startup_timeout, 1s);
-  table.read("directives", pool.directives);
-  check_directives(pool.scheduler, pool.directives, table.place("directives"));
-  if (const auto flavour = flavour_walltime(pool.directives); flavour && pool.walltime == 0s) pool.walltime = *flavour;
-  if (pool.scheduler == "local") fit_to_this_host(pool, table, local_gpus);
+  if (schema == nullptr) {
+    fit_to_this_host(pool, table, local_gpus);
+  } else {
+    read_directives(pool, table, *schema);
+    schema->read_keys(table, pool);
+  }
   return pool;
 }
 

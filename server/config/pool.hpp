@@ -1,6 +1,7 @@
 // A named way to get workers. docs/configuration.md and docs/schedulers.md describe each key.
 #pragma once
 
+#include <any>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -8,6 +9,7 @@
 #include "common/base/clock.hpp"
 #include "common/base/json.hpp"
 #include "common/wire/container.hpp"
+#include "server/config/table.hpp"
 
 namespace promptherd {
 
@@ -27,37 +29,48 @@ struct Pool {
   std::string scratch;
   std::string account;
   std::string mail;
-  std::string gpu_type;
   bool getenv = false;
   Duration idle_timeout = std::chrono::seconds(30);
   Duration orphan_timeout = std::chrono::minutes(10);
   Duration startup_timeout = std::chrono::minutes(10);
   wire::Container container;
 
-  // Slurm
-  std::string qos;
-  std::string constraint;
-  Duration early_signal{};
-  bool requeue = false;
-
-  // Grid Engine
-  std::string gpu_resource = "NVIDIA_GPUS";
-  std::vector<std::string> gpu_ids;
-  std::string memory_resource = "mem_free";  // h_vmem limits address space, of which CUDA maps tens of gigabytes.
-  std::string parallel_environment;
-
-  // HTCondor
-  std::string requirements;
+  // The scheduler's PoolSchema sets these.
+  bool directives_set_time_limit = false;  // Then `walltime` may not be the job's.
+  std::string grant_variable;              // Names a job's GPUs, where CUDA_VISIBLE_DEVICES does not.
+  std::vector<std::string> gpu_ids;        // The names that it uses, in CUDA's order.
   bool shared_filesystem = true;
-  std::vector<std::string> node_has;  // "engine" and "models" need not travel.
+  std::vector<std::string> node_has;  // "engine" and "models" need not be transferred.
+  std::any scheduler_settings;        // The keys that only the scheduler's own code reads.
 
   std::string digest;  // Changes when the pool is edited.
 
   int workers_per_job() const { return gpus > 1 ? gpus : 1; }
   bool nodes_have(const std::string& what) const;
+
+  template <class Settings>
+  Settings settings() const {
+    return scheduler_settings.has_value() ? std::any_cast<Settings>(scheduler_settings) : Settings();
+  }
+};
+
+enum class DirectiveKind {
+  malformed,
+  reserved,  // A job is found by its name, is one process, and keeps its log in its folder.
+  time_limit,
+  other,
+};
+
+// What a cluster's scheduler adds to the keys that all pools have.
+struct PoolSchema {
+  std::string scheduler;
+  std::vector<std::string> keys;
+  void (*read_keys)(const Table& table, Pool& pool);  // Runs after the common keys are read. Refuses a bad value.
+  DirectiveKind (*classify_directive)(const std::string& directive);
+  std::string example_directive;
 };
 
 // Refuses unknown keys and bad values by name. `local_gpus` is how many GPUs this host has.
-Pool parse_pool(const std::string& name, const Json& keys, int local_gpus);
+Pool parse_pool(const std::string& name, const Json& keys, int local_gpus, const std::vector<PoolSchema>& schemas);
 
 }  // namespace promptherd

@@ -38,6 +38,12 @@ void Table::read(std::string_view key, Duration& target, Duration shortest) cons
   if (has(key)) target = expect_duration(at(key), place(key), shortest);
 }
 
+void Table::read_word(std::string_view key, std::string& target) const {
+  read(key, target);
+  if (target.find_first_of(" \t\"'#$\\") != std::string::npos)
+    refuse("{} holds a space, a quote, #, $ or a backslash, which the scheduler would misread. Remove it.", place(key));
+}
+
 std::string Table::place(std::string_view key) const { return fmt::format("'{}' in {}", key, name_); }
 
 void Table::check(std::string_view key, const std::string& text, const std::vector<std::string>& choices) const {

@@ -25,6 +25,9 @@ class Table {
   void read(std::string_view key, int& target, int lowest, int highest) const;
   void read(std::string_view key, Duration& target, Duration shortest) const;
 
+  // For a value that stands bare in a scheduler's directive.
+  void read_word(std::string_view key, std::string& target) const;
+
   // "'gpus' in [pools.a]"
   std::string place(std::string_view key) const;
 

@@ -9,7 +9,6 @@
 #include "common/base/scope_exit.hpp"
 #include "common/system/hash.hpp"
 #include "common/system/log.hpp"
-#include "server/config/directives.hpp"
 #include "server/fleet/cargo.hpp"
 
 namespace promptherd {
@@ -62,10 +61,10 @@ JobRequest JobFiles::prepare(const Job& job, const Pool& pool, const std::string
                       .scratch = keeps_scratch ? request.folder.scratch().string() : pool.scratch,
                       .idle_timeout_ms = pool.idle_timeout.count(),
                       .orphan_timeout_ms = pool.orphan_timeout.count(),
-                      .walltime_ms = sets_time_limit(pool.scheduler, pool.directives) ? 0 : pool.walltime.count(),
+                      .walltime_ms = pool.directives_set_time_limit ? 0 : pool.walltime.count(),
                       .fingerprint = std::move(way.fingerprint),
                       .container = pool.container,
-                      .grant_variable = pool.scheduler == "gridengine" ? "SGE_HGR_" + pool.gpu_resource : "",
+                      .grant_variable = pool.grant_variable,
                       .gpu_ids = pool.gpu_ids};
   if (!pool.shared_filesystem) pack_cargo(request, engines, ticket);
   write_file(request.folder.ticket(), wire::encode(ticket));

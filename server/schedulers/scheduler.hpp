@@ -139,9 +139,12 @@ class Scheduler {
 // One of each kind, by the name that a pool gives.
 std::map<std::string, std::unique_ptr<Scheduler>> make_schedulers(const SchedulerCommands& commands);
 
+// The keys and directives of each cluster scheduler, for reading the configuration.
+std::vector<PoolSchema> pool_schemas();
+
 std::set<std::string> clusters_of(std::span<const JobHandle> jobs);
 
 // For a scheduler that forgets a job as soon as it ends: lists as ended those that it once took and now leaves out.
-void add_departures(Listing& listing, std::span<const JobHandle> known);
+void add_ended_jobs(Listing& listing, std::span<const JobHandle> known);
 
 }  // namespace promptherd

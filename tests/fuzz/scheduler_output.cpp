@@ -1,15 +1,14 @@
 // All that the schedulers' commands print.
-#include "server/cli/init/survey.hpp"
-#include "server/schedulers/gridengine_text.hpp"
-#include "server/schedulers/htcondor_text.hpp"
-#include "server/schedulers/slurm_text.hpp"
+#include "server/schedulers/gridengine/gridengine.hpp"
+#include "server/schedulers/htcondor/htcondor.hpp"
+#include "server/schedulers/slurm/slurm.hpp"
 #include "tests/fuzz/target.hpp"
 
 int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace promptherd;
   const std::string text(data, data + size);
   const CommandResult result{.status = ExitStatus{.code = static_cast<int>(size % 2)}, .output = text, .error = text};
-  const cli::Ask ask = [&](const std::vector<std::string>&) { return std::string(text); };
+  const SchedulerQuery query = [&](const std::vector<std::string>&) { return std::string(text); };
   Listing listing;
   fuzz::try_each([&] { slurm::read_submission(result); }, [&] { slurm::read_listing(text, "ph-", "", listing); },
                  [&] { slurm::read_sacct(text, "ph-1"); }, [&] { slurm::read_scontrol(text, "ph-1"); },
@@ -17,8 +16,8 @@ int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
                  [&] { gridengine::read_listing(text, "ph-"); }, [&] { gridengine::read_explanation(text); },
                  [&] { gridengine::read_qacct(text, "ph-1"); }, [&] { htcondor::read_submission(result); },
                  [&] { htcondor::read_dry_run(result); }, [&] { htcondor::read_listing(text, "ph-", "", listing); },
-                 [&] { htcondor::read_explanation(text); }, [&] { htcondor::read_history(text, "ph-1"); },
-                 [&] { cli::survey_slurm(ask, false); }, [&] { cli::survey_gridengine(ask); },
-                 [&] { cli::survey_htcondor(ask); });
+                 [&] { htcondor::read_explanation(text); }, [&] { htcondor::read_history(text, "ph-1"); });
+  for (const std::string& name : cluster_scheduler_names())
+    fuzz::try_each([&] { survey_of(name).list_queues(query, false); });
   return 0;
 }

@@ -3,6 +3,7 @@
 #include "server/config/units.hpp"
 #include "server/intake/command_words.hpp"
 #include "server/models/model_name.hpp"
+#include "server/schedulers/scheduler.hpp"
 #include "tests/fuzz/target.hpp"
 #include "worker/gpu/grant.hpp"
 
@@ -11,9 +12,10 @@ int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   const std::string text(data, data + size);
   static const fs::path folder = fuzz::as_file("run.py", "").parent_path();
   const wire::Ticket ticket{.gpus = 2, .cpus = 4, .grant_variable = "SGE_HGR_gpu", .gpu_ids = {"GPU1", "GPU2"}};
-  fuzz::try_each([&] { parse_config(text, "promptherd.toml", 1); }, [&] { expect_duration(text, "it", {}); },
-                 [&] { expect_mebibytes(text, "it"); }, [&] { hub::parse_model_name(text); },
-                 [&] { with_absolute_files(text, folder); }, [&] { files_named_in(text, folder); },
+  fuzz::try_each([&] { parse_config(text, "promptherd.toml", 1, pool_schemas()); },
+                 [&] { expect_duration(text, "it", {}); }, [&] { expect_mebibytes(text, "it"); },
+                 [&] { hub::parse_model_name(text); }, [&] { with_absolute_files(text, folder); },
+                 [&] { files_named_in(text, folder); },
                  [&] { worker::divide_grant(ticket, {{worker::grant_variable, text}}); },
                  [&] { worker::divide_grant(ticket, {{ticket.grant_variable, text}}); });
   return 0;

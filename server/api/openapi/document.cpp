@@ -10,6 +10,7 @@
 #include <fmt/ranges.h>
 
 #include "common/base/text.hpp"
+#include "server/schedulers/survey.hpp"
 
 namespace promptherd::api {
 namespace {
@@ -139,6 +140,8 @@ Json openapi_document(const std::vector<http::Route>& routes) {
   const Json parts = merged_parts();
   Json document = written_out(parts, parts.at("components"));
   document["info"]["version"] = PROMPTHERD_VERSION;
+  for (const std::string& name : cluster_scheduler_names())
+    document["components"]["schemas"]["Scheduler"]["enum"].push_back(name);
   expect_same_routes(document, routes);
   for (const http::Route& route : routes) {
     Json& operation = document["paths"][route.pattern][lower_case(route.method)];

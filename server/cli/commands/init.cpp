@@ -30,11 +30,9 @@ NewPool from_site(const Arguments& arguments, const std::string& name, const std
 }
 
 NewPool from_scheduler(const Arguments& arguments, const std::string& name, const std::string& scheduler) {
-  const Ask ask = ask_within(arguments.duration("timeout").value_or(20s));
-  std::vector<GpuQueue> queues;
-  if (scheduler == "slurm") queues = survey_slurm(ask, arguments.has("queue"));
-  if (scheduler == "gridengine") queues = survey_gridengine(ask);
-  if (scheduler == "htcondor") queues = survey_htcondor(ask);
+  const ClusterSurvey& survey = survey_of(scheduler);
+  const std::vector<GpuQueue> queues =
+      survey.list_queues(query_within(arguments.duration("timeout").value_or(20s), survey), arguments.has("queue"));
   const GpuQueue chosen = choose_queue(scheduler, queues, arguments.value("queue"));
   return {.pool = {.scheduler = scheduler, .text = draft_pool(name, scheduler, chosen)},
           .queues = queues,
@@ -108,8 +106,8 @@ CommandSpec init_spec() {
       .options = {{"pool", "NAME", "What to call the pool (default: gpu)"},
                   {.name = "scheduler",
                    .value = "NAME",
-                   .help = "slurm, gridengine or htcondor (default: the one in PATH)",
-                   .choices = {"slurm", "gridengine", "htcondor"}},
+                   .help = fmt::format("{} (default: the one in PATH)", fmt::join(cluster_scheduler_names(), ", ")),
+                   .choices = cluster_scheduler_names()},
                   {"queue", "NAME", "The partition or queue, or HTCondor's schedd (default: the likeliest)"},
                   {"site", "SITE", fmt::format("Start from a profile: {}", fmt::join(site_names(), ", "))},
                   {"timeout", "TIME", "The longest that a scheduler's command may take (default: 20s)"},

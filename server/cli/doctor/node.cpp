@@ -7,6 +7,7 @@
 
 #include "common/base/text.hpp"
 #include "server/cli/link/api.hpp"
+#include "server/schedulers/survey.hpp"
 
 namespace promptherd::cli {
 namespace {
@@ -76,9 +77,8 @@ class Node {
     if (count == 0 && !kernel_ran()) return {"gpus", failed, seen, mend_for_no_gpu()};
     if (count <= 1 || !grant.empty()) return {"gpus", ok, seen};
     return {"gpus", warning, seen + "; the scheduler granted none by name, so all jobs on a node take its first GPU",
-            text_of(report_.pool, "scheduler") == "gridengine"
-                ? "this Grid Engine only counts GPUs. Ask the site for an RSMAP complex or a prolog that names them, "
-                  "or export CUDA_VISIBLE_DEVICES in setup the way the site advises. Until then set max_jobs = 1."
+            !survey().advice_without_grant.empty()
+                ? survey().advice_without_grant
                 : fmt::format("ask for GPUs with gpus in {}, and ask the site why CUDA_VISIBLE_DEVICES is not set.",
                               table_)};
   }
@@ -93,7 +93,7 @@ class Node {
     return {"model", failed,
             fmt::format("{} cannot be read there{}", path, errors.empty() ? "" : ":\n" + errors.front()),
             fmt::format("keep models on a file system that the nodes mount; HF_HOME moves the cache.{}",
-                        text_of(report_.pool, "scheduler") == "htcondor" && shares_files()
+                        survey().transfers_files && shares_files()
                             ? fmt::format(" Or set shared_filesystem = false in {}, and they travel.", table_)
                             : "")};
   }
@@ -131,6 +131,7 @@ class Node {
   }
 
   std::string fact(const std::string& key) const { return facts(key).empty() ? "" : facts(key).front(); }
+  const ClusterSurvey& survey() const { return survey_of(text_of(report_.pool, "scheduler")); }
   bool has_container() const { return find_member(report_.pool, "container") != nullptr; }
   bool shares_files() const { return report_.pool.value("shared_filesystem", true); }
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "server/cli/init/survey.hpp"
+#include "server/schedulers/survey.hpp"
 
 namespace promptherd::cli {
 

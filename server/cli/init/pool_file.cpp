@@ -45,8 +45,6 @@ bool lacks_default(const Json& document) {
 
 }  // namespace
 
-std::string toml_string(const std::string& text) { return replace_all(dump_json(text), "\x7f", "\\u007f"); }
-
 void check_pool_name(const std::string& name) {
   const auto is_plain = [](unsigned char letter) { return std::isalnum(letter) || letter == '-' || letter == '_'; };
   if (name.size() > 64 || name.starts_with('-') || !std::ranges::all_of(name, is_plain)) {

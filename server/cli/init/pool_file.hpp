@@ -7,9 +7,6 @@
 
 namespace promptherd::cli {
 
-// With its quotes.
-std::string toml_string(const std::string& text);
-
 // Refuses "local", and a name that would need quoting.
 void check_pool_name(const std::string& name);
 

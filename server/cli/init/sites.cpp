@@ -4,7 +4,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
-#include "server/cli/init/pool_file.hpp"
+#include "common/system/toml.hpp"
 
 namespace promptherd::cli {
 namespace {

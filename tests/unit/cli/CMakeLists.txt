@@ -1,3 +1,3 @@
 promptherd_tests(cli_tests
   SOURCES doctor_test.cpp init_test.cpp results_test.cpp show_test.cpp syntax_test.cpp
-  LIBRARIES server_cli server_config)
+  LIBRARIES server_cli server_schedulers)

@@ -3,6 +3,7 @@
 #include "server/cli/init/pool_file.hpp"
 #include "server/cli/init/sites.hpp"
 #include "server/config/config.hpp"
+#include "server/schedulers/scheduler.hpp"
 #include "tests/unit/support.hpp"
 
 namespace promptherd::cli {
@@ -10,36 +11,37 @@ namespace {
 
 using namespace std::chrono_literals;
 
-Ask answering(std::map<std::string, std::string> outputs) {
+SchedulerQuery answering(std::map<std::string, std::string> outputs) {
   return
       [outputs = std::move(outputs)](const std::vector<std::string>& command) { return outputs.at(command.front()); };
 }
 
-Pool parsed(const std::string& text) { return parse_config(text, "the draft", 0).pool("p"); }
+Pool parsed(const std::string& text) { return parse_config(text, "the draft", 0, pool_schemas()).pool("p"); }
 
 Pool drafted(const std::string& scheduler, const std::vector<GpuQueue>& queues, const std::string& wanted = "") {
   return parsed(draft_pool("p", scheduler, choose_queue(scheduler, queues, wanted)));
 }
 
 std::vector<GpuQueue> partitions() {
-  return survey_slurm(answering({{"sinfo", R"(*** Maintenance | on | Friday ***
+  return survey_of("slurm").list_queues(answering({{"sinfo", R"(*** Maintenance | on | Friday ***
 Welcome!promptherd|cpu*|up|infinite|(null)|64|256000|c1
 promptherd|gpu-debug|up|30:00|gpu:a100:4(S:0,1)|64|512000|g1
 promptherd|gpu|up|1-12:00:00|gpu:a100:4(S:0,1),shard:16|64|512000|g1
 promptherd|gpu|up|1-12:00:00|gpu:v100:2(S:0),gpu:1g.10gb:no_consume:2|8|40960|g2
 promptherd|gpu-old|down|infinite|gpu:64|64|1|g3
 )"}}),
-                      false);
+                                        false);
 }
 
 std::vector<GpuQueue> grid_queues() {
-  return survey_gridengine(answering({{"qconf", R"(#name shortcut type relop requestable consumable default urgency
+  return survey_of("gridengine")
+      .list_queues(answering({{"qconf", R"(#name shortcut type relop requestable consumable default urgency
 gpu_mem    gm   INT       <=  YES  YES   0     0
 gpu_temp   gt   INT       <=  YES  NO    0     0
 gpu_type   gty  RESTRING  ==  YES  NO    NONE  0
 ngpus      ng   RSMAP     <=  YES  HOST  0     0
 )"},
-                                      {"qstat", R"(Message of the day
+                              {"qstat", R"(Message of the day
 <job_info>
   <Queue-List>
     <name>all.q@c1</name>
@@ -62,16 +64,19 @@ ngpus      ng   RSMAP     <=  YES  HOST  0     0
     <resource name="h_rt" type="qf">01:30:00</resource>
   </Queue-List>
 </job_info>
-)"}}));
+)"}}),
+                   false);
 }
 
 std::vector<GpuQueue> machines(const std::string& our_domain) {
-  return survey_htcondor(answering({{"condor_config_val", "A banner\n" + our_domain + "\n"},
-                                    {"condor_status",
-                                     "promptherd\tg1\t4\tNVIDIA A100 80GB PCIe\tundefined\t32.0\t400000\tlab\n"
-                                     "promptherd\tg1\t4\tNVIDIA A100 80GB PCIe\tundefined\t32.0\t400000\tlab\n"
-                                     "promptherd\tg2\t2\tNVIDIA A100 80GB PCIe\tundefined\t32.0\t400000\tlab\n"
-                                     "promptherd\tg3\t1\tundefined\tTesla V100\t2.0\t15000\tg3\n"}}));
+  return survey_of("htcondor")
+      .list_queues(answering({{"condor_config_val", "A banner\n" + our_domain + "\n"},
+                              {"condor_status",
+                               "promptherd\tg1\t4\tNVIDIA A100 80GB PCIe\tundefined\t32.0\t400000\tlab\n"
+                               "promptherd\tg1\t4\tNVIDIA A100 80GB PCIe\tundefined\t32.0\t400000\tlab\n"
+                               "promptherd\tg2\t2\tNVIDIA A100 80GB PCIe\tundefined\t32.0\t400000\tlab\n"
+                               "promptherd\tg3\t1\tundefined\tTesla V100\t2.0\t15000\tg3\n"}}),
+                   false);
 }
 
 TEST(Init, lists_the_partitions_that_have_gpus) {
@@ -102,8 +107,8 @@ TEST(Init, finds_the_gpu_complex_of_grid_engine) {
             "QUEUE    NODES  FREE GPUS  TIME LIMIT  COMPLEX\n"
             "accel.q  2      3 x h100   90m         ngpus");
   const Pool pool = drafted("gridengine", grid_queues());
-  EXPECT_EQ(std::tie(pool.queue, pool.gpu_resource, pool.cpus, pool.walltime),
-            std::tuple("accel.q", "ngpus", 0, 90min));
+  EXPECT_EQ(std::tie(pool.queue, pool.grant_variable, pool.cpus, pool.walltime),
+            std::tuple("accel.q", "SGE_HGR_ngpus", 0, 90min));
 }
 
 TEST(Init, counts_each_htcondor_machine_once_and_notices_a_lack_of_shared_files) {

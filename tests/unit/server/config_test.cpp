@@ -1,5 +1,6 @@
 #include "server/config/config.hpp"
 
+#include "server/schedulers/scheduler.hpp"
 #include "tests/unit/support.hpp"
 
 namespace promptherd {
@@ -7,7 +8,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-Config parse(std::string_view toml, int gpus = 0) { return parse_config(toml, "a.toml", gpus); }
+Config parse(std::string_view toml, int gpus = 0) { return parse_config(toml, "a.toml", gpus, pool_schemas()); }
 
 TEST(Config, ReadsAPool) {
   const Pool pool = parse(R"toml(
@@ -39,6 +40,19 @@ TEST(Config, TheLocalPoolHasAJobForEachGpu) {
   EXPECT_EQ(parse("").pool("local").gpus, 0);
 }
 
+TEST(Config, EachSchedulerKnowsTheDirectiveThatSetsItsTimeLimit) {
+  const auto pool_with = [](const std::string& scheduler, const std::string& directive) {
+    return parse(fmt::format("[pools.a]\nscheduler = '{}'\ndirectives = ['{}']", scheduler, directive)).pool("a");
+  };
+  for (const auto& [scheduler, directive] :
+       {std::pair{"slurm", "--time=5"}, {"gridengine", "-l h_rt=300"}, {"htcondor", "periodic_remove = False"}}) {
+    EXPECT_TRUE(pool_with(scheduler, directive).directives_set_time_limit) << scheduler;
+  }
+  for (const PoolSchema& schema : pool_schemas()) {
+    EXPECT_FALSE(pool_with(schema.scheduler, schema.example_directive).directives_set_time_limit) << schema.scheduler;
+  }
+}
+
 TEST(Config, BadSettingsAreRefusedByName) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"max_job = 1", "Did you mean 'max_jobs'?"},
@@ -51,6 +65,8 @@ TEST(Config, BadSettingsAreRefusedByName) {
       {R"(queue = "a\nb")", "line break"},
       {"directives = ['account=lab']", "as an option"},
       {"directives = ['--job-name=x']", "must decide itself"},
+      {"gpu_resource = 'gpu'", "means nothing to the slurm scheduler"},
+      {"directives = ['--container-image=a']", "container table"},
       {"cpus = = 1", "line 3"},
   };
   for (const auto& [line, message] : cases) {

@@ -1,7 +1,8 @@
 
+#include "server/schedulers/gridengine/gridengine.hpp"
+
 #include <fmt/format.h>
 
-#include "server/schedulers/gridengine_text.hpp"
 #include "tests/unit/support.hpp"
 
 namespace promptherd {
@@ -63,7 +64,7 @@ TEST(GridEngine, ThePoolBecomesDirectives) {
                  parse_json(R"({"scheduler": "gridengine", "queue": "a.q", "gpu_resource": "gpu", "cpus": 4,
       "parallel_environment": "smp", "memory": "2G", "walltime": "1h", "directives": ["-q b.q"]})",
                             "it"),
-                 0);
+                 0, pool_schemas());
   EXPECT_THAT(gridengine::header({.name = "n", .pool = pool}),
               AllOf(HasSubstr("#$ -l gpu=1\n#$ -l mem_free=2048M\n#$ -l h_rt=3600\n#$ -pe smp 4\n#$ -q b.q\n"),
                     HasSubstr("#$ -notify\n"), Not(HasSubstr("a.q")), Not(HasSubstr("-V"))));

@@ -1,4 +1,5 @@
-#include "server/schedulers/htcondor_text.hpp"
+#include "server/schedulers/htcondor/htcondor.hpp"
+
 #include "tests/unit/support.hpp"
 
 namespace promptherd {
@@ -8,7 +9,7 @@ using enum Submitted::Outcome;
 using Phase = ListedJob::Phase;
 
 Pool pool_with(const std::string& keys) {
-  return parse_pool("p", parse_json(R"({"scheduler": "htcondor", )" + keys + "}", "it"), 0);
+  return parse_pool("p", parse_json(R"({"scheduler": "htcondor", )" + keys + "}", "it"), 0, pool_schemas());
 }
 
 TEST(HTCondor, OnlyAHoldThatNoPersonSetIsStuck) {
@@ -47,6 +48,11 @@ TEST(HTCondor, AFlavourIsTheWallTime) {
   EXPECT_THAT(htcondor::description({.name = "n", .pool = pool}),
               AllOf(HasSubstr("notify_user = a@b.example\n"), HasSubstr("> 1200\n"),
                     HasSubstr("+JobFlavour = \"espresso\"\nqueue\n")));
+}
+
+TEST(HTCondor, AskingForFileTransferMeansThatNoFilesAreShared) {
+  EXPECT_TRUE(pool_with(R"("directives": ["should_transfer_files = IF_NEEDED"])").shared_filesystem);
+  EXPECT_FALSE(pool_with(R"("directives": ["Should_Transfer_Files = YES"])").shared_filesystem);
 }
 
 TEST(HTCondor, DirectivesThatWouldMisleadAreRefused) {

@@ -1,7 +1,8 @@
 
+#include "server/schedulers/slurm/slurm.hpp"
+
 #include <fmt/format.h>
 
-#include "server/schedulers/slurm_text.hpp"
 #include "tests/unit/support.hpp"
 
 namespace promptherd {
@@ -56,7 +57,7 @@ TEST(Slurm, ThePoolsKeysBecomeDirectives) {
                                parse_json(R"({"scheduler": "slurm", "gpu_type": "a100", "account": "lab", "qos": "long",
       "constraint": "x|y", "mail": "a@b.example", "walltime": "2h", "requeue": true, "directives": ["-M north"]})",
                                           "it"),
-                               0);
+                               0, pool_schemas());
   const std::string header = slurm::header({.name = "n", .pool = pool});
   for (const char* option : {"--gres=gpu:a100:1", "--account=lab", "--qos=long", "--constraint=x|y",
                              "--mail-user=a@b.example", "--signal=B:USR1@30", "--requeue"}) {

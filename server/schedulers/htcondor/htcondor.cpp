@@ -1,4 +1,4 @@
-#include "server/schedulers/htcondor_text.hpp"
+#include "server/schedulers/htcondor/htcondor.hpp"
 
 #include <fmt/ranges.h>
 
@@ -12,13 +12,14 @@ namespace {
 enum JobStatus { idle = 1, running, removed, completed, held, transferring, suspended };
 
 std::vector<std::string> resource_lines(const Pool& pool) {
+  const auto own = pool.settings<Settings>();
   std::vector<std::string> lines;
   if (pool.gpus > 0) lines.push_back(fmt::format("request_gpus = {}", pool.gpus));
-  if (!pool.gpu_type.empty())
-    lines.push_back(fmt::format(R"(require_gpus = regexp("{}", DeviceName, "i"))", pool.gpu_type));
+  if (!own.gpu_type.empty())
+    lines.push_back(fmt::format(R"(require_gpus = regexp("{}", DeviceName, "i"))", own.gpu_type));
   if (pool.cpus > 0) lines.push_back(fmt::format("request_cpus = {}", pool.cpus));
   if (pool.memory_mib > 0) lines.push_back(fmt::format("request_memory = {}M", pool.memory_mib));
-  if (!pool.requirements.empty()) lines.push_back("requirements = " + pool.requirements);
+  if (!own.requirements.empty()) lines.push_back("requirements = " + own.requirements);
   if (!pool.account.empty()) lines.push_back("accounting_group = " + pool.account);
   lines.insert(lines.end(), pool.directives.begin(), pool.directives.end());
   return lines;

@@ -2,7 +2,7 @@
 
 #include "common/base/text.hpp"
 #include "server/schedulers/quantity.hpp"
-#include "server/schedulers/slurm_text.hpp"
+#include "server/schedulers/slurm/slurm.hpp"
 
 namespace promptherd::slurm {
 namespace {
@@ -12,15 +12,6 @@ std::vector<std::string> columns_of(const std::string& line) {
   std::istringstream text(line + "|");
   for (std::string column; std::getline(text, column, '|');) columns.push_back(column);
   return columns;
-}
-
-// "[DAYS-][HOURS:]MINUTES:SECONDS"
-std::optional<double> seconds_in(const std::string& text) {
-  if (!contains(text, ":")) return std::nullopt;
-  double seconds = 0;
-  for (const std::string& part : split(text.substr(text.find('-') + 1), ':'))
-    seconds = seconds * 60 + read_quantity(part).value_or(0);
-  return seconds + (contains(text, "-") ? 86400 * read_quantity(text).value_or(0) : 0);
 }
 
 }  // namespace
@@ -43,7 +34,7 @@ std::optional<Accounting> read_sacct(std::string_view output, const std::string&
                     .host = fields["NodeList"] == "None assigned" ? "" : fields["NodeList"],
                     .exit_code = read_quantity(fields["ExitCode"]),
                     .wall_seconds = read_quantity(fields["ElapsedRaw"]),
-                    .cpu_seconds = seconds_in(fields["TotalCPU"]),
+                    .cpu_seconds = read_seconds(fields["TotalCPU"]),
                     .max_memory_bytes = memory,
                     .fields = fields};
 }
@@ -61,7 +52,7 @@ std::optional<Accounting> read_scontrol(std::string_view output, const std::stri
   return Accounting{.state = fields.value("JobState", ""),
                     .host = replace_all(fields.value("NodeList", ""), "(null)", ""),
                     .exit_code = read_quantity(fields.value("ExitCode", "")),
-                    .wall_seconds = seconds_in(fields.value("RunTime", "")),
+                    .wall_seconds = read_seconds(fields.value("RunTime", "")),
                     .fields = fields};
 }
 

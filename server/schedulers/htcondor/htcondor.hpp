@@ -1,4 +1,4 @@
-// What is said to HTCondor and how its answers are read: text in, text out.
+// HTCondor, through condor_submit, condor_q, condor_rm and condor_history.
 #pragma once
 
 #include <optional>
@@ -6,8 +6,18 @@
 #include <string_view>
 
 #include "server/schedulers/scheduler.hpp"
+#include "server/schedulers/survey.hpp"
 
 namespace promptherd::htcondor {
+
+PoolSchema pool_schema();
+ClusterSurvey survey();
+std::unique_ptr<Scheduler> make_adapter(const SchedulerCommands& commands);
+
+struct Settings {
+  std::string gpu_type;
+  std::string requirements;
+};
 
 // The attribute that holds a job's name.
 inline constexpr std::string_view name_attribute = "PromptherdJob";

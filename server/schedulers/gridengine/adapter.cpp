@@ -1,14 +1,12 @@
-#include "server/schedulers/gridengine.hpp"
-
 #include <pwd.h>
 #include <unistd.h>
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
-#include "server/schedulers/gridengine_text.hpp"
+#include "server/schedulers/gridengine/gridengine.hpp"
 #include "server/schedulers/job_script.hpp"
 
-namespace promptherd {
+namespace promptherd::gridengine {
 namespace {
 
 std::string user_name() {
@@ -30,27 +28,25 @@ class GridEngine : public Scheduler {
   explicit GridEngine(SchedulerCommands commands) : commands_(std::move(commands)) {}
 
   JobText describe(const JobRequest& request) const override {
-    return {.files = {{request.folder.script().filename(), job_script(request, gridengine::header(request))}},
+    return {.files = {{request.folder.script().filename(), job_script(request, header(request))}},
             .submit = as_shell_line(qsub(request, {"-terse"})),
-            .interactive = gridengine::interactive_command(request.pool)};
+            .interactive = interactive_command(request.pool)};
   }
 
   Submitted check(const JobRequest& request) const override {
-    return gridengine::read_verification(run_qsub(request, {"-w", "v"}), request.pool);
+    return read_verification(run_qsub(request, {"-w", "v"}), request.pool);
   }
 
-  Submitted submit(const JobRequest& request) override {
-    return gridengine::read_submission(run_qsub(request, {"-terse"}));
-  }
+  Submitted submit(const JobRequest& request) override { return read_submission(run_qsub(request, {"-terse"})); }
 
   Listing list(const std::string& prefix, std::span<const JobHandle> known) override {
-    Listing listing = gridengine::read_listing(commands_.ask({"qstat", "-xml", "-u", user_name()}), prefix);
+    Listing listing = read_listing(commands_.ask({"qstat", "-xml", "-u", user_name()}), prefix);
     for (const JobHandle& job : known) {
       const auto listed = listing.find(job.name);
       if (listed == listing.end() || listed->second.phase != ListedJob::Phase::stuck || job.cancelled) continue;
       listed->second.detail += ": " + explain({.name = job.name, .id = listed->second.id});
     }
-    add_departures(listing, known);
+    add_ended_jobs(listing, known);
     return listing;
   }
 
@@ -62,11 +58,11 @@ class GridEngine : public Scheduler {
   }
 
   std::string explain(const JobHandle& job) const override {
-    return gridengine::read_explanation(commands_.run({"qstat", "-j", job.id}).output);
+    return read_explanation(commands_.run({"qstat", "-j", job.id}).output);
   }
 
   std::optional<Accounting> account(const JobHandle& job) const override {
-    return gridengine::read_qacct(commands_.ask({"qacct", "-j", job.id}), job.name);
+    return read_qacct(commands_.ask({"qacct", "-j", job.id}), job.name);
   }
 
  private:
@@ -81,8 +77,8 @@ class GridEngine : public Scheduler {
 
 }  // namespace
 
-std::unique_ptr<Scheduler> make_gridengine_scheduler(const SchedulerCommands& commands) {
+std::unique_ptr<Scheduler> make_adapter(const SchedulerCommands& commands) {
   return std::make_unique<GridEngine>(commands);
 }
 
-}  // namespace promptherd
+}  // namespace promptherd::gridengine

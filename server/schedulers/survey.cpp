@@ -1,7 +1,6 @@
-#include "server/cli/init/survey.hpp"
+#include "server/schedulers/survey.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include <fmt/ranges.h>
 #include <unistd.h>
@@ -9,8 +8,10 @@
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "common/system/process.hpp"
+#include "common/system/toml.hpp"
+#include "server/schedulers/quantity.hpp"
 
-namespace promptherd::cli {
+namespace promptherd {
 namespace {
 
 bool is_in_path(const std::string& program) {
@@ -46,16 +47,16 @@ std::int64_t GpuQueue::gpu_count() const {
   return count;
 }
 
-Ask ask_within(Duration timeout) {
-  return [timeout](const std::vector<std::string>& arguments) {
+SchedulerQuery query_within(Duration timeout, const ClusterSurvey& survey) {
+  return [timeout, ignored = survey.ignored_variables](const std::vector<std::string>& arguments) {
     const std::string& program = arguments.front();
     if (!is_in_path(program)) {
       refuse("{} is not in PATH. Run this on a login node, and load the scheduler's module if the site has one.",
              program);
     }
     Command command{.arguments = arguments, .environment = without_tokens(current_environment())};
-    // These would narrow or reshape the listing.
-    std::erase_if(command.environment, [](const auto& entry) { return entry.first.starts_with("SINFO_"); });
+    std::erase_if(command.environment,
+                  [&](const auto& entry) { return !ignored.empty() && entry.first.starts_with(ignored); });
     const CommandResult result = run_command(command, timeout);
     if (!result.status) {
       fail(ErrorKind::unavailable,
@@ -73,19 +74,42 @@ Ask ask_within(Duration timeout) {
 
 std::string detect_scheduler() {
   std::vector<std::string> found;
-  if (is_in_path("sbatch")) found.emplace_back("slurm");
-  // PBS has a qsub too, and so do Slurm's wrappers for it.
-  if (is_in_path("qsub") && is_in_path("qconf")) found.emplace_back("gridengine");
-  if (is_in_path("condor_submit")) found.emplace_back("htcondor");
+  std::vector<std::string> missing;
+  for (const std::string& name : cluster_scheduler_names()) {
+    const std::vector<std::string>& programs = survey_of(name).programs;
+    if (std::ranges::all_of(programs, is_in_path)) found.push_back(name);
+    missing.push_back(fmt::format("no {} ({})", fmt::join(programs, " with "), name));
+  }
   if (found.empty()) {
     refuse(
-        "there is no scheduler in PATH: no sbatch (Slurm), qsub with qconf (Grid Engine) or condor_submit (HTCondor). "
-        "Run this on a login node, and load the scheduler's module if the site has one. "
-        "Without a cluster, the pool 'local' needs no set-up.");
+        "there is no scheduler in PATH: {}. Run this on a login node, and load the scheduler's module if the site has "
+        "one. Without a cluster, the pool 'local' needs no set-up.",
+        fmt::join(missing, ", "));
   }
   if (found.size() > 1)
     refuse("PATH has several schedulers ({}). Choose one with --scheduler.", fmt::join(found, ", "));
   return found.front();
+}
+
+std::string whole_units(Duration duration) {
+  using namespace std::chrono_literals;
+  if (duration % 1h == 0s) return fmt::format("{}h", duration / 1h);
+  if (duration % 1min == 0s) return fmt::format("{}m", duration / 1min);
+  return fmt::format("{}s", duration / 1s);
+}
+
+std::string describe_time_limit(const GpuQueue& queue) {
+  return queue.time_limit ? whole_units(*queue.time_limit) : "none";
+}
+
+// A type may read "NVIDIA A100 80GB PCIe", and a pool matches a part of it: the first word with a digit, or the last.
+std::string gpu_type_lines(const GpuQueue& queue) {
+  std::string model;
+  for (const std::string& word : split(queue.gpus.rbegin()->first, ' ')) {
+    if (model.find_first_of("0123456789") == std::string::npos) model = word;
+  }
+  return model.empty() ? ""
+                       : fmt::format("# Without a type, jobs take any GPU.\n# gpu_type = {}\n", toml_string(model));
 }
 
 std::vector<std::vector<std::string>> marked_rows(const std::string& output, char separator, std::size_t count) {
@@ -106,14 +130,9 @@ std::int64_t leading_number(const std::string& text) {
 }
 
 std::optional<Duration> parse_time_limit(const std::string& text) {
-  constexpr std::array<std::int64_t, 4> units = {1, 60, 3600, 86400};
-  const std::vector<std::string> parts = split(replace_all(text, "-", ":"), ':');
-  std::int64_t seconds = 0;
-  for (std::size_t i = 0; i < std::min(parts.size(), units.size()); ++i) {
-    seconds += units.at(i) * leading_number(parts[parts.size() - 1 - i]);
-  }
-  if (seconds == 0) return std::nullopt;
-  return std::chrono::seconds(seconds);
+  const double seconds = read_seconds(text).value_or(0);
+  if (seconds < 1 || seconds > 1e9) return std::nullopt;
+  return std::chrono::seconds(static_cast<std::int64_t>(seconds));
 }
 
 GpuQueue& queue_named(std::vector<GpuQueue>& queues, const std::string& name) {
@@ -121,4 +140,4 @@ GpuQueue& queue_named(std::vector<GpuQueue>& queues, const std::string& name) {
   return found != queues.end() ? *found : queues.emplace_back(GpuQueue{.name = name});
 }
 
-}  // namespace promptherd::cli
+}  // namespace promptherd

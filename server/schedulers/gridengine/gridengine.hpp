@@ -1,4 +1,4 @@
-// What is said to Grid Engine and how its answers are read: text in, text out.
+// Grid Engine 8, and the Open and Gridware Cluster Schedulers, through qsub, qstat, qdel and qacct.
 #pragma once
 
 #include <optional>
@@ -6,8 +6,19 @@
 #include <string_view>
 
 #include "server/schedulers/scheduler.hpp"
+#include "server/schedulers/survey.hpp"
 
 namespace promptherd::gridengine {
+
+PoolSchema pool_schema();
+ClusterSurvey survey();
+std::unique_ptr<Scheduler> make_adapter(const SchedulerCommands& commands);
+
+struct Settings {
+  std::string gpu_resource = "NVIDIA_GPUS";
+  std::string memory_resource = "mem_free";  // h_vmem limits address space, of which CUDA maps tens of gigabytes.
+  std::string parallel_environment;
+};
 
 // The #$ lines, for a qsub that runs in the job's folder. The pool's directives come last, and so win.
 std::string header(const JobRequest& request);

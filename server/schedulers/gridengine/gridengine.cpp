@@ -1,4 +1,4 @@
-#include "server/schedulers/gridengine_text.hpp"
+#include "server/schedulers/gridengine/gridengine.hpp"
 
 #include <sstream>
 
@@ -18,16 +18,17 @@ bool has_option(const Pool& pool, std::string_view option) {
 }
 
 std::vector<std::string> resource_options(const Pool& pool) {
+  const auto own = pool.settings<Settings>();
   std::vector<std::string> options;
   // Two -q would add up, and not replace each other.
   if (!pool.queue.empty() && !has_option(pool, "-q")) options.push_back("-q " + pool.queue);
-  if (pool.gpus > 0) options.push_back(fmt::format("-l {}={}", pool.gpu_resource, pool.gpus));
-  if (pool.memory_mib > 0) options.push_back(fmt::format("-l {}={}M", pool.memory_resource, pool.memory_mib));
+  if (pool.gpus > 0) options.push_back(fmt::format("-l {}={}", own.gpu_resource, pool.gpus));
+  if (pool.memory_mib > 0) options.push_back(fmt::format("-l {}={}M", own.memory_resource, pool.memory_mib));
   if (pool.walltime.count() > 0) {
     options.push_back(fmt::format("-l h_rt={}", std::chrono::ceil<std::chrono::seconds>(pool.walltime).count()));
   }
-  if (!pool.parallel_environment.empty())
-    options.push_back(fmt::format("-pe {} {}", pool.parallel_environment, std::max(pool.cpus, 1)));
+  if (!own.parallel_environment.empty())
+    options.push_back(fmt::format("-pe {} {}", own.parallel_environment, std::max(pool.cpus, 1)));
   if (!pool.account.empty()) options.push_back("-A " + pool.account);
   options.insert(options.end(), pool.directives.begin(), pool.directives.end());
   return options;
@@ -113,8 +114,8 @@ Submitted read_verification(const CommandResult& result, const Pool& pool) {
   Submitted answer = read_submission(result);
   if (!contains(answer.message, "no suitable queues")) return answer;
   // It pretends that the cluster is idle, and so calls a measured resource such as mem_free unknown.
-  const std::string doubts =
-      replace_all(result.error + result.output, "unknown resource (" + pool.gpu_resource + ")", "");
+  const std::string doubts = replace_all(result.error + result.output,
+                                         "unknown resource (" + pool.settings<Settings>().gpu_resource + ")", "");
   if (mentions(doubts, {"unknown resource (", "temporarily", "disabled"}))
     answer.outcome = Submitted::Outcome::deferred;
   return answer;

@@ -3,9 +3,10 @@
 #include <fmt/ranges.h>
 
 #include "common/base/text.hpp"
-#include "server/cli/init/survey.hpp"
+#include "common/system/toml.hpp"
+#include "server/schedulers/gridengine/gridengine.hpp"
 
-namespace promptherd::cli {
+namespace promptherd::gridengine {
 namespace {
 
 // Sites name their complexes as they like, so they are told by "gpu" in the name, and by their type.
@@ -69,16 +70,15 @@ std::string first_of(const std::vector<std::string>& names, const Instance& inst
   return found == names.end() ? "" : *found;
 }
 
-}  // namespace
-
-std::vector<GpuQueue> survey_gridengine(const Ask& ask) {
-  const GpuComplexes complexes = read_complexes(ask({"qconf", "-sc"}));
+// Grid Engine tells only how many GPUs are free, unless it is asked about each host in turn.
+std::vector<GpuQueue> list_queues(const SchedulerQuery& query, bool) {
+  const GpuComplexes complexes = read_complexes(query({"qconf", "-sc"}));
   if (complexes.counts.empty()) return {};
   std::vector<std::string> wanted = complexes.counts;
   wanted.insert(wanted.end(), complexes.types.begin(), complexes.types.end());
 
   std::vector<GpuQueue> queues;
-  const std::string xml = ask({"qstat", "-f", "-xml", "-F", fmt::format("{},h_rt", fmt::join(wanted, ","))});
+  const std::string xml = query({"qstat", "-f", "-xml", "-F", fmt::format("{},h_rt", fmt::join(wanted, ","))});
   for (Instance& instance : read_instances(xml)) {
     const std::string resource = first_of(complexes.counts, instance);
     if (resource.empty()) continue;
@@ -87,7 +87,7 @@ std::vector<GpuQueue> survey_gridengine(const Ask& ask) {
     // Disabled, in error or out of reach. A load alarm passes by itself.
     const bool is_open = instance.state.find_first_of("dEu") == std::string::npos;
     queue.is_open = is_open || (queue.nodes > 0 && queue.is_open);
-    if (queue.gpu_resource.empty()) queue.gpu_resource = resource;
+    queue.pool_keys.emplace("gpu_resource", resource);
     const auto limit = parse_time_limit(instance.resources["h_rt"]);
     if (limit && (!queue.time_limit || limit < queue.time_limit)) queue.time_limit = limit;
     queue.add_node({{type, leading_number(instance.resources[resource])}}, 0, 0);
@@ -95,4 +95,30 @@ std::vector<GpuQueue> survey_gridengine(const Ask& ask) {
   return queues;
 }
 
-}  // namespace promptherd::cli
+std::vector<std::string> details(const GpuQueue& queue) {
+  return {describe_time_limit(queue), queue.pool_keys.at("gpu_resource").get<std::string>()};
+}
+
+std::string pool_lines(const GpuQueue& queue) {
+  return fmt::format(
+      "# The complex that counts GPUs.\ngpu_resource = {}\n"
+      "# parallel_environment = \"smp\"    # Several CPUs need one: `qconf -spl`.\n",
+      toml_string(queue.pool_keys.at("gpu_resource")));
+}
+
+}  // namespace
+
+ClusterSurvey survey() {
+  return {.programs = {"qsub", "qconf"},  // PBS has a qsub too, and so do Slurm's wrappers for it.
+          .list_queues = list_queues,
+          .why_no_gpus = "no queue has a consumable complex with 'gpu' in its name (see `qconf -sc`)",
+          .headings = {"QUEUE", "NODES", "FREE GPUS", "TIME LIMIT", "COMPLEX"},
+          .details = details,
+          .pool_lines = pool_lines,
+          .example_directive = "-P lab",
+          .advice_without_grant =
+              "this Grid Engine only counts GPUs. Ask the site for an RSMAP complex or a prolog that names them, or "
+              "export CUDA_VISIBLE_DEVICES in setup the way the site advises. Until then set max_jobs = 1."};
+}
+
+}  // namespace promptherd::gridengine

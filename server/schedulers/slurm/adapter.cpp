@@ -1,13 +1,11 @@
-#include "server/schedulers/slurm.hpp"
-
 #include <unistd.h>
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "server/schedulers/job_script.hpp"
-#include "server/schedulers/slurm_text.hpp"
+#include "server/schedulers/slurm/slurm.hpp"
 
-namespace promptherd {
+namespace promptherd::slurm {
 namespace {
 
 // The paths are arguments and not directives, where they would need Slurm's own quoting.
@@ -24,30 +22,27 @@ class Slurm : public Scheduler {
   explicit Slurm(SchedulerCommands commands) : commands_(std::move(commands)) {}
 
   JobText describe(const JobRequest& request) const override {
-    return {.files = {{request.folder.script().filename(), job_script(request, slurm::header(request))}},
+    return {.files = {{request.folder.script().filename(), job_script(request, header(request))}},
             .submit = as_shell_line(sbatch("--parsable", request)),
-            .interactive = slurm::interactive_command(request.pool)};
+            .interactive = interactive_command(request.pool)};
   }
 
-  std::string destination(const Pool& pool) const override { return slurm::cluster_of(pool); }
+  std::string destination(const Pool& pool) const override { return cluster_of(pool); }
 
   Submitted check(const JobRequest& request) const override {
     const CommandResult result = run_sbatch("--test-only", request);
-    return result.success() ? Submitted{Submitted::Outcome::accepted} : slurm::read_submission(result);
+    return result.success() ? Submitted{Submitted::Outcome::accepted} : read_submission(result);
   }
 
-  Submitted submit(const JobRequest& request) override {
-    return slurm::read_submission(run_sbatch("--parsable", request));
-  }
+  Submitted submit(const JobRequest& request) override { return read_submission(run_sbatch("--parsable", request)); }
 
   Listing list(const std::string& prefix, std::span<const JobHandle> known) override {
     Listing listing;
     for (const std::string& cluster : clusters_of(known)) {
-      const std::string output =
-          ask({"squeue", "--noheader", "--all", "--states=all", fmt::format("--user={}", getuid()),
-               fmt::format("--format={}", slurm::listing_format)},
-              cluster);
-      slurm::read_listing(output, prefix, cluster, listing);
+      const std::string output = ask({"squeue", "--noheader", "--all", "--states=all",
+                                      fmt::format("--user={}", getuid()), fmt::format("--format={}", listing_format)},
+                                     cluster);
+      read_listing(output, prefix, cluster, listing);
     }
     return listing;
   }
@@ -59,25 +54,24 @@ class Slurm : public Scheduler {
 
   std::optional<Accounting> account(const JobHandle& job) const override {
     try {
-      return slurm::read_sacct(
-          ask({"sacct", "--parsable2", "--jobs=" + job.id, fmt::format("--format={}", slurm::sacct_format)},
-              job.cluster),
+      return read_sacct(
+          ask({"sacct", "--parsable2", "--jobs=" + job.id, fmt::format("--format={}", sacct_format)}, job.cluster),
           job.name);
     } catch (const Error&) {
       // A site without accounting remembers a job for five minutes.
-      return slurm::read_scontrol(ask({"scontrol", "show", "job", job.id}, job.cluster), job.name);
+      return read_scontrol(ask({"scontrol", "show", "job", job.id}, job.cluster), job.name);
     }
   }
 
  private:
   CommandResult run_sbatch(const std::string& option, const JobRequest& request) const {
     return commands_.run(sbatch(option, request),
-                         slurm::clean_environment(SchedulerCommands::job_environment(), slurm::header(request)));
+                         clean_environment(SchedulerCommands::job_environment(), header(request)));
   }
 
   std::string ask(Arguments arguments, const std::string& cluster) const {
     if (!cluster.empty()) arguments.push_back("--clusters=" + cluster);
-    return commands_.ask(std::move(arguments), slurm::clean_environment(SchedulerCommands::job_environment(), ""));
+    return commands_.ask(std::move(arguments), clean_environment(SchedulerCommands::job_environment(), ""));
   }
 
   SchedulerCommands commands_;
@@ -85,8 +79,6 @@ class Slurm : public Scheduler {
 
 }  // namespace
 
-std::unique_ptr<Scheduler> make_slurm_scheduler(const SchedulerCommands& commands) {
-  return std::make_unique<Slurm>(commands);
-}
+std::unique_ptr<Scheduler> make_adapter(const SchedulerCommands& commands) { return std::make_unique<Slurm>(commands); }
 
-}  // namespace promptherd
+}  // namespace promptherd::slurm

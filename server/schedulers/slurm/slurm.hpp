@@ -1,13 +1,28 @@
-// What is said to Slurm and how its answers are read: text in, text out.
+// Slurm, through sbatch, squeue and scancel, and sacct or else scontrol for accounting.
 #pragma once
 
 #include <string>
 #include <string_view>
 
-#include "common/system/process.hpp"
 #include "server/schedulers/scheduler.hpp"
+#include "server/schedulers/survey.hpp"
 
 namespace promptherd::slurm {
+
+PoolSchema pool_schema();
+ClusterSurvey survey();
+std::unique_ptr<Scheduler> make_adapter(const SchedulerCommands& commands);
+
+struct Settings {
+  std::string gpu_type;
+  std::string qos;
+  std::string constraint;
+  Duration early_signal{};
+  bool requeue = false;
+};
+
+// Whether the text has one of the options, as in "--mem=1G", "--mem 1G" or "-pgpu".
+bool has_option(std::string_view text, Words options);
 
 // The #SBATCH lines. A generated one is left out where the pool's own directives speak of the same thing.
 std::string header(const JobRequest& request);

@@ -1,16 +1,14 @@
-#include "server/schedulers/htcondor.hpp"
-
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
-#include "server/schedulers/htcondor_text.hpp"
+#include "server/schedulers/htcondor/htcondor.hpp"
 #include "server/schedulers/job_script.hpp"
 
-namespace promptherd {
+namespace promptherd::htcondor {
 namespace {
 
 std::string description_file() { return JobFolder{}.description(); }
 
-std::string is_named(const std::string& name) { return fmt::format(R"({} == "{}")", htcondor::name_attribute, name); }
+std::string is_named(const std::string& name) { return fmt::format(R"({} == "{}")", name_attribute, name); }
 
 class HTCondor : public Scheduler {
  public:
@@ -19,10 +17,10 @@ class HTCondor : public Scheduler {
   JobText describe(const JobRequest& request) const override {
     Arguments command = {"condor_submit", "-terse", description_file()};
     if (!request.pool.queue.empty()) command.insert(command.begin() + 1, {"-name", request.pool.queue});
-    return {.files = {{description_file(), htcondor::description(request)},
+    return {.files = {{description_file(), description(request)},
                       {request.folder.script().filename(), job_script(request, "")}},
             .submit = as_shell_line(command),
-            .interactive = htcondor::interactive_command(request.pool)};
+            .interactive = interactive_command(request.pool)};
   }
 
   std::string destination(const Pool& pool) const override {
@@ -32,7 +30,7 @@ class HTCondor : public Scheduler {
   Submitted check(const JobRequest& request) const override {
     const Pool& pool = request.pool;
     Submitted answer =
-        htcondor::read_dry_run(run_submit(request, {"condor_submit", "-dry-run", "/dev/null", description_file()}));
+        read_dry_run(run_submit(request, {"condor_submit", "-dry-run", "/dev/null", description_file()}));
     if (answer.outcome != Submitted::Outcome::accepted) return answer;
     if (!pool.queue.empty()) {
       const CommandResult found = commands_.run(at(pool.queue, {"condor_q", "-totals"}));
@@ -49,19 +47,18 @@ class HTCondor : public Scheduler {
   }
 
   Submitted submit(const JobRequest& request) override {
-    return htcondor::read_submission(
-        run_submit(request, at(request.cluster, {"condor_submit", "-terse", description_file()})));
+    return read_submission(run_submit(request, at(request.cluster, {"condor_submit", "-terse", description_file()})));
   }
 
   Listing list(const std::string& prefix, std::span<const JobHandle> known) override {
     Listing listing;
-    const std::string ours = fmt::format(R"(regexp("^{}", {}))", prefix, htcondor::name_attribute);
+    const std::string ours = fmt::format(R"(regexp("^{}", {}))", prefix, name_attribute);
     for (const std::string& schedd : clusters_of(known)) {
-      const Arguments command = {"condor_q",    "-json", "-attributes", std::string(htcondor::listing_attributes),
+      const Arguments command = {"condor_q",    "-json", "-attributes", std::string(listing_attributes),
                                  "-constraint", ours};
-      htcondor::read_listing(commands_.ask(at(schedd, command)), prefix, schedd, listing);
+      read_listing(commands_.ask(at(schedd, command)), prefix, schedd, listing);
     }
-    add_departures(listing, known);
+    add_ended_jobs(listing, known);
     return listing;
   }
 
@@ -72,13 +69,13 @@ class HTCondor : public Scheduler {
   }
 
   std::string explain(const JobHandle& job) const override {
-    return htcondor::read_explanation(commands_.run(at(job.cluster, {"condor_q", "-better-analyze", job.id})).output);
+    return read_explanation(commands_.run(at(job.cluster, {"condor_q", "-better-analyze", job.id})).output);
   }
 
   std::optional<Accounting> account(const JobHandle& job) const override {
     const Arguments command = {
-        "condor_history", "-limit", "1", "-json", "-attributes", std::string(htcondor::history_attributes), job.id};
-    return htcondor::read_history(commands_.ask(at(job.cluster, command)), job.name);
+        "condor_history", "-limit", "1", "-json", "-attributes", std::string(history_attributes), job.id};
+    return read_history(commands_.ask(at(job.cluster, command)), job.name);
   }
 
  private:
@@ -117,8 +114,8 @@ class HTCondor : public Scheduler {
 
 }  // namespace
 
-std::unique_ptr<Scheduler> make_htcondor_scheduler(const SchedulerCommands& commands) {
+std::unique_ptr<Scheduler> make_adapter(const SchedulerCommands& commands) {
   return std::make_unique<HTCondor>(commands);
 }
 
-}  // namespace promptherd
+}  // namespace promptherd::htcondor

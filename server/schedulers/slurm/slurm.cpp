@@ -1,4 +1,4 @@
-#include "server/schedulers/slurm_text.hpp"
+#include "server/schedulers/slurm/slurm.hpp"
 
 #include <algorithm>
 
@@ -8,13 +8,6 @@
 
 namespace promptherd::slurm {
 namespace {
-
-// Whether the text has one of the options, as in "--mem=1G", "--mem 1G" or "-pgpu".
-bool has_option(std::string_view text, Words options) {
-  return std::ranges::any_of(split(replace_all(text, "\n", " "), ' '), [&](std::string_view word) {
-    return is_one_of(word.substr(0, word.starts_with("--") ? word.find('=') : 2), options);
-  });
-}
 
 // Sites tell their users to export these, so they count unless the pool says otherwise.
 bool is_wanted_default(std::string_view name, std::string_view header) {
@@ -40,23 +33,24 @@ ListedJob::Phase phase_of(std::string_view state, std::string_view reason) {
   return hopeless ? ListedJob::Phase::stuck : ListedJob::Phase::queued;
 }
 
-// Options for which the pool's own directives have no rival.
+// The options that none of the pool's own directives conflicts with.
 class Options {
  public:
   explicit Options(const Pool& pool) : directives_(fmt::format("{}", fmt::join(pool.directives, "\n"))) {}
 
-  void add(bool wanted, const std::string& option, Words rivals = {}) {
+  void add(bool wanted, const std::string& option, Words conflicting = {}) {
     const std::string name = option.substr(0, option.find('='));
-    if (wanted && !has_option(directives_, {name}) && !has_option(directives_, rivals)) list_.push_back(option);
+    if (wanted && !has_option(directives_, {name}) && !has_option(directives_, conflicting)) list_.push_back(option);
   }
 
   void add_resources(const Pool& pool) {
+    const auto own = pool.settings<Settings>();
     add(true, "--ntasks=1", {"-n"});
     add(!pool.queue.empty(), "--partition=" + pool.queue, {"-p"});
     add(!pool.account.empty(), "--account=" + pool.account, {"-A"});
-    add(!pool.qos.empty(), "--qos=" + pool.qos, {"-q"});
-    add(!pool.constraint.empty(), "--constraint=" + pool.constraint, {"-C"});
-    add(pool.gpus > 0, fmt::format("--gres=gpu:{}{}", pool.gpu_type.empty() ? "" : pool.gpu_type + ":", pool.gpus),
+    add(!own.qos.empty(), "--qos=" + own.qos, {"-q"});
+    add(!own.constraint.empty(), "--constraint=" + own.constraint, {"-C"});
+    add(pool.gpus > 0, fmt::format("--gres=gpu:{}{}", own.gpu_type.empty() ? "" : own.gpu_type + ":", pool.gpus),
         {"--gpus", "-G", "--gpus-per-node", "--gpus-per-task"});
     add(pool.cpus > 0, fmt::format("--cpus-per-task={}", pool.cpus), {"-c", "--cpus-per-gpu"});
     add(pool.memory_mib > 0, fmt::format("--mem={}M", pool.memory_mib), {"--mem-per-cpu", "--mem-per-gpu"});
@@ -73,16 +67,23 @@ class Options {
 
 }  // namespace
 
+bool has_option(std::string_view text, Words options) {
+  return std::ranges::any_of(split(replace_all(text, "\n", " "), ' '), [&](std::string_view word) {
+    return is_one_of(word.substr(0, word.starts_with("--") ? word.find('=') : 2), options);
+  });
+}
+
 std::string header(const JobRequest& request) {
   const Pool& pool = request.pool;
+  const auto own = pool.settings<Settings>();
   Options options(pool);
   options.add(true, "--job-name=" + request.name);
   options.add(true, "--open-mode=append");
-  options.add(true, pool.requeue ? "--requeue" : "--no-requeue", {"--requeue", "--no-requeue"});
+  options.add(true, own.requeue ? "--requeue" : "--no-requeue", {"--requeue", "--no-requeue"});
   options.add(!pool.getenv, "--export=NONE");
   // Without B: it would go to job steps, and the worker is the batch script itself.
-  options.add(pool.early_signal.count() > 0,
-              fmt::format("--signal=B:USR1@{}", std::chrono::ceil<std::chrono::seconds>(pool.early_signal).count()));
+  options.add(own.early_signal.count() > 0,
+              fmt::format("--signal=B:USR1@{}", std::chrono::ceil<std::chrono::seconds>(own.early_signal).count()));
   options.add(!pool.mail.empty(), "--mail-user=" + pool.mail);
   options.add(!pool.mail.empty(), "--mail-type=END,FAIL");
   options.add_resources(pool);

@@ -1,5 +1,3 @@
-#include "server/schedulers/local.hpp"
-
 #include <algorithm>
 #include <csignal>
 
@@ -11,6 +9,7 @@
 #include "common/system/process.hpp"
 #include "server/config/local_gpus.hpp"
 #include "server/schedulers/job_script.hpp"
+#include "server/schedulers/local/local.hpp"
 
 namespace promptherd {
 namespace {

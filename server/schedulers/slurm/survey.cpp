@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
 #include "common/base/text.hpp"
-#include "server/cli/init/survey.hpp"
+#include "server/schedulers/slurm/slurm.hpp"
 
-namespace promptherd::cli {
+namespace promptherd::slurm {
 namespace {
 
 // Reads "gpu:4" or "gpu:a100:4(S:0,1),gpu:1g.10gb:7,shard:8".
@@ -18,14 +18,12 @@ std::map<std::string, std::int64_t> gpus_in(const std::string& gres) {
   return gpus;
 }
 
-}  // namespace
-
-std::vector<GpuQueue> survey_slurm(const Ask& ask, bool with_hidden) {
+std::vector<GpuQueue> list_partitions(const SchedulerQuery& query, bool with_hidden) {
   std::vector<std::string> command = {"sinfo", "--noheader", "--Node",
                                       fmt::format("--format={}|%P|%a|%l|%G|%c|%m|%N", row_mark)};
   if (with_hidden) command.emplace_back("--all");
   std::vector<GpuQueue> queues;
-  for (const auto& row : marked_rows(ask(command), '|', 7)) {
+  for (const auto& row : marked_rows(query(command), '|', 7)) {
     const auto gpus = gpus_in(row[3]);
     if (gpus.empty()) continue;
     const bool is_default = row[0].ends_with('*');
@@ -38,4 +36,17 @@ std::vector<GpuQueue> survey_slurm(const Ask& ask, bool with_hidden) {
   return queues;
 }
 
-}  // namespace promptherd::cli
+}  // namespace
+
+ClusterSurvey survey() {
+  return {.programs = {"sbatch"},
+          .ignored_variables = "SINFO_",
+          .list_queues = list_partitions,
+          .why_no_gpus = "no partition that `sinfo -o '%P %G'` lists has a gpu resource",
+          .headings = {"PARTITION", "NODES", "GPUS", "TIME LIMIT"},
+          .details = [](const GpuQueue& queue) { return std::vector{describe_time_limit(queue)}; },
+          .pool_lines = gpu_type_lines,
+          .example_directive = "--exclude=node7"};
+}
+
+}  // namespace promptherd::slurm
