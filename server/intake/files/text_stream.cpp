@@ -42,6 +42,12 @@ void TextStream::refill() {
 }
 
 void TextStream::convert(bool is_last) {
+  // Most large files are plain ASCII, for which iconv would add a tenth to the time of a submission.
+  const auto is_ascii = [](unsigned char byte) { return byte > 0 && byte < 0x80; };
+  if (encoding_ == "utf-8" && std::ranges::all_of(unconverted_, is_ascii)) {
+    text_ = std::exchange(unconverted_, {});
+    return;
+  }
   text_.resize(4 * unconverted_.size() + 16);
   char* input = unconverted_.data();
   std::size_t input_left = unconverted_.size();
