@@ -11,14 +11,14 @@ namespace promptherd {
 namespace {
 
 constexpr std::size_t max_head_rows = 20;
-constexpr std::size_t max_name_bytes = 500;
+constexpr std::size_t max_column_name_bytes = 500;
 
-const std::string& text_in(const Json& cell) { return cell.get_ref<const std::string&>(); }
+const std::string& cell_text(const Json& cell) { return cell.get_ref<const std::string&>(); }
 
-bool is_blank(const Json& cell) { return cell.is_string() && trim(text_in(cell)).empty(); }
+bool is_blank(const Json& cell) { return cell.is_string() && trim(cell_text(cell)).empty(); }
 
 bool names_prompt(const TableRow& row, const ReadOptions& options) {
-  return std::ranges::any_of(row.cells, [&](const Json& cell) { return options.names_prompt(text_in(cell)); });
+  return std::ranges::any_of(row.cells, [&](const Json& cell) { return options.names_prompt(cell_text(cell)); });
 }
 
 }  // namespace
@@ -29,7 +29,7 @@ bool TableHead::add(const TableRow& row, const ReadOptions& options) {
   if (row.filled() == 0 || row.line < options.header_line) return true;
   TableRow& kept = rows_.emplace_back(TableRow{row.line});
   for (const Json& cell : row.cells) {
-    kept.cells.emplace_back(cell.is_string() ? shorten(text_in(cell), max_name_bytes) : dump_json(cell));
+    kept.cells.emplace_back(cell.is_string() ? shorten(cell_text(cell), max_column_name_bytes) : dump_json(cell));
   }
   return options.header_line == 0 && rows_.size() < max_head_rows;
 }
@@ -41,7 +41,7 @@ const TableRow* TableHead::header(const ReadOptions& options) const {
     // A title may itself read "Prompts".
     const auto next = row + 1;
     const bool is_title = row->filled() == 1 && next != rows_.end() && names_prompt(*next, options) &&
-                          (next->filled() > 1 || fold_name(text_in(row->cells[0])) == "prompts");
+                          (next->filled() > 1 || fold_name(cell_text(row->cells[0])) == "prompts");
     if (!is_title && names_prompt(*row, options)) {
       // Below rows of its own width, it is a row of data that happens to say "text".
       return widest_title <= 1 || widest_title < row->filled() ? &*row : nullptr;
@@ -68,7 +68,7 @@ void TableHead::refuse_for_no_header(const ReadOptions& options, Reading& readin
         named->line);
   }
   std::vector<std::string> names;
-  for (const Json& cell : widest()->cells) names.push_back(shorten(trim(text_in(cell)), 60));
+  for (const Json& cell : widest()->cells) names.push_back(shorten(trim(cell_text(cell)), 60));
   reading.place = widest()->line;
   if (options.prompt_template) {
     refuse("there is no column for the placeholder {{{}}}, only {}. Mend --template.",
@@ -93,7 +93,7 @@ TableBody::TableBody(const TableHead& head, const ReadOptions& options, Reading&
                                         describe_json(*std::ranges::find_if_not(first.cells, is_blank))));
   }
   for (const Json& cell : header_) {
-    const std::string given(trim(text_in(cell)));
+    const std::string given(trim(cell_text(cell)));
     const auto is_taken = [&](const std::string& name) { return std::ranges::find(names_, name) != names_.end(); };
     if (is_taken(given) && options.names_prompt(given)) refuse("two columns are called '{}'. Rename one.", given);
     const std::string suffix = fmt::format("_{}", names_.size() + 1);
@@ -111,7 +111,7 @@ TableBody::TableBody(const TableHead& head, const ReadOptions& options, Reading&
 bool TableBody::repeats_header(const TableRow& row) const {
   return named_ > 1 && row.cells.size() == header_.size() &&
          std::equal(header_.begin() + 1, header_.end(), row.cells.begin() + 1) && row.cells[0].is_string() &&
-         contains(text_in(row.cells[0]), text_in(header_[0]));
+         contains(cell_text(row.cells[0]), cell_text(header_[0]));
 }
 
 void TableBody::add(TableRow& row, const RecordSink& sink) {

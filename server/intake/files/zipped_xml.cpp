@@ -15,7 +15,7 @@ namespace promptherd {
 namespace {
 
 constexpr int max_depth = 64;
-constexpr std::size_t piece_bytes = std::size_t{64} << 10U;
+constexpr std::size_t xml_piece_bytes = std::size_t{64} << 10U;
 
 std::string_view local_name(std::string_view name) { return name.substr(name.find(':') + 1); }
 
@@ -105,12 +105,12 @@ std::string_view XmlElement::attribute(std::string_view wanted) const {
 bool read_zipped_xml(const fs::path& archive, const std::string& member, const XmlHandlers& handlers) {
   const std::unique_ptr<::archive, int (*)(::archive*)> zip(archive_read_new(), archive_read_free);
   archive_read_support_format_zip_seekable(zip.get());
-  if (archive_read_open_filename(zip.get(), archive.c_str(), piece_bytes) != ARCHIVE_OK) {
+  if (archive_read_open_filename(zip.get(), archive.c_str(), xml_piece_bytes) != ARCHIVE_OK) {
     refuse_damage("it is cut short, or no zip archive");
   }
   if (!find_member_file(zip.get(), member)) return false;
   XmlParser parser(handlers);
-  std::string piece(piece_bytes, '\0');
+  std::string piece(xml_piece_bytes, '\0');
   std::int64_t unpacked = 0;
   while (true) {
     const la_ssize_t count = archive_read_data(zip.get(), piece.data(), piece.size());
