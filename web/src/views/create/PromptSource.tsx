@@ -94,7 +94,7 @@ export function PromptSource({ preview }: { preview?: Preview }) {
           />
           <Field field="sheet" label={labels.sheet} placeholder="The first" />
           <Field field="template" label={labels.template} placeholder="A photo of {animal}" />
-          <Field field="encoding" label={labels.encoding} placeholder={preview?.reading.encoding ?? "Found out"} />
+          <Field field="encoding" label={labels.encoding} placeholder={preview?.reading.encoding ?? "utf-8"} />
           <Field field="delimiter" label={labels.delimiter} placeholder="One character, or tab" />
           <Choice field="quoting" label={labels.quoting} options={quotings} />
           <Field field="header_line" label={labels["header-line"]} inputMode="numeric" placeholder="Found out" />
