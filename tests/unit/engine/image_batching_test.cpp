@@ -13,36 +13,38 @@ struct Gpu {
   std::vector<std::string> passes;  // The prompts of each, joined.
 };
 
-struct FakeCanvas : Canvas {
-  explicit FakeCanvas(Drawing planned) : drawing(std::move(planned)) {}
+struct FakeState : DenoisingState {
+  explicit FakeState(Drawing planned) : drawing(std::move(planned)) {}
   bool finished() const override { return passes == drawing.steps; }
 
   Drawing drawing;
   std::int64_t passes = 0;
 };
 
-class FakePainter : public Painter {
+class FakeModel : public DiffusionModel {
  public:
-  explicit FakePainter(Gpu& gpu) : gpu_(gpu) {}
+  explicit FakeModel(Gpu& gpu) : gpu_(gpu) {}
 
-  std::unique_ptr<Canvas> begin(const Drawing& drawing) override { return std::make_unique<FakeCanvas>(drawing); }
+  std::unique_ptr<DenoisingState> begin(const Drawing& drawing) override {
+    return std::make_unique<FakeState>(drawing);
+  }
 
-  void advance(std::span<Canvas* const> canvases) override {
+  void advance(std::span<DenoisingState* const> states) override {
     std::string pass;
     std::int64_t pixels = 0;
-    for (Canvas* each : canvases) {
-      auto& canvas = dynamic_cast<FakeCanvas&>(*each);
-      EXPECT_FALSE(canvas.finished());
-      ++canvas.passes;
-      pass += canvas.drawing.request.prompt;
-      pixels += canvas.drawing.size.area();
+    for (DenoisingState* each : states) {
+      auto& state = dynamic_cast<FakeState&>(*each);
+      EXPECT_FALSE(state.finished());
+      ++state.passes;
+      pass += state.drawing.request.prompt;
+      pixels += state.drawing.size.area();
     }
     if (pixels > gpu_.batch_pixels) run_out();
     gpu_.passes.push_back(pass);
   }
 
-  std::optional<Picture> develop(const Canvas& canvas, bool tiled) override {
-    const ImageSize size = dynamic_cast<const FakeCanvas&>(canvas).drawing.size;
+  std::optional<Picture> decode(const DenoisingState& state, bool tiled) override {
+    const ImageSize size = dynamic_cast<const FakeState&>(state).drawing.size;
     if (!tiled && size.area() > gpu_.decode_pixels) run_out();
     return Picture{size.width, size.height, std::vector<std::uint8_t>(3 * size.area())};
   }
@@ -94,7 +96,7 @@ class ImageBatching : public ::testing::Test {
 
   TemporaryFolder folder;
   Gpu gpu;
-  ImageEngine engine{write_checkpoint(), std::make_unique<FakePainter>(gpu), {.batch_size = 4}};
+  ImageEngine engine{write_checkpoint(), std::make_unique<FakeModel>(gpu), {.batch_size = 4}};
 };
 
 TEST_F(ImageBatching, a_prompt_joins_a_running_batch_and_leaves_when_it_is_finished) {

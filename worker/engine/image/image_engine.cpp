@@ -47,8 +47,8 @@ Json write_image(const Drawing& drawing, const Picture& picture, const std::stri
 
 }  // namespace
 
-ImageEngine::ImageEngine(ImageCheckpoint checkpoint, std::unique_ptr<Painter> painter, ImageEngineOptions options)
-    : checkpoint_(std::move(checkpoint)), painter_(std::move(painter)), options_(std::move(options)) {}
+ImageEngine::ImageEngine(ImageCheckpoint checkpoint, std::unique_ptr<DiffusionModel> model, ImageEngineOptions options)
+    : checkpoint_(std::move(checkpoint)), model_(std::move(model)), options_(std::move(options)) {}
 
 int ImageEngine::batch_size(ImageSize size) const {
   if (const auto lowered = lowered_batch_sizes_.find(size); lowered != lowered_batch_sizes_.end())
@@ -93,29 +93,29 @@ void ImageEngine::retreat(std::vector<Json>& replies) {
 
 void ImageEngine::advance(std::vector<Json>& replies) {
   try {
-    std::vector<Canvas*> canvases;
+    std::vector<DenoisingState*> states;
     for (Work& work : running_) {
-      if (!work.canvas) work.canvas = painter_->begin(work.drawing);
-      canvases.push_back(work.canvas.get());
+      if (!work.state) work.state = model_->begin(work.drawing);
+      states.push_back(work.state.get());
     }
-    painter_->advance(canvases);
+    model_->advance(states);
   } catch (const OutOfMemory&) {
     retreat(replies);
   }
 }
 
-std::optional<Picture> ImageEngine::develop(const Work& work) {
+std::optional<Picture> ImageEngine::decode(const Work& work) {
   const ImageSize size = work.drawing.size;
   if (!is_tiled(size)) {
     try {
-      return painter_->develop(*work.canvas, false);
+      return model_->decode(*work.state, false);
     } catch (const OutOfMemory&) {
       most_untiled_pixels_ = size.area() - 1;
       std::cerr << fmt::format("warning: out of memory; decoding images of {}x{} and more in tiles.\n", size.width,
                                size.height);
     }
   }
-  return painter_->develop(*work.canvas, true);
+  return model_->decode(*work.state, true);
 }
 
 Json ImageEngine::meta_of(const Drawing& drawing) const {
@@ -136,7 +136,7 @@ Json ImageEngine::meta_of(const Drawing& drawing) const {
 void ImageEngine::finish(Work& work, std::vector<Json>& replies) {
   const Drawing& drawing = work.drawing;
   try {
-    if (std::optional<Picture> picture = develop(work)) {
+    if (std::optional<Picture> picture = decode(work)) {
       writing_.push_back(std::async(std::launch::async, write_image, drawing, std::move(*picture),
                                     caption_of(drawing, options_.provenance), meta_of(drawing)));
     } else {
@@ -150,7 +150,7 @@ void ImageEngine::finish(Work& work, std::vector<Json>& replies) {
 std::vector<Json> ImageEngine::step() {
   std::vector<Json> replies;
   // One image is decoded in a step, so that the replies to the first do not wait for the last.
-  const auto finished = std::ranges::find_if(running_, [](const Work& work) { return work.canvas->finished(); });
+  const auto finished = std::ranges::find_if(running_, [](const Work& work) { return work.state->finished(); });
   if (finished != running_.end()) {
     finish(*finished, replies);
     running_.erase(finished);

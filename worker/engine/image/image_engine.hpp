@@ -7,7 +7,7 @@
 #include <memory>
 #include <vector>
 
-#include "worker/engine/image/painter.hpp"
+#include "worker/engine/image/diffusion_model.hpp"
 
 namespace promptherd {
 
@@ -23,7 +23,7 @@ struct ImageEngineOptions {
 // leaves it when it is finished, to be encoded and written on a thread of its own while the others go on.
 class ImageEngine : public Engine {
  public:
-  ImageEngine(ImageCheckpoint checkpoint, std::unique_ptr<Painter> painter, ImageEngineOptions options);
+  ImageEngine(ImageCheckpoint checkpoint, std::unique_ptr<DiffusionModel> model, ImageEngineOptions options);
 
   // Two batches, so that the next is at hand while the last is written.
   int capacity() const override { return 2 * batch_size(options_.usual_size); }
@@ -38,19 +38,19 @@ class ImageEngine : public Engine {
  private:
   struct Work {
     Drawing drawing;
-    std::unique_ptr<Canvas> canvas{};
+    std::unique_ptr<DenoisingState> state{};
   };
 
   void admit();
   void advance(std::vector<Json>& replies);
   void retreat(std::vector<Json>& replies);
   void finish(Work& work, std::vector<Json>& replies);
-  std::optional<Picture> develop(const Work& work);
+  std::optional<Picture> decode(const Work& work);
   Json meta_of(const Drawing& drawing) const;
   bool is_tiled(ImageSize size) const { return size.area() > most_untiled_pixels_; }
 
   ImageCheckpoint checkpoint_;
-  std::unique_ptr<Painter> painter_;
+  std::unique_ptr<DiffusionModel> model_;
   ImageEngineOptions options_;
   std::map<ImageSize, int> lowered_batch_sizes_;  // After running out of memory.
   std::int64_t most_untiled_pixels_ = std::int64_t{1536} * 1536;

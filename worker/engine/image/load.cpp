@@ -129,9 +129,9 @@ std::unique_ptr<Engine> load_image_engine(const EngineConfig& config) {
   load_networks(checkpoint, params, device.options.device(at::kMeta));       // Before minutes go into reading them.
   tune_layers(device);
   tune_feature_maps(device);
-  std::unique_ptr<Painter> painter;
+  std::unique_ptr<DiffusionModel> model;
   try {
-    painter = make_pipeline(load_networks(checkpoint, params, device.options));
+    model = make_pipeline(load_networks(checkpoint, params, device.options));
   } catch (const c10::Error& error) {
     if (is_out_of_memory(error)) refuse_memory(config, device);
     throw;
@@ -139,7 +139,7 @@ std::unique_ptr<Engine> load_image_engine(const EngineConfig& config) {
 
   const std::string pipeline = checkpoint.pipeline;
   auto engine =
-      std::make_unique<ImageEngine>(std::move(checkpoint), std::move(painter),
+      std::make_unique<ImageEngine>(std::move(checkpoint), std::move(model),
                                     ImageEngineOptions{.batch_size = config.batch_size,
                                                        .batch_pixels = choose_batch_pixels(device),
                                                        .usual_size = size,

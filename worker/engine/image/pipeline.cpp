@@ -9,8 +9,8 @@
 namespace promptherd {
 namespace {
 
-struct LatentCanvas : Canvas {
-  LatentCanvas(Sampler first, std::vector<Conditions> told, const Drawing& drawing)
+struct SamplerState : DenoisingState {
+  SamplerState(Sampler first, std::vector<Conditions> told, const Drawing& drawing)
       : sampler(std::move(first)), conditions(std::move(told)), guidance(drawing.guidance), size(drawing.size) {}
 
   bool finished() const override { return sampler.finished(); }
@@ -19,7 +19,7 @@ struct LatentCanvas : Canvas {
   std::vector<Conditions> conditions;  // Its rows of a batch: the negative prompt if it is guided, then the prompt.
   double guidance;
   ImageSize size;
-  std::int64_t number = 0;  // Of all that its painter began.
+  std::int64_t number = 0;  // Of all that its model began.
 };
 
 // Ho and Salimans 2022. output: [2, C, H, W], the negative prompt's row first. Returns [1, C, H, W].
@@ -49,11 +49,11 @@ auto compute(const Work& work) {
   }
 }
 
-class Pipeline : public Painter {
+class Pipeline : public DiffusionModel {
  public:
   explicit Pipeline(Networks networks) : networks_(std::move(networks)) {}
 
-  std::unique_ptr<Canvas> begin(const Drawing& drawing) override {
+  std::unique_ptr<DenoisingState> begin(const Drawing& drawing) override {
     return compute([&] {
       std::vector<Conditions> conditions = {encode(drawing.tokens)};
       if (drawing.guided()) conditions.insert(conditions.begin(), encode_negative(drawing, conditions.front()));
@@ -61,28 +61,28 @@ class Pipeline : public Painter {
       Sampler sampler(drawing.schedule, drawing.request.seed,
                       {1, networks_.latent_channels, drawing.size.height / scale, drawing.size.width / scale},
                       networks_.options.device());
-      auto canvas = std::make_unique<LatentCanvas>(std::move(sampler), std::move(conditions), drawing);
-      canvas->number = ++begun_;
-      return canvas;
+      auto state = std::make_unique<SamplerState>(std::move(sampler), std::move(conditions), drawing);
+      state->number = ++begun_;
+      return state;
     });
   }
 
-  void advance(std::span<Canvas* const> canvases) override {
+  void advance(std::span<DenoisingState* const> states) override {
     compute([&] {
-      const at::Tensor outputs = predict(canvases);
+      const at::Tensor outputs = predict(states);
       std::int64_t row = 0;
-      for (Canvas* each : canvases) {
-        auto& canvas = dynamic_cast<LatentCanvas&>(*each);
-        const at::Tensor output = outputs.narrow(0, row, std::ssize(canvas.conditions));
-        canvas.sampler.step(output.size(0) == 2 ? apply_guidance(output, canvas.guidance) : output);
+      for (DenoisingState* each : states) {
+        auto& state = dynamic_cast<SamplerState&>(*each);
+        const at::Tensor output = outputs.narrow(0, row, std::ssize(state.conditions));
+        state.sampler.step(output.size(0) == 2 ? apply_guidance(output, state.guidance) : output);
         row += output.size(0);
       }
     });
   }
 
-  std::optional<Picture> develop(const Canvas& canvas, bool tiled) override {
+  std::optional<Picture> decode(const DenoisingState& state, bool tiled) override {
     return compute([&]() -> std::optional<Picture> {
-      const at::Tensor latent = dynamic_cast<const LatentCanvas&>(canvas).sampler.latent().to(networks_.vae_type);
+      const at::Tensor latent = dynamic_cast<const SamplerState&>(state).sampler.latent().to(networks_.vae_type);
       const at::Tensor image = tiled ? networks_.vae.tiled(latent) : networks_.vae(latent);
       if (!image.isfinite().all().item<bool>()) return std::nullopt;
       return to_picture(image[0]);
@@ -108,16 +108,16 @@ class Pipeline : public Painter {
   }
 
   // What the UNet makes of the prompts is kept for as long as the batch has the same members.
-  void prepare(std::span<Canvas* const> canvases) {
+  void prepare(std::span<DenoisingState* const> states) {
     std::vector<std::int64_t> members;
     std::vector<at::Tensor> texts;
     std::vector<at::Tensor> pooled;
     std::vector<std::int64_t> sizes;
-    for (const Canvas* each : canvases) {
-      const auto& canvas = dynamic_cast<const LatentCanvas&>(*each);
-      const auto [width, height] = canvas.size;
-      members.push_back(canvas.number);
-      for (const Conditions& row : canvas.conditions) {
+    for (const DenoisingState* each : states) {
+      const auto& state = dynamic_cast<const SamplerState&>(*each);
+      const auto [width, height] = state.size;
+      members.push_back(state.number);
+      for (const Conditions& row : state.conditions) {
         texts.push_back(row.text);
         if (row.pooled.defined()) pooled.push_back(row.pooled);
         sizes.insert(sizes.end(), {height, width, 0, 0, height, width});
@@ -135,15 +135,15 @@ class Pipeline : public Painter {
     return upload(numbers.to(at::kFloat), networks_.options.device());
   }
 
-  // One pass of the UNet over the rows of all the canvases. Returns fp32.
-  at::Tensor predict(std::span<Canvas* const> canvases) {
-    prepare(canvases);
+  // One pass of the UNet over the rows of all the states. Returns fp32.
+  at::Tensor predict(std::span<DenoisingState* const> states) {
+    prepare(states);
     std::vector<at::Tensor> latents;
     std::vector<double> timesteps;
-    for (const Canvas* each : canvases) {
-      const auto& canvas = dynamic_cast<const LatentCanvas&>(*each);
-      latents.insert(latents.end(), canvas.conditions.size(), canvas.sampler.input());
-      timesteps.resize(latents.size(), canvas.sampler.timestep());
+    for (const DenoisingState* each : states) {
+      const auto& state = dynamic_cast<const SamplerState&>(*each);
+      latents.insert(latents.end(), state.conditions.size(), state.sampler.input());
+      timesteps.resize(latents.size(), state.sampler.timestep());
     }
     std::vector<at::Tensor> inputs = {at::cat(latents).to(networks_.options),
                                       to_device(at::tensor(timesteps, at::kDouble))};
@@ -165,6 +165,8 @@ class Pipeline : public Painter {
 
 }  // namespace
 
-std::unique_ptr<Painter> make_pipeline(Networks networks) { return std::make_unique<Pipeline>(std::move(networks)); }
+std::unique_ptr<DiffusionModel> make_pipeline(Networks networks) {
+  return std::make_unique<Pipeline>(std::move(networks));
+}
 
 }  // namespace promptherd

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "worker/engine/image/clip.hpp"
-#include "worker/engine/image/painter.hpp"
+#include "worker/engine/image/diffusion_model.hpp"
 #include "worker/engine/image/unet.hpp"
 #include "worker/engine/image/vae.hpp"
 
@@ -21,6 +21,6 @@ struct Networks {
 };
 
 // Text to image with classifier-free guidance, as diffusers' Stable Diffusion pipelines do it.
-std::unique_ptr<Painter> make_pipeline(Networks networks);
+std::unique_ptr<DiffusionModel> make_pipeline(Networks networks);
 
 }  // namespace promptherd

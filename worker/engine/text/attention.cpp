@@ -87,13 +87,13 @@ at::Tensor Pass::prefill(const Layer& layer, const Layout::Group& group, const a
   };
   const std::int64_t window = layer.window > 0 ? layer.window : group.length;
   const bool is_triangle = group.tokens == group.length && window >= group.length;
-  std::vector<at::Tensor>& aids = aids_[{group.first_token, layer.window}];
-  if (!is_triangle && aids.empty()) {
+  Indices& indices = indices_[{group.first_token, layer.window}];
+  if (!is_triangle && !indices.mask.defined()) {
     const at::Tensor distance = positions().narrow(0, group.first_token, group.tokens).view({1, 1, -1, 1}) -
                                 at::arange(group.length, positions().options());
-    aids = {mask_of(at::logical_or(distance < 0, distance >= window), q)};
+    indices.mask = mask_of(at::logical_or(distance < 0, distance >= window), q);
   }
-  const auto mask = is_triangle ? std::nullopt : std::optional(aids.front());
+  const auto mask = is_triangle ? std::nullopt : std::optional(indices.mask);
   return at::scaled_dot_product_attention(shared, spread(layer.keys), spread(layer.values), mask, 0, is_triangle,
                                           layer.scale)
       .permute({2, 0, 1, 3})
@@ -110,35 +110,36 @@ std::pair<at::Tensor, at::Tensor> Pass::visible(const Layout::Group& group, std:
 at::Tensor Pass::decode_in_place(const Layer& layer, const Layout::Group& group, const at::Tensor& q) {
   const std::int64_t kv_heads = layer.keys.size(1);
   const std::int64_t sharers = q.size(1) / kv_heads;
-  std::vector<at::Tensor>& aids = aids_[{group.first_token, layer.window}];
-  if (aids.empty()) {
+  Indices& indices = indices_[{group.first_token, layer.window}];
+  if (!indices.key_starts.defined()) {
     const auto [starts, lengths] = visible(group, layer.window);
-    aids = {at::arange(group.tokens + 1, starts.options().dtype(at::kInt)) * sharers,
-            at::constant_pad_nd(starts, {0, 1}, layer.keys.size(0)).to(at::kInt), lengths.to(at::kInt)};
+    indices.query_starts = at::arange(group.tokens + 1, starts.options().dtype(at::kInt)) * sharers;
+    indices.key_starts = at::constant_pad_nd(starts, {0, 1}, layer.keys.size(0)).to(at::kInt);
+    indices.key_lengths = lengths.to(at::kInt);
   }
   const at::Tensor shared = q.unflatten(1, {kv_heads, sharers}).transpose(1, 2).flatten(0, 1).contiguous();
-  const at::Tensor mixed = std::get<0>(
-      at::_efficient_attention_forward(shared.unsqueeze(0), layer.keys.unsqueeze(0), layer.values.unsqueeze(0), {},
-                                       aids[0], aids[1], sharers, group.length, 0, 0, false, layer.scale, aids[2]));
+  const at::Tensor mixed = std::get<0>(at::_efficient_attention_forward(
+      shared.unsqueeze(0), layer.keys.unsqueeze(0), layer.values.unsqueeze(0), {}, indices.query_starts,
+      indices.key_starts, sharers, group.length, 0, 0, false, layer.scale, indices.key_lengths));
   return mixed.squeeze(0).unflatten(0, {group.tokens, sharers}).transpose(1, 2).flatten(1);
 }
 
 at::Tensor Pass::decode_from_copy(const Layer& layer, const Layout::Group& group, const at::Tensor& q) {
-  std::vector<at::Tensor>& aids = aids_[{group.first_token, layer.window}];
-  if (aids.empty()) {
+  Indices& indices = indices_[{group.first_token, layer.window}];
+  if (!indices.cache_places.defined()) {
     const auto [starts, lengths] = visible(group, layer.window);
     const at::Tensor steps =
         at::arange(std::min(group.length, layer.window > 0 ? layer.window : INT64_MAX), starts.options());
     const at::Tensor last = lengths.unsqueeze(1) - 1;
     // A mask does not hide a NaN, so a short row is filled up with its own last token.
-    aids = {(starts.unsqueeze(1) + at::minimum(steps, last)).flatten(),
-            mask_of(steps > last, q).view({group.tokens, 1, 1, -1})};
+    indices.cache_places = (starts.unsqueeze(1) + at::minimum(steps, last)).flatten();
+    indices.mask = mask_of(steps > last, q).view({group.tokens, 1, 1, -1});
   }
   const auto gathered = [&](const at::Tensor& x) {
-    return x.index_select(0, aids[0]).unflatten(0, {group.tokens, -1}).transpose(1, 2);
+    return x.index_select(0, indices.cache_places).unflatten(0, {group.tokens, -1}).transpose(1, 2);
   };
   return at::scaled_dot_product_attention(q.unflatten(1, {layer.keys.size(1), -1}), gathered(layer.keys),
-                                          gathered(layer.values), aids[1], 0, false, layer.scale)
+                                          gathered(layer.values), indices.mask, 0, false, layer.scale)
       .flatten(1);
 }
 

@@ -36,6 +36,15 @@ class Pass {
     std::int64_t window;
   };
 
+  // What all layers of one window share. The first of them makes what its way to attend needs.
+  struct Indices {
+    at::Tensor mask;
+    at::Tensor query_starts;
+    at::Tensor key_starts;
+    at::Tensor key_lengths;
+    at::Tensor cache_places;
+  };
+
   at::Tensor places() const { return layout_.indices[2]; }
   at::Tensor attend_with_kernels(const Layer& layer, const at::Tensor& q, const at::Tensor& k,
                                  const at::Tensor& v) const;
@@ -48,8 +57,7 @@ class Pass {
 
   Layout layout_;
   KvCache& cache_;
-  // Masks and indices, which all layers of one window share. By a group's first token, and the window.
-  std::map<std::pair<std::int64_t, std::int64_t>, std::vector<at::Tensor>> aids_;
+  std::map<std::pair<std::int64_t, std::int64_t>, Indices> indices_;  // By a group's first token, and the window.
 };
 
 // A small prefill and a decoding step with made-up numbers, for the trial of a way to attend.

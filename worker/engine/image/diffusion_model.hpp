@@ -10,29 +10,29 @@
 
 namespace promptherd {
 
-// An image on its way from noise. Only the painter that began it can look inside.
-class Canvas {
+// An image on its way from noise. Only the model that began it can look inside.
+class DenoisingState {
  public:
-  virtual ~Canvas() = default;
+  virtual ~DenoisingState() = default;
 
   // Whether it has had all its passes.
   virtual bool finished() const = 0;
 };
 
 // Every call may throw OutOfMemory.
-class Painter {
+class DiffusionModel {
  public:
-  virtual ~Painter() = default;
+  virtual ~DiffusionModel() = default;
 
   // Encodes the prompts and draws the noise. The same drawing always begins the same.
-  virtual std::unique_ptr<Canvas> begin(const Drawing& drawing) = 0;
+  virtual std::unique_ptr<DenoisingState> begin(const Drawing& drawing) = 0;
 
   // Gives each its next pass, in one batch. They have one size, but may differ in all else, and in how far they are.
   // After OutOfMemory they are of no more use.
-  virtual void advance(std::span<Canvas* const> canvases) = 0;
+  virtual void advance(std::span<DenoisingState* const> states) = 0;
 
-  // Decodes a finished canvas, whole or in tiles. Empty if any value is not finite.
-  virtual std::optional<Picture> develop(const Canvas& canvas, bool tiled) = 0;
+  // Decodes a finished state, whole or in tiles. Empty if any value is not finite.
+  virtual std::optional<Picture> decode(const DenoisingState& state, bool tiled) = 0;
 };
 
 }  // namespace promptherd
