@@ -19,7 +19,7 @@ find_package(spdlog REQUIRED)
 
 promptherd_library(common_system
   SOURCES system/folders.cpp system/hash.cpp system/libtorch_build.cpp system/log.cpp system/peer.cpp
-          system/process.cpp
+          system/process.cpp system/programs.cpp
   PRIVATE OpenSSL::Crypto spdlog::spdlog)
 
 if(PROMPTHERD_SERVER)

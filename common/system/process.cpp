@@ -15,6 +15,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
+#include "common/system/programs.hpp"
 
 namespace promptherd {
 namespace {
@@ -28,10 +29,7 @@ std::atomic<bool> commands_abandoned = false;
 std::string find_program(const Command& command) {
   const std::string& name = command.arguments.at(0);
   if (contains(name, "/")) return name;
-  for (const std::string& folder : split(variable(command.environment, "PATH").value_or("/usr/bin:/bin"), ':')) {
-    const fs::path path = fs::absolute(fs::path(folder) / name);
-    if (access(path.c_str(), X_OK) == 0 && !fs::is_directory(path)) return path;
-  }
+  if (const auto path = find_on_path(name, command.environment)) return *path;
   fail(ErrorKind::not_found, "there is no '{}' on PATH.", name);
 }
 

@@ -4,6 +4,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
+#include "common/system/programs.hpp"
 
 namespace promptherd {
 namespace {
@@ -47,11 +48,9 @@ void pack_program(const fs::path& program, const JobFolder& folder) {
   const CommandResult listing = run_command({{"ldd", program}}, std::chrono::minutes(1));
   if (!listing.success())
     refuse("cannot tell which libraries {} needs: {}", program.string(), complaint_of("ldd", listing));
-  for (const std::string& line : split(listing.output, '\n')) {
-    const std::size_t arrow = line.find(" => /");
-    const std::string name(trim(line.substr(0, arrow)));
-    if (arrow == std::string::npos || name.starts_with('/') || belongs_to_the_node(name)) continue;
-    pack_library(name, line.substr(arrow + 4, line.rfind(" (0x") - arrow - 4), folder.cargo() / "lib");
+  for (const SharedLibrary& library : parse_ldd(listing.output)) {
+    if (library.is_loader() || belongs_to_the_node(library.name)) continue;
+    pack_library(library.name, library.file, folder.cargo() / "lib");
   }
 }
 

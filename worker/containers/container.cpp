@@ -10,6 +10,7 @@
 #include "common/base/text.hpp"
 #include "common/system/hash.hpp"
 #include "common/system/log.hpp"
+#include "common/system/programs.hpp"
 #include "worker/containers/host_program.hpp"
 
 namespace promptherd::worker {
@@ -26,15 +27,6 @@ unset PROMPTHERD_ENGINE
 echo {greeting} >&2
 exec {engine}
 )sh";
-
-void expect_on_path(const std::string& program, const Environment& environment) {
-  const auto has_it = [&](const std::string& folder) {
-    return access((fs::path(folder) / program).c_str(), X_OK) == 0;
-  };
-  if (std::ranges::any_of(split(variable(environment, "PATH").value_or("/usr/bin:/bin"), ':'), has_it)) return;
-  fail(ErrorKind::not_found, "there is no '{0}' on PATH on {1}. Add it in the pool's setup, as with 'module load {0}'.",
-       program, host_name());
-}
 
 MountPlan plan_mounts(const wire::Container& pool, const wire::EngineSpec& spec, const fs::path& scratch) {
   MountPlan plan;
@@ -74,7 +66,11 @@ void Container::prepare(const wire::Ticket& ticket, const Share& share, const fs
                         const Payload& payload) {
   const wire::Container& pool = ticket.container;
   const wire::EngineSpec& spec = payload.spec;
-  expect_on_path(pool.runtime == "pyxis" ? "srun" : pool.runtime, payload.environment);
+  if (const std::string program = pool.runtime == "pyxis" ? "srun" : pool.runtime;
+      !find_on_path(program, payload.environment)) {
+    refuse("there is no '{0}' on PATH on {1}. Add it in the pool's setup, as with 'module load {0}'.", program,
+           host_name());
+  }
   make_folders(folder_);
   const fs::path pipe = folder_ / "lifeline";
   if (mkfifo(pipe.c_str(), 0600) != 0) fail_on_file("make", pipe);

@@ -6,6 +6,7 @@
 
 #include "common/base/text.hpp"
 #include "common/system/process.hpp"
+#include "common/system/programs.hpp"
 
 namespace promptherd::worker {
 namespace {
@@ -18,23 +19,17 @@ struct Linkage {
   std::vector<fs::path> folders;
 };
 
-// Lines read "libm.so.6 => /lib/libm.so.6 (0x7f…)", and the loader's has no arrow.
 Linkage linkage_of(const fs::path& program, Environment environment) {
   environment["LD_TRACE_LOADED_OBJECTS"] = "1";
   environment.erase("LD_PRELOAD");
   environment.erase("PROMPTHERD_CONFIG");
   const CommandResult trace = run_command({{program}, std::move(environment)}, std::chrono::minutes(2));
   Linkage linkage;
-  const auto add = [&](const fs::path& folder) {
+  for (const SharedLibrary& library : parse_ldd(trace.output)) {
+    const fs::path file = library.file.lexically_normal();
+    if (library.is_loader()) linkage.loader = fs::canonical(file);
+    const fs::path folder = (belongs_to_image(file) ? fs::canonical(file) : file).parent_path();
     if (std::ranges::find(linkage.folders, folder) == linkage.folders.end()) linkage.folders.push_back(folder);
-  };
-  for (const std::string& line : split(trace.output, '\n')) {
-    const auto start = line.find('/');
-    const auto end = line.rfind(" (0x");
-    if (end == std::string::npos || start > end) continue;
-    const fs::path library = fs::path(line.substr(start, end - start)).lexically_normal();
-    if (trim(line.substr(0, start)).empty()) linkage.loader = fs::canonical(library);
-    add(belongs_to_image(library) ? fs::canonical(library).parent_path() : library.parent_path());
   }
   return linkage;
 }

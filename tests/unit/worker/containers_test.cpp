@@ -3,6 +3,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
+#include "common/system/programs.hpp"
 #include "tests/unit/support.hpp"
 #include "worker/containers/runtimes.hpp"
 
@@ -45,6 +46,18 @@ TEST(Recipe, names_the_gpu_only_for_an_engine_that_uses_it) {
     EXPECT_FALSE(contains(words_for(runtime, false), split(flag, ' ')[0])) << runtime;
   }
   EXPECT_TRUE(contains(words_for("docker", false), "NVIDIA_VISIBLE_DEVICES=void"));
+}
+
+TEST(Ldd, lists_the_libraries_that_have_a_file_and_tells_the_loader) {
+  std::vector<std::string> found;
+  for (const SharedLibrary& library :
+       parse_ldd("\tlinux-vdso.so.1 (0x7f1)\n\tlibm.so.6 => /my libs/libm.so.6 (0x7f2)\n"
+                 "\tlibz.so.1 => not found\n\t/lib/ld.so (0x7f3)\n"
+                 "\t/env/ld.so => /lib/ld.so (0x7f4)\n/bin/x: version `A' not found\n")) {
+    found.push_back(fmt::format("{}|{}|{}", library.name, library.file.string(), library.is_loader()));
+  }
+  EXPECT_THAT(found, ElementsAre("libm.so.6|/my libs/libm.so.6|false", "/lib/ld.so|/lib/ld.so|true",
+                                 "/env/ld.so|/lib/ld.so|true"));
 }
 
 TEST(MountPlan, leaves_out_what_is_already_visible) {
