@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "tests/sim/world.hpp"
-#include "worker/agent/holdings.hpp"
+#include "worker/agent/work_queue.hpp"
 
 namespace promptherd::sim {
 
@@ -24,12 +24,12 @@ struct SimWorker {
   bool leaving = false;
   TimePoint called_at{};
   TimePoint busy_at{};
-  worker::Holdings holdings{};
+  worker::WorkQueue holdings{};
   worker::EngineStatus engine{};
-  std::vector<worker::Task> in_flight{};
+  std::vector<worker::Attempt> in_flight{};
 
  private:
-  void finish(const worker::Task& task, wire::Outcome outcome, const std::string& error);
+  void finish(const worker::Attempt& attempt, wire::Outcome outcome, const std::string& error);
 };
 
 }  // namespace promptherd::sim

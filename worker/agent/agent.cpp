@@ -6,7 +6,7 @@
 #include "common/system/hash.hpp"
 #include "common/system/log.hpp"
 #include "worker/agent/engine_loop.hpp"
-#include "worker/agent/link.hpp"
+#include "worker/agent/sync_loop.hpp"
 #include "worker/agent/uploader.hpp"
 
 namespace promptherd::worker {
@@ -25,11 +25,11 @@ fs::path make_scratch(const wire::Ticket& ticket) {
 
 // Whatever one thread throws ends the whole agent.
 template <class Action>
-void end_on_failure(Desk& desk, const Action& action) {
+void end_on_failure(SharedState& shared, const Action& action) {
   try {
     action();
   } catch (const std::exception& error) {
-    desk.end({.reason = error.what(), .orderly = false});
+    shared.end({.reason = error.what(), .orderly = false});
   }
 }
 
@@ -44,28 +44,28 @@ Agent::Agent(fs::path ticket_file, wire::Ticket ticket, Share share, std::string
       label_(std::move(label)),
       scratch_(make_scratch(ticket_)),
       meter_(ticket_, share_, label_,
-             [this](const std::string& fault) { desk_.end({.reason = fault, .orderly = false}); }) {}
+             [this](const std::string& fault) { shared_.end({.reason = fault, .orderly = false}); }) {}
 
 Ending Agent::run() {
-  Link link(desk_, meter_, ticket_file_, ticket_, share_.gpu, label_);
-  Uploader uploader(desk_, ticket_file_, ticket_, label_);
-  const auto linking = std::async(std::launch::async, [&] { end_on_failure(desk_, [&] { link.run(); }); });
-  const auto uploading = std::async(std::launch::async, [&] { end_on_failure(desk_, [&] { uploader.run(); }); });
+  SyncLoop sync_loop(shared_, meter_, ticket_file_, ticket_, share_.gpu, label_);
+  Uploader uploader(shared_, ticket_file_, ticket_, label_);
+  const auto syncing = std::async(std::launch::async, [&] { end_on_failure(shared_, [&] { sync_loop.run(); }); });
+  const auto uploading = std::async(std::launch::async, [&] { end_on_failure(shared_, [&] { uploader.run(); }); });
 
-  end_on_failure(desk_, [&] { compute(); });
+  end_on_failure(shared_, [&] { compute(); });
   leave();
-  while (!is_over(linking)) link.hurry();
+  while (!is_over(syncing)) sync_loop.hurry();
   uploader.stop();
   while (!is_over(uploading)) uploader.stop();
-  Ending ending = desk_.ending().value_or(Ending{});
+  Ending ending = shared_.ending().value_or(Ending{});
   log::info("{}ending: {}", label_, ending.reason);
   return ending;
 }
 
 void Agent::drain(const std::string& reason) {
-  desk_.change([&](AgentState& state) {
-    if (state.holdings.is_computing() || state.holdings.outbox().size() > 0) {
-      state.holdings.drain(reason);
+  shared_.change([&](AgentState& state) {
+    if (state.queue.is_computing() || state.queue.outbox().size() > 0) {
+      state.queue.drain(reason);
     } else if (!state.ending) {
       state.ending = {.reason = reason};
     }
@@ -74,14 +74,14 @@ void Agent::drain(const std::string& reason) {
 
 void Agent::compute() {
   const Duration idle_timeout(ticket_.idle_timeout_ms);
-  EngineLoop loop(desk_, meter_, ticket_, share_, scratch_, label_);
-  while (!desk_.ending()) {
+  EngineLoop loop(shared_, meter_, ticket_, share_, scratch_, label_);
+  while (!shared_.ending()) {
     loop.turn();
-    const bool idle = desk_.with([&](const AgentState& state) {
-      return state.idle_since && elapsed_since(*state.idle_since) >= idle_timeout && state.holdings.is_empty();
+    const bool idle = shared_.with([&](const AgentState& state) {
+      return state.idle_since && elapsed_since(*state.idle_since) >= idle_timeout && state.queue.is_empty();
     });
-    const std::string drained = desk_.with(
-        [](const AgentState& state) { return state.holdings.is_empty() ? state.holdings.drain_reason() : ""; });
+    const std::string drained =
+        shared_.with([](const AgentState& state) { return state.queue.is_empty() ? state.queue.drain_reason() : ""; });
     if (!drained.empty()) end(drained);
     if (idle) end(fmt::format("there was no work for {}", format_duration(idle_timeout)));
   }
@@ -92,9 +92,9 @@ void Agent::compute() {
 }
 
 void Agent::leave() {
-  desk_.change([](AgentState& state) {
+  shared_.change([](AgentState& state) {
     if (state.left_at || !state.ending) return;
-    state.holdings.leave(state.ending->reason);
+    state.queue.leave(state.ending->reason);
     state.left_at = Stopwatch::now();
   });
 }

@@ -2,15 +2,15 @@
 
 #include <string>
 
-#include "worker/agent/desk.hpp"
 #include "worker/agent/meter.hpp"
+#include "worker/agent/shared_state.hpp"
 #include "worker/gpu/grant.hpp"
 
 namespace promptherd::worker {
 
 // What the server knows as one worker: a registration and an engine, on one share of the job. Three threads meet at
-// its desk. The engine loop computes, the uploader sends result files, and the link talks to the server, so that the
-// engine never waits for the network.
+// its shared state. The engine loop computes, the uploader sends result files, and the sync loop talks to the server,
+// so that the engine never waits for the network.
 class Agent {
  public:
   // Makes its scratch folder, or throws an Error. `label` goes before each line of the log.
@@ -23,7 +23,7 @@ class Agent {
   Ending run();
 
   // For any thread.
-  void end(const std::string& reason) { desk_.end({.reason = reason}); }
+  void end(const std::string& reason) { shared_.end({.reason = reason}); }
 
   // For any thread. Lets the prompts in flight finish and their results leave, and then ends.
   void drain(const std::string& reason);
@@ -39,7 +39,7 @@ class Agent {
   Share share_;
   std::string label_;
   fs::path scratch_;
-  Desk desk_;
+  SharedState shared_;
   Meter meter_;
 };
 

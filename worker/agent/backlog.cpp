@@ -15,29 +15,29 @@ void Backlog::add(wire::Lease lease) {
   waiting_ += static_cast<int>(prompts.size());
 }
 
-const Task* Backlog::next() const {
+const Attempt* Backlog::next() const {
   for (const auto& [id, entry] : entries_) {
     if (!entry.waiting.empty()) return &entry.waiting.front();
   }
   return nullptr;
 }
 
-Task Backlog::start() {
+Attempt Backlog::start() {
   for (auto& [id, entry] : entries_) {
     if (entry.waiting.empty()) continue;
-    Task task = std::move(entry.waiting.front());
+    Attempt attempt = std::move(entry.waiting.front());
     entry.waiting.pop_front();
     ++entry.running;
     ++running_;
     --waiting_;
-    return task;
+    return attempt;
   }
   throw std::logic_error("no prompt is waiting");
 }
 
-void Backlog::finish(const Task& task) {
-  const auto found = entries_.find(task.lease->id);
-  if (found == entries_.end() || found->second.lease != task.lease) return;
+void Backlog::finish(const Attempt& attempt) {
+  const auto found = entries_.find(attempt.lease->id);
+  if (found == entries_.end() || found->second.lease != attempt.lease) return;
   --found->second.running;
   --running_;
   forget_if_spent(found);
@@ -56,7 +56,7 @@ void Backlog::give_back(int count) {
   for (auto id = all.rbegin(); id != all.rend() && count > 0; ++id) {
     const auto found = entries_.find(*id);
     wire::Release release{.lease = *id};
-    for (std::deque<Task>& waiting = found->second.waiting; !waiting.empty() && count > 0; --count, --waiting_) {
+    for (std::deque<Attempt>& waiting = found->second.waiting; !waiting.empty() && count > 0; --count, --waiting_) {
       release.prompts.push_back(waiting.back().prompt.index);
       waiting.pop_back();
     }

@@ -12,7 +12,7 @@
 namespace promptherd::worker {
 
 // One attempt at one prompt.
-struct Task {
+struct Attempt {
   std::shared_ptr<const wire::Lease> lease;  // Without its prompts.
   wire::Prompt prompt;
 };
@@ -24,13 +24,13 @@ class Backlog {
   void add(wire::Lease lease);
 
   // The oldest prompt that has not started, or nullptr. Valid until the next change.
-  const Task* next() const;
+  const Attempt* next() const;
 
   // Takes next(), which must exist.
-  Task start();
+  Attempt start();
 
-  // A task of a closed lease may finish too; that changes nothing.
-  void finish(const Task& task);
+  // An attempt of a closed lease may finish too; that changes nothing.
+  void finish(const Attempt& attempt);
 
   // Drops the lease's unstarted prompts. The release is owed once the started ones have finished.
   void recall(const wire::Release& release);
@@ -58,7 +58,7 @@ class Backlog {
  private:
   struct Entry {
     std::shared_ptr<const wire::Lease> lease;
-    std::deque<Task> waiting;
+    std::deque<Attempt> waiting;
     int running = 0;
     std::optional<wire::Release> release;
   };

@@ -26,8 +26,9 @@ bool is_in_time(const TimeLimit& limit, Step step, Duration now) {
 
 }  // namespace
 
-EngineLoop::EngineLoop(Desk& desk, Meter& meter, wire::Ticket ticket, Share share, fs::path scratch, std::string label)
-    : desk_(desk),
+EngineLoop::EngineLoop(SharedState& shared, Meter& meter, wire::Ticket ticket, Share share, fs::path scratch,
+                       std::string label)
+    : shared_(shared),
       meter_(meter),
       ticket_(std::move(ticket)),
       share_(std::move(share)),
@@ -36,19 +37,19 @@ EngineLoop::EngineLoop(Desk& desk, Meter& meter, wire::Ticket ticket, Share shar
       label_(std::move(label)),
       wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
   if (!wake_) fail_on_file("make", "an event descriptor");
-  desk_.bell().set_listener([wake = wake_.get()] { eventfd_write(wake, 1); });
+  shared_.bell().set_listener([wake = wake_.get()] { eventfd_write(wake, 1); });
 }
 
-EngineLoop::~EngineLoop() { desk_.bell().set_listener({}); }
+EngineLoop::~EngineLoop() { shared_.bell().set_listener({}); }
 
 void EngineLoop::turn() {
   feed();
   // The engine gets its next prompts before other threads wake to send off the last results.
   if (engine_) engine_->write_input();
-  if (std::exchange(has_handed_in_, false)) desk_.bell().ring();
+  if (std::exchange(has_handed_in_, false)) shared_.bell().ring();
   meter_.note_activity({.loading = engine_ && !status_.ready(),
-                        .prompts = run_ ? std::map<LeaseId, int>{{run_->lease(), 1}} : flights_.count_by_lease()});
-  listen(flights_.occupancy().prompts > 0 || run_ || (engine_ && !status_.ready()) ? tick : idle_tick);
+                        .prompts = run_ ? std::map<LeaseId, int>{{run_->lease(), 1}} : in_flight_.count_by_lease()});
+  listen(in_flight_.occupancy().prompts > 0 || run_ || (engine_ && !status_.ready()) ? tick : idle_tick);
   supervise();
 }
 
@@ -58,11 +59,11 @@ void EngineLoop::collect_last_answers() {
 }
 
 void EngineLoop::stop_engine() {
-  const std::vector<Flight> dropped = flights_.take_all();
+  const std::vector<SentRequest> dropped = in_flight_.take_all();
   if (engine_ && status_.ready() && dropped.empty() && !status_.is_script) engine_->finish(exit_patience);
   engine_.reset();
   run_.reset();
-  for (const Flight& flight : dropped) remove_quietly(flight.folder);
+  for (const SentRequest& request : dropped) remove_quietly(request.folder);
   status_.key.reset();
   status_.capacity = 0;
   load_problem_.reset();
@@ -79,26 +80,25 @@ Duration EngineLoop::now() {
 
 void EngineLoop::feed() {
   while (may_work()) {
-    std::vector<Task> tasks;
+    std::vector<Attempt> attempts;
     std::shared_ptr<const wire::Lease> to_load;
-    const Occupancy occupancy = run_ ? Occupancy{.prompts = 1, .exclusive = true} : flights_.occupancy();
+    const Occupancy occupancy = run_ ? Occupancy{.prompts = 1, .exclusive = true} : in_flight_.occupancy();
     const Duration time = now();
     bool is_too_late = false;
-    desk_.with([&](AgentState& state) {
-      const Step step = state.ending ? Step::wait : state.holdings.next_step(occupancy);
+    shared_.with([&](AgentState& state) {
+      const Step step = state.ending ? Step::wait : state.queue.next_step(occupancy);
       is_too_late = !is_in_time(limit_, step, time);
       if (is_too_late) return;
-      if (step == Step::start)
-        tasks = status_.is_script ? start_run(state.holdings) : std::vector{state.holdings.start()};
-      if (step == Step::load) to_load = state.holdings.next()->lease;
+      if (step == Step::start) attempts = status_.is_script ? start_run(state.queue) : std::vector{state.queue.start()};
+      if (step == Step::load) to_load = state.queue.next()->lease;
     });
     if (is_too_late) run_out_of_time();
     if (to_load) load(to_load->engine);
-    if (tasks.empty()) return;
+    if (attempts.empty()) return;
     if (status_.is_script) {
-      start_script(std::move(tasks));
+      start_script(std::move(attempts));
     } else {
-      start(std::move(tasks.front()));
+      start(std::move(attempts.front()));
     }
     engine_used_ = true;
     load_failures_ = 0;
@@ -111,9 +111,9 @@ bool EngineLoop::may_work() {
   if (status_.obstacle == scratch_.fault()) return prepared;
   status_.obstacle = scratch_.fault();
   log::warn("{}{}", label_, prepared ? "there is room again" : status_.obstacle);
-  desk_.change([&](AgentState& state) {
-    state.holdings.set_engine(status_);
-    if (!prepared) state.holdings.release_all(status_.obstacle);
+  shared_.change([&](AgentState& state) {
+    state.queue.set_engine(status_);
+    if (!prepared) state.queue.release_all(status_.obstacle);
   });
   return prepared;
 }
@@ -144,17 +144,17 @@ void EngineLoop::load(const wire::EngineSpec& spec) {
   }
 }
 
-void EngineLoop::start(Task task) {
-  Flight flight{.id = scratch_.take_id(), .task = std::move(task), .started = now()};
-  flight.folder = scratch_.folder() / flight.id;
-  engine_->send(format_request(flight.id, flight.task, flight.folder));
-  if (flights_.occupancy().prompts == 0) engine_->write_input();  // It has nothing else to do.
-  flights_.add(std::move(flight));
+void EngineLoop::start(Attempt attempt) {
+  SentRequest request{.id = scratch_.take_id(), .attempt = std::move(attempt), .started = now()};
+  request.folder = scratch_.folder() / request.id;
+  engine_->send(format_request(request.id, request.attempt, request.folder));
+  if (in_flight_.occupancy().prompts == 0) engine_->write_input();  // It has nothing else to do.
+  in_flight_.add(std::move(request));
 }
 
-void EngineLoop::start_script(std::vector<Task> tasks) {
+void EngineLoop::start_script(std::vector<Attempt> attempts) {
   try {
-    run_ = std::make_unique<ScriptRun>(std::move(tasks), suspects_, scratch_.folder() / scratch_.take_id(), now());
+    run_ = std::make_unique<ScriptRun>(std::move(attempts), suspects_, scratch_.folder() / scratch_.take_id(), now());
   } catch (const Error&) {
     if (scratch_.check_room()) throw;
     may_work();
@@ -201,28 +201,28 @@ void EngineLoop::receive(Reply& reply) {
   // Its neighbours in the batch may have caused the error, so it is judged with them.
   if (reply.fatal && (reply.outcome == wire::Outcome::failed || reply.id.empty())) return;
 
-  const std::optional<Flight> flight = flights_.take(reply.id, now());
-  if (!flight) {
+  const std::optional<SentRequest> request = in_flight_.take(reply.id, now());
+  if (!request) {
     engine_->log(scratch_.gave_out(reply.id)
                      ? fmt::format("promptherd ignored a second reply to {}.", describe_json(reply.id))
                      : "promptherd ignored a reply with an unknown id. Copy the request's 'id' into the reply.");
     return;
   }
-  Parcel parcel{.report = report_on(*flight, reply.outcome, reply.error, now())};
-  parcel.report.text = std::move(reply.text);
-  parcel.report.meta = std::move(reply.meta);
-  parcel.folder = flight->folder;
+  AttemptOutput output{.report = report_on(*request, reply.outcome, reply.error, now())};
+  output.report.text = std::move(reply.text);
+  output.report.meta = std::move(reply.meta);
+  output.folder = request->folder;
   try {
-    attach_files(parcel, reply.files);
+    attach_files(output, reply.files);
   } catch (const Error& error) {
-    parcel = {.report = as_failure(parcel.report, error.what()), .folder = flight->folder};
+    output = {.report = as_failure(output.report, error.what()), .folder = request->folder};
   }
-  hand_in(flight->task, std::move(parcel));
+  hand_in(request->attempt, std::move(output));
 }
 
-void EngineLoop::receive(const Noise& noise) {
-  engine_->log(noise.text);
-  if (!noise.id.empty()) flights_.mark_garbled(noise.id, noise.problem, now());
+void EngineLoop::receive(const LogLine& log_line) {
+  engine_->log(log_line.text);
+  if (!log_line.id.empty()) in_flight_.mark_garbled(log_line.id, log_line.problem, now());
 }
 
 // After a failure, which may be the node's. A full disk then pauses the work, and a faulty GPU ends the agent.
@@ -233,37 +233,37 @@ void EngineLoop::check_node() {
   node_checked_at_ = now();
 }
 
-void EngineLoop::hand_in(const Task& task, Parcel parcel) {
-  if (!parcel.paths.empty() && scratch_.is_brim_full()) {
-    parcel = {.report = as_failure(parcel.report,
+void EngineLoop::hand_in(const Attempt& attempt, AttemptOutput output) {
+  if (!output.paths.empty() && scratch_.is_brim_full()) {
+    output = {.report = as_failure(output.report,
                                    "its files filled the scratch folder. Set the pool's scratch to a larger disk."),
-              .folder = parcel.folder};
+              .folder = output.folder};
   }
-  if (parcel.paths.empty()) scratch_.discard(std::exchange(parcel.folder, {}));
-  if (parcel.report.outcome != wire::Outcome::done) {
+  if (output.paths.empty()) scratch_.discard(std::exchange(output.folder, {}));
+  if (output.report.outcome != wire::Outcome::done) {
     check_node();
     if (!scratch_.fault().empty() && !may_work()) return;
   }
   // A failure may have been quick or a timeout, and so says nothing about the next prompt.
-  limit_.note_result(Duration(parcel.report.outcome == wire::Outcome::done ? parcel.report.duration_ms : 0), now());
-  meter_.note_result(parcel.report);
+  limit_.note_result(Duration(output.report.outcome == wire::Outcome::done ? output.report.duration_ms : 0), now());
+  meter_.note_result(output.report);
   has_handed_in_ = true;
-  desk_.with([&](AgentState& state) {
-    if (state.ending && parcel.report.outcome != wire::Outcome::done) return;
-    state.holdings.finish(task, std::move(parcel));
+  shared_.with([&](AgentState& state) {
+    if (state.ending && output.report.outcome != wire::Outcome::done) return;
+    state.queue.finish(attempt, std::move(output));
   });
 }
 
-void EngineLoop::hand_in_failure(const Flight& flight, wire::Outcome outcome, const std::string& error) {
-  hand_in(flight.task, {.report = report_on(flight, outcome, error, now()), .folder = flight.folder});
+void EngineLoop::hand_in_failure(const SentRequest& request, wire::Outcome outcome, const std::string& error) {
+  hand_in(request.attempt, {.report = report_on(request, outcome, error, now()), .folder = request.folder});
 }
 
 void EngineLoop::run_out_of_time() {
-  desk_.change([](AgentState& state) { state.holdings.drain("its wall time was near"); });
+  shared_.change([](AgentState& state) { state.queue.drain("its wall time was near"); });
 }
 
 void EngineLoop::publish_status() {
-  desk_.change([&](AgentState& state) { state.holdings.set_engine(status_); });
+  shared_.change([&](AgentState& state) { state.queue.set_engine(status_); });
 }
 
 }  // namespace promptherd::worker

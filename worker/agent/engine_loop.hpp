@@ -3,13 +3,13 @@
 #include <memory>
 #include <string>
 
-#include "worker/agent/desk.hpp"
 #include "worker/agent/engine_messages.hpp"
 #include "worker/agent/engine_process.hpp"
-#include "worker/agent/flights.hpp"
+#include "worker/agent/in_flight.hpp"
 #include "worker/agent/meter.hpp"
 #include "worker/agent/scratch.hpp"
 #include "worker/agent/script_run.hpp"
+#include "worker/agent/shared_state.hpp"
 #include "worker/agent/time_limit.hpp"
 #include "worker/gpu/grant.hpp"
 
@@ -18,11 +18,11 @@ namespace promptherd::worker {
 // After this many in a row the agent ends, since the node may be at fault.
 inline constexpr int max_load_failures = 3;
 
-// Starts engines, feeds them from the desk, and turns all that they do into reports. One thread uses it.
+// Starts engines, feeds them from the shared state, and turns all that they do into reports. One thread uses it.
 class EngineLoop {
  public:
   // `scratch` is the agent's own folder, with no link in its path. `label` goes before each line of the log.
-  EngineLoop(Desk& desk, Meter& meter, wire::Ticket ticket, Share share, fs::path scratch, std::string label);
+  EngineLoop(SharedState& shared, Meter& meter, wire::Ticket ticket, Share share, fs::path scratch, std::string label);
   EngineLoop(const EngineLoop&) = delete;
   EngineLoop& operator=(const EngineLoop&) = delete;
   ~EngineLoop();
@@ -41,38 +41,38 @@ class EngineLoop {
   void feed();
   bool may_work();
   void load(const wire::EngineSpec& spec);
-  void start(Task task);
-  void start_script(std::vector<Task> tasks);
+  void start(Attempt attempt);
+  void start_script(std::vector<Attempt> attempts);
   void listen(Duration timeout);
   void receive(const Ready& ready);
   void receive(Reply& reply);
-  void receive(const Progress& progress) { flights_.note_progress(progress, now()); }
-  void receive(const Noise& noise);
+  void receive(const Progress& progress) { in_flight_.note_progress(progress, now()); }
+  void receive(const LogLine& log_line);
   void supervise();
   void supervise_script(Duration time);
   void end_script(ScriptEnd end, bool keep_runner);
-  bool job_is_ending(const Death& death);
+  bool job_is_ending(const EngineExit& exited);
   void check_node();
-  void hand_in(const Task& task, Parcel parcel);
-  void hand_in_failure(const Flight& flight, wire::Outcome outcome, const std::string& error);
+  void hand_in(const Attempt& attempt, AttemptOutput output);
+  void hand_in_failure(const SentRequest& request, wire::Outcome outcome, const std::string& error);
   void lose_engine(const std::string& cause, const std::string& detail = {});
   void fail_load(const std::string& key, const std::string& reason);
   void run_out_of_time();
   void publish_status();
 
-  Desk& desk_;
+  SharedState& shared_;
   Meter& meter_;
   wire::Ticket ticket_;
   Share share_;
   Scratch scratch_;
   TimeLimit limit_;
   std::string label_;
-  Descriptor wake_;  // Readable when the desk has changed.
+  Descriptor wake_;  // Readable when the shared state has changed.
 
   std::unique_ptr<EngineProcess> engine_;
   EngineStatus status_;
-  Flights flights_;
-  std::unique_ptr<ScriptRun> run_;  // In place of flights, while a script runs.
+  InFlight in_flight_;
+  std::unique_ptr<ScriptRun> run_;  // In place of in_flight, while a script runs.
   Suspects suspects_;
   Duration load_started_{};
   Duration load_timeout_{};

@@ -106,17 +106,17 @@ std::string apparent_id(std::string_view text) {
   return shorten(text.substr(0, text.find('"')), 100);
 }
 
-Noise read_noise(std::string_view line) {
-  Noise noise{.text = std::string(line), .id = apparent_id(trim(line))};
-  if (noise.id.empty()) return noise;
+LogLine read_log_line(std::string_view line) {
+  LogLine log_line{.text = std::string(line), .id = apparent_id(trim(line))};
+  if (log_line.id.empty()) return log_line;
   try {
     if (!is_utf8(line)) refuse("the engine's reply is not UTF-8. Put binary data in a file.");
     parse_json(line, "the engine's reply");
-    noise.id.clear();
+    log_line.id.clear();
   } catch (const Error& error) {
-    noise.problem = error.what();
+    log_line.problem = error.what();
   }
-  return noise;
+  return log_line;
 }
 
 }  // namespace
@@ -136,13 +136,13 @@ Environment engine_environment(const wire::EngineSpec& spec, const Share& share,
   return environment;
 }
 
-std::string format_request(const std::string& id, const Task& task, const fs::path& folder) {
-  Json params = task.lease->params.is_object() ? task.lease->params : Json::object();
-  if (task.prompt.params.is_object()) params.update(task.prompt.params);
+std::string format_request(const std::string& id, const Attempt& attempt, const fs::path& folder) {
+  Json params = attempt.lease->params.is_object() ? attempt.lease->params : Json::object();
+  if (attempt.prompt.params.is_object()) params.update(attempt.prompt.params);
   Json request;
   request["id"] = id;
-  request["prompt"] = task.prompt.text;
-  request["seed"] = task.prompt.seed;
+  request["prompt"] = attempt.prompt.text;
+  request["seed"] = attempt.prompt.seed;
   request["params"] = std::move(params);
   request["dir"] = folder.native();
   return request.dump(-1, ' ', true, Json::error_handler_t::replace) + "\n";
@@ -161,9 +161,9 @@ std::vector<EngineMessage> parse_line(std::string_view line) {
     auto message = has_answer(tail) || !tail.contains("id") ? read_message(tail) : std::nullopt;
     if (!message) continue;
     const std::string_view head = line.substr(0, at);
-    return {read_message(try_parse_json(head)).value_or(read_noise(head)), std::move(*message)};
+    return {read_message(try_parse_json(head)).value_or(read_log_line(head)), std::move(*message)};
   }
-  return {read_noise(line)};
+  return {read_log_line(line)};
 }
 
 }  // namespace promptherd::worker

@@ -23,7 +23,7 @@ inline constexpr std::size_t max_error_bytes = 4000;
 Environment engine_environment(const wire::EngineSpec& spec, const Share& share, Environment job);
 
 // One line with its newline, in ASCII, so that it reads the same in any locale.
-std::string format_request(const std::string& id, const Task& task, const fs::path& folder);
+std::string format_request(const std::string& id, const Attempt& attempt, const fs::path& folder);
 
 struct Ready {
   int capacity = 1;
@@ -47,13 +47,13 @@ struct Progress {
 };
 
 // Anything else, which is for the log.
-struct Noise {
+struct LogLine {
   std::string text;
   std::string id{};       // If it is not JSON, but looks like the reply to this id.
   std::string problem{};  // What is wrong with it then.
 };
 
-using EngineMessage = std::variant<Ready, Reply, Progress, Noise>;
+using EngineMessage = std::variant<Ready, Reply, Progress, LogLine>;
 
 // Mostly one message. A line has several where a message follows output that lacked its newline.
 std::vector<EngineMessage> parse_line(std::string_view line);

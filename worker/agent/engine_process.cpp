@@ -13,7 +13,7 @@
 #include "common/base/text.hpp"
 #include "worker/agent/engine_messages.hpp"
 #include "worker/agent/job_log.hpp"
-#include "worker/agent/keeper.hpp"
+#include "worker/agent/reaper.hpp"
 
 namespace promptherd::worker {
 namespace {
@@ -59,17 +59,17 @@ std::vector<std::string> take_lines(std::string& text, std::size_t searched) {
 
 }  // namespace
 
-Death death_from(ExitStatus status) {
-  Death death{.cause = status.describe()};
+EngineExit describe_exit(ExitStatus status) {
+  EngineExit exited{.cause = status.describe()};
   // A shell reports the signal that ended its command as an exit code.
   if (status.code > 128 && status.code < 128 + SIGRTMIN) {
     status = {.signal = status.code - 128};
-    death.cause += ", so it probably " + status.describe();
+    exited.cause += ", so it probably " + status.describe();
   }
-  death.terminated = status.signal == SIGTERM || status.signal == SIGUSR1 || status.signal == SIGUSR2;
+  exited.terminated = status.signal == SIGTERM || status.signal == SIGUSR1 || status.signal == SIGUSR2;
   constexpr std::array other_killers = {SIGKILL, SIGINT, SIGHUP, SIGXCPU, SIGXFSZ};
-  death.killed = death.terminated || std::ranges::find(other_killers, status.signal) != other_killers.end();
-  return death;
+  exited.killed = exited.terminated || std::ranges::find(other_killers, status.signal) != other_killers.end();
+  return exited;
 }
 
 EngineProcess::EngineProcess(Launch launch, const fs::path& scratch, EngineUsage& usage, std::string label)
@@ -80,28 +80,28 @@ EngineProcess::EngineProcess(Launch launch, const fs::path& scratch, EngineUsage
   input_ = without_blocking(std::move(input.write_end));
   output_ = without_blocking(std::move(output.read_end));
   errors_ = without_blocking(std::move(errors.read_end));
-  const Command command = under_keeper(launch, scratch);
+  const Command command = under_reaper(launch, scratch);
   container_ = std::move(launch.container);
   const Streams streams{input.read_end.get(), output.write_end.get(), errors.write_end.get()};
-  keeper_ = std::make_unique<Child>(command, streams, Child::Lifetime::bound);
-  usage_.watch(keeper_->pid());
+  reaper_ = std::make_unique<Child>(command, streams, Child::Lifetime::bound);
+  usage_.watch(reaper_->pid());
 }
 
 EngineProcess::~EngineProcess() {
-  dismiss_keeper(keeper_->pid());
-  keeper_->wait(exit_grace);
+  dismiss_reaper(reaper_->pid());
+  reaper_->wait(exit_grace);
   usage_.retire();
 }
 
 std::vector<std::string> EngineProcess::pump(Duration timeout, int wake) {
   std::vector<std::string> lines;
-  if (death_) return lines;
+  if (exit_) return lines;
   write_input();
   std::array<pollfd, 4> sources = {{{output_.get(), POLLIN, 0},
                                     {errors_.get(), POLLIN, 0},
                                     {unsent_.empty() ? -1 : input_.get(), POLLOUT, 0},
                                     {wake, POLLIN, 0}}};
-  // The keeper holds standard error open to its end, which is then a moment away.
+  // The reaper holds standard error open to its end, which is then a moment away.
   poll(sources.data(), sources.size(), static_cast<int>((errors_ ? timeout : std::min(timeout, 5ms)).count()));
   if (sources[1].revents != 0) read_errors();
   if (sources[0].revents != 0) read_output(lines);
@@ -112,7 +112,7 @@ std::vector<std::string> EngineProcess::pump(Duration timeout, int wake) {
 void EngineProcess::finish(Duration patience) {
   input_.close();
   const auto start = Stopwatch::now();
-  while (!death_ && elapsed_since(start) < patience) {
+  while (!exit_ && elapsed_since(start) < patience) {
     for (const std::string& line : pump(patience - elapsed_since(start))) log(line);
   }
 }
@@ -140,8 +140,8 @@ bool EngineProcess::read_output(std::vector<std::string>& lines) {
   const std::size_t searched = partial_output_.size();
   const bool progress = read_some(output_, partial_output_);
   if (partial_output_.size() > max_line_bytes && partial_output_.find('\n', searched) > max_line_bytes) {
-    death_ = {fmt::format("wrote a line of more than {}, the limit for a reply (a file may be larger)",
-                          format_bytes(max_line_bytes))};
+    exit_ = {fmt::format("wrote a line of more than {}, the limit for a reply (a file may be larger)",
+                         format_bytes(max_line_bytes))};
     partial_output_.clear();
     output_.close();
     return false;
@@ -171,15 +171,15 @@ void EngineProcess::read_error_line(std::string_view line) {
 }
 
 void EngineProcess::check_health(std::vector<std::string>& lines) {
-  if (death_) return;
-  if (const auto status = keeper_->wait(0ms)) {
+  if (exit_) return;
+  if (const auto status = reaper_->wait(0ms)) {
     for (int reads = 0; reads < max_final_reads && (read_output(lines) || read_errors()); ++reads) {
     }
-    if (!death_) death_ = death_from(*status);
+    if (!exit_) exit_ = describe_exit(*status);
   } else if (!output_ || !input_) {
     if (!cut_off_at_) cut_off_at_ = Stopwatch::now();
     if (elapsed_since(*cut_off_at_) < exit_grace) return;
-    death_ = {fmt::format("closed its standard {} and did not exit", output_ ? "input" : "output")};
+    exit_ = {fmt::format("closed its standard {} and did not exit", output_ ? "input" : "output")};
   } else {
     return;
   }

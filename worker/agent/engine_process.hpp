@@ -12,19 +12,19 @@
 namespace promptherd::worker {
 
 // How an engine came to stop.
-struct Death {
+struct EngineExit {
   std::string cause;        // Follows "the engine", as in "exited with code 3".
   bool terminated = false;  // By a signal that schedulers send to a whole job.
   bool killed = false;      // By any signal that comes from outside, as against a fault of its own.
 };
 
-Death death_from(ExitStatus status);
+EngineExit describe_exit(ExitStatus status);
 
 // A running engine and its three pipes. Nothing that the engine does or leaves undone can block the caller.
 // One thread makes, uses and destroys it.
 class EngineProcess {
  public:
-  // Starts it under a keeper. `label` goes before each line that is copied to the job's log.
+  // Starts it under a reaper. `label` goes before each line that is copied to the job's log.
   EngineProcess(Launch launch, const fs::path& scratch, EngineUsage& usage, std::string label);
   EngineProcess(const EngineProcess&) = delete;
   EngineProcess& operator=(const EngineProcess&) = delete;
@@ -43,7 +43,7 @@ class EngineProcess {
   std::vector<std::string> pump(Duration timeout, int wake = -1);
 
   // Set once pump() has returned the last line of an engine that has ended or cannot be talked to.
-  const std::optional<Death>& death() const { return death_; }
+  const std::optional<EngineExit>& engine_exit() const { return exit_; }
 
   // Closes its input, which asks it to exit, and waits up to `patience` for that.
   void finish(Duration patience);
@@ -77,11 +77,11 @@ class EngineProcess {
   std::string partial_error_;
   std::string tail_;
   std::optional<Stopwatch::time_point> cut_off_at_;  // When it closed its input or its output.
-  std::optional<Death> death_;
+  std::optional<EngineExit> exit_;
   std::vector<std::string> notes_;
   bool inside_ = false;
-  std::unique_ptr<Container> container_;  // Goes after the keeper.
-  std::unique_ptr<Child> keeper_;
+  std::unique_ptr<Container> container_;  // Goes after the reaper.
+  std::unique_ptr<Child> reaper_;
 };
 
 }  // namespace promptherd::worker

@@ -18,8 +18,8 @@ std::string within_walltime(const TimeLimit& limit) {
 void EngineLoop::supervise() {
   const Duration time = now();
   if (!engine_) return;
-  for (const Flight& flight : flights_.take_garbled(time)) {
-    hand_in_failure(flight, wire::Outcome::failed, flight.garbled_problem);
+  for (const SentRequest& request : in_flight_.take_garbled(time)) {
+    hand_in_failure(request, wire::Outcome::failed, request.garbled_problem);
   }
   if (run_) {
     supervise_script(time);
@@ -27,16 +27,16 @@ void EngineLoop::supervise() {
     lose_engine("cannot be used", *load_problem_);
   } else if (fatal_error_) {
     lose_engine("reported a fatal error", *fatal_error_);
-  } else if (const std::optional<Death> death = engine_->death()) {
-    if (!job_is_ending(*death)) lose_engine(death->cause);
+  } else if (const std::optional<EngineExit> exited = engine_->engine_exit()) {
+    if (!job_is_ending(*exited)) lose_engine(exited->cause);
   } else if (!status_.ready() && load_timeout_ > 0ms && time - load_started_ >= load_timeout_) {
     lose_engine(fmt::format("{} within the load_timeout of {:g}s",
                             engine_->awaits_container() ? "did not get that far" : R"(did not print {"ready": true})",
                             in_seconds(load_timeout_)));
-  } else if (const Flight* late = flights_.overdue(time)) {
+  } else if (const SentRequest* late = in_flight_.overdue(time)) {
     lose_engine(fmt::format("did not answer within the prompt_timeout of {:g}s",
-                            in_seconds(Duration(late->task.lease->prompt_timeout_ms))));
-  } else if (const auto since = status_.ready() ? flights_.first_start() : load_started_;
+                            in_seconds(Duration(late->attempt.lease->prompt_timeout_ms))));
+  } else if (const auto since = status_.ready() ? in_flight_.first_start() : load_started_;
              since && limit_.is_outlasted_by(*since, time)) {
     lose_engine(fmt::format("did not {} {}", status_.ready() ? "answer" : "get ready", within_walltime(limit_)));
     run_out_of_time();
@@ -48,15 +48,15 @@ void EngineLoop::supervise_script(Duration time) {
   std::optional<ExitStatus> status;
   for (const std::string& note : engine_->take_notes()) status = status_in_note(note);
   if (status) {
-    const Death death = death_from(*status);
+    const EngineExit exited = describe_exit(*status);
     const bool flawless = status->success() && run_->has_every_file();
-    ScriptEnd end{.kind = status->success() ? finished : crashed, .cause = death.cause};
-    if (flawless ? desk_.ending().has_value() : job_is_ending(death) || death.killed) end.kind = killed;
+    ScriptEnd end{.kind = status->success() ? finished : crashed, .cause = exited.cause};
+    if (flawless ? shared_.ending().has_value() : job_is_ending(exited) || exited.killed) end.kind = killed;
     // A container is too dear to start for each chunk. Otherwise, what the script left running ends with it.
     end_script(end, !ticket_.container.runtime.empty() && end.kind != killed);
-  } else if (const std::optional<Death> death = engine_->death()) {
-    if (!job_is_ending(*death))
-      end_script({.kind = killed, .cause = "ended with its shell, which " + death->cause}, false);
+  } else if (const std::optional<EngineExit> exited = engine_->engine_exit()) {
+    if (!job_is_ending(*exited))
+      end_script({.kind = killed, .cause = "ended with its shell, which " + exited->cause}, false);
   } else if (run_->is_overdue(time)) {
     end_script({.kind = hung, .cause = "did not end within the prompt_timeout for " + count_of(run_->size(), "prompt")},
                false);
@@ -73,22 +73,22 @@ void EngineLoop::end_script(ScriptEnd end, bool keep_runner) {
   if (!keep_runner) stop_engine();
   std::vector<ScriptRun::Result> results = run->harvest(end, suspects_, now());
   run.reset();  // What else it left must not make the disk look full.
-  for (ScriptRun::Result& result : results) hand_in(result.task, std::move(result.parcel));
+  for (ScriptRun::Result& result : results) hand_in(result.attempt, std::move(result.output));
 }
 
 // scancel and pre-emption signal every process of the job, in no fixed order, and must charge nothing.
-bool EngineLoop::job_is_ending(const Death& death) {
-  return desk_.wait_for(death.terminated ? 1000ms : 200ms, [&](AgentState& state) {
-    const std::string& draining = state.holdings.drain_reason();
-    if (!state.ending && death.terminated && !draining.empty()) state.ending = {.reason = draining};
+bool EngineLoop::job_is_ending(const EngineExit& exited) {
+  return shared_.wait_for(exited.terminated ? 1000ms : 200ms, [&](AgentState& state) {
+    const std::string& draining = state.queue.drain_reason();
+    if (!state.ending && exited.terminated && !draining.empty()) state.ending = {.reason = draining};
     return state.ending.has_value();
   });
 }
 
 // `detail` is in the engine's words, which may quote a prompt, so it stays out of the log.
 void EngineLoop::lose_engine(const std::string& cause, const std::string& detail) {
-  const std::vector<Flight> lost = flights_.take_all();
-  const bool died_loading = !status_.ready() && engine_->death();
+  const std::vector<SentRequest> lost = in_flight_.take_all();
+  const bool died_loading = !status_.ready() && engine_->engine_exit();
   std::string reason = fmt::format("the engine {}{}", cause, died_loading ? " before it was ready" : "");
   if (!status_.ready() && engine_->awaits_container()) {
     reason = fmt::format("the container did not start: {} {}", ticket_.container.runtime, cause);
@@ -107,18 +107,18 @@ void EngineLoop::lose_engine(const std::string& cause, const std::string& detail
   }
   stop_engine();
   node_checked_at_.reset();
-  for (const Flight& flight : lost) hand_in_failure(flight, blame_among(lost.size()), reason);
+  for (const SentRequest& request : lost) hand_in_failure(request, blame_among(lost.size()), reason);
 }
 
 void EngineLoop::fail_load(const std::string& key, const std::string& reason) {
   stop_engine();
-  if (desk_.ending()) return;
+  if (shared_.ending()) return;
   if (++load_failures_ == max_load_failures) {
-    desk_.end({.reason = fmt::format("the engine failed to load {} times in a row. The job's log says why",
-                                     max_load_failures),
-               .orderly = false});
+    shared_.end({.reason = fmt::format("the engine failed to load {} times in a row. The job's log says why",
+                                       max_load_failures),
+                 .orderly = false});
   }
-  desk_.change([&](AgentState& state) { state.holdings.fail_load(key, reason); });
+  shared_.change([&](AgentState& state) { state.queue.fail_load(key, reason); });
 }
 
 }  // namespace promptherd::worker

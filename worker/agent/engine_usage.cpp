@@ -52,9 +52,9 @@ double seconds_of(timeval time) { return static_cast<double>(time.tv_sec) + stat
 
 }  // namespace
 
-void EngineUsage::watch(pid_t keeper) {
+void EngineUsage::watch(pid_t reaper) {
   const std::scoped_lock lock(mutex_);
-  keeper_ = keeper;
+  reaper_ = reaper;
 }
 
 void EngineUsage::retire() {
@@ -62,7 +62,7 @@ void EngineUsage::retire() {
   siginfo_t info{};
   rusage usage{};
   // Only the system call itself has the fifth argument.
-  if (syscall(SYS_waitid, P_PID, std::exchange(keeper_, 0), &info, WEXITED | WNOHANG | WNOWAIT, &usage) == 0) {
+  if (syscall(SYS_waitid, P_PID, std::exchange(reaper_, 0), &info, WEXITED | WNOHANG | WNOWAIT, &usage) == 0) {
     seconds_ = std::max(seconds_, seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime));
     peak_bytes_ = std::max<std::int64_t>(peak_bytes_, usage.ru_maxrss * 1024);
     measured_ |= info.si_pid != 0;
@@ -72,10 +72,10 @@ void EngineUsage::retire() {
 
 void EngineUsage::measure() {
   const std::scoped_lock lock(mutex_);
-  if (keeper_ == 0) return;
+  if (reaper_ == 0) return;
   // Parents go first, so that a child which ends meanwhile may be missed but is never counted twice.
   TreeUsage tree;
-  std::vector<std::int64_t> processes = {keeper_};
+  std::vector<std::int64_t> processes = {reaper_};
   for (std::size_t i = 0; i < std::min(processes.size(), max_processes); ++i)
     add_process(processes[i], tree, processes);
   if (processes.size() == 1) return;  // Some kernels do not list children.

@@ -12,20 +12,20 @@ namespace promptherd::worker {
 // The CPU time and the peak memory of an agent's engines, with all that they start. Any thread may call.
 class EngineUsage {
  public:
-  // `keeper` is a child of this process, and the engine runs under it.
-  void watch(pid_t keeper);
+  // `reaper` is a child of this process, and the engine runs under it.
+  void watch(pid_t reaper);
 
-  // Takes the kernel's own figures for that keeper, which has ended and has not been reaped.
+  // Takes the kernel's own figures for that reaper, which has ended and has not been reaped.
   void retire();
 
-  // Looks at the processes under that keeper.
+  // Looks at the processes under that reaper.
   void measure();
 
   void fill(wire::Usage& usage);
 
  private:
   std::mutex mutex_;
-  pid_t keeper_ = 0;
+  pid_t reaper_ = 0;
   bool measured_ = false;
   double earlier_seconds_ = 0;  // Of engines that have ended.
   double seconds_ = 0;

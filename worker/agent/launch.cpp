@@ -20,8 +20,8 @@ Launch prepare_launch(const wire::EngineSpec& on_server, const wire::Ticket& tic
   environment["PROMPTHERD_ENGINE"] = ours;
 
   if (!ticket.container.runtime.empty()) {
-    const Payload payload{spec, ours, environment, fmt::format("{}{}", note_prefix, inside_note)};
-    auto container = std::make_unique<Container>(ticket, share, scratch, payload);
+    const ContainedEngine engine{spec, ours, environment, fmt::format("{}{}", note_prefix, inside_note)};
+    auto container = std::make_unique<Container>(ticket, share, scratch, engine);
     return {.command = container->command(), .container = std::move(container)};
   }
   if (spec.command.empty()) return {.command = {{ours}, environment}};

@@ -15,8 +15,8 @@
 #include "common/system/libtorch_build.hpp"
 #include "common/system/log.hpp"
 #include "worker/agent/agent.hpp"
-#include "worker/agent/keeper.hpp"
-#include "worker/agent/server_line.hpp"
+#include "worker/agent/reaper.hpp"
+#include "worker/agent/server_connection.hpp"
 #include "worker/gpu/cuda.hpp"
 
 namespace promptherd::worker {
@@ -119,7 +119,7 @@ std::string version() {
 }
 
 int run(std::span<char*> arguments) {
-  if (!arguments.empty() && arguments[0] == keeper_flag) return run_keeper(arguments.subspan(1));
+  if (!arguments.empty() && arguments[0] == reaper_flag) return run_reaper(arguments.subspan(1));
   if (!arguments.empty() && arguments[0] == cuda_uuid_flag) {
     fmt::print("{}\n", uuid_of_first_cuda_device());
     return 0;

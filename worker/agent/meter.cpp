@@ -24,7 +24,7 @@ constexpr Duration health_patience = 300ms;
 bool has_gpu(const Share& share) { return share.device == "cuda" || !share.gpu.empty(); }
 
 // The others leave the engine to a daemon, and our child is only its client.
-bool runs_under_keeper(const wire::Container& container) {
+bool runs_under_reaper(const wire::Container& container) {
   return container.runtime != "docker" && container.runtime != "podman" && container.runtime != "pyxis";
 }
 
@@ -58,7 +58,7 @@ Meter::Meter(const wire::Ticket& ticket, const Share& share, std::string label,
              std::function<void(const std::string&)> on_fault)
     : label_(std::move(label)),
       on_fault_(std::move(on_fault)),
-      sees_engines_(runs_under_keeper(ticket.container)),
+      sees_engines_(runs_under_reaper(ticket.container)),
       heading_{.meter = random_hex(8), .has_gpu = has_gpu(share)},
       ledger_(has_gpu(share)) {
   if (!has_gpu(share)) return;

@@ -8,18 +8,18 @@ std::size_t size_of(const Json& value) { return value.is_null() ? 0 : dump_json(
 }  // namespace
 
 bool Outbox::Entry::has_files() const {
-  const auto* parcel = std::get_if<Parcel>(&content);
-  return parcel != nullptr && !parcel->paths.empty();
+  const auto* output = std::get_if<AttemptOutput>(&content);
+  return output != nullptr && !output->paths.empty();
 }
 
-void Outbox::add(Parcel parcel) {
-  const wire::Report& report = parcel.report;
+void Outbox::add(AttemptOutput output) {
+  const wire::Report& report = output.report;
   constexpr std::size_t framing = 256;
   Entry entry;
   entry.message_bytes = static_cast<std::int64_t>(size_of(report.text) + size_of(report.meta) + report.error.size() +
                                                   framing * (1 + report.files.size()));
   for (const wire::ResultFile& file : report.files) entry.file_bytes += file.size;
-  entry.content = std::move(parcel);
+  entry.content = std::move(output);
   bytes_ += entry.message_bytes + entry.file_bytes;
   queued_.push_back(std::move(entry));
   pass_those_without_files();
@@ -30,14 +30,14 @@ void Outbox::add(wire::Release release) {
   pass_those_without_files();
 }
 
-std::optional<Parcel> Outbox::next_upload() const {
+std::optional<AttemptOutput> Outbox::next_upload() const {
   if (queued_.empty()) return std::nullopt;
-  return std::get<Parcel>(queued_.front().content);
+  return std::get<AttemptOutput>(queued_.front().content);
 }
 
 void Outbox::finish_upload(std::optional<wire::Report> report) {
   if (queued_.empty()) return;  // skip_uploads() came first.
-  if (report) queued_.front().content = Parcel{std::move(*report)};
+  if (report) queued_.front().content = AttemptOutput{std::move(*report)};
   pop_queued(report.has_value());
   pass_those_without_files();
 }
@@ -51,8 +51,8 @@ void Outbox::fill(wire::SyncRequest& request, std::size_t limit) const {
   for (const Entry& entry : sendable_) {
     if (limit-- == 0 || bytes >= sync_batch_bytes) break;
     bytes += entry.message_bytes;
-    if (const auto* parcel = std::get_if<Parcel>(&entry.content)) {
-      request.reports.push_back(parcel->report);
+    if (const auto* output = std::get_if<AttemptOutput>(&entry.content)) {
+      request.reports.push_back(output->report);
     } else {
       request.releases.push_back(std::get<wire::Release>(entry.content));
     }
@@ -67,9 +67,9 @@ void Outbox::acknowledge(const wire::SyncRequest& request) {
 }
 
 bool Outbox::reject_first(const std::string& error) {
-  auto* parcel = sendable_.empty() ? nullptr : std::get_if<Parcel>(&sendable_.front().content);
-  if (parcel == nullptr || parcel->report.outcome != wire::Outcome::done) return false;
-  parcel->report = as_failure(parcel->report, error);
+  auto* output = sendable_.empty() ? nullptr : std::get_if<AttemptOutput>(&sendable_.front().content);
+  if (output == nullptr || output->report.outcome != wire::Outcome::done) return false;
+  output->report = as_failure(output->report, error);
   return true;
 }
 
@@ -77,8 +77,8 @@ std::set<LeaseId> Outbox::leases() const {
   std::set<LeaseId> ids;
   for (const auto* entries : {&sendable_, &queued_}) {
     for (const Entry& entry : *entries) {
-      const auto* parcel = std::get_if<Parcel>(&entry.content);
-      ids.insert(parcel != nullptr ? parcel->report.lease : std::get<wire::Release>(entry.content).lease);
+      const auto* output = std::get_if<AttemptOutput>(&entry.content);
+      ids.insert(output != nullptr ? output->report.lease : std::get<wire::Release>(entry.content).lease);
     }
   }
   return ids;

@@ -20,26 +20,26 @@ inline constexpr std::int64_t max_spooled_bytes = std::int64_t{1} << 30U;
 inline constexpr std::int64_t sync_batch_bytes = std::int64_t{1} << 20U;
 
 // The end of an attempt, with what it left in scratch.
-struct Parcel {
+struct AttemptOutput {
   wire::Report report;
   fs::path folder{};              // The uploader removes it, if there are files.
   std::vector<fs::path> paths{};  // One for each of `report.files`, which get their checksums on upload.
 };
 
 // What the server has yet to acknowledge, in order: a report follows its files, and a release follows the reports
-// before it. Parcels with files pass the uploader one by one, and all leave in batches.
+// before it. Outputs with files pass the uploader one by one, and all leave in batches.
 class Outbox {
  public:
-  void add(Parcel parcel);
+  void add(AttemptOutput output);
   void add(wire::Release release);
 
-  // A copy of the oldest parcel that the uploader has not dealt with.
-  std::optional<Parcel> next_upload() const;
+  // A copy of the oldest output that the uploader has not dealt with.
+  std::optional<AttemptOutput> next_upload() const;
 
-  // Replaces that parcel by its final report, or by nothing if the server no longer wants it.
+  // Replaces that output by its final report, or by nothing if the server no longer wants it.
   void finish_upload(std::optional<wire::Report> report);
 
-  // For a worker that must end now: drops the parcels whose files are not up, so that the rest can leave.
+  // For a worker that must end now: drops the outputs whose files are not up, so that the rest can leave.
   void skip_uploads();
 
   // Copies the next batch, of at most `limit` reports and releases, into the request.
@@ -59,7 +59,7 @@ class Outbox {
 
  private:
   struct Entry {
-    std::variant<Parcel, wire::Release> content;
+    std::variant<AttemptOutput, wire::Release> content;
     std::int64_t message_bytes = 0;
     std::int64_t file_bytes = 0;
 
@@ -70,7 +70,7 @@ class Outbox {
   void pop_queued(bool keep);
 
   std::deque<Entry> sendable_;
-  std::deque<Entry> queued_;  // Empty, or a parcel with files comes first.
+  std::deque<Entry> queued_;  // Empty, or an output with files comes first.
   std::int64_t bytes_ = 0;
 };
 

@@ -33,19 +33,19 @@ fs::path locate(const fs::path& folder, const std::string& name) {
 
 }  // namespace
 
-void attach_files(Parcel& parcel, const std::vector<std::string>& names) {
+void attach_files(AttemptOutput& output, const std::vector<std::string>& names) {
   if (names.size() > max_reply_files) {
     refuse("the engine named {} files, and a reply may have {}. Pack them into one.", names.size(), max_reply_files);
   }
   std::set<std::string> taken;
   for (const std::string& name : names) {
-    const fs::path path = locate(parcel.folder, name);
+    const fs::path path = locate(output.folder, name);
     if (!taken.insert(path.filename()).second) refuse_file(name, "has the same name as another. Rename one.");
     std::error_code failure;
     const auto size = static_cast<std::int64_t>(fs::file_size(path, failure));
     if (failure) refuse_file(name, fmt::format("cannot be read: {}.", failure.message()));
-    parcel.report.files.push_back({.name = path.filename(), .size = size});
-    parcel.paths.push_back(path);
+    output.report.files.push_back({.name = path.filename(), .size = size});
+    output.paths.push_back(path);
   }
 }
 

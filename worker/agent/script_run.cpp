@@ -5,7 +5,7 @@
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "common/system/hash.hpp"
-#include "worker/agent/flights.hpp"
+#include "worker/agent/in_flight.hpp"
 #include "worker/agent/launch.hpp"
 #include "worker/agent/reply_files.hpp"
 
@@ -40,7 +40,9 @@ std::string new_job_id() {
   return std::to_string(lowest + std::stoull(random_hex(8), nullptr, 16) % (9 * lowest));
 }
 
-std::pair<CampaignId, std::int64_t> key_of(const Task& task) { return {task.lease->campaign, task.prompt.index}; }
+std::pair<CampaignId, std::int64_t> key_of(const Attempt& attempt) {
+  return {attempt.lease->campaign, attempt.prompt.index};
+}
 
 }  // namespace
 
@@ -55,24 +57,24 @@ std::optional<ExitStatus> status_in_note(std::string_view note) {
   return code ? std::optional(ExitStatus{.code = static_cast<int>(*code)}) : std::nullopt;
 }
 
-std::vector<Task> start_run(Holdings& holdings) {
-  std::vector<Task> tasks;
+std::vector<Attempt> start_run(WorkQueue& queue) {
+  std::vector<Attempt> attempts;
   std::size_t bytes = 1;
-  while (const Task* next = holdings.next()) {
+  while (const Attempt* next = queue.next()) {
     bytes += ascii_json(next->prompt.text).size() + 1;
-    const bool joins = tasks.empty() || (next->lease == tasks[0].lease && !next->prompt.alone &&
-                                         !tasks[0].prompt.alone && bytes <= max_input_prompt_bytes);
+    const bool joins = attempts.empty() || (next->lease == attempts[0].lease && !next->prompt.alone &&
+                                            !attempts[0].prompt.alone && bytes <= max_input_prompt_bytes);
     if (!joins) break;
-    tasks.push_back(holdings.start());
+    attempts.push_back(queue.start());
   }
-  return tasks;
+  return attempts;
 }
 
-ScriptRun::ScriptRun(std::vector<Task> tasks, const Suspects& suspects, fs::path folder, Duration now)
-    : tasks_(std::move(tasks)), folder_(std::move(folder)), started_(now), job_id_(new_job_id()) {
-  std::ranges::stable_sort(tasks_, {}, [&](const Task& task) { return suspects.contains(key_of(task)); });
+ScriptRun::ScriptRun(std::vector<Attempt> attempts, const Suspects& suspects, fs::path folder, Duration now)
+    : attempts_(std::move(attempts)), folder_(std::move(folder)), started_(now), job_id_(new_job_id()) {
+  std::ranges::stable_sort(attempts_, {}, [&](const Attempt& attempt) { return suspects.contains(key_of(attempt)); });
   Json prompts = Json::array();
-  for (const Task& task : tasks_) prompts.push_back(task.prompt.text);
+  for (const Attempt& attempt : attempts_) prompts.push_back(attempt.prompt.text);
   const std::string text = ascii_json(prompts);
   fits_ = text.size() <= max_input_prompt_bytes;
   make_folders(folder_ / "work");
@@ -84,12 +86,12 @@ std::string ScriptRun::request() const {
 }
 
 bool ScriptRun::is_overdue(Duration now) const {
-  const Duration each(tasks_.front().lease->prompt_timeout_ms);
+  const Duration each(attempts_.front().lease->prompt_timeout_ms);
   return each > Duration::zero() && (now - started_) / size() >= each;
 }
 
 bool ScriptRun::has_every_file() const {
-  for (std::size_t n = 0; n < tasks_.size(); ++n) {
+  for (std::size_t n = 0; n < attempts_.size(); ++n) {
     if (!flaw_of(n).empty()) return false;
   }
   return true;
@@ -100,8 +102,9 @@ std::vector<ScriptRun::Result> ScriptRun::harvest(const ScriptEnd& end, Suspects
   const auto doubtful = end.kind == killed || end.kind == hung ? doubtful_from() : fs::file_time_type::max();
   std::vector<Result> results;
   std::size_t reached = 0;  // The prompt after the last one that has a file.
-  for (std::size_t n = 0; n < tasks_.size(); ++n) {
-    Parcel parcel{.report = report_on({.task = tasks_[n], .started = started_}, wire::Outcome::done, "", now)};
+  for (std::size_t n = 0; n < attempts_.size(); ++n) {
+    AttemptOutput output{.report =
+                             report_on({.attempt = attempts_[n], .started = started_}, wire::Outcome::done, "", now)};
     std::string flaw = flaw_of(n);
     if (flaw.empty()) reached = n + 1;
     bool unproven = end.kind == hung;
@@ -110,24 +113,24 @@ std::vector<ScriptRun::Result> ScriptRun::harvest(const ScriptEnd& end, Suspects
         flaw = "may not have finished " + name_of(n);
         unproven = true;  // The next prompt may have been the cause.
       }
-      if (flaw.empty()) take_file(n, parcel);
+      if (flaw.empty()) take_file(n, output);
     } catch (const std::exception& error) {
       flaw = fmt::format("left {}, which cannot be used: {}", name_of(n), error.what());
     }
     if (!flaw.empty()) {
-      parcel.report.outcome = unproven ? blame_among(tasks_.size()) : wire::Outcome::failed;
-      parcel.report.error = fmt::format("the script {}, and {}.", end.cause, flaw);
-      if (!fits_) parcel.report.error += " The prompt is too long for $INPUT_PROMPT. Read $INPUT_PROMPT_FILE.";
-      if (!end.last_output.empty()) parcel.report.error += "\nIts last output:\n" + end.last_output;
+      output.report.outcome = unproven ? blame_among(attempts_.size()) : wire::Outcome::failed;
+      output.report.error = fmt::format("the script {}, and {}.", end.cause, flaw);
+      if (!fits_) output.report.error += " The prompt is too long for $INPUT_PROMPT. Read $INPUT_PROMPT_FILE.";
+      if (!end.last_output.empty()) output.report.error += "\nIts last output:\n" + end.last_output;
     }
-    results.push_back({tasks_[n], std::move(parcel)});
+    results.push_back({attempts_[n], std::move(output)});
   }
-  if (end.kind != finished && reached < tasks_.size()) suspects.insert(key_of(tasks_[reached]));
+  if (end.kind != finished && reached < attempts_.size()) suspects.insert(key_of(attempts_[reached]));
   return results;
 }
 
 std::string ScriptRun::name_of(std::size_t n) const {
-  return replace_all(replace_all(tasks_[n].lease->engine.outputs, "{job_id}", job_id_), "{n}", std::to_string(n));
+  return replace_all(replace_all(attempts_[n].lease->engine.outputs, "{job_id}", job_id_), "{n}", std::to_string(n));
 }
 
 fs::path ScriptRun::path_of(std::size_t n) const { return (folder_ / "work" / name_of(n)).lexically_normal(); }
@@ -147,17 +150,18 @@ std::string ScriptRun::flaw_of(std::size_t n) const {
 fs::file_time_type ScriptRun::doubtful_from() const {
   auto newest = fs::file_time_type::min();
   std::error_code missing;  // The time is then the lowest.
-  for (std::size_t n = 0; n < tasks_.size(); ++n) newest = std::max(newest, fs::last_write_time(path_of(n), missing));
+  for (std::size_t n = 0; n < attempts_.size(); ++n)
+    newest = std::max(newest, fs::last_write_time(path_of(n), missing));
   return std::min<fs::file_time_type>(newest, fs::file_time_type::clock::now() - doubtful_span);
 }
 
-void ScriptRun::take_file(std::size_t n, Parcel& parcel) const {
+void ScriptRun::take_file(std::size_t n, AttemptOutput& output) const {
   const fs::path name = path_of(n).filename();
-  parcel.folder = fmt::format("{}-{}", folder_.string(), n);
-  fs::create_directory(parcel.folder);
-  fs::rename(path_of(n), parcel.folder / name);
-  attach_files(parcel, {name});
-  parcel.report.meta = {{"job_id", job_id_}, {"n", n}};
+  output.folder = fmt::format("{}-{}", folder_.string(), n);
+  fs::create_directory(output.folder);
+  fs::rename(path_of(n), output.folder / name);
+  attach_files(output, {name});
+  output.report.meta = {{"job_id", job_id_}, {"n", n}};
 }
 
 }  // namespace promptherd::worker

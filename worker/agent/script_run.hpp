@@ -10,7 +10,7 @@
 
 #include "common/base/clock.hpp"
 #include "common/system/process.hpp"
-#include "worker/agent/holdings.hpp"
+#include "worker/agent/work_queue.hpp"
 
 namespace promptherd::worker {
 
@@ -25,7 +25,7 @@ std::string script_runner(const std::string& script, const fs::path& scratch);
 std::optional<ExitStatus> status_in_note(std::string_view note);
 
 // Starts the prompts of one run: those of the next lease, as many as fit in $INPUT_PROMPT, or one that must be alone.
-std::vector<Task> start_run(Holdings& holdings);
+std::vector<Attempt> start_run(WorkQueue& queue);
 
 // The prompts, by campaign and index, at which a script seems to have crashed.
 using Suspects = std::set<std::pair<CampaignId, std::int64_t>>;
@@ -46,13 +46,13 @@ struct ScriptEnd {
 class ScriptRun {
  public:
   struct Result {
-    Task task;
-    Parcel parcel;
+    Attempt attempt;
+    AttemptOutput output;
   };
 
   // Fills `folder`, which is empty and lies in the runner's scratch. Suspects go last, so that a second crash spares
   // the others. Times are counted from any fixed moment. Throws an Error if the disk is full.
-  ScriptRun(std::vector<Task> tasks, const Suspects& suspects, fs::path folder, Duration now);
+  ScriptRun(std::vector<Attempt> attempts, const Suspects& suspects, fs::path folder, Duration now);
   ScriptRun(const ScriptRun&) = delete;
   ScriptRun& operator=(const ScriptRun&) = delete;
   ~ScriptRun() { remove_quietly(folder_); }
@@ -62,8 +62,8 @@ class ScriptRun {
 
   const std::string& job_id() const { return job_id_; }
   Duration started() const { return started_; }
-  LeaseId lease() const { return tasks_.front().lease->id; }
-  std::int64_t size() const { return std::ssize(tasks_); }
+  LeaseId lease() const { return attempts_.front().lease->id; }
+  std::int64_t size() const { return std::ssize(attempts_); }
 
   // The prompt_timeout for each of its prompts.
   bool is_overdue(Duration now) const;
@@ -78,9 +78,9 @@ class ScriptRun {
   fs::path path_of(std::size_t n) const;
   std::string flaw_of(std::size_t n) const;
   fs::file_time_type doubtful_from() const;
-  void take_file(std::size_t n, Parcel& parcel) const;
+  void take_file(std::size_t n, AttemptOutput& output) const;
 
-  std::vector<Task> tasks_;
+  std::vector<Attempt> attempts_;
   fs::path folder_;
   Duration started_;
   std::string job_id_;

@@ -8,36 +8,36 @@
 
 namespace promptherd::worker {
 
-Uploader::Uploader(Desk& desk, const fs::path& ticket_file, const wire::Ticket& ticket, std::string label)
-    : desk_(desk), line_(ticket_file, ticket), label_(std::move(label)) {}
+Uploader::Uploader(SharedState& shared, const fs::path& ticket_file, const wire::Ticket& ticket, std::string label)
+    : shared_(shared), connection_(ticket_file, ticket), label_(std::move(label)) {}
 
 void Uploader::run() {
   while (!stopped_) {
-    std::optional<Parcel> parcel;
-    desk_.wait_for(std::chrono::minutes(1), [&](AgentState& state) {
-      parcel = state.holdings.outbox().next_upload();
-      return parcel || stopped_;
+    std::optional<AttemptOutput> output;
+    shared_.wait_for(std::chrono::minutes(1), [&](AgentState& state) {
+      output = state.queue.outbox().next_upload();
+      return output || stopped_;
     });
-    if (!parcel) continue;
-    std::optional<wire::Report> report = upload(*parcel);
-    desk_.change([&](AgentState& state) { state.holdings.outbox().finish_upload(std::move(report)); });
-    remove_quietly(parcel->folder);
+    if (!output) continue;
+    std::optional<wire::Report> report = upload(*output);
+    shared_.change([&](AgentState& state) { state.queue.outbox().finish_upload(std::move(report)); });
+    remove_quietly(output->folder);
   }
 }
 
 void Uploader::stop() {
-  if (!stopped_.exchange(true)) desk_.bell().ring();
-  line_.interrupt();
+  if (!stopped_.exchange(true)) shared_.bell().ring();
+  connection_.interrupt();
 }
 
 // Returns nothing if there is to be no report.
-std::optional<wire::Report> Uploader::upload(const Parcel& parcel) {
-  wire::Report report = parcel.report;
-  for (std::size_t i = 0; i < parcel.paths.size(); ++i) {
+std::optional<wire::Report> Uploader::upload(const AttemptOutput& output) {
+  wire::Report report = output.report;
+  for (std::size_t i = 0; i < output.paths.size(); ++i) {
     wire::ResultFile& file = report.files[i];
     try {
-      file.sha256 = sha256_of_file(parcel.paths[i]);
-      if (!put(report, file, parcel.paths[i])) return std::nullopt;
+      file.sha256 = sha256_of_file(output.paths[i]);
+      if (!put(report, file, output.paths[i])) return std::nullopt;
     } catch (const Error& error) {
       return as_failure(report,
                         fmt::format("the file {} could not be delivered: {}", describe_json(file.name), error.what()));
@@ -54,7 +54,7 @@ bool Uploader::put(const wire::Report& report, const wire::ResultFile& file, con
       .body_file = path};
   for (int failures = 1; !stopped_; ++failures) {
     try {
-      line_.send(call);
+      connection_.send(call);
       return true;
     } catch (const Unreachable& error) {
       // One failure may be no more than a connection that was idle for too long.
@@ -70,7 +70,7 @@ bool Uploader::put(const wire::Report& report, const wire::ResultFile& file, con
         return false;
       }
     }
-    desk_.wait_for(retry_delay(failures), [&](const AgentState&) { return stopped_.load(); });
+    shared_.wait_for(retry_delay(failures), [&](const AgentState&) { return stopped_.load(); });
   }
   return false;
 }

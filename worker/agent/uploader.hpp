@@ -4,15 +4,16 @@
 #include <optional>
 #include <string>
 
-#include "worker/agent/desk.hpp"
-#include "worker/agent/server_line.hpp"
+#include "worker/agent/server_connection.hpp"
+#include "worker/agent/shared_state.hpp"
 
 namespace promptherd::worker {
 
-// Takes each parcel of the outbox in turn: sends its files, removes its folder, and clears its report for the link.
+// Takes each output of the outbox in turn: sends its files, removes its folder, and clears its report for the sync
+// loop.
 class Uploader {
  public:
-  Uploader(Desk& desk, const fs::path& ticket_file, const wire::Ticket& ticket, std::string label);
+  Uploader(SharedState& shared, const fs::path& ticket_file, const wire::Ticket& ticket, std::string label);
 
   // Runs until stop().
   void run();
@@ -21,11 +22,11 @@ class Uploader {
   void stop();
 
  private:
-  std::optional<wire::Report> upload(const Parcel& parcel);
+  std::optional<wire::Report> upload(const AttemptOutput& output);
   bool put(const wire::Report& report, const wire::ResultFile& file, const fs::path& path);
 
-  Desk& desk_;
-  ServerLine line_;
+  SharedState& shared_;
+  ServerConnection connection_;
   std::string label_;
   std::atomic<bool> stopped_ = false;
 };

@@ -52,10 +52,11 @@ std::string export_lines(const Environment& variables) {
 
 }  // namespace
 
-Container::Container(const wire::Ticket& ticket, const Share& share, const fs::path& scratch, const Payload& payload)
+Container::Container(const wire::Ticket& ticket, const Share& share, const fs::path& scratch,
+                     const ContainedEngine& engine)
     : folder_(scratch / ("container-" + random_hex(6))) {
   try {
-    prepare(ticket, share, scratch, payload);
+    prepare(ticket, share, scratch, engine);
   } catch (const std::exception& error) {
     remove_quietly(folder_);
     fail(ErrorKind::unavailable, "{}", error.what());
@@ -63,11 +64,11 @@ Container::Container(const wire::Ticket& ticket, const Share& share, const fs::p
 }
 
 void Container::prepare(const wire::Ticket& ticket, const Share& share, const fs::path& scratch,
-                        const Payload& payload) {
+                        const ContainedEngine& engine) {
   const wire::Container& pool = ticket.container;
-  const wire::EngineSpec& spec = payload.spec;
+  const wire::EngineSpec& spec = engine.spec;
   if (const std::string program = pool.runtime == "pyxis" ? "srun" : pool.runtime;
-      !find_on_path(program, payload.environment)) {
+      !find_on_path(program, engine.environment)) {
     refuse("there is no '{0}' on PATH on {1}. Add it in the pool's setup, as with 'module load {0}'.", program,
            host_name());
   }
@@ -78,22 +79,23 @@ void Container::prepare(const wire::Ticket& ticket, const Share& share, const fs
   if (!lifeline_) fail_on_file("open", pipe);
 
   // The first shell stays, since the first process of a container cannot be killed from within.
-  Order order{.pool = pool,
-              .name = fmt::format("promptherd-{}-{}-{}", ticket.job, random_hex(6), getpid()),
-              .folder = folder_,
-              .uses_gpu = share.device == "cuda",
-              .environment = payload.environment,
-              .shell_command = fmt::format("/bin/sh {}; exit $?", shell_quote((folder_ / "start.sh").native()))};
+  ContainerSpec container{
+      .pool = pool,
+      .name = fmt::format("promptherd-{}-{}-{}", ticket.job, random_hex(6), getpid()),
+      .folder = folder_,
+      .uses_gpu = share.device == "cuda",
+      .environment = engine.environment,
+      .shell_command = fmt::format("/bin/sh {}; exit $?", shell_quote((folder_ / "start.sh").native()))};
   Environment fixed;
   for (const char* name : {grant_variable, "PYTHONUNBUFFERED", "USER"}) {
-    if (payload.environment.contains(name)) fixed[name] = payload.environment.at(name);
+    if (engine.environment.contains(name)) fixed[name] = engine.environment.at(name);
   }
-  if (!order.uses_gpu) {
+  if (!container.uses_gpu) {
     fixed[grant_variable] = "";
   } else if (picks_gpus(pool.runtime)) {
     const Environment job = without_tokens(current_environment());
-    order.gpu = choose_gpu(share.gpu, ticket.gpus, list_gpus(job), job);
-    fixed[grant_variable] = order.gpu->inside;
+    container.gpu = choose_gpu(share.gpu, ticket.gpus, list_gpus(job), job);
+    fixed[grant_variable] = container.gpu->inside;
   }
 
   MountPlan plan = plan_mounts(pool, spec, scratch);
@@ -101,31 +103,31 @@ void Container::prepare(const wire::Ticket& ticket, const Share& share, const fs
   if (!pool.engine.empty()) {
     fixed["PROMPTHERD_ENGINE"] = pool.engine;
   } else if (spec.command.empty() || contains(spec.command, "PROMPTHERD_ENGINE")) {
-    ours = bring_program(payload.our_engine, payload.environment, plan);
+    ours = bring_program(engine.our_engine, engine.environment, plan);
     write_file(folder_ / "promptherd-engine", fmt::format("#!/bin/sh\nexec {} \"$@\"\n", ours), 0700);
     fixed["PROMPTHERD_ENGINE"] = folder_ / "promptherd-engine";
   }
-  order.mounts = plan.mounts();
+  container.mounts = plan.mounts();
 
   write_file(folder_ / "start.sh",
              fmt::format(start_script, fmt::arg("folder", shell_quote(folder_.native())),
                          fmt::arg("exports", export_lines(fixed)), fmt::arg("start", shell_quote(spec.folder)),
-                         fmt::arg("greeting", shell_quote(payload.greeting)),
+                         fmt::arg("greeting", shell_quote(engine.greeting)),
                          fmt::arg("engine", spec.command.empty() ? ours : "/bin/sh -c " + shell_quote(spec.command))));
-  recipe_ = recipe_for(order);
+  commands_ = commands_for(container);
 }
 
 Container::~Container() {
   lifeline_.close();
-  remove_container(recipe_.remove, recipe_.environment);
+  remove_container(commands_.remove, commands_.environment);
   remove_quietly(folder_);
 }
 
 Command Container::command() const {
   const std::string prepare =
-      recipe_.prepare.empty() ? "" : fmt::format("{{ {}; }} </dev/null >&2 && ", recipe_.prepare);
-  Command command{{"/bin/sh", "-c", prepare + R"(exec "$@")", "sh"}, recipe_.environment};
-  command.arguments.insert(command.arguments.end(), recipe_.run.begin(), recipe_.run.end());
+      commands_.prepare.empty() ? "" : fmt::format("{{ {}; }} </dev/null >&2 && ", commands_.prepare);
+  Command command{{"/bin/sh", "-c", prepare + R"(exec "$@")", "sh"}, commands_.environment};
+  command.arguments.insert(command.arguments.end(), commands_.run.begin(), commands_.run.end());
   return command;
 }
 

@@ -11,7 +11,7 @@
 namespace promptherd::worker {
 
 // What is to run in a container.
-struct Payload {
+struct ContainedEngine {
   wire::EngineSpec spec;    // With the node's paths.
   fs::path our_engine;      // promptherd-engine on the node.
   Environment environment;  // The engine's, as it would be without a container.
@@ -25,7 +25,7 @@ struct Payload {
 class Container {
  public:
   // Starts nothing. Throws an Error if the runtime or a mount is missing, or if the GPU is unknown.
-  Container(const wire::Ticket& ticket, const Share& share, const fs::path& scratch, const Payload& payload);
+  Container(const wire::Ticket& ticket, const Share& share, const fs::path& scratch, const ContainedEngine& engine);
   Container(const Container&) = delete;
   Container& operator=(const Container&) = delete;
 
@@ -35,17 +35,17 @@ class Container {
   // Runs the container, with the engine on its standard streams.
   Command command() const;
 
-  const Recipe& recipe() const { return recipe_; }
+  const RuntimeCommands& commands() const { return commands_; }
 
  private:
-  void prepare(const wire::Ticket& ticket, const Share& share, const fs::path& scratch, const Payload& payload);
+  void prepare(const wire::Ticket& ticket, const Share& share, const fs::path& scratch, const ContainedEngine& engine);
 
   fs::path folder_;
   Descriptor lifeline_;
-  Recipe recipe_;
+  RuntimeCommands commands_;
 };
 
-// Runs a recipe's `remove` as far as it can, and returns within a few minutes.
+// Runs a runtime's `remove` commands as far as it can, and returns within a few minutes.
 void remove_container(const std::string& commands, const Environment& environment) noexcept;
 
 }  // namespace promptherd::worker

@@ -24,25 +24,25 @@ constexpr std::string_view import_script = R"sh([ -f {file} ] || (
 constexpr std::string_view passed_names = "PROMPTHERD_CONFIG,NVIDIA_VISIBLE_DEVICES,NVIDIA_DRIVER_CAPABILITIES";
 
 // Both end up as a line of an fstab.
-std::string source_and_target(const Mount& mount, const Order& order) {
-  const bool is_pyxis = order.pool.runtime == "pyxis";
+std::string source_and_target(const Mount& mount, const ContainerSpec& spec) {
+  const bool is_pyxis = spec.pool.runtime == "pyxis";
   for (const std::string& path : {mount.source.string(), mount.target.string()}) {
     const auto at = path.find_first_of(is_pyxis ? " \t\n:\\," : " \t\n:\\");
     if (at == std::string::npos) continue;
     refuse("{} cannot mount {}, since the path holds '{}'. Move it, or reach it through a link with a plain name.",
-           order.pool.runtime, path, path[at]);
+           spec.pool.runtime, path, path[at]);
   }
   return mount.source.string() + ":" + mount.target.string();
 }
 
-Environment with_gpu(const Order& order) {
-  Environment environment = order.environment;
-  environment["NVIDIA_VISIBLE_DEVICES"] = order.gpu ? order.gpu->in_job : "void";
+Environment with_gpu(const ContainerSpec& spec) {
+  Environment environment = spec.environment;
+  environment["NVIDIA_VISIBLE_DEVICES"] = spec.gpu ? spec.gpu->in_job : "void";
   // The default has no CUDA.
   std::string& capabilities = environment["NVIDIA_DRIVER_CAPABILITIES"];
   if (capabilities != "all" && !contains(capabilities, "compute")) capabilities = "compute,utility";
   // Otherwise the container has the node's whole /dev, and its first GPU may be another job's.
-  if (order.gpu) environment["ENROOT_RESTRICT_DEV"] = "y";
+  if (spec.gpu) environment["ENROOT_RESTRICT_DEV"] = "y";
   return environment;
 }
 
@@ -65,65 +65,65 @@ std::string file_name_for(const std::string& uri) {
 
 }  // namespace
 
-Recipe enroot_recipe(const Order& order) {
-  Recipe recipe{.run = {"enroot", "start"}, .remove = "enroot remove --force " + order.name};
-  recipe.environment = with_gpu(order);
-  supply_folders(recipe.environment, order.folder);
+RuntimeCommands enroot_commands(const ContainerSpec& spec) {
+  RuntimeCommands commands{.run = {"enroot", "start"}, .remove = "enroot remove --force " + spec.name};
+  commands.environment = with_gpu(spec);
+  supply_folders(commands.environment, spec.folder);
 
-  std::string file = order.pool.image;
+  std::string file = spec.pool.image;
   if (!file.starts_with('/') && !file.ends_with(".sqsh")) {
     const std::string uri = contains(file, "://") ? file : "docker://" + file;
-    const fs::path folder = fs::path(recipe.environment["XDG_CACHE_HOME"]) / "promptherd" / "images";
-    const std::string part = shell_quote((folder / (order.name + ".part")).native());
+    const fs::path folder = fs::path(commands.environment["XDG_CACHE_HOME"]) / "promptherd" / "images";
+    const std::string part = shell_quote((folder / (spec.name + ".part")).native());
     file = folder / file_name_for(uri);
-    recipe.prepare = fmt::format(import_script, fmt::arg("file", shell_quote(file)), fmt::arg("part", part),
-                                 fmt::arg("folder", shell_quote(folder.native())), fmt::arg("uri", shell_quote(uri)));
-    recipe.remove += "; rm -f " + part;
+    commands.prepare = fmt::format(import_script, fmt::arg("file", shell_quote(file)), fmt::arg("part", part),
+                                   fmt::arg("folder", shell_quote(folder.native())), fmt::arg("uri", shell_quote(uri)));
+    commands.remove += "; rm -f " + part;
   }
-  recipe.prepare += fmt::format("enroot create --name {} {}", order.name, shell_quote(file));
+  commands.prepare += fmt::format("enroot create --name {} {}", spec.name, shell_quote(file));
 
   // The unpacked image is this container's alone.
-  recipe.run.emplace_back("--rw");
-  for (const std::string& name : split(passed_names, ',')) recipe.run.insert(recipe.run.end(), {"--env", name});
-  for (const Mount& mount : order.mounts) {
+  commands.run.emplace_back("--rw");
+  for (const std::string& name : split(passed_names, ',')) commands.run.insert(commands.run.end(), {"--env", name});
+  for (const Mount& mount : spec.mounts) {
     const std::string flags = mount.read_only ? ":none:x-create=auto,rbind,ro" : "";
-    recipe.run.insert(recipe.run.end(), {"--mount", source_and_target(mount, order) + flags});
+    commands.run.insert(commands.run.end(), {"--mount", source_and_target(mount, spec) + flags});
   }
-  recipe.run.insert(recipe.run.end(), order.pool.options.begin(), order.pool.options.end());
-  recipe.run.insert(recipe.run.end(), {order.name, "/bin/sh", "-c", order.shell_command});
-  return recipe;
+  commands.run.insert(commands.run.end(), spec.pool.options.begin(), spec.pool.options.end());
+  commands.run.insert(commands.run.end(), {spec.name, "/bin/sh", "-c", spec.shell_command});
+  return commands;
 }
 
-Recipe pyxis_recipe(const Order& order) {
-  Recipe recipe{.environment = with_gpu(order)};
-  std::erase_if(recipe.environment, [](const auto& entry) { return entry.first.starts_with("PYXIS_CONTAINER_"); });
+RuntimeCommands pyxis_commands(const ContainerSpec& spec) {
+  RuntimeCommands commands{.environment = with_gpu(spec)};
+  std::erase_if(commands.environment, [](const auto& entry) { return entry.first.starts_with("PYXIS_CONTAINER_"); });
   std::vector<std::string> mounts;
-  mounts.reserve(order.mounts.size());
-  for (const Mount& mount : order.mounts) {
-    mounts.push_back(source_and_target(mount, order) + (mount.read_only ? ":ro" : ""));
+  mounts.reserve(spec.mounts.size());
+  for (const Mount& mount : spec.mounts) {
+    mounts.push_back(source_and_target(mount, spec) + (mount.read_only ? ":ro" : ""));
   }
   // Each engine's step overlaps the whole job, because Slurm would not give a step the GPU that we name.
-  recipe.run = {"srun",
-                "--nodes=1",
-                "--ntasks=1",
-                "--overlap",
-                "--mpi=none",
-                "--export=ALL",
-                "--job-name=" + order.name,
-                "--container-image=" + order.pool.image,
-                fmt::format("--container-mounts={}", fmt::join(mounts, ",")),
-                fmt::format("--container-env={}", passed_names)};
+  commands.run = {"srun",
+                  "--nodes=1",
+                  "--ntasks=1",
+                  "--overlap",
+                  "--mpi=none",
+                  "--export=ALL",
+                  "--job-name=" + spec.name,
+                  "--container-image=" + spec.pool.image,
+                  fmt::format("--container-mounts={}", fmt::join(mounts, ",")),
+                  fmt::format("--container-env={}", passed_names)};
   // Slurm 22.05 and 23.02 do not hand this on to a step.
-  if (const auto cpus = variable(order.environment, "SLURM_CPUS_PER_TASK")) {
-    recipe.run.push_back("--cpus-per-task=" + *cpus);
+  if (const auto cpus = variable(spec.environment, "SLURM_CPUS_PER_TASK")) {
+    commands.run.push_back("--cpus-per-task=" + *cpus);
   }
-  const std::vector<std::string>& options = order.pool.options;
+  const std::vector<std::string>& options = spec.pool.options;
   if (std::ranges::find(options, "--container-remap-root") == options.end()) {
-    recipe.run.emplace_back("--no-container-remap-root");
+    commands.run.emplace_back("--no-container-remap-root");
   }
-  recipe.run.insert(recipe.run.end(), options.begin(), options.end());
-  recipe.run.insert(recipe.run.end(), {"/bin/sh", "-c", order.shell_command});
-  return recipe;
+  commands.run.insert(commands.run.end(), options.begin(), options.end());
+  commands.run.insert(commands.run.end(), {"/bin/sh", "-c", spec.shell_command});
+  return commands;
 }
 
 }  // namespace promptherd::worker

@@ -6,9 +6,9 @@
 namespace promptherd::worker {
 
 // An image that is not a file is imported once, into the user's cache folder.
-Recipe enroot_recipe(const Order& order);
+RuntimeCommands enroot_commands(const ContainerSpec& spec);
 
 // A step of the running job. Slurm removes its container.
-Recipe pyxis_recipe(const Order& order);
+RuntimeCommands pyxis_commands(const ContainerSpec& spec);
 
 }  // namespace promptherd::worker

@@ -30,8 +30,8 @@ std::string owner_label() {
 
 void append(Words& words, const Words& more) { words.insert(words.end(), more.begin(), more.end()); }
 
-bool has_option(const Order& order, std::string_view start) {
-  return std::ranges::any_of(order.pool.options, [&](const std::string& option) { return option.starts_with(start); });
+bool has_option(const ContainerSpec& spec, std::string_view start) {
+  return std::ranges::any_of(spec.pool.options, [&](const std::string& option) { return option.starts_with(start); });
 }
 
 std::string csv_field(const std::string& text) {
@@ -44,33 +44,33 @@ std::string mount_record(const Mount& mount) {
                      csv_field("destination=" + mount.target.string()), mount.read_only ? ",readonly" : "");
 }
 
-Recipe apptainer_recipe(const Order& order) {
-  Recipe recipe{.run = {order.pool.runtime, "exec", "--pwd", "/"}, .environment = order.environment};
+RuntimeCommands apptainer_commands(const ContainerSpec& spec) {
+  RuntimeCommands commands{.run = {spec.pool.runtime, "exec", "--pwd", "/"}, .environment = spec.environment};
   // What it unpacks there would stay behind when it is killed.
-  if (!variable(order.environment, "SINGULARITY_TMPDIR")) {
-    recipe.environment.emplace(order.pool.runtime == "apptainer" ? "APPTAINER_TMPDIR" : "SINGULARITY_TMPDIR",
-                               order.folder);
+  if (!variable(spec.environment, "SINGULARITY_TMPDIR")) {
+    commands.environment.emplace(spec.pool.runtime == "apptainer" ? "APPTAINER_TMPDIR" : "SINGULARITY_TMPDIR",
+                                 spec.folder);
   }
-  if (order.uses_gpu) recipe.run.emplace_back("--nv");
+  if (spec.uses_gpu) commands.run.emplace_back("--nv");
   // Singularity before 3.9 has no --mount. The two options are not mixed, since that would lose their order.
-  const bool plain = std::ranges::all_of(order.mounts, [](const Mount& mount) {
+  const bool plain = std::ranges::all_of(spec.mounts, [](const Mount& mount) {
     return (mount.source.string() + mount.target.string()).find_first_of(",:\"\\\n") == std::string::npos;
   });
-  for (const Mount& mount : order.mounts) {
+  for (const Mount& mount : spec.mounts) {
     const std::string bind =
         fmt::format("{}:{}{}", mount.source.string(), mount.target.string(), mount.read_only ? ":ro" : "");
-    append(recipe.run, plain ? Words{"--bind", bind} : Words{"--mount", mount_record(mount)});
+    append(commands.run, plain ? Words{"--bind", bind} : Words{"--mount", mount_record(mount)});
   }
-  append(recipe.run, order.pool.options);
-  append(recipe.run, {order.pool.image, "/bin/sh", "-c", order.shell_command});
-  return recipe;
+  append(commands.run, spec.pool.options);
+  append(commands.run, {spec.pool.image, "/bin/sh", "-c", spec.shell_command});
+  return commands;
 }
 
-Words identity_options(const Order& order) {
+Words identity_options(const ContainerSpec& spec) {
   Words words = {"--user", fmt::format("{}:{}", getuid(), getgid())};
-  if (order.pool.runtime == "podman") {
-    if (getuid() != 0 && !has_option(order, "--userns")) words.emplace_back("--userns=keep-id");
-    if (!has_option(order, "--group-add")) words.emplace_back("--group-add=keep-groups");
+  if (spec.pool.runtime == "podman") {
+    if (getuid() != 0 && !has_option(spec, "--userns")) words.emplace_back("--userns=keep-id");
+    if (!has_option(spec, "--group-add")) words.emplace_back("--group-add=keep-groups");
     return words;
   }
   // Project folders are mostly open to a group.
@@ -80,44 +80,44 @@ Words identity_options(const Order& order) {
   return words;
 }
 
-Recipe docker_recipe(const Order& order) {
-  const std::string& program = order.pool.runtime;
+RuntimeCommands docker_commands(const ContainerSpec& spec) {
+  const std::string& program = spec.pool.runtime;
   const std::string label = owner_label();
-  Recipe recipe{.environment = order.environment, .detaches = true};
+  RuntimeCommands commands{.environment = spec.environment, .detaches = true};
   // The runtime's log would be a second copy of every result, on a disk of the system.
-  recipe.run = {program,   "run", "--rm",  "--interactive",     "--name",           order.name,
-                "--label", label, "--env", "PROMPTHERD_CONFIG", "--stop-timeout=0", "--log-driver=none"};
-  append(recipe.run, identity_options(order));
+  commands.run = {program,   "run", "--rm",  "--interactive",     "--name",           spec.name,
+                  "--label", label, "--env", "PROMPTHERD_CONFIG", "--stop-timeout=0", "--log-driver=none"};
+  append(commands.run, identity_options(spec));
   // The mounts are the user's own files, which must not be relabelled for SELinux.
-  recipe.run.emplace_back("--security-opt=label=disable");
-  if (!has_option(order, "--net")) recipe.run.emplace_back("--network=host");
+  commands.run.emplace_back("--security-opt=label=disable");
+  if (!has_option(spec, "--net")) commands.run.emplace_back("--network=host");
 
   // CUDA images ask for all GPUs in this variable, and a node's NVIDIA hook would obey.
-  const bool by_variable = order.gpu && program == "docker";
-  append(recipe.run, {"--env", "NVIDIA_VISIBLE_DEVICES=" + (by_variable ? order.gpu->on_node : "void")});
-  if (order.gpu) {
-    append(recipe.run, by_variable ? Words{"--gpus", "device=" + order.gpu->on_node}
-                                   : Words{"--device", "nvidia.com/gpu=" + order.gpu->on_node});
+  const bool by_variable = spec.gpu && program == "docker";
+  append(commands.run, {"--env", "NVIDIA_VISIBLE_DEVICES=" + (by_variable ? spec.gpu->on_node : "void")});
+  if (spec.gpu) {
+    append(commands.run, by_variable ? Words{"--gpus", "device=" + spec.gpu->on_node}
+                                     : Words{"--device", "nvidia.com/gpu=" + spec.gpu->on_node});
   }
-  for (const Mount& mount : order.mounts) append(recipe.run, {"--mount", mount_record(mount)});
-  append(recipe.run, order.pool.options);
-  append(recipe.run, {"--entrypoint", "/bin/sh", order.pool.image, "-c", order.shell_command});
+  for (const Mount& mount : spec.mounts) append(commands.run, {"--mount", mount_record(mount)});
+  append(commands.run, spec.pool.options);
+  append(commands.run, {"--entrypoint", "/bin/sh", spec.pool.image, "-c", spec.shell_command});
 
-  recipe.remove = fmt::format(removal_script, fmt::arg("program", program), fmt::arg("name", order.name),
-                              fmt::arg("filter", shell_quote("label=" + label)));
-  return recipe;
+  commands.remove = fmt::format(removal_script, fmt::arg("program", program), fmt::arg("name", spec.name),
+                                fmt::arg("filter", shell_quote("label=" + label)));
+  return commands;
 }
 
 }  // namespace
 
 bool picks_gpus(const std::string& runtime) { return runtime != "apptainer" && runtime != "singularity"; }
 
-Recipe recipe_for(const Order& order) {
-  const std::string& runtime = order.pool.runtime;
-  if (runtime == "apptainer" || runtime == "singularity") return apptainer_recipe(order);
-  if (runtime == "docker" || runtime == "podman") return docker_recipe(order);
-  if (runtime == "enroot") return enroot_recipe(order);
-  if (runtime == "pyxis") return pyxis_recipe(order);
+RuntimeCommands commands_for(const ContainerSpec& spec) {
+  const std::string& runtime = spec.pool.runtime;
+  if (runtime == "apptainer" || runtime == "singularity") return apptainer_commands(spec);
+  if (runtime == "docker" || runtime == "podman") return docker_commands(spec);
+  if (runtime == "enroot") return enroot_commands(spec);
+  if (runtime == "pyxis") return pyxis_commands(spec);
   refuse("this worker knows no runtime '{}'. Run the worker and the server from the same build.", runtime);
 }
 

@@ -13,7 +13,7 @@
 namespace promptherd::worker {
 
 // One container, in terms that suit every runtime.
-struct Order {
+struct ContainerSpec {
   wire::Container pool;
   std::string name;  // Unique. It ends in '-' and the worker's process id.
   fs::path folder;   // The runtime may keep files here for the container's lifetime.
@@ -24,7 +24,7 @@ struct Order {
   std::string shell_command;     // For the image's /bin/sh.
 };
 
-struct Recipe {
+struct RuntimeCommands {
   std::string prepare{};  // Shell commands that must succeed first.
   std::vector<std::string> run{};
   std::string remove{};  // Shell commands for afterwards, however far the others came.
@@ -38,6 +38,6 @@ struct Recipe {
 bool picks_gpus(const std::string& runtime);
 
 // Refuses a path that the runtime cannot carry.
-Recipe recipe_for(const Order& order);
+RuntimeCommands commands_for(const ContainerSpec& spec);
 
 }  // namespace promptherd::worker

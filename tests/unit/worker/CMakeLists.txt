@@ -1,5 +1,5 @@
 promptherd_tests(worker_tests
-  SOURCES containers_test.cpp engine_messages_test.cpp flights_test.cpp grant_test.cpp holdings_test.cpp
+  SOURCES containers_test.cpp engine_messages_test.cpp in_flight_test.cpp grant_test.cpp work_queue_test.cpp
           limits_test.cpp metering_test.cpp moved_paths_test.cpp outbox_test.cpp reply_files_test.cpp scratch_test.cpp
   LIBRARIES worker_agent)
 

@@ -15,9 +15,9 @@ constexpr const char* two_gpus = "0, GPU-aaaa0000-1\n1, GPU-bbbb0000-2\n";
 std::string names_of(const GpuChoice& gpu) { return fmt::format("{} {} {}", gpu.in_job, gpu.on_node, gpu.inside); }
 
 std::string words_for(const std::string& runtime, bool uses_gpu) {
-  Order order{.pool = {.runtime = runtime, .image = "image"}, .name = "name", .uses_gpu = uses_gpu};
-  if (uses_gpu) order.gpu = {.in_job = "1", .on_node = "5", .inside = "0"};
-  return fmt::format("{}", fmt::join(recipe_for(order).run, " "));
+  ContainerSpec spec{.pool = {.runtime = runtime, .image = "image"}, .name = "name", .uses_gpu = uses_gpu};
+  if (uses_gpu) spec.gpu = {.in_job = "1", .on_node = "5", .inside = "0"};
+  return fmt::format("{}", fmt::join(commands_for(spec).run, " "));
 }
 
 TEST(GpuChoice, uuid_replaces_a_number_or_a_prefix) {
@@ -38,7 +38,7 @@ TEST(GpuChoice, no_grant_never_means_all) {
   EXPECT_THROW(choose_gpu("", 1, "", {}), Error);
 }
 
-TEST(Recipe, names_the_gpu_only_for_an_engine_that_uses_it) {
+TEST(RuntimeCommands, names_the_gpu_only_for_an_engine_that_uses_it) {
   const std::map<std::string, std::string> flags = {
       {"apptainer", " --nv "}, {"docker", " --gpus device=5 "}, {"podman", " --device nvidia.com/gpu=5 "}};
   for (const auto& [runtime, flag] : flags) {

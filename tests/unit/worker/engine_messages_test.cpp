@@ -14,8 +14,8 @@ Message only(std::string_view line) {
 
 TEST(EngineMessages, a_request_is_one_ascii_line_with_the_prompts_params_on_top) {
   const auto lease = std::make_shared<const wire::Lease>(wire::Lease{.params = {{"steps", 20}, {"width", 64}}});
-  const Task task{lease, {.text = "é\n", .seed = 4294967295U, .params = {{"steps", 4}}}};
-  EXPECT_EQ(format_request("x-1", task, "/s/x-1"),
+  const Attempt attempt{lease, {.text = "é\n", .seed = 4294967295U, .params = {{"steps", 4}}}};
+  EXPECT_EQ(format_request("x-1", attempt, "/s/x-1"),
             R"({"id":"x-1","prompt":"\u00e9\n","seed":4294967295,"params":{"steps":4,"width":64},"dir":"/s/x-1"})"
             "\n");
   EXPECT_THAT(format_request("x-2", {std::make_shared<const wire::Lease>(), {}}, "/s"), HasSubstr(R"("params":{})"));
@@ -68,29 +68,29 @@ TEST(EngineMessages, a_progress_line_has_lists_of_ids) {
   EXPECT_EQ(only<Progress>(R"({"waiting": ["c"]})").waiting, std::set<std::string>{"c"});
   EXPECT_THAT(std::get<Progress>(parse_line(R"(50%...{"progress": ["a"]})").at(1)).advanced, ElementsAre("a"));
   for (const char* line : {R"({"progress": 0.5})", R"({"progress": [1, 9]})", R"({"progress": [], "waiting": "a"})"})
-    EXPECT_EQ(only<Noise>(line).text, line);
+    EXPECT_EQ(only<LogLine>(line).text, line);
 }
 
 TEST(EngineMessages, other_output_is_noise_even_if_it_quotes_the_request) {
   for (const char* line : {"", "loading", "[1]", "7", R"({"ready": false})", R"({"level": "info"})", "{'id': 'a'}",
                            R"({"id": "a", "prompt": "p", "dir": "/s"})", R"(started {"id": "a"})"}) {
-    EXPECT_EQ(only<Noise>(line).id, "") << line;
+    EXPECT_EQ(only<LogLine>(line).id, "") << line;
   }
 }
 
 TEST(EngineMessages, a_garbled_reply_keeps_its_id_and_says_what_is_wrong) {
-  const auto not_a_number = only<Noise>(R"({"id": "a", "meta": {"loss": NaN}})");
+  const auto not_a_number = only<LogLine>(R"({"id": "a", "meta": {"loss": NaN}})");
   EXPECT_EQ(not_a_number.id, "a");
   EXPECT_THAT(not_a_number.problem, HasSubstr("not valid JSON"));
-  EXPECT_THAT(only<Noise>("{\"id\": \"a\", \"text\": \"\xff\"}").problem, HasSubstr("not UTF-8"));
+  EXPECT_THAT(only<LogLine>("{\"id\": \"a\", \"text\": \"\xff\"}").problem, HasSubstr("not UTF-8"));
   const std::string deep = R"({"id": "a", "meta": )" + std::string(100, '[') + std::string(100, ']') + "}";
-  EXPECT_THAT(only<Noise>(deep).problem, HasSubstr("nested"));
+  EXPECT_THAT(only<LogLine>(deep).problem, HasSubstr("nested"));
 }
 
 TEST(EngineMessages, a_reply_survives_half_a_line_before_it) {
   const auto messages = parse_line(R"({"id": "a", "te{"id": "b", "text": "t", "meta": {"k": 1}})");
   ASSERT_EQ(messages.size(), 2);
-  EXPECT_EQ(std::get<Noise>(messages[0]).id, "a");
+  EXPECT_EQ(std::get<LogLine>(messages[0]).id, "a");
   EXPECT_EQ(std::get<Reply>(messages[1]).id, "b");
   EXPECT_TRUE(std::holds_alternative<Ready>(parse_line(R"(Loading...{"ready": true})").at(1)));
 }

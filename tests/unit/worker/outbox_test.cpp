@@ -17,7 +17,7 @@ wire::SyncRequest batch_of(const Outbox& outbox) {
 
 TEST(Outbox, a_release_waits_behind_a_report_that_waits_for_its_files) {
   Outbox outbox;
-  outbox.add(Parcel{.report = success(0), .paths = {"a.png"}});
+  outbox.add(AttemptOutput{.report = success(0), .paths = {"a.png"}});
   outbox.add(wire::Release{.lease = 1});
   EXPECT_FALSE(outbox.has_sendable());
   outbox.finish_upload(success(0));
@@ -27,9 +27,9 @@ TEST(Outbox, a_release_waits_behind_a_report_that_waits_for_its_files) {
 
 TEST(Outbox, an_acknowledgement_covers_only_what_its_request_carried) {
   Outbox outbox;
-  outbox.add(Parcel{success(0)});
+  outbox.add(AttemptOutput{success(0)});
   const auto sent = batch_of(outbox);
-  outbox.add(Parcel{success(1)});
+  outbox.add(AttemptOutput{success(1)});
   outbox.acknowledge(sent);
   ASSERT_EQ(outbox.size(), 1);
   EXPECT_EQ(batch_of(outbox).reports.at(0).index, 1);
@@ -38,14 +38,14 @@ TEST(Outbox, an_acknowledgement_covers_only_what_its_request_carried) {
 TEST(Outbox, a_large_report_ends_its_batch) {
   Outbox outbox;
   const std::string text(sync_batch_bytes, 'x');
-  for (const int index : {0, 1}) outbox.add(Parcel{success(index, text)});
+  for (const int index : {0, 1}) outbox.add(AttemptOutput{success(index, text)});
   EXPECT_EQ(batch_of(outbox).reports.size(), 1);
 }
 
 TEST(Outbox, skipping_uploads_keeps_all_that_needs_no_file) {
   Outbox outbox;
-  outbox.add(Parcel{.report = success(0), .paths = {"a.png"}});
-  outbox.add(Parcel{success(1)});
+  outbox.add(AttemptOutput{.report = success(0), .paths = {"a.png"}});
+  outbox.add(AttemptOutput{success(1)});
   outbox.add(wire::Release{.lease = 1});
   outbox.skip_uploads();
   outbox.finish_upload(success(0));
@@ -57,7 +57,7 @@ TEST(Outbox, skipping_uploads_keeps_all_that_needs_no_file) {
 
 TEST(Outbox, a_result_that_the_server_cannot_take_becomes_a_failure_once) {
   Outbox outbox;
-  outbox.add(Parcel{success(0)});
+  outbox.add(AttemptOutput{success(0)});
   EXPECT_TRUE(outbox.reject_first("too large"));
   const wire::Report report = batch_of(outbox).reports.at(0);
   EXPECT_EQ(report.outcome, wire::Outcome::failed);

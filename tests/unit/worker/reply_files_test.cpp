@@ -18,8 +18,8 @@ class ReplyFiles : public ::testing::Test {
   }
 
   std::string refusal(const std::vector<std::string>& names) const {
-    Parcel parcel{.folder = folder};
-    return error_of([&] { attach_files(parcel, names); });
+    AttemptOutput output{.folder = folder};
+    return error_of([&] { attach_files(output, names); });
   }
 
   TemporaryFolder root;
@@ -27,11 +27,11 @@ class ReplyFiles : public ::testing::Test {
 };
 
 TEST_F(ReplyFiles, are_named_by_relative_or_absolute_path_and_keep_the_last_part) {
-  Parcel parcel{.folder = folder};
-  attach_files(parcel, {folder / "a.png", "./sub/b.png"});
-  EXPECT_THAT(parcel.paths, ElementsAre(folder / "a.png", folder / "sub/b.png"));
-  EXPECT_EQ(parcel.report.files.at(0).size, 4);
-  EXPECT_EQ(parcel.report.files.at(1).name, "b.png");
+  AttemptOutput output{.folder = folder};
+  attach_files(output, {folder / "a.png", "./sub/b.png"});
+  EXPECT_THAT(output.paths, ElementsAre(folder / "a.png", folder / "sub/b.png"));
+  EXPECT_EQ(output.report.files.at(0).size, 4);
+  EXPECT_EQ(output.report.files.at(1).name, "b.png");
 }
 
 TEST_F(ReplyFiles, cannot_leave_the_folder) {

@@ -1,4 +1,4 @@
-#include "worker/agent/link.hpp"
+#include "worker/agent/sync_loop.hpp"
 
 #include <algorithm>
 
@@ -29,17 +29,16 @@ bool asks_only_for_work(const wire::SyncRequest& request) {
 
 // The agent has left, and the uploads are over or have had their time.
 bool may_say_farewell(AgentState& state) {
-  return state.left_at &&
-         (!state.holdings.outbox().is_uploading() || elapsed_since(*state.left_at) >= last_uploads_time);
+  return state.left_at && (!state.queue.outbox().is_uploading() || elapsed_since(*state.left_at) >= last_uploads_time);
 }
 
 }  // namespace
 
-Link::Link(Desk& desk, Meter& meter, const fs::path& ticket_file, const wire::Ticket& ticket, std::string gpu,
-           std::string label)
-    : desk_(desk),
+SyncLoop::SyncLoop(SharedState& shared, Meter& meter, const fs::path& ticket_file, const wire::Ticket& ticket,
+                   std::string gpu, std::string label)
+    : shared_(shared),
       meter_(meter),
-      line_(ticket_file, ticket),
+      connection_(ticket_file, ticket),
       label_(std::move(label)),
       orphan_timeout_(ticket.orphan_timeout_ms),
       registration_{.protocol = wire::protocol_version,
@@ -48,17 +47,16 @@ Link::Link(Desk& desk, Meter& meter, const fs::path& ticket_file, const wire::Ti
                     .pid = getpid(),
                     .gpu = std::move(gpu)} {}
 
-void Link::run() {
+void SyncLoop::run() {
   while (!is_too_late()) {
     try {
       wait_for_turn();
-      if (!worker_) enrol();
+      if (!worker_) register_worker();
       if (sync()) return;
     } catch (const Unreachable& error) {
       // Without results, a farewell is not worth waiting for.
-      const bool futile = !awaiting_work_.exchange(false) && desk_.with([](const AgentState& state) {
-        return state.left_at && state.holdings.is_empty();
-      });
+      const bool futile = !awaiting_work_.exchange(false) &&
+                          shared_.with([](const AgentState& state) { return state.left_at && state.queue.is_empty(); });
       if (futile && failures_ > 1) return;
       on_silence(error.what(), false);
     } catch (const Error& error) {
@@ -69,44 +67,44 @@ void Link::run() {
   log::warn("{}the server did not hear that this worker is ending; it will find out by itself", label_);
 }
 
-void Link::hurry() {
-  if (awaiting_work_ || is_too_late()) line_.interrupt();
+void SyncLoop::hurry() {
+  if (awaiting_work_ || is_too_late()) connection_.interrupt();
 }
 
-bool Link::is_too_late() {
-  return desk_.with(
+bool SyncLoop::is_too_late() {
+  return shared_.with(
       [](const AgentState& state) { return state.left_at && elapsed_since(*state.left_at) >= farewell_time; });
 }
 
-void Link::wait_for_turn() {
+void SyncLoop::wait_for_turn() {
   if (failures_ > 0 || !worker_) return;
-  const auto can_linger = [](const AgentState& state) { return state.holdings.can_linger(); };
-  while (elapsed_since(last_call_) < linger_time && desk_.with(can_linger)) std::this_thread::sleep_for(2ms);
-  desk_.wait_for(pause_ - elapsed_since(last_call_),
-                 [](const AgentState& state) { return state.left_at || state.holdings.has_news(); });
-  const auto left_at = desk_.with([](const AgentState& state) { return state.left_at; });
-  if (left_at) desk_.wait_for(last_uploads_time - elapsed_since(*left_at), may_say_farewell);
+  const auto can_linger = [](const AgentState& state) { return state.queue.can_linger(); };
+  while (elapsed_since(last_call_) < linger_time && shared_.with(can_linger)) std::this_thread::sleep_for(2ms);
+  shared_.wait_for(pause_ - elapsed_since(last_call_),
+                   [](const AgentState& state) { return state.left_at || state.queue.has_news(); });
+  const auto left_at = shared_.with([](const AgentState& state) { return state.left_at; });
+  if (left_at) shared_.wait_for(last_uploads_time - elapsed_since(*left_at), may_say_farewell);
 }
 
-void Link::enrol() {
-  const std::string reply = line_.send({.method = "POST",
-                                        .target = "/api/v1/worker/register",
-                                        .body = wire::encode(registration_),
-                                        .patience = std::clamp<Duration>(orphan_timeout_, 2s, 30s)});
+void SyncLoop::register_worker() {
+  const std::string reply = connection_.send({.method = "POST",
+                                              .target = "/api/v1/worker/register",
+                                              .body = wire::encode(registration_),
+                                              .patience = std::clamp<Duration>(orphan_timeout_, 2s, 30s)});
   const WorkerId worker = wire::decode<wire::Welcome>(reply).worker;
   worker_ = worker;
   log::info("{}registered as {}", label_, worker_label(worker));
 }
 
 // Returns whether that was the farewell.
-bool Link::sync() {
+bool SyncLoop::sync() {
   bool run_dry = false;
-  wire::SyncRequest request = desk_.with([&](AgentState& state) {
-    if (may_say_farewell(state)) state.holdings.outbox().skip_uploads();
-    wire::SyncRequest composed = state.holdings.compose(suspect_entries_ > 0 ? 1 : max_batch_entries);
+  wire::SyncRequest request = shared_.with([&](AgentState& state) {
+    if (may_say_farewell(state)) state.queue.outbox().skip_uploads();
+    wire::SyncRequest composed = state.queue.compose(suspect_entries_ > 0 ? 1 : max_batch_entries);
     if (state.idle_since) composed.idle_ms = elapsed_since(*state.idle_since).count();
     if (state.ending) composed.want = 0;
-    run_dry = state.holdings.has_run_dry();
+    run_dry = state.queue.has_run_dry();
     return composed;
   });
   meter_.report(request, run_dry);
@@ -120,10 +118,10 @@ bool Link::sync() {
   request.prompt_ms = std::max(request.prompt_ms, elapsed_since(progressed_at_).count());
   awaiting_work_ = asks_only_for_work(request);
   auto reply = wire::decode<wire::SyncReply>(
-      line_.send({.method = "POST",
-                  .target = "/api/v1/worker/sync",
-                  .body = wire::encode(request),
-                  .patience = heartbeat_ + std::clamp<Duration>(orphan_timeout_, 2s, 30s)}));
+      connection_.send({.method = "POST",
+                        .target = "/api/v1/worker/sync",
+                        .body = wire::encode(request),
+                        .patience = heartbeat_ + std::clamp<Duration>(orphan_timeout_, 2s, 30s)}));
   awaiting_work_ = false;
   request.loads = told_loads_ = loads;
   meter_.acknowledge(request);
@@ -135,11 +133,11 @@ bool Link::sync() {
   if (reply.heartbeat_ms > 0) heartbeat_ = Duration(reply.heartbeat_ms);
   if (request.held.empty()) progressed_at_ = Stopwatch::now();
   pause_ = reply.next_call_ms > 0 ? std::min(Duration(reply.next_call_ms), heartbeat_) : heartbeat_;
-  if (!reply.stop.empty()) desk_.end({.reason = reply.stop});
+  if (!reply.stop.empty()) shared_.end({.reason = reply.stop});
 
-  desk_.change([&](AgentState& state) {
-    state.holdings.apply(request, std::move(reply));
-    const bool idle = state.holdings.is_empty();
+  shared_.change([&](AgentState& state) {
+    state.queue.apply(request, std::move(reply));
+    const bool idle = state.queue.is_empty();
     if (!idle) state.idle_since.reset();
     if (idle && !state.idle_since) state.idle_since = Stopwatch::now();
     if (idle) pause_ = request.held.empty() ? std::min(idle_pause, heartbeat_) : 0ms;
@@ -147,7 +145,7 @@ bool Link::sync() {
   return !request.leaving.empty();
 }
 
-void Link::on_refusal(const Error& error) {
+void SyncLoop::on_refusal(const Error& error) {
   const ErrorKind kind = error.kind();
   if (kind == ErrorKind::storage || kind == ErrorKind::unavailable) {
     on_silence(error.what(), kind == ErrorKind::storage);
@@ -158,7 +156,7 @@ void Link::on_refusal(const Error& error) {
     worker_.reset();
     registration_.session = random_hex(16);
     earlier_loads_ = told_loads_;
-    desk_.change([](AgentState& state) { state.holdings.forget_leases(); });
+    shared_.change([](AgentState& state) { state.queue.forget_leases(); });
     std::this_thread::sleep_for(retry_delay(++failures_));
     return;
   }
@@ -169,28 +167,28 @@ void Link::on_refusal(const Error& error) {
       return;
     }
     const std::string reason = fmt::format("the server refused the result: {}", error.what());
-    const auto reject = [&](AgentState& state) { return state.holdings.outbox().reject_first(reason); };
-    if (sent_entries_ == 1 && desk_.with(reject)) return;
+    const auto reject = [&](AgentState& state) { return state.queue.outbox().reject_first(reason); };
+    if (sent_entries_ == 1 && shared_.with(reject)) return;
   }
   fail(kind, "the server refused this worker: {}", error.what());
 }
 
-void Link::on_silence(const std::string& cause, bool server_is_there) {
+void SyncLoop::on_silence(const std::string& cause, bool server_is_there) {
   if (server_is_there || !away_since_) away_since_ = Stopwatch::now();
   if (elapsed_since(*away_since_) > orphan_timeout_) {
-    throw Disowned(
+    throw JobEnded(
         fmt::format("the server has not answered for {} ({}). Check that it runs, and that this node can "
                     "reach it",
                     format_duration(orphan_timeout_), cause));
   }
   // One failure may be no more than a connection that was idle for too long.
   if (++failures_ == 2) log::warn("{}waiting for the server: {}", label_, cause);
-  const bool had_left = desk_.with([](AgentState& state) {
+  const bool had_left = shared_.with([](AgentState& state) {
     state.idle_since.reset();
     return state.left_at.has_value();
   });
-  desk_.wait_for(retry_delay(had_left ? 1 : failures_),
-                 [&](const AgentState& state) { return state.left_at.has_value() != had_left; });
+  shared_.wait_for(retry_delay(had_left ? 1 : failures_),
+                   [&](const AgentState& state) { return state.left_at.has_value() != had_left; });
 }
 
 }  // namespace promptherd::worker

@@ -7,7 +7,7 @@
 namespace promptherd::worker {
 
 // How quick the running engine is, from its successes and refusals.
-class Tempo {
+class LatencyEstimate {
  public:
   void add(std::int64_t duration_ms) {
     constexpr std::int64_t memory = 32;

@@ -1,4 +1,4 @@
-#include "worker/agent/server_line.hpp"
+#include "worker/agent/server_connection.hpp"
 
 #include <fmt/ranges.h>
 
@@ -20,10 +20,10 @@ wire::Ticket read_ticket(const fs::path& path) {
   return ticket;
 }
 
-ServerLine::ServerLine(fs::path ticket_file, wire::Ticket ticket)
+ServerConnection::ServerConnection(fs::path ticket_file, wire::Ticket ticket)
     : ticket_file_(std::move(ticket_file)), ticket_(std::move(ticket)) {}
 
-std::string ServerLine::send(const HttpCall& call) {
+std::string ServerConnection::send(const HttpCall& call) {
   if (!client_) reread_ticket();
   std::vector<std::string> failures;
   bool token_refused = false;
@@ -41,11 +41,11 @@ std::string ServerLine::send(const HttpCall& call) {
     disconnect();
     address_ = (address_ + 1) % ticket_.addresses.size();
   }
-  if (token_refused && !reread_ticket()) throw Disowned("the server refused this job's token, so the job has ended");
+  if (token_refused && !reread_ticket()) throw JobEnded("the server refused this job's token, so the job has ended");
   throw Unreachable(fmt::format("{}", fmt::join(failures, "; ")));
 }
 
-void ServerLine::interrupt() {
+void ServerConnection::interrupt() {
   std::unique_lock lock(mutex_);
   const std::shared_ptr<HttpClient> client = client_;
   lock.unlock();
@@ -53,7 +53,7 @@ void ServerLine::interrupt() {
 }
 
 // Returns whether it now says something else.
-bool ServerLine::reread_ticket() {
+bool ServerConnection::reread_ticket() {
   try {
     wire::Ticket fresh = read_ticket(ticket_file_);
     if (fresh.addresses == ticket_.addresses && fresh.token == ticket_.token &&
@@ -64,17 +64,17 @@ bool ServerLine::reread_ticket() {
     return true;
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::not_found) return false;  // A shared file system may be away for a while too.
-    throw Disowned(fmt::format("the ticket {} is gone, so the job has ended", ticket_file_.string()));
+    throw JobEnded(fmt::format("the ticket {} is gone, so the job has ended", ticket_file_.string()));
   }
 }
 
-std::shared_ptr<HttpClient> ServerLine::connect() {
+std::shared_ptr<HttpClient> ServerConnection::connect() {
   const std::scoped_lock lock(mutex_);
   if (!client_) client_ = std::make_shared<HttpClient>(ticket_.addresses[address_], ticket_.token, ticket_.fingerprint);
   return client_;
 }
 
-void ServerLine::disconnect() {
+void ServerConnection::disconnect() {
   const std::scoped_lock lock(mutex_);
   client_.reset();
 }

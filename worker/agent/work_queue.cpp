@@ -1,72 +1,72 @@
-#include "worker/agent/holdings.hpp"
+#include "worker/agent/work_queue.hpp"
 
 #include <algorithm>
 
 namespace promptherd::worker {
 
-Step Holdings::next_step(Occupancy occupancy) const {
-  const Task* task = backlog_.next();
-  if (task == nullptr || !can_work()) return Step::wait;
+Step WorkQueue::next_step(Occupancy occupancy) const {
+  const Attempt* attempt = backlog_.next();
+  if (attempt == nullptr || !can_work()) return Step::wait;
   // Prompts of closed leases are not worth waiting for.
-  if (engine_.key != task->lease->engine.key) return backlog_.running() == 0 ? Step::load : Step::wait;
-  const int room = task->prompt.alone ? std::min(engine_.capacity, 1) : engine_.capacity;
+  if (engine_.key != attempt->lease->engine.key) return backlog_.running() == 0 ? Step::load : Step::wait;
+  const int room = attempt->prompt.alone ? std::min(engine_.capacity, 1) : engine_.capacity;
   return occupancy.prompts < room && !occupancy.exclusive ? Step::start : Step::wait;
 }
 
-void Holdings::set_engine(const EngineStatus& engine) {
-  if (engine.key != engine_.key) tempo_ = {};
+void WorkQueue::set_engine(const EngineStatus& engine) {
+  if (engine.key != engine_.key) latency_ = {};
   engine_ = engine;
 }
 
-void Holdings::finish(const Task& task, Parcel parcel) {
+void WorkQueue::finish(const Attempt& attempt, AttemptOutput output) {
   // Other failures may be the engine's or the host's, which should not then lease further ahead.
-  const wire::Outcome outcome = parcel.report.outcome;
-  if (outcome == wire::Outcome::done || outcome == wire::Outcome::refused) tempo_.add(parcel.report.duration_ms);
-  outbox_.add(std::move(parcel));
-  backlog_.finish(task);
+  const wire::Outcome outcome = output.report.outcome;
+  if (outcome == wire::Outcome::done || outcome == wire::Outcome::refused) latency_.add(output.report.duration_ms);
+  outbox_.add(std::move(output));
+  backlog_.finish(attempt);
   settle();
 }
 
-void Holdings::fail_load(const std::string& engine_key, const std::string& reason) {
+void WorkQueue::fail_load(const std::string& engine_key, const std::string& reason) {
   for (const LeaseId lease : backlog_.leases_for(engine_key)) {
     backlog_.recall({.lease = lease, .reason = reason, .load_failed = true});
   }
   settle();
 }
 
-void Holdings::release_all(const std::string& reason) {
+void WorkQueue::release_all(const std::string& reason) {
   backlog_.abandon(reason);
   settle();
 }
 
-void Holdings::leave(const std::string& reason) {
+void WorkQueue::leave(const std::string& reason) {
   leaving_ = reason;
   release_all(reason);
 }
 
-void Holdings::drain(const std::string& reason) {
+void WorkQueue::drain(const std::string& reason) {
   if (draining_.empty()) draining_ = reason;
   for (const LeaseId lease : backlog_.leases()) backlog_.recall({.lease = lease, .reason = draining_});
   settle();
 }
 
-int Holdings::want() const {
+int WorkQueue::want() const {
   if (!can_work()) return 0;
   // The server prefers the loaded engine, so asking just before a switch would bring a lease that switches back.
   if (engine_.key && backlog_.needs_engine_other_than(*engine_.key)) return 0;
   // A chunk may take hours, in which another worker could do the one that waited here. Asking along with the last
   // report also brings a failed chunk back to the worker that knows its suspects.
   if (engine_.is_script) return backlog_.unfinished() == 0 && !outbox_.is_uploading() ? 1 : 0;
-  const int enough = engine_.ready() ? 2 * engine_.capacity + tempo_.prompts_ahead(engine_.capacity) : 1;
+  const int enough = engine_.ready() ? 2 * engine_.capacity + latency_.prompts_ahead(engine_.capacity) : 1;
   return std::max(0, enough - backlog_.unfinished());
 }
 
-bool Holdings::has_news() const {
+bool WorkQueue::has_news() const {
   return outbox_.has_sendable() || want() > unmet_want_ || engine_.loads != told_loads_ ||
          engine_.ready() != told_ready_ || engine_.obstacle != told_obstacle_;
 }
 
-wire::SyncRequest Holdings::compose(std::size_t limit) const {
+wire::SyncRequest WorkQueue::compose(std::size_t limit) const {
   wire::SyncRequest request{.engine_key = engine_.key.value_or(""),
                             .engine_ready = engine_.ready(),
                             .loads = engine_.loads,
@@ -74,7 +74,7 @@ wire::SyncRequest Holdings::compose(std::size_t limit) const {
                             .obstacle = engine_.obstacle,
                             .capacity = engine_.capacity,
                             .spare = backlog_.has_script() ? 0 : backlog_.waiting(),
-                            .prompt_ms = tempo_.prompt_ms(),
+                            .prompt_ms = latency_.prompt_ms(),
                             .brief = true};
   std::set<LeaseId> held = outbox_.leases();
   for (const LeaseId lease : backlog_.leases()) held.insert(lease);
@@ -84,7 +84,7 @@ wire::SyncRequest Holdings::compose(std::size_t limit) const {
   return request;
 }
 
-void Holdings::apply(const wire::SyncRequest& request, wire::SyncReply reply) {
+void WorkQueue::apply(const wire::SyncRequest& request, wire::SyncReply reply) {
   unmet_want_ = request.want;
   told_loads_ = request.loads;
   told_ready_ = request.engine_ready;
@@ -105,12 +105,12 @@ void Holdings::apply(const wire::SyncRequest& request, wire::SyncReply reply) {
   if (!leaving_.empty()) release_all(leaving_);
 }
 
-void Holdings::forget_leases() {
+void WorkQueue::forget_leases() {
   backlog_ = {};
   unmet_want_ = 0;
 }
 
-void Holdings::settle() {
+void WorkQueue::settle() {
   for (wire::Release& release : backlog_.take_owed()) outbox_.add(std::move(release));
 }
 

@@ -11,7 +11,7 @@
 namespace promptherd::worker {
 
 // The job is over as far as the server is concerned, and no later call can succeed.
-class Disowned : public std::runtime_error {
+class JobEnded : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
@@ -23,12 +23,12 @@ wire::Ticket read_ticket(const fs::path& path);
 inline Duration retry_delay(int failures) { return backoff(failures, Duration(50), Duration(1000)); }
 
 // A connection that follows the server when it restarts or moves. One thread calls; any may interrupt.
-class ServerLine {
+class ServerConnection {
  public:
-  ServerLine(fs::path ticket_file, wire::Ticket ticket);
+  ServerConnection(fs::path ticket_file, wire::Ticket ticket);
 
   // Tries each address of the ticket, starting with the one that last answered, and rereads the ticket before it
-  // reconnects. Throws Unreachable, Disowned, or an Error with the server's own message.
+  // reconnects. Throws Unreachable, JobEnded, or an Error with the server's own message.
   std::string send(const HttpCall& call);
 
   // Cuts off the call in progress, if there is one.

@@ -6,7 +6,7 @@
 
 #include "common/base/clock.hpp"
 #include "common/system/bell.hpp"
-#include "worker/agent/holdings.hpp"
+#include "worker/agent/work_queue.hpp"
 
 namespace promptherd::worker {
 
@@ -17,14 +17,14 @@ struct Ending {
 };
 
 struct AgentState {
-  Holdings holdings;
+  WorkQueue queue;
   std::optional<Ending> ending;                     // Set by whichever thread finds a reason first.
   std::optional<Stopwatch::time_point> left_at;     // When the engine loop handed in its last result.
   std::optional<Stopwatch::time_point> idle_since;  // Since when the server, though it answers, has had nothing for us.
 };
 
 // Where the threads of one agent meet. An action runs under the lock, so it does no I/O.
-class Desk {
+class SharedState {
  public:
   // For an action that no other thread needs to hear of.
   template <class Action>

@@ -5,9 +5,9 @@
 #include <string>
 
 #include "common/base/error.hpp"
-#include "worker/agent/desk.hpp"
 #include "worker/agent/meter.hpp"
-#include "worker/agent/server_line.hpp"
+#include "worker/agent/server_connection.hpp"
+#include "worker/agent/shared_state.hpp"
 
 namespace promptherd::worker {
 
@@ -15,14 +15,14 @@ namespace promptherd::worker {
 inline constexpr Duration last_uploads_time = std::chrono::milliseconds(1500);
 inline constexpr Duration farewell_time = std::chrono::milliseconds(2500);
 
-// Keeps the server and the desk in step: registers, then syncs whenever there is news or a heartbeat is due.
-class Link {
+// Keeps the server and the shared state in step: registers, then syncs whenever there is news or a heartbeat is due.
+class SyncLoop {
  public:
-  Link(Desk& desk, Meter& meter, const fs::path& ticket_file, const wire::Ticket& ticket, std::string gpu,
-       std::string label);
+  SyncLoop(SharedState& shared, Meter& meter, const fs::path& ticket_file, const wire::Ticket& ticket, std::string gpu,
+           std::string label);
 
   // Runs until the server has heard that the agent is leaving, or `farewell_time` is over.
-  // Throws Disowned or an Error if the server will not have this worker, or stays away for the orphan_timeout.
+  // Throws JobEnded or an Error if the server will not have this worker, or stays away for the orphan_timeout.
   void run();
 
   // For any thread, once the agent has left: cuts off a call that waits for work, or any call when time is up.
@@ -32,14 +32,14 @@ class Link {
  private:
   bool is_too_late();
   void wait_for_turn();
-  void enrol();
+  void register_worker();
   bool sync();
   void on_refusal(const Error& error);
   void on_silence(const std::string& cause, bool server_is_there);
 
-  Desk& desk_;
+  SharedState& shared_;
   Meter& meter_;
-  ServerLine line_;
+  ServerConnection connection_;
   std::string label_;
   Duration orphan_timeout_;
   wire::Registration registration_;

@@ -8,19 +8,19 @@
 
 #include "common/base/clock.hpp"
 #include "worker/agent/engine_messages.hpp"
-#include "worker/agent/holdings.hpp"
+#include "worker/agent/work_queue.hpp"
 
 namespace promptherd::worker {
 
 // How long a proper reply may follow a garbled one, which may have been no more than a log line.
 inline constexpr Duration garbled_grace = std::chrono::seconds(1);
 
-struct Flight {
+struct SentRequest {
   // What the engine last said of it.
   enum class Phase { unreported, waiting, computing };
 
   std::string id;
-  Task task;
+  Attempt attempt;
   fs::path folder{};
   Duration started{};  // Times are counted from any fixed moment.
   Duration progressed_at = started;
@@ -32,39 +32,39 @@ struct Flight {
 // A prompt times out once it has gone for its prompt_timeout without progress. While it waits its turn, the progress
 // of the engine counts as its own. One of which the engine has said nothing is taken to wait for those sent before it,
 // and never for later ones, so that it cannot hang unnoticed while they pass it.
-class Flights {
+class InFlight {
  public:
-  void add(Flight flight) { flights_.push_back(std::move(flight)); }
+  void add(SentRequest request) { requests_.push_back(std::move(request)); }
   void note_progress(const Progress& progress, Duration now);
 
   // For a reply, which is progress too.
-  std::optional<Flight> take(const std::string& id, Duration now);
-  std::vector<Flight> take_all() { return std::exchange(flights_, {}); }
+  std::optional<SentRequest> take(const std::string& id, Duration now);
+  std::vector<SentRequest> take_all() { return std::exchange(requests_, {}); }
 
   // Notes what was wrong with a line that seemed to answer `id`. False if that is not in flight.
   bool mark_garbled(const std::string& id, const std::string& problem, Duration now);
 
   // Those whose garbled reply has had no proper one after it.
-  std::vector<Flight> take_garbled(Duration now);
+  std::vector<SentRequest> take_garbled(Duration now);
 
   // One that has passed its prompt_timeout, or nullptr.
-  const Flight* overdue(Duration now) const;
+  const SentRequest* overdue(Duration now) const;
 
   std::optional<Duration> first_start() const {
-    return flights_.empty() ? std::nullopt : std::optional(flights_.front().started);
+    return requests_.empty() ? std::nullopt : std::optional(requests_.front().started);
   }
 
   Occupancy occupancy() const;
   std::map<LeaseId, int> count_by_lease() const;
 
  private:
-  void credit_waiting(std::vector<Flight>::iterator advanced, Duration now);
+  void credit_waiting(std::vector<SentRequest>::iterator advanced, Duration now);
 
-  std::vector<Flight> flights_;
+  std::vector<SentRequest> requests_;
 };
 
 // A report without a result.
-wire::Report report_on(const Flight& flight, wire::Outcome outcome, const std::string& error, Duration now);
+wire::Report report_on(const SentRequest& request, wire::Outcome outcome, const std::string& error, Duration now);
 
 // For each prompt in flight when an engine died, hung or gave up. Only one that was alone can be known to be the cause.
 wire::Outcome blame_among(std::size_t in_flight);

@@ -1,4 +1,4 @@
-#include "worker/agent/keeper.hpp"
+#include "worker/agent/reaper.hpp"
 
 #include <csignal>
 #include <optional>
@@ -15,10 +15,10 @@
 namespace promptherd::worker {
 namespace {
 
-// Whether the keeper becomes the parent of what the engine leaves behind, and so can kill it.
+// Whether the reaper becomes the parent of what the engine leaves behind, and so can kill it.
 constexpr std::string_view adopt_word = "adopt";
 
-// Schedulers send the usual signals to every process of a job, so the keeper listens to none of those.
+// Schedulers send the usual signals to every process of a job, so the reaper listens to none of those.
 int dismissed_signal() { return SIGRTMIN; }
 int orphaned_signal() { return SIGRTMIN + 1; }
 
@@ -90,26 +90,26 @@ int end_like(int status) {
 
 }  // namespace
 
-Command under_keeper(const Launch& launch, const fs::path& scratch) {
-  const Recipe recipe = launch.container ? launch.container->recipe() : Recipe();
+Command under_reaper(const Launch& launch, const fs::path& scratch) {
+  const RuntimeCommands commands = launch.container ? launch.container->commands() : RuntimeCommands();
   Command command = launch.command;
   // This name holds even after an upgrade has replaced the program's file.
   command.arguments.insert(command.arguments.begin(),
-                           {"/proc/self/exe", std::string(keeper_flag), std::to_string(getpid()), scratch,
-                            recipe.remove, std::string(recipe.detaches ? "spare" : adopt_word)});
+                           {"/proc/self/exe", std::string(reaper_flag), std::to_string(getpid()), scratch,
+                            commands.remove, std::string(commands.detaches ? "spare" : adopt_word)});
   return command;
 }
 
-void dismiss_keeper(pid_t keeper) { kill(keeper, dismissed_signal()); }
+void dismiss_reaper(pid_t reaper) { kill(reaper, dismissed_signal()); }
 
-int run_keeper(std::span<char*> arguments) {
+int run_reaper(std::span<char*> arguments) {
   sigset_t all;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, nullptr);
-  prctl(PR_SET_NAME, "engine-keeper");
+  prctl(PR_SET_NAME, "engine-reaper");
   prctl(PR_SET_PDEATHSIG, orphaned_signal());
   if (arguments.size() < 5 || parse_integer(arguments[0]) != getppid()) {
-    refuse("{} is for the worker's own use. See --help.", keeper_flag);
+    refuse("{} is for the worker's own use. See --help.", reaper_flag);
   }
   const std::string removal = arguments[2];
   const auto clean_up = [&] {

@@ -6,8 +6,8 @@
 #include <string>
 
 #include "worker/agent/backlog.hpp"
+#include "worker/agent/latency_estimate.hpp"
 #include "worker/agent/outbox.hpp"
-#include "worker/agent/tempo.hpp"
 
 namespace promptherd::worker {
 
@@ -34,14 +34,14 @@ enum class Step {
   start,  // Hand the next prompt to the engine.
 };
 
-class Holdings {
+class WorkQueue {
  public:
   // The engine's side.
 
   Step next_step(Occupancy occupancy) const;
-  const Task* next() const { return backlog_.next(); }
-  Task start() { return backlog_.start(); }
-  void finish(const Task& task, Parcel parcel);
+  const Attempt* next() const { return backlog_.next(); }
+  Attempt start() { return backlog_.start(); }
+  void finish(const Attempt& attempt, AttemptOutput output);
   void set_engine(const EngineStatus& engine);
 
   // Gives back the leases that need this engine, which did not get ready.
@@ -91,7 +91,7 @@ class Holdings {
   Backlog backlog_;
   Outbox outbox_;
   EngineStatus engine_;
-  Tempo tempo_;
+  LatencyEstimate latency_;
   std::string draining_;
   std::string leaving_;
 
