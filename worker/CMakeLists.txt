@@ -1,6 +1,7 @@
 add_subdirectory(gpu EXCLUDE_FROM_ALL)
 if(PROMPTHERD_WORKER)
   add_subdirectory(containers)
+  add_subdirectory(runners)
   add_subdirectory(agent)
 endif()
 if(PROMPTHERD_ENGINE)

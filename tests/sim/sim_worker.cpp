@@ -4,8 +4,6 @@
 
 #include <fmt/format.h>
 
-#include "worker/agent/in_flight.hpp"
-
 namespace promptherd::sim {
 
 using wire::Outcome;
@@ -43,7 +41,7 @@ bool SimWorker::compute(World& world) {
     if (step == Step::start) in_flight.push_back(holdings.start());
     if (step == Step::load) {
       in_flight.clear();
-      engine = {.key = holdings.next()->lease->engine.key, .loads = engine.loads};
+      engine = {.key = holdings.next()->front().lease->engine.key, .loads = engine.loads};
     }
   }
   if (!holdings.is_empty()) busy_at = world.now;

@@ -15,9 +15,9 @@ void Backlog::add(wire::Lease lease) {
   waiting_ += static_cast<int>(prompts.size());
 }
 
-const Attempt* Backlog::next() const {
+const std::deque<Attempt>* Backlog::next() const {
   for (const auto& [id, entry] : entries_) {
-    if (!entry.waiting.empty()) return &entry.waiting.front();
+    if (!entry.waiting.empty()) return &entry.waiting;
   }
   return nullptr;
 }

@@ -7,15 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "common/wire/worker_protocol.hpp"
+#include "worker/runners/attempt.hpp"
 
 namespace promptherd::worker {
-
-// One attempt at one prompt.
-struct Attempt {
-  std::shared_ptr<const wire::Lease> lease;  // Without its prompts.
-  wire::Prompt prompt;
-};
 
 // The leases that still have prompts to start or to finish. They are served strictly in the order in which they were
 // given, so that none starves behind a model that is already loaded.
@@ -23,10 +17,10 @@ class Backlog {
  public:
   void add(wire::Lease lease);
 
-  // The oldest prompt that has not started, or nullptr. Valid until the next change.
-  const Attempt* next() const;
+  // The unstarted prompts of the oldest lease that has any, or nullptr. Valid until the next change.
+  const std::deque<Attempt>* next() const;
 
-  // Takes next(), which must exist.
+  // Takes the first of them, which must exist.
   Attempt start();
 
   // An attempt of a closed lease may finish too; that changes nothing.
@@ -50,7 +44,7 @@ class Backlog {
   std::vector<LeaseId> leases_for(const std::string& engine_key) const;
   bool holds(LeaseId lease) const { return entries_.contains(lease); }
   bool needs_engine_other_than(const std::string& key) const;
-  bool has_script() const { return !entries_.empty() && !entries_.rbegin()->second.lease->engine.outputs.empty(); }
+  const wire::Lease* newest() const { return entries_.empty() ? nullptr : entries_.rbegin()->second.lease.get(); }
   int running() const { return running_; }
   int waiting() const { return waiting_; }
   int unfinished() const { return running_ + waiting_; }

@@ -6,7 +6,6 @@
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "common/system/log.hpp"
-#include "worker/agent/reply_files.hpp"
 
 namespace promptherd::worker {
 namespace {
@@ -15,14 +14,12 @@ using namespace std::chrono_literals;
 
 constexpr Duration tick = 100ms;
 constexpr Duration idle_tick = 250ms;
-constexpr Duration exit_patience = 1s;
+
+// After this many in a row the agent ends, since the node may be at fault.
+constexpr int max_load_failures = 3;
 
 // A check of the disk and the GPU takes as long as hundreds of quick failures, so its verdict holds for this long.
 constexpr Duration node_check_interval = 1s;
-
-bool is_in_time(const TimeLimit& limit, Step step, Duration now) {
-  return step == Step::wait || (step == Step::start ? limit.allows_start(now) : limit.allows_load(now));
-}
 
 }  // namespace
 
@@ -30,44 +27,47 @@ EngineLoop::EngineLoop(SharedState& shared, Meter& meter, wire::Ticket ticket, S
                        std::string label)
     : shared_(shared),
       meter_(meter),
-      ticket_(std::move(ticket)),
-      share_(std::move(share)),
-      scratch_(std::move(scratch)),
-      limit_(Duration(ticket_.walltime_ms)),
-      label_(std::move(label)),
+      context_{.ticket = std::move(ticket),
+               .share = std::move(share),
+               .label = std::move(label),
+               .scratch = Scratch(std::move(scratch)),
+               .usage = meter.engines(),
+               .now = [this] { return now(); },
+               .job_is_ending = [this](const std::optional<EngineExit>& exited) { return job_is_ending(exited); }},
+      limit_(Duration(context_.ticket.walltime_ms)),
       wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
   if (!wake_) fail_on_file("make", "an event descriptor");
   shared_.bell().set_listener([wake = wake_.get()] { eventfd_write(wake, 1); });
 }
 
-EngineLoop::~EngineLoop() { shared_.bell().set_listener({}); }
-
 void EngineLoop::turn() {
   feed();
   // The engine gets its next prompts before other threads wake to send off the last results.
-  if (engine_) engine_->write_input();
+  if (runner_) runner_->flush();
   if (std::exchange(has_handed_in_, false)) shared_.bell().ring();
-  meter_.note_activity({.loading = engine_ && !status_.ready(),
-                        .prompts = run_ ? std::map<LeaseId, int>{{run_->lease(), 1}} : in_flight_.count_by_lease()});
-  listen(in_flight_.occupancy().prompts > 0 || run_ || (engine_ && !status_.ready()) ? tick : idle_tick);
-  supervise();
+  RunnerEvents events;
+  if (runner_) {
+    meter_.note_activity({.loading = !status_.ready(), .prompts = runner_->prompts_by_lease()});
+    events = runner_->poll(status_.ready() && runner_->occupancy().prompts == 0 ? idle_tick : tick, wake_.get());
+  } else {
+    meter_.note_activity({});
+    pollfd wake{wake_.get(), POLLIN, 0};
+    poll(&wake, 1, static_cast<int>(idle_tick.count()));
+  }
+  eventfd_t rings = 0;
+  eventfd_read(wake_.get(), &rings);
+  if (runner_) receive(std::move(events));
+  if (runner_) enforce_time_limits();
 }
 
 void EngineLoop::collect_last_answers() {
-  listen(0ms);
-  if (run_) end_script({.kind = ScriptEnd::Kind::killed}, true);
+  if (runner_) receive({runner_->collect()});
 }
 
 void EngineLoop::stop_engine() {
-  const std::vector<SentRequest> dropped = in_flight_.take_all();
-  if (engine_ && status_.ready() && dropped.empty() && !status_.is_script) engine_->finish(exit_patience);
-  engine_.reset();
-  run_.reset();
-  for (const SentRequest& request : dropped) remove_quietly(request.folder);
+  runner_.reset();
   status_.key.reset();
   status_.capacity = 0;
-  load_problem_.reset();
-  fatal_error_.reset();
   publish_status();
 }
 
@@ -80,37 +80,32 @@ Duration EngineLoop::now() {
 
 void EngineLoop::feed() {
   while (may_work()) {
-    std::vector<Attempt> attempts;
+    std::vector<Attempt> batch;
     std::shared_ptr<const wire::Lease> to_load;
-    const Occupancy occupancy = run_ ? Occupancy{.prompts = 1, .exclusive = true} : in_flight_.occupancy();
+    const Occupancy occupancy = runner_ ? runner_->occupancy() : Occupancy{};
     const Duration time = now();
-    bool is_too_late = false;
-    shared_.with([&](AgentState& state) {
+    const bool is_too_late = shared_.with([&](AgentState& state) {
       const Step step = state.ending ? Step::wait : state.queue.next_step(occupancy);
-      is_too_late = !is_in_time(limit_, step, time);
-      if (is_too_late) return;
-      if (step == Step::start) attempts = status_.is_script ? start_run(state.queue) : std::vector{state.queue.start()};
-      if (step == Step::load) to_load = state.queue.next()->lease;
+      if (step == Step::wait) return false;
+      if (!(step == Step::start ? limit_.allows_start(time) : limit_.allows_load(time))) return true;
+      if (step == Step::load) to_load = state.queue.next()->front().lease;
+      if (step == Step::start) batch.resize(runner_->batch_size(*state.queue.next()));
+      for (Attempt& attempt : batch) attempt = state.queue.start();
+      return false;
     });
     if (is_too_late) run_out_of_time();
     if (to_load) load(to_load->engine);
-    if (attempts.empty()) return;
-    if (status_.is_script) {
-      start_script(std::move(attempts));
-    } else {
-      start(std::move(attempts.front()));
-    }
-    engine_used_ = true;
-    load_failures_ = 0;
+    if (batch.empty()) return;
+    start(std::move(batch));
   }
 }
 
 // The folder is made before a prompt is taken, so that a full disk pauses the work and charges nobody.
 bool EngineLoop::may_work() {
-  const bool prepared = scratch_.prepare();
-  if (status_.obstacle == scratch_.fault()) return prepared;
-  status_.obstacle = scratch_.fault();
-  log::warn("{}{}", label_, prepared ? "there is room again" : status_.obstacle);
+  const bool prepared = context_.scratch.prepare();
+  if (status_.obstacle == context_.scratch.fault()) return prepared;
+  status_.obstacle = context_.scratch.fault();
+  log::warn("{}{}", context_.label, prepared ? "there is room again" : status_.obstacle);
   shared_.change([&](AgentState& state) {
     state.queue.set_engine(status_);
     if (!prepared) state.queue.release_all(status_.obstacle);
@@ -120,142 +115,114 @@ bool EngineLoop::may_work() {
 
 void EngineLoop::load(const wire::EngineSpec& spec) {
   stop_engine();
-  const wire::Container& container = ticket_.container;
-  status_.is_script = !spec.outputs.empty();
-  if (!container.runtime.empty()) log::info("{}starting {} with {}", label_, container.image, container.runtime);
-  if (!status_.is_script) {
-    log::info("{}starting {} (device: {})", label_,
-              spec.command.empty() ? "promptherd-engine" : "the campaign's engine", share_.device);
-  }
   status_.key = spec.key;
+  status_.whole_chunks = takes_whole_chunks(spec);
   load_started_ = now();
   limit_.note_loading(load_started_);
   load_timeout_ = Duration(spec.load_timeout_ms);
   engine_used_ = false;
   try {
-    engine_ = std::make_unique<EngineProcess>(prepare_launch(spec, ticket_, share_, scratch_.folder()),
-                                              scratch_.folder(), meter_.engines(), label_);
+    runner_ = start_runner(spec, context_);
     publish_status();
   } catch (const Error& error) {
-    const std::string reason =
-        fmt::format("the {} did not start: {}", container.runtime.empty() ? "engine" : "container", error.what());
-    log::warn("{}{}", label_, reason);
-    fail_load(spec.key, reason);
+    const char* what = context_.ticket.container.runtime.empty() ? "engine" : "container";
+    const std::string reason = fmt::format("the {} did not start: {}", what, error.what());
+    log::warn("{}{}", context_.label, reason);
+    fail_load(reason);
   }
 }
 
-void EngineLoop::start(Attempt attempt) {
-  SentRequest request{.id = scratch_.take_id(), .attempt = std::move(attempt), .started = now()};
-  request.folder = scratch_.folder() / request.id;
-  engine_->send(format_request(request.id, request.attempt, request.folder));
-  if (in_flight_.occupancy().prompts == 0) engine_->write_input();  // It has nothing else to do.
-  in_flight_.add(std::move(request));
-}
-
-void EngineLoop::start_script(std::vector<Attempt> attempts) {
+void EngineLoop::start(std::vector<Attempt> batch) {
+  engine_used_ = true;
+  load_failures_ = 0;
   try {
-    run_ = std::make_unique<ScriptRun>(std::move(attempts), suspects_, scratch_.folder() / scratch_.take_id(), now());
+    runner_->start(std::move(batch));
   } catch (const Error&) {
-    if (scratch_.check_room()) throw;
+    if (context_.scratch.check_room()) throw;
     may_work();
-    return;
-  }
-  log::info("{}running the script on {}, with JOB_ID={}", label_, count_of(run_->size(), "prompt"), run_->job_id());
-  engine_->forget_tail();
-  engine_->send(run_->request());
-}
-
-void EngineLoop::listen(Duration timeout) {
-  std::vector<std::string> lines;
-  if (engine_) {
-    lines = engine_->pump(timeout, wake_.get());
-  } else {
-    pollfd wake{wake_.get(), POLLIN, 0};
-    poll(&wake, 1, static_cast<int>(timeout.count()));
-  }
-  eventfd_t rings = 0;
-  eventfd_read(wake_.get(), &rings);
-  for (const std::string& line : lines) {
-    for (EngineMessage& message : parse_line(line)) std::visit([this](auto& part) { receive(part); }, message);
   }
 }
 
-void EngineLoop::receive(const Ready& ready) {
-  if (status_.ready() || load_problem_) return;
-  if (!ready.problem.empty()) {
-    load_problem_ = ready.problem;
-    return;
+void EngineLoop::receive(RunnerEvents events) {
+  if (runner_->capacity() != status_.capacity) {
+    if (!status_.ready()) {
+      ++status_.loads;
+      limit_.note_ready(now());
+    }
+    status_.capacity = runner_->capacity();
+    publish_status();
   }
-  status_.capacity = ready.capacity;
-  ++status_.loads;
-  limit_.note_ready(now());
-  if (!status_.is_script) {
-    log::info("{}the engine is ready after {}, and takes {} at a time", label_, format_duration(now() - load_started_),
-              count_of(ready.capacity, "prompt"));
+  if (events.stopped) {
+    if (!events.stopped->empty()) node_checked_at_.reset();
+    // An engine that ends before it is given anything would otherwise be restarted for ever.
+    if (engine_used_) {
+      stop_engine();
+    } else {
+      fail_load(*events.stopped);
+    }
   }
-  publish_status();
+  for (FinishedAttempt& finished : events.finished) hand_in(finished.attempt, std::move(finished.output));
 }
 
-void EngineLoop::receive(Reply& reply) {
-  if (reply.fatal && !fatal_error_) fatal_error_ = reply.error;
-  // Its neighbours in the batch may have caused the error, so it is judged with them.
-  if (reply.fatal && (reply.outcome == wire::Outcome::failed || reply.id.empty())) return;
-
-  const std::optional<SentRequest> request = in_flight_.take(reply.id, now());
-  if (!request) {
-    engine_->log(scratch_.gave_out(reply.id)
-                     ? fmt::format("promptherd ignored a second reply to {}.", describe_json(reply.id))
-                     : "promptherd ignored a reply with an unknown id. Copy the request's 'id' into the reply.");
-    return;
+void EngineLoop::enforce_time_limits() {
+  const Duration time = now();
+  const std::optional<Duration> since = status_.ready() ? runner_->occupancy().since : load_started_;
+  if (!status_.ready() && load_timeout_ > 0ms && time - load_started_ >= load_timeout_) {
+    receive(runner_->time_out(fmt::format("within the load_timeout of {:g}s", in_seconds(load_timeout_))));
+  } else if (since && limit_.is_outlasted_by(*since, time) && !shared_.ending()) {
+    const std::string walltime = format_duration(limit_.walltime());
+    receive(runner_->time_out(fmt::format("within a whole job (raise the pool's walltime of {})", walltime)));
+    run_out_of_time();
   }
-  AttemptOutput output{.report = report_on(*request, reply.outcome, reply.error, now())};
-  output.report.text = std::move(reply.text);
-  output.report.meta = std::move(reply.meta);
-  output.folder = request->folder;
-  try {
-    attach_files(output, reply.files);
-  } catch (const Error& error) {
-    output = {.report = as_failure(output.report, error.what()), .folder = request->folder};
-  }
-  hand_in(request->attempt, std::move(output));
 }
 
-void EngineLoop::receive(const LogLine& log_line) {
-  engine_->log(log_line.text);
-  if (!log_line.id.empty()) in_flight_.mark_garbled(log_line.id, log_line.problem, now());
+// scancel and pre-emption signal every process of the job, in no fixed order, and must charge nothing.
+bool EngineLoop::job_is_ending(const std::optional<EngineExit>& exited) {
+  if (!exited) return shared_.ending().has_value();
+  return shared_.wait_for(exited->terminated ? 1000ms : 200ms, [&](AgentState& state) {
+    const std::string& draining = state.queue.drain_reason();
+    if (!state.ending && exited->terminated && !draining.empty()) state.ending = {.reason = draining};
+    return state.ending.has_value();
+  });
 }
 
 // After a failure, which may be the node's. A full disk then pauses the work, and a faulty GPU ends the agent.
 void EngineLoop::check_node() {
-  if (node_checked_at_ && now() - *node_checked_at_ < node_check_interval && scratch_.has_free_space()) return;
-  if (!scratch_.check_room()) return;
+  if (node_checked_at_ && now() - *node_checked_at_ < node_check_interval && context_.scratch.has_free_space()) return;
+  if (!context_.scratch.check_room()) return;
   meter_.check_gpu();
   node_checked_at_ = now();
 }
 
 void EngineLoop::hand_in(const Attempt& attempt, AttemptOutput output) {
-  if (!output.paths.empty() && scratch_.is_brim_full()) {
-    output = {.report = as_failure(output.report,
-                                   "its files filled the scratch folder. Set the pool's scratch to a larger disk."),
-              .folder = output.folder};
+  Scratch& scratch = context_.scratch;
+  if (!output.paths.empty() && scratch.is_brim_full()) {
+    const char* error = "its files filled the scratch folder. Set the pool's scratch to a larger disk.";
+    output = {as_failure(output.report, error), output.folder};
   }
-  if (output.paths.empty()) scratch_.discard(std::exchange(output.folder, {}));
-  if (output.report.outcome != wire::Outcome::done) {
-    check_node();
-    if (!scratch_.fault().empty() && !may_work()) return;
-  }
+  if (output.paths.empty()) scratch.discard(std::exchange(output.folder, {}));
+  const bool is_done = output.report.outcome == wire::Outcome::done;
+  if (!is_done) check_node();
+  if (!is_done && !scratch.fault().empty() && !may_work()) return;
   // A failure may have been quick or a timeout, and so says nothing about the next prompt.
-  limit_.note_result(Duration(output.report.outcome == wire::Outcome::done ? output.report.duration_ms : 0), now());
+  limit_.note_result(Duration(is_done ? output.report.duration_ms : 0), now());
   meter_.note_result(output.report);
   has_handed_in_ = true;
   shared_.with([&](AgentState& state) {
-    if (state.ending && output.report.outcome != wire::Outcome::done) return;
-    state.queue.finish(attempt, std::move(output));
+    if (is_done || !state.ending) state.queue.finish(attempt, std::move(output));
   });
 }
 
-void EngineLoop::hand_in_failure(const SentRequest& request, wire::Outcome outcome, const std::string& error) {
-  hand_in(request.attempt, {.report = report_on(request, outcome, error, now()), .folder = request.folder});
+void EngineLoop::fail_load(const std::string& reason) {
+  const std::string key = status_.key.value_or("");
+  stop_engine();
+  if (shared_.ending()) return;
+  if (++load_failures_ == max_load_failures) {
+    const auto text =
+        fmt::format("the engine failed to load {} times in a row. The job's log says why", max_load_failures);
+    shared_.end({.reason = text, .orderly = false});
+  }
+  shared_.change([&](AgentState& state) { state.queue.fail_load(key, reason); });
 }
 
 void EngineLoop::run_out_of_time() {

@@ -15,9 +15,9 @@
 #include "common/system/libtorch_build.hpp"
 #include "common/system/log.hpp"
 #include "worker/agent/agent.hpp"
-#include "worker/agent/reaper.hpp"
 #include "worker/agent/server_connection.hpp"
 #include "worker/gpu/cuda.hpp"
+#include "worker/runners/process/reaper.hpp"
 
 namespace promptherd::worker {
 namespace {

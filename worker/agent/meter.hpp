@@ -6,10 +6,10 @@
 #include <string>
 #include <string_view>
 
-#include "worker/agent/engine_usage.hpp"
 #include "worker/gpu/grant.hpp"
 #include "worker/gpu/ledger.hpp"
 #include "worker/gpu/sampler.hpp"
+#include "worker/runners/process/engine_usage.hpp"
 
 namespace promptherd::worker {
 

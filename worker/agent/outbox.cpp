@@ -95,13 +95,4 @@ void Outbox::pop_queued(bool keep) {
   queued_.pop_front();
 }
 
-wire::Report as_failure(const wire::Report& report, const std::string& error) {
-  return {.lease = report.lease,
-          .campaign = report.campaign,
-          .index = report.index,
-          .outcome = wire::Outcome::failed,
-          .error = error,
-          .duration_ms = report.duration_ms};
-}
-
 }  // namespace promptherd::worker

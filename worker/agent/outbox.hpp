@@ -7,8 +7,7 @@
 #include <variant>
 #include <vector>
 
-#include "common/base/files.hpp"
-#include "common/wire/worker_protocol.hpp"
+#include "worker/runners/attempt.hpp"
 
 namespace promptherd::worker {
 
@@ -18,13 +17,6 @@ inline constexpr std::int64_t max_spooled_bytes = std::int64_t{1} << 30U;
 
 // A sync takes no further report once it is this large.
 inline constexpr std::int64_t sync_batch_bytes = std::int64_t{1} << 20U;
-
-// The end of an attempt, with what it left in scratch.
-struct AttemptOutput {
-  wire::Report report;
-  fs::path folder{};              // The uploader removes it, if there are files.
-  std::vector<fs::path> paths{};  // One for each of `report.files`, which get their checksums on upload.
-};
 
 // What the server has yet to acknowledge, in order: a report follows its files, and a release follows the reports
 // before it. Outputs with files pass the uploader one by one, and all leave in batches.
@@ -73,8 +65,5 @@ class Outbox {
   std::deque<Entry> queued_;  // Empty, or an output with files comes first.
   std::int64_t bytes_ = 0;
 };
-
-// The report with its result taken out and `error` in its place.
-wire::Report as_failure(const wire::Report& report, const std::string& error);
 
 }  // namespace promptherd::worker

@@ -2,14 +2,16 @@
 
 #include <algorithm>
 
+#include "worker/runners/runner.hpp"
+
 namespace promptherd::worker {
 
 Step WorkQueue::next_step(Occupancy occupancy) const {
-  const Attempt* attempt = backlog_.next();
-  if (attempt == nullptr || !can_work()) return Step::wait;
+  if (next() == nullptr || !can_work()) return Step::wait;
+  const Attempt& attempt = next()->front();
   // Prompts of closed leases are not worth waiting for.
-  if (engine_.key != attempt->lease->engine.key) return backlog_.running() == 0 ? Step::load : Step::wait;
-  const int room = attempt->prompt.alone ? std::min(engine_.capacity, 1) : engine_.capacity;
+  if (engine_.key != attempt.lease->engine.key) return backlog_.running() == 0 ? Step::load : Step::wait;
+  const int room = attempt.prompt.alone ? std::min(engine_.capacity, 1) : engine_.capacity;
   return occupancy.prompts < room && !occupancy.exclusive ? Step::start : Step::wait;
 }
 
@@ -56,7 +58,7 @@ int WorkQueue::want() const {
   if (engine_.key && backlog_.needs_engine_other_than(*engine_.key)) return 0;
   // A chunk may take hours, in which another worker could do the one that waited here. Asking along with the last
   // report also brings a failed chunk back to the worker that knows its suspects.
-  if (engine_.is_script) return backlog_.unfinished() == 0 && !outbox_.is_uploading() ? 1 : 0;
+  if (engine_.whole_chunks) return backlog_.unfinished() == 0 && !outbox_.is_uploading() ? 1 : 0;
   const int enough = engine_.ready() ? 2 * engine_.capacity + latency_.prompts_ahead(engine_.capacity) : 1;
   return std::max(0, enough - backlog_.unfinished());
 }
@@ -67,13 +69,14 @@ bool WorkQueue::has_news() const {
 }
 
 wire::SyncRequest WorkQueue::compose(std::size_t limit) const {
+  const wire::Lease* newest = backlog_.newest();
   wire::SyncRequest request{.engine_key = engine_.key.value_or(""),
                             .engine_ready = engine_.ready(),
                             .loads = engine_.loads,
                             .want = want(),
                             .obstacle = engine_.obstacle,
                             .capacity = engine_.capacity,
-                            .spare = backlog_.has_script() ? 0 : backlog_.waiting(),
+                            .spare = newest != nullptr && takes_whole_chunks(newest->engine) ? 0 : backlog_.waiting(),
                             .prompt_ms = latency_.prompt_ms(),
                             .brief = true};
   std::set<LeaseId> held = outbox_.leases();

@@ -16,16 +16,9 @@ struct EngineStatus {
   int capacity = 0;                // 0 until it is ready.
   int loads = 0;                   // How often an engine has got ready.
   std::string obstacle{};          // Why no prompt can start for now, such as a full disk.
-  bool is_script = false;          // The engine that runs, or else the last one.
+  bool whole_chunks = false;       // What the engine that runs takes, or else the last one.
 
   bool ready() const { return capacity > 0; }
-  bool operator==(const EngineStatus&) const = default;
-};
-
-// What the engine is working on, the prompts of closed leases included.
-struct Occupancy {
-  int prompts = 0;
-  bool exclusive = false;  // One of them must be alone.
 };
 
 enum class Step {
@@ -39,7 +32,7 @@ class WorkQueue {
   // The engine's side.
 
   Step next_step(Occupancy occupancy) const;
-  const Attempt* next() const { return backlog_.next(); }
+  const std::deque<Attempt>* next() const { return backlog_.next(); }
   Attempt start() { return backlog_.start(); }
   void finish(const Attempt& attempt, AttemptOutput output);
   void set_engine(const EngineStatus& engine);
@@ -59,8 +52,8 @@ class WorkQueue {
 
   // The server's side.
 
-  // Enough prompts that a full batch waits while another is computed, and more for a quick engine. A script gets one
-  // chunk at a time.
+  // Enough prompts that a full batch waits while another is computed, and more for a quick engine. An engine that takes
+  // whole chunks gets one at a time.
   int want() const;
 
   // Whether the engine has enough in hand that news can wait a moment, and share a call with more.

@@ -1,6 +1,6 @@
-#include "worker/agent/engine_messages.hpp"
-
 #include "tests/unit/support.hpp"
+#include "worker/runners/json_lines/messages.hpp"
+#include "worker/runners/process/engine_process.hpp"
 
 namespace promptherd::worker {
 namespace {

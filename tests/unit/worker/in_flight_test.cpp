@@ -1,4 +1,4 @@
-#include "worker/agent/in_flight.hpp"
+#include "worker/runners/in_flight.hpp"
 
 #include "tests/unit/support.hpp"
 

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "worker/agent/job_log.hpp"
 #include "worker/agent/time_limit.hpp"
+#include "worker/runners/process/job_log.hpp"
 
 namespace promptherd::worker {
 namespace {

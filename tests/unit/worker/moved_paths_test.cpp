@@ -1,4 +1,4 @@
-#include "worker/agent/moved_paths.hpp"
+#include "worker/runners/process/moved_paths.hpp"
 
 #include <gtest/gtest.h>
 

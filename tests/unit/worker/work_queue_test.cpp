@@ -161,7 +161,7 @@ TEST_F(WorkQueueTest, a_failed_load_gives_back_only_the_leases_of_that_engine) {
   ASSERT_EQ(releases.size(), 1);
   EXPECT_TRUE(releases[0].load_failed);
   EXPECT_EQ(releases[0].reason, "no such module");
-  EXPECT_EQ(queue.next()->prompt.index, 200);
+  EXPECT_EQ(queue.next()->front().prompt.index, 200);
 }
 
 TEST_F(WorkQueueTest, the_farewell_comes_with_the_last_batch_and_a_lease_that_crossed_it_goes_back) {

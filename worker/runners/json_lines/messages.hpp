@@ -1,26 +1,17 @@
 // The engine protocol as text in and values out. docs/own-engine.md is its manual.
 #pragma once
 
-#include <optional>
-#include <set>
 #include <string>
 #include <string_view>
 #include <variant>
 #include <vector>
 
-#include "common/base/environment.hpp"
-#include "common/base/files.hpp"
-#include "worker/agent/backlog.hpp"
-#include "worker/gpu/grant.hpp"
+#include "worker/runners/in_flight.hpp"
 
 namespace promptherd::worker {
 
 inline constexpr int max_capacity = 4096;
-inline constexpr std::size_t max_line_bytes = 16'000'000;
 inline constexpr std::size_t max_error_bytes = 4000;
-
-// The job's environment without tokens, with the engine's GPU and $PROMPTHERD_CONFIG.
-Environment engine_environment(const wire::EngineSpec& spec, const Share& share, Environment job);
 
 // One line with its newline, in ASCII, so that it reads the same in any locale.
 std::string format_request(const std::string& id, const Attempt& attempt, const fs::path& folder);
@@ -39,11 +30,6 @@ struct Reply {
   std::vector<std::string> files{};
   std::string error{};
   bool fatal = false;
-};
-
-struct Progress {
-  std::set<std::string> advanced{};                // The requests that have got on.
-  std::optional<std::set<std::string>> waiting{};  // All that wait their turn, if the engine says.
 };
 
 // Anything else, which is for the log.

@@ -1,4 +1,4 @@
-#include "worker/agent/engine_usage.hpp"
+#include "worker/runners/process/engine_usage.hpp"
 
 #include <algorithm>
 #include <utility>

@@ -1,4 +1,4 @@
-#include "worker/agent/engine_messages.hpp"
+#include "worker/runners/json_lines/messages.hpp"
 
 #include <algorithm>
 #include <functional>
@@ -120,21 +120,6 @@ LogLine read_log_line(std::string_view line) {
 }
 
 }  // namespace
-
-Environment engine_environment(const wire::EngineSpec& spec, const Share& share, Environment job) {
-  Json config = spec.config.is_object() ? spec.config : Json::object();
-  config["device"] = share.device;
-  config["threads"] = share.threads ? Json(*share.threads) : Json();
-  // A command that wraps the built-in engine may take every line of it for a reply, so it has to ask for itself.
-  if (spec.command.empty()) config["progress"] = true;
-
-  Environment environment = without_tokens(std::move(job));
-  environment["PROMPTHERD_CONFIG"] = dump_json(config);
-  if (share.visible) environment[grant_variable] = *share.visible;
-  // Most engines are Python, where a forgotten flush would look like a hang until the timeout.
-  environment.emplace("PYTHONUNBUFFERED", "1");
-  return environment;
-}
 
 std::string format_request(const std::string& id, const Attempt& attempt, const fs::path& folder) {
   Json params = attempt.lease->params.is_object() ? attempt.lease->params : Json::object();

@@ -5,21 +5,19 @@
 #pragma once
 
 #include <span>
-#include <string>
 #include <string_view>
-#include <vector>
 
 #include <sys/types.h>
 
-#include "worker/agent/launch.hpp"
+#include "worker/containers/container.hpp"
 
 namespace promptherd::worker {
 
 // The first argument of a reaper.
 inline constexpr std::string_view reaper_flag = "--reap";
 
-// The command that runs the launch, whose first word is a path, under a reaper that is this process's child.
-Command under_reaper(const Launch& launch, const fs::path& scratch);
+// Puts the command, whose first word is a path, under a reaper that is this process's child.
+Command under_reaper(Command command, const RuntimeCommands& container, const fs::path& scratch);
 
 // Makes a reaper kill its engine and end.
 void dismiss_reaper(pid_t reaper);

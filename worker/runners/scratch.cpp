@@ -1,4 +1,4 @@
-#include "worker/agent/scratch.hpp"
+#include "worker/runners/scratch.hpp"
 
 #include <array>
 #include <cerrno>

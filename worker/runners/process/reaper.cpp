@@ -1,4 +1,4 @@
-#include "worker/agent/reaper.hpp"
+#include "worker/runners/process/reaper.hpp"
 
 #include <csignal>
 #include <optional>
@@ -90,13 +90,11 @@ int end_like(int status) {
 
 }  // namespace
 
-Command under_reaper(const Launch& launch, const fs::path& scratch) {
-  const RuntimeCommands commands = launch.container ? launch.container->commands() : RuntimeCommands();
-  Command command = launch.command;
+Command under_reaper(Command command, const RuntimeCommands& container, const fs::path& scratch) {
   // This name holds even after an upgrade has replaced the program's file.
   command.arguments.insert(command.arguments.begin(),
                            {"/proc/self/exe", std::string(reaper_flag), std::to_string(getpid()), scratch,
-                            commands.remove, std::string(commands.detaches ? "spare" : adopt_word)});
+                            container.remove, std::string(container.detaches ? "spare" : adopt_word)});
   return command;
 }
 

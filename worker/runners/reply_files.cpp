@@ -1,4 +1,4 @@
-#include "worker/agent/reply_files.hpp"
+#include "worker/runners/reply_files.hpp"
 
 #include <algorithm>
 #include <set>

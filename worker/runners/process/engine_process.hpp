@@ -6,17 +6,16 @@
 #include <vector>
 
 #include "common/system/process.hpp"
-#include "worker/agent/engine_usage.hpp"
-#include "worker/agent/launch.hpp"
+#include "worker/containers/container.hpp"
+#include "worker/runners/runner.hpp"
 
 namespace promptherd::worker {
 
-// How an engine came to stop.
-struct EngineExit {
-  std::string cause;        // Follows "the engine", as in "exited with code 3".
-  bool terminated = false;  // By a signal that schedulers send to a whole job.
-  bool killed = false;      // By any signal that comes from outside, as against a fault of its own.
-};
+// A line of standard error that starts so is a note: word to the worker from its own shell code around an engine.
+inline constexpr std::string_view note_prefix = "promptherd-note: ";
+
+// The job's environment without tokens, with the engine's GPUs and $PROMPTHERD_CONFIG.
+Environment engine_environment(const wire::EngineSpec& spec, const Share& share, Environment job);
 
 EngineExit describe_exit(ExitStatus status);
 
@@ -24,8 +23,9 @@ EngineExit describe_exit(ExitStatus status);
 // One thread makes, uses and destroys it.
 class EngineProcess {
  public:
-  // Starts it under a reaper. `label` goes before each line that is copied to the job's log.
-  EngineProcess(Launch launch, const fs::path& scratch, EngineUsage& usage, std::string label);
+  // Starts the spec's command, or else the built-in engine, under a reaper and in the pool's container if it has one.
+  // Throws an Error if it cannot.
+  EngineProcess(const wire::EngineSpec& spec, const RunnerContext& context);
   EngineProcess(const EngineProcess&) = delete;
   EngineProcess& operator=(const EngineProcess&) = delete;
 
@@ -58,17 +58,21 @@ class EngineProcess {
   // The notes that pump() has read since the last call, without their prefix.
   std::vector<std::string> take_notes() { return std::exchange(notes_, {}); }
 
+  // Logs that the engine is being given up, and returns the reason with its last output. `cause` follows "the
+  // engine". `detail` is in the engine's words, which may quote a prompt, so it stays out of the log.
+  std::string explain(const std::string& cause, const std::string& detail, bool is_ready) const;
+
   // Whether it has a container that has not started yet.
   bool awaits_container() const { return container_ && !inside_; }
 
  private:
+  Command prepare(const wire::EngineSpec& spec);
   bool read_output(std::vector<std::string>& lines);
   bool read_errors();
   void read_error_line(std::string_view line);
   void check_health(std::vector<std::string>& lines);
 
-  EngineUsage& usage_;
-  std::string label_;
+  const RunnerContext& context_;
   Descriptor input_;
   Descriptor output_;
   Descriptor errors_;

@@ -1,4 +1,4 @@
-#include "worker/agent/in_flight.hpp"
+#include "worker/runners/in_flight.hpp"
 
 #include <algorithm>
 #include <iterator>
@@ -63,27 +63,16 @@ const SentRequest* InFlight::overdue(Duration now) const {
 }
 
 Occupancy InFlight::occupancy() const {
+  if (requests_.empty()) return {};
   return {.prompts = static_cast<int>(requests_.size()),
-          .exclusive = requests_.size() == 1 && requests_.front().attempt.prompt.alone};
+          .exclusive = requests_.size() == 1 && requests_.front().attempt.prompt.alone,
+          .since = requests_.front().started};
 }
 
 std::map<LeaseId, int> InFlight::count_by_lease() const {
   std::map<LeaseId, int> counts;
   for (const SentRequest& request : requests_) ++counts[request.attempt.lease->id];
   return counts;
-}
-
-wire::Report report_on(const SentRequest& request, wire::Outcome outcome, const std::string& error, Duration now) {
-  return {.lease = request.attempt.lease->id,
-          .campaign = request.attempt.lease->campaign,
-          .index = request.attempt.prompt.index,
-          .outcome = outcome,
-          .error = error,
-          .duration_ms = (now - request.started).count()};
-}
-
-wire::Outcome blame_among(std::size_t in_flight) {
-  return in_flight == 1 ? wire::Outcome::failed : wire::Outcome::suspected;
 }
 
 }  // namespace promptherd::worker

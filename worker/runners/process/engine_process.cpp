@@ -1,4 +1,4 @@
-#include "worker/agent/engine_process.hpp"
+#include "worker/runners/process/engine_process.hpp"
 
 #include <algorithm>
 #include <array>
@@ -11,18 +11,22 @@
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
-#include "worker/agent/engine_messages.hpp"
-#include "worker/agent/job_log.hpp"
-#include "worker/agent/reaper.hpp"
+#include "common/system/log.hpp"
+#include "worker/runners/process/job_log.hpp"
+#include "worker/runners/process/reaper.hpp"
 
 namespace promptherd::worker {
 namespace {
 
 using namespace std::chrono_literals;
 
+constexpr std::size_t max_line_bytes = 16'000'000;
 constexpr std::size_t max_log_line_bytes = 16'000;
 constexpr std::size_t tail_bytes = 2000;
 constexpr int tail_lines = 15;
+
+// The note of a container that has started.
+constexpr std::string_view inside_note = "inside";
 
 // An exiting program closes its pipes a moment before it is gone, and its exit status says more.
 constexpr Duration exit_grace = 2s;
@@ -59,6 +63,21 @@ std::vector<std::string> take_lines(std::string& text, std::size_t searched) {
 
 }  // namespace
 
+Environment engine_environment(const wire::EngineSpec& spec, const Share& share, Environment job) {
+  Json config = spec.config.is_object() ? spec.config : Json::object();
+  config["device"] = share.device;
+  config["threads"] = share.threads ? Json(*share.threads) : Json();
+  // A command that wraps the built-in engine may take every line of it for a reply, so it has to ask for itself.
+  if (spec.command.empty()) config["progress"] = true;
+
+  Environment environment = without_tokens(std::move(job));
+  environment["PROMPTHERD_CONFIG"] = dump_json(config);
+  if (share.visible) environment[grant_variable] = *share.visible;
+  // Most engines are Python, where a forgotten flush would look like a hang until the timeout.
+  environment.emplace("PYTHONUNBUFFERED", "1");
+  return environment;
+}
+
 EngineExit describe_exit(ExitStatus status) {
   EngineExit exited{.cause = status.describe()};
   // A shell reports the signal that ended its command as an exit code.
@@ -72,25 +91,42 @@ EngineExit describe_exit(ExitStatus status) {
   return exited;
 }
 
-EngineProcess::EngineProcess(Launch launch, const fs::path& scratch, EngineUsage& usage, std::string label)
-    : usage_(usage), label_(std::move(label)) {
+EngineProcess::EngineProcess(const wire::EngineSpec& spec, const RunnerContext& context) : context_(context) {
+  const Command engine = prepare(spec);
   Pipe input;
   Pipe output;
   Pipe errors;
   input_ = without_blocking(std::move(input.write_end));
   output_ = without_blocking(std::move(output.read_end));
   errors_ = without_blocking(std::move(errors.read_end));
-  const Command command = under_reaper(launch, scratch);
-  container_ = std::move(launch.container);
+  const Command command =
+      under_reaper(engine, container_ ? container_->commands() : RuntimeCommands(), context.scratch.folder());
   const Streams streams{input.read_end.get(), output.write_end.get(), errors.write_end.get()};
   reaper_ = std::make_unique<Child>(command, streams, Child::Lifetime::bound);
-  usage_.watch(reaper_->pid());
+  context.usage.watch(reaper_->pid());
+}
+
+Command EngineProcess::prepare(const wire::EngineSpec& spec) {
+  const wire::Ticket& ticket = context_.ticket;
+  std::error_code removed;  // The job's folder may be gone, which matters only if the engine travelled there.
+  const fs::path ours =
+      ticket.engine.empty() ? sibling_program("promptherd-engine") : fs::absolute(ticket.engine, removed);
+  Environment environment = engine_environment(spec, context_.share, current_environment());
+  environment["PROMPTHERD_ENGINE"] = ours;
+  if (ticket.container.runtime.empty()) {
+    if (spec.command.empty()) return {{ours}, environment};
+    return {{"/bin/sh", "-c", spec.command}, environment, spec.folder};
+  }
+  log::info("{}starting {} with {}", context_.label, ticket.container.image, ticket.container.runtime);
+  const ContainedEngine engine{spec, ours, environment, fmt::format("{}{}", note_prefix, inside_note)};
+  container_ = std::make_unique<Container>(ticket, context_.share, context_.scratch.folder(), engine);
+  return container_->command();
 }
 
 EngineProcess::~EngineProcess() {
   dismiss_reaper(reaper_->pid());
   reaper_->wait(exit_grace);
-  usage_.retire();
+  context_.usage.retire();
 }
 
 std::vector<std::string> EngineProcess::pump(Duration timeout, int wake) {
@@ -118,7 +154,7 @@ void EngineProcess::finish(Duration patience) {
 }
 
 void EngineProcess::log(std::string_view line) {
-  copy_to_job_log(fmt::format("{}{}\n", label_, shorten(line, max_log_line_bytes)));
+  copy_to_job_log(fmt::format("{}{}\n", context_.label, shorten(line, max_log_line_bytes)));
   // A progress bar redraws its line, and only the last drawing matters.
   line = line.substr(0, line.find_last_not_of('\r') + 1);
   tail_ += shorten(line.substr(line.rfind('\r') + 1), tail_bytes / 2) + "\n";
@@ -127,6 +163,17 @@ void EngineProcess::log(std::string_view line) {
 
 std::string EngineProcess::tail() const {
   return last_lines(tail_ + shorten(partial_error_.substr(partial_error_.rfind('\r') + 1), tail_bytes / 2), tail_lines);
+}
+
+std::string EngineProcess::explain(const std::string& cause, const std::string& detail, bool is_ready) const {
+  std::string reason = fmt::format("the engine {}{}", cause, exit_ && !is_ready ? " before it was ready" : "");
+  if (!is_ready && awaits_container()) {
+    reason = fmt::format("the container did not start: {} {}", context_.ticket.container.runtime, cause);
+  }
+  log::warn("{}{}", context_.label, reason);
+  reason += detail.empty() ? "." : ": " + detail;
+  const std::string output = tail();
+  return output.empty() ? reason : reason + "\nIts last output:\n" + output;
 }
 
 void EngineProcess::write_input() {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "worker/agent/outbox.hpp"
+#include "worker/runners/attempt.hpp"
 
 namespace promptherd::worker {
 

@@ -1,4 +1,4 @@
-#include "worker/agent/job_log.hpp"
+#include "worker/runners/process/job_log.hpp"
 
 #include <cstdio>
 #include <mutex>

@@ -1,19 +1,23 @@
-// The prompts that an engine has been given and has not answered, and who is to blame when it stops.
+// The prompts that an engine has been given and has not answered, and when they time out.
 #pragma once
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
-#include "common/base/clock.hpp"
-#include "worker/agent/engine_messages.hpp"
-#include "worker/agent/work_queue.hpp"
+#include "worker/runners/attempt.hpp"
 
 namespace promptherd::worker {
 
 // How long a proper reply may follow a garbled one, which may have been no more than a log line.
 inline constexpr Duration garbled_grace = std::chrono::seconds(1);
+
+struct Progress {
+  std::set<std::string> advanced{};                // The requests that have got on.
+  std::optional<std::set<std::string>> waiting{};  // All that wait their turn, if the engine says.
+};
 
 struct SentRequest {
   // What the engine last said of it.
@@ -50,10 +54,6 @@ class InFlight {
   // One that has passed its prompt_timeout, or nullptr.
   const SentRequest* overdue(Duration now) const;
 
-  std::optional<Duration> first_start() const {
-    return requests_.empty() ? std::nullopt : std::optional(requests_.front().started);
-  }
-
   Occupancy occupancy() const;
   std::map<LeaseId, int> count_by_lease() const;
 
@@ -62,11 +62,5 @@ class InFlight {
 
   std::vector<SentRequest> requests_;
 };
-
-// A report without a result.
-wire::Report report_on(const SentRequest& request, wire::Outcome outcome, const std::string& error, Duration now);
-
-// For each prompt in flight when an engine died, hung or gave up. Only one that was alone can be known to be the cause.
-wire::Outcome blame_among(std::size_t in_flight);
 
 }  // namespace promptherd::worker

@@ -1,0 +1,22 @@
+#include "worker/runners/runner.hpp"
+
+#include "worker/runners/json_lines/json_lines_runner.hpp"
+#include "worker/runners/process/moved_paths.hpp"
+#include "worker/runners/script_runner.hpp"
+
+namespace promptherd::worker {
+namespace {
+
+bool is_script(const wire::EngineSpec& spec) { return !spec.outputs.empty(); }
+
+}  // namespace
+
+std::unique_ptr<Runner> start_runner(const wire::EngineSpec& on_server, RunnerContext& context) {
+  std::error_code removed;  // The job's folder may be gone, which matters only if files moved there.
+  const wire::EngineSpec spec = MovedPaths(context.ticket.moved, fs::current_path(removed)).spec(on_server);
+  return is_script(spec) ? start_script_runner(spec, context) : start_json_lines_runner(spec, context);
+}
+
+bool takes_whole_chunks(const wire::EngineSpec& spec) { return is_script(spec); }
+
+}  // namespace promptherd::worker
