@@ -47,7 +47,7 @@ Agent::Agent(fs::path ticket_file, wire::Ticket ticket, Share share, std::string
              [this](const std::string& fault) { shared_.end({.reason = fault, .orderly = false}); }) {}
 
 Ending Agent::run() {
-  SyncLoop sync_loop(shared_, meter_, ticket_file_, ticket_, share_.gpu, label_);
+  SyncLoop sync_loop(shared_, meter_, ticket_file_, ticket_, share_.gpu_list(), label_);
   Uploader uploader(shared_, ticket_file_, ticket_, label_);
   const auto syncing = std::async(std::launch::async, [&] { end_on_failure(shared_, [&] { sync_loop.run(); }); });
   const auto uploading = std::async(std::launch::async, [&] { end_on_failure(shared_, [&] { uploader.run(); }); });

@@ -92,7 +92,8 @@ void work(const fs::path& ticket_file) {
 
   std::deque<Agent> agents;
   for (const Share& share : shares) {
-    agents.emplace_back(ticket_file, ticket, share, shares.size() > 1 ? fmt::format("[GPU {}] ", share.gpu) : "");
+    agents.emplace_back(ticket_file, ticket, share,
+                        shares.size() > 1 ? fmt::format("[GPU {}] ", share.gpu_list()) : "");
   }
   std::atomic<std::size_t> running = agents.size();
   std::vector<std::future<Ending>> endings;

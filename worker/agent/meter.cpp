@@ -21,22 +21,22 @@ constexpr double report_interval = 1;
 constexpr double longest_silence = 30;
 constexpr Duration health_patience = 300ms;
 
-bool has_gpu(const Share& share) { return share.device == "cuda" || !share.gpu.empty(); }
+bool has_gpu(const Share& share) { return share.device == "cuda" || !share.gpus.empty(); }
 
 // The others leave the engine to a daemon, and our child is only its client.
 bool runs_under_reaper(const wire::Container& container) {
   return container.runtime != "docker" && container.runtime != "podman" && container.runtime != "pyxis";
 }
 
-// The device that the engine gets, as CUDA names it in the engine's own environment.
+// The first device that the engine gets, as CUDA names it in the engine's own environment.
 GpuName name_gpu(const wire::Ticket& ticket, const Share& share) {
   Environment environment = without_tokens(current_environment());
-  std::string granted = share.gpu;
+  std::string granted = share.gpu_list();
   if (!ticket.container.runtime.empty())
-    granted = choose_gpu(granted, ticket.gpus, list_gpus(environment), environment).in_job;
+    granted = choose_gpus(share.gpus, ticket.gpus, list_gpus(environment), environment).in_job;
   if (!granted.empty()) environment[grant_variable] = granted;
   const CommandResult cuda = run_command({{"/proc/self/exe", std::string(cuda_uuid_flag)}, environment}, 1min);
-  return {.granted = granted.empty() ? "0" : granted,
+  return {.granted = granted.empty() ? "0" : granted.substr(0, granted.find(',')),
           .cuda_uuid = std::string(cuda.success() ? trim(cuda.output) : ""),
           .in_bus_order = variable(environment, "CUDA_DEVICE_ORDER") == "PCI_BUS_ID"};
 }

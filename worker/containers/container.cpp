@@ -94,7 +94,7 @@ void Container::prepare(const wire::Ticket& ticket, const Share& share, const fs
     fixed[grant_variable] = "";
   } else if (picks_gpus(pool.runtime)) {
     const Environment job = without_tokens(current_environment());
-    container.gpu = choose_gpu(share.gpu, ticket.gpus, list_gpus(job), job);
+    container.gpu = choose_gpus(share.gpus, ticket.gpus, list_gpus(job), job);
     fixed[grant_variable] = container.gpu->inside;
   }
 

@@ -54,15 +54,22 @@ std::string list_gpus(const Environment& job) {
   }
 }
 
-GpuChoice choose_gpu(const std::string& granted, int asked, const std::string& listing, const Environment& job) {
+GpuChoice choose_gpus(std::vector<std::string> granted, int asked, const std::string& listing, const Environment& job) {
   const std::map<std::string, std::string> uuids = uuids_by_index(listing);
-  const std::string gpu = granted.empty() ? infer_grant(asked, uuids, job) : granted;
-  for (const auto& [index, uuid] : uuids) {
+  if (granted.empty()) granted.push_back(infer_grant(asked, uuids, job));
+  GpuChoice choice;
+  for (std::size_t place = 0; place < granted.size(); ++place) {
+    const std::string& given = granted[place];
     // HTCondor gives only the start of a UUID.
-    if (index == gpu || uuid.starts_with(gpu)) return {uuid, uuid, uuid};
+    const auto listed = std::ranges::find_if(
+        uuids, [&](const auto& each) { return each.first == given || each.second.starts_with(given); });
+    const std::string& gpu = listed == uuids.end() ? given : listed->second;
+    const std::string comma = place == 0 ? "" : ",";
+    choice.in_job += comma + gpu;
+    choice.on_node += comma + (is_uuid(gpu) ? gpu : number_on_node(gpu, job));
+    choice.inside += comma + (is_uuid(gpu) ? gpu : std::to_string(place));
   }
-  if (is_uuid(gpu)) return {gpu, gpu, gpu};
-  return {.in_job = gpu, .on_node = number_on_node(gpu, job), .inside = "0"};
+  return choice;
 }
 
 }  // namespace promptherd::worker

@@ -95,9 +95,11 @@ RuntimeCommands docker_commands(const ContainerSpec& spec) {
   // CUDA images ask for all GPUs in this variable, and a node's NVIDIA hook would obey.
   const bool by_variable = spec.gpu && program == "docker";
   append(commands.run, {"--env", "NVIDIA_VISIBLE_DEVICES=" + (by_variable ? spec.gpu->on_node : "void")});
-  if (spec.gpu) {
-    append(commands.run, by_variable ? Words{"--gpus", "device=" + spec.gpu->on_node}
-                                     : Words{"--device", "nvidia.com/gpu=" + spec.gpu->on_node});
+  if (by_variable) {
+    append(commands.run, {"--gpus", csv_field("device=" + spec.gpu->on_node)});
+  } else if (spec.gpu) {
+    for (const std::string& gpu : split(spec.gpu->on_node, ','))
+      append(commands.run, {"--device", "nvidia.com/gpu=" + gpu});
   }
   for (const Mount& mount : spec.mounts) append(commands.run, {"--mount", mount_record(mount)});
   append(commands.run, spec.pool.options);

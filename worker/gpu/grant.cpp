@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/ranges.h>
+
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 
@@ -59,6 +61,8 @@ std::string device_of(const wire::Ticket& ticket) {
 
 }  // namespace
 
+std::string Share::gpu_list() const { return fmt::format("{}", fmt::join(gpus, ",")); }
+
 std::vector<Share> divide_grant(const wire::Ticket& ticket, const Environment& environment) {
   const std::string device = device_of(ticket);
   const auto grant = find_grant(ticket, environment);
@@ -70,7 +74,7 @@ std::vector<Share> divide_grant(const wire::Ticket& ticket, const Environment& e
              grant_variable, *grant);
     }
     for (const std::string& gpu : gpus) {
-      if (std::ssize(shares) < ticket.gpus) shares.push_back({.gpu = gpu, .visible = gpu, .device = device});
+      if (std::ssize(shares) < ticket.gpus) shares.push_back({.gpus = {gpu}, .visible = gpu, .device = device});
     }
   }
   if (shares.empty()) {

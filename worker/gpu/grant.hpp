@@ -14,10 +14,13 @@ inline constexpr const char* grant_variable = "CUDA_VISIBLE_DEVICES";
 
 // One engine's part of the job.
 struct Share {
-  std::string gpu;                     // As the scheduler named it, by number or UUID. Empty if it named none.
+  std::vector<std::string> gpus;       // As the scheduler named them, by number or UUID. Empty if it named none.
   std::optional<std::string> visible;  // The engine's CUDA_VISIBLE_DEVICES. Empty to leave it as the job has it.
   std::string device;                  // "cuda" or "cpu".
   std::optional<int> threads;          // Empty if the pool does not say how many CPUs it asks for.
+
+  // With commas between them, as CUDA takes them.
+  std::string gpu_list() const;
 };
 
 // One share for each granted GPU, up to the ticket's number, and never fewer than one. Where the variable is unset,

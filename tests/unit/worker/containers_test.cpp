@@ -21,21 +21,32 @@ std::string words_for(const std::string& runtime, bool uses_gpu) {
 }
 
 TEST(GpuChoice, uuid_replaces_a_number_or_a_prefix) {
-  EXPECT_EQ(names_of(choose_gpu("1", 1, two_gpus, {})), "GPU-bbbb0000-2 GPU-bbbb0000-2 GPU-bbbb0000-2");
-  EXPECT_EQ(choose_gpu("GPU-aaaa0000", 1, two_gpus, {}).on_node, "GPU-aaaa0000-1");
-  EXPECT_EQ(names_of(choose_gpu("MIG-c", 1, two_gpus, {})), "MIG-c MIG-c MIG-c");
+  EXPECT_EQ(names_of(choose_gpus({"1"}, 1, two_gpus, {})), "GPU-bbbb0000-2 GPU-bbbb0000-2 GPU-bbbb0000-2");
+  EXPECT_EQ(choose_gpus({"GPU-aaaa0000"}, 1, two_gpus, {}).on_node, "GPU-aaaa0000-1");
+  EXPECT_EQ(names_of(choose_gpus({"MIG-c"}, 1, two_gpus, {})), "MIG-c MIG-c MIG-c");
 }
 
 TEST(GpuChoice, without_a_uuid_each_side_gets_its_own_number) {
-  EXPECT_EQ(names_of(choose_gpu("1", 2, "", {{"CUDA_VISIBLE_DEVICES", "0,1"}, {"SLURM_JOB_GPUS", "4,5"}})), "1 5 0");
-  EXPECT_EQ(names_of(choose_gpu("3", 1, "", {{"CUDA_VISIBLE_DEVICES", "3"}})), "3 3 0");
+  EXPECT_EQ(names_of(choose_gpus({"1"}, 2, "", {{"CUDA_VISIBLE_DEVICES", "0,1"}, {"SLURM_JOB_GPUS", "4,5"}})), "1 5 0");
+  EXPECT_EQ(names_of(choose_gpus({"3"}, 1, "", {{"CUDA_VISIBLE_DEVICES", "3"}})), "3 3 0");
+}
+
+TEST(GpuChoice, several_gpus_are_listed_in_the_form_of_each_runtime) {
+  const GpuChoice gpus =
+      choose_gpus({"2", "3"}, 4, "", {{"CUDA_VISIBLE_DEVICES", "0,1,2,3"}, {"SLURM_JOB_GPUS", "4,5,6,7"}});
+  EXPECT_EQ(names_of(gpus), "2,3 6,7 0,1");
+  const auto words = [&](const std::string& runtime) {
+    return fmt::format("{}", fmt::join(commands_for({.pool = {.runtime = runtime}, .gpu = gpus}).run, " "));
+  };
+  EXPECT_THAT(words("docker"), HasSubstr(R"( --gpus "device=6,7" )"));
+  EXPECT_THAT(words("podman"), HasSubstr(" --device nvidia.com/gpu=6 --device nvidia.com/gpu=7 "));
 }
 
 TEST(GpuChoice, no_grant_never_means_all) {
-  EXPECT_EQ(choose_gpu("", 2, two_gpus, {}).on_node, "GPU-aaaa0000-1");
-  EXPECT_EQ(choose_gpu("", 1, two_gpus, {{"NVIDIA_VISIBLE_DEVICES", "1"}}).on_node, "GPU-bbbb0000-2");
-  EXPECT_THROW(choose_gpu("", 1, two_gpus, {{"NVIDIA_VISIBLE_DEVICES", "all"}}), Error);
-  EXPECT_THROW(choose_gpu("", 1, "", {}), Error);
+  EXPECT_EQ(choose_gpus({}, 2, two_gpus, {}).on_node, "GPU-aaaa0000-1");
+  EXPECT_EQ(choose_gpus({}, 1, two_gpus, {{"NVIDIA_VISIBLE_DEVICES", "1"}}).on_node, "GPU-bbbb0000-2");
+  EXPECT_THROW(choose_gpus({}, 1, two_gpus, {{"NVIDIA_VISIBLE_DEVICES", "all"}}), Error);
+  EXPECT_THROW(choose_gpus({}, 1, "", {}), Error);
 }
 
 TEST(RuntimeCommands, names_the_gpu_only_for_an_engine_that_uses_it) {

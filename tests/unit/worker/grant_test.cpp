@@ -10,7 +10,7 @@ TEST(Grant, each_engine_sees_one_gpu_under_the_name_that_the_scheduler_gave) {
   ASSERT_EQ(shares.size(), 2);
   EXPECT_EQ(shares[0].visible, "GPU-5c89");
   EXPECT_EQ(shares[1].visible, "MIG-7f2a");
-  EXPECT_EQ(shares[1].gpu, "MIG-7f2a");
+  EXPECT_EQ(shares[1].gpu_list(), "MIG-7f2a");
   EXPECT_EQ(shares[1].device, "cuda");
   EXPECT_EQ(shares[1].threads, 4);
 }
@@ -18,8 +18,8 @@ TEST(Grant, each_engine_sees_one_gpu_under_the_name_that_the_scheduler_gave) {
 TEST(Grant, uses_no_more_gpus_than_the_pool_asked_for_and_none_twice) {
   const auto shares = divide_grant({.gpus = 2}, {{grant_variable, "3,3,1,0"}});
   ASSERT_EQ(shares.size(), 2);
-  EXPECT_EQ(shares[0].gpu, "3");
-  EXPECT_EQ(shares[1].gpu, "1");
+  EXPECT_THAT(shares[0].gpus, ElementsAre("3"));
+  EXPECT_THAT(shares[1].gpus, ElementsAre("1"));
   EXPECT_EQ(shares[0].threads, std::nullopt);
 }
 
