@@ -130,7 +130,7 @@ bool SyncLoop::sync() {
   failures_ = 0;
   away_since_.reset();
   suspect_entries_ -= std::min(suspect_entries_, sent_entries_);
-  if (reply.heartbeat_ms > 0) heartbeat_ = Duration(reply.heartbeat_ms);
+  heartbeat_ = Duration(reply.heartbeat_ms);
   if (request.held.empty()) progressed_at_ = Stopwatch::now();
   pause_ = reply.next_call_ms > 0 ? std::min(Duration(reply.next_call_ms), heartbeat_) : heartbeat_;
   if (!reply.stop.empty()) shared_.end({.reason = reply.stop});

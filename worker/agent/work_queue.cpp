@@ -77,8 +77,7 @@ wire::SyncRequest WorkQueue::compose(std::size_t limit) const {
                             .obstacle = engine_.obstacle,
                             .capacity = engine_.capacity,
                             .spare = newest != nullptr && takes_whole_chunks(newest->engine) ? 0 : backlog_.waiting(),
-                            .prompt_ms = latency_.prompt_ms(),
-                            .brief = true};
+                            .prompt_ms = latency_.prompt_ms()};
   std::set<LeaseId> held = outbox_.leases();
   for (const LeaseId lease : backlog_.leases()) held.insert(lease);
   request.held.assign(held.begin(), held.end());
