@@ -2,7 +2,7 @@
 
 #include <future>
 
-#include "common/base/text.hpp"
+#include "common/base/error.hpp"
 #include "common/system/hash.hpp"
 #include "common/system/log.hpp"
 #include "worker/agent/engine_loop.hpp"
@@ -52,8 +52,8 @@ Ending Agent::run() {
   const auto syncing = std::async(std::launch::async, [&] { end_on_failure(shared_, [&] { sync_loop.run(); }); });
   const auto uploading = std::async(std::launch::async, [&] { end_on_failure(shared_, [&] { uploader.run(); }); });
 
-  end_on_failure(shared_, [&] { compute(); });
-  leave();
+  end_on_failure(shared_, [&] { EngineLoop(shared_, meter_, ticket_, share_, scratch_, label_).run(); });
+  shared_.leave();
   while (!is_over(syncing)) sync_loop.hurry();
   uploader.stop();
   while (!is_over(uploading)) uploader.stop();
@@ -69,33 +69,6 @@ void Agent::drain(const std::string& reason) {
     } else if (!state.ending) {
       state.ending = {.reason = reason};
     }
-  });
-}
-
-void Agent::compute() {
-  const Duration idle_timeout(ticket_.idle_timeout_ms);
-  EngineLoop loop(shared_, meter_, ticket_, share_, scratch_, label_);
-  while (!shared_.ending()) {
-    loop.turn();
-    const bool idle = shared_.with([&](const AgentState& state) {
-      return state.idle_since && elapsed_since(*state.idle_since) >= idle_timeout && state.queue.is_empty();
-    });
-    const std::string drained =
-        shared_.with([](const AgentState& state) { return state.queue.is_empty() ? state.queue.drain_reason() : ""; });
-    if (!drained.empty()) end(drained);
-    if (idle) end(fmt::format("there was no work for {}", format_duration(idle_timeout)));
-  }
-  loop.collect_last_answers();
-  meter_.engines().measure();
-  leave();  // The results travel while the engine exits.
-  loop.stop_engine();
-}
-
-void Agent::leave() {
-  shared_.change([](AgentState& state) {
-    if (state.left_at || !state.ending) return;
-    state.queue.leave(state.ending->reason);
-    state.left_at = Stopwatch::now();
   });
 }
 

@@ -31,9 +31,6 @@ class Agent {
   const fs::path& scratch() const { return scratch_; }
 
  private:
-  void compute();
-  void leave();
-
   fs::path ticket_file_;
   wire::Ticket ticket_;
   Share share_;

@@ -40,6 +40,18 @@ EngineLoop::EngineLoop(SharedState& shared, Meter& meter, wire::Ticket ticket, S
   shared_.bell().set_listener([wake = wake_.get()] { eventfd_write(wake, 1); });
 }
 
+void EngineLoop::run() {
+  while (!shared_.ending()) {
+    turn();
+    end_if_idle();
+  }
+  if (runner_) receive({runner_->collect()});
+  meter_.engines().measure();
+  shared_.leave();  // The results travel while the engine exits.
+  stop_engine();
+}
+
+// Returns when something has happened, and within a fraction of a second otherwise.
 void EngineLoop::turn() {
   feed();
   // The engine gets its next prompts before other threads wake to send off the last results.
@@ -60,8 +72,15 @@ void EngineLoop::turn() {
   if (runner_) enforce_time_limits();
 }
 
-void EngineLoop::collect_last_answers() {
-  if (runner_) receive({runner_->collect()});
+void EngineLoop::end_if_idle() {
+  const Duration timeout(context_.ticket.idle_timeout_ms);
+  const std::string reason = shared_.with([&](const AgentState& state) -> std::string {
+    if (!state.queue.is_empty()) return "";
+    if (!state.queue.drain_reason().empty()) return state.queue.drain_reason();
+    const bool is_idle = state.idle_since && elapsed_since(*state.idle_since) >= timeout;
+    return is_idle ? "there was no work for " + format_duration(timeout) : "";
+  });
+  if (!reason.empty()) shared_.end({.reason = reason});
 }
 
 void EngineLoop::stop_engine() {
@@ -208,6 +227,7 @@ void EngineLoop::hand_in(const Attempt& attempt, AttemptOutput output) {
   limit_.note_result(Duration(is_done ? output.report.duration_ms : 0), now());
   meter_.note_result(output.report);
   has_handed_in_ = true;
+  // The end of the job may have caused a failure, which is then left out.
   shared_.with([&](AgentState& state) {
     if (is_done || !state.ending) state.queue.finish(attempt, std::move(output));
   });

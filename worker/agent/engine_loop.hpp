@@ -19,15 +19,13 @@ class EngineLoop {
   EngineLoop& operator=(const EngineLoop&) = delete;
   ~EngineLoop() { shared_.bell().set_listener({}); }
 
-  // Does what is due. Returns when something has happened, and within a fraction of a second otherwise.
-  void turn();
-
-  // Hands in the answers that the engine has already written. Failures are left out: a job's end may have caused them.
-  void collect_last_answers();
-
-  void stop_engine();
+  // Works until the agent has a reason to end. It then hands in what the engine has completed, and stops it.
+  void run();
 
  private:
+  void turn();
+  void end_if_idle();
+  void stop_engine();
   Duration now();
   void feed();
   bool may_work();

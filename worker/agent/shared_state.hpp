@@ -46,6 +46,15 @@ class SharedState {
     });
   }
 
+  // Gives back all unfinished prompts, once there is a reason to end. A second call changes nothing.
+  void leave() {
+    change([](AgentState& state) {
+      if (state.left_at || !state.ending) return;
+      state.queue.leave(state.ending->reason);
+      state.left_at = Stopwatch::now();
+    });
+  }
+
   std::optional<Ending> ending() {
     return with([](const AgentState& state) { return state.ending; });
   }

@@ -9,8 +9,7 @@
 
 namespace promptherd::worker {
 
-// Takes each output of the outbox in turn: sends its files, removes its folder, and clears its report for the sync
-// loop.
+// Takes each output of the outbox in turn: sends its files, removes its folder, and lets its report leave.
 class Uploader {
  public:
   Uploader(SharedState& shared, const fs::path& ticket_file, const wire::Ticket& ticket, std::string label);

@@ -2,10 +2,11 @@
 // There is no thread, clock or I/O here.
 #pragma once
 
+#include <deque>
+#include <map>
 #include <optional>
 #include <string>
 
-#include "worker/agent/backlog.hpp"
 #include "worker/agent/latency_estimate.hpp"
 #include "worker/agent/outbox.hpp"
 
@@ -27,13 +28,20 @@ enum class Step {
   start,  // Hand the next prompt to the engine.
 };
 
+// Leases are served strictly in the order in which they were given, so that none starves behind a loaded model.
 class WorkQueue {
  public:
   // The engine's side.
 
   Step next_step(Occupancy occupancy) const;
-  const std::deque<Attempt>* next() const { return backlog_.next(); }
-  Attempt start() { return backlog_.start(); }
+
+  // The unstarted prompts of the oldest lease that has any, or nullptr. Valid until the next change.
+  const std::deque<Attempt>* next() const;
+
+  // Takes the first of them, which must exist.
+  Attempt start();
+
+  // An attempt of a closed lease may finish too.
   void finish(const Attempt& attempt, AttemptOutput output);
   void set_engine(const EngineStatus& engine);
 
@@ -57,7 +65,7 @@ class WorkQueue {
   int want() const;
 
   // Whether the engine has enough in hand that news can wait a moment, and share a call with more.
-  bool can_linger() const { return engine_.ready() && backlog_.waiting() > want() + engine_.capacity; }
+  bool can_linger() const { return engine_.ready() && waiting_ > want() + engine_.capacity; }
 
   // Whether a sync would tell or ask the server something that the last one did not.
   bool has_news() const;
@@ -70,18 +78,34 @@ class WorkQueue {
   // The server has given this worker up, and its leases with it. Finished results are still worth delivering.
   void forget_leases();
 
-  bool is_computing() const { return backlog_.running() > 0; }
-  bool has_run_dry() const { return backlog_.unfinished() == 0; }
+  bool is_computing() const { return running_ > 0; }
+  bool has_run_dry() const { return running_ + waiting_ == 0; }
   bool is_empty() const { return has_run_dry() && outbox_.size() == 0; }
   Outbox& outbox() { return outbox_; }
 
  private:
+  // A lease that still has prompts to start or to finish.
+  struct Held {
+    std::shared_ptr<const wire::Lease> lease;
+    std::deque<Attempt> waiting{};
+    int running = 0;
+    std::optional<wire::Release> release{};  // Is sent once nothing runs.
+  };
+
   bool can_work() const {
     return leaving_.empty() && draining_.empty() && engine_.obstacle.empty() && !outbox_.is_full();
   }
-  void settle();
+  void add(wire::Lease lease);
+  void recall(const wire::Release& release);
+  void give_back(int count);
+  void forget_if_spent(LeaseId id);
+  void forget(LeaseId id);
+  std::vector<LeaseId> lease_ids() const;
 
-  Backlog backlog_;
+  std::map<LeaseId, Held> leases_;
+  std::map<std::string, int> leases_by_engine_;
+  int running_ = 0;
+  int waiting_ = 0;
   Outbox outbox_;
   EngineStatus engine_;
   LatencyEstimate latency_;

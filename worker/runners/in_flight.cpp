@@ -36,12 +36,11 @@ std::optional<SentRequest> InFlight::take(const std::string& id, Duration now) {
   return request;
 }
 
-bool InFlight::mark_garbled(const std::string& id, const std::string& problem, Duration now) {
+void InFlight::mark_garbled(const std::string& id, const std::string& problem, Duration now) {
   const auto found = std::ranges::find(requests_, id, &SentRequest::id);
-  if (found == requests_.end()) return false;
+  if (found == requests_.end()) return;
   if (!found->garbled_at) found->garbled_at = now;
   found->garbled_problem = problem;
-  return true;
 }
 
 std::vector<SentRequest> InFlight::take_garbled(Duration now) {

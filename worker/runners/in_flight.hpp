@@ -45,8 +45,8 @@ class InFlight {
   std::optional<SentRequest> take(const std::string& id, Duration now);
   std::vector<SentRequest> take_all() { return std::exchange(requests_, {}); }
 
-  // Notes what was wrong with a line that seemed to answer `id`. False if that is not in flight.
-  bool mark_garbled(const std::string& id, const std::string& problem, Duration now);
+  // Notes what was wrong with a line that seemed to answer `id`.
+  void mark_garbled(const std::string& id, const std::string& problem, Duration now);
 
   // Those whose garbled reply has had no proper one after it.
   std::vector<SentRequest> take_garbled(Duration now);

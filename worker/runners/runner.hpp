@@ -56,7 +56,7 @@ class Runner {
  public:
   virtual ~Runner() = default;
 
-  // How much the engine takes at a time, in the units of occupancy(). It is 0 until it is ready, and may change later.
+  // How much the engine takes at a time, in the units of occupancy(). It is 0 only until it is ready, and may vary.
   virtual int capacity() const = 0;
   virtual Occupancy occupancy() const = 0;
   virtual std::map<LeaseId, int> prompts_by_lease() const = 0;
