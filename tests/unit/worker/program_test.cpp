@@ -150,6 +150,20 @@ TEST_F(WorkerProgram, quits_after_three_failed_loads_and_reports_the_output_of_e
   EXPECT_THAT(last_lines(log(), 1), HasSubstr("failed to load 3 times"));
 }
 
+TEST_F(WorkerProgram, a_prompt_that_outlasts_a_whole_job_fails_in_each_kind_of_engine) {
+  ticket.walltime_ms = 4000;
+  for (const bool is_script : {false, true}) {
+    offer(is_script ? 2 : 1, 1, is_script ? "sleep 600" : shell_engine("sleep 600"));
+    server->change([&](Script& script) { script.leases.back().engine.outputs = is_script ? "{n}" : ""; });
+    start();
+    EXPECT_EQ(end(), "exited with code 0");
+  }
+  const auto reports = await_reports(2).reports;
+  ASSERT_EQ(reports.size(), 2);
+  EXPECT_THAT(reports[0].error, HasSubstr("the engine did not answer within a whole job"));
+  EXPECT_THAT(reports[1].error, HasSubstr("the script did not end within a whole job"));
+}
+
 TEST_F(WorkerProgram, keeps_computing_while_the_server_is_away_and_follows_it_to_a_new_port) {
   offer(1, 2, shell_engine(R"(echo $$ >$prompt; until [ -e go ]; do sleep 0.01; done; )" + std::string(write_files)));
   start();
