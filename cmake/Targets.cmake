@@ -18,6 +18,11 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
 endif()
 include_directories("${PROJECT_SOURCE_DIR}")
 
+# Most of a file's time goes into the templates of the headers, so a target's files are compiled together. Names in
+# unnamed namespaces must therefore differ within a target.
+option(CMAKE_UNITY_BUILD "Compile the files of a target together" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 32)
+
 add_custom_target(programs)
 
 # promptherd_library(NAME SOURCES ... [PUBLIC ...] [PRIVATE ...] [PCH target])

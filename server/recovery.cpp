@@ -32,6 +32,16 @@ void separate_copy(const Home& home, Store& store) {
   log::info("this home is a copy, so it gets new tokens and leaves the original's jobs alone");
 }
 
+// Format 7 did not note where its home lay. The script of a live job names the place of its ticket.
+bool has_jobs_of_another_folder(const Home& home, Store& store) {
+  const std::vector<Job> jobs = store.read([](Database& db) { return live_jobs(db, ""); });
+  return std::ranges::any_of(jobs, [&](const Job& job) {
+    const JobFolder folder{home.jobs_folder() / job_label(job.id)};
+    return !job.cargo && fs::exists(folder.script()) &&
+           !contains(read_file(folder.script()), shell_quote(folder.ticket().string()));
+  });
+}
+
 // `folder` has a folder for each row of `table`, named by its label. Returns where those without a row are now.
 std::vector<fs::path> set_aside_unknown(Store& store, const fs::path& folder, char initial, const std::string& table,
                                         const std::function<bool(Database&, std::int64_t)>& is_known) {
@@ -66,7 +76,8 @@ fs::path expect_database(const Home& home) {
 }
 
 void recover(const Home& home, Store& store) {
-  if (home.is_copy()) separate_copy(home, store);
+  if (fs::exists(home.identity_file()) ? home.is_copy() : has_jobs_of_another_folder(home, store))
+    separate_copy(home, store);
   home.write_identity();
   const auto is_campaign = [](Database& db, CampaignId id) { return campaign_exists(db, id) || was_deleted(db, id); };
   for (const fs::path& path : set_aside_unknown(store, home.results_folder(), 'c', "campaigns", is_campaign))

@@ -10,10 +10,10 @@
 #include "common/base/scope_exit.hpp"
 #include "common/system/log.hpp"
 #include "common/system/process.hpp"
-#include "server/api/batch_keeper.hpp"
 #include "server/api/dashboard.hpp"
 #include "server/api/hook_routes.hpp"
 #include "server/api/routes.hpp"
+#include "server/batches/batch_driver.hpp"
 #include "server/doors.hpp"
 #include "server/hooks/hooks.hpp"
 #include "server/hooks/notifier.hpp"
@@ -112,7 +112,7 @@ void run_until_stopped(api::Services& services, Announcer& announcer, const Stop
     return services.store.read([](Database& db) { return !has_hook_work(db) && !has_batch_work(db); });
   };
   const Notifier notifier(services.store, services.home, [&] { api::catch_up_all_hooks(services); });
-  const api::BatchKeeper batch_keeper(services);
+  const BatchDriver batch_driver(services.home, services.store, services.submissions, services.changes);
   auto renewed_at = Stopwatch::now();
   while (services.lifetime.ending() == none) {
     if (signals.wait()) services.lifetime.end(at_once);
@@ -154,22 +154,12 @@ void serve(const ServeOptions& options) {
   const JobFiles job_files(home, [&](bool remote) { return doors.way_back(remote); });
   Fleet fleet({store, config, changes, job_files, "ph-" + store.setting("id", random_hex(3)) + "-"},
               !options.on_demand);
-  Pulls pulls(changes);
+  Submissions submissions(home, store, config, fleet, changes);
   Announcer announcer(lock, doors, options.on_demand);
   Tokens tokens(store, [&](const std::string& token) { announcer.announce(token); });
   api::Dashboard dashboard(doors.url());
-  api::Services services{home,
-                         names_of_this_host(),
-                         options.on_demand,
-                         result_files,
-                         store,
-                         config,
-                         changes,
-                         fleet,
-                         pulls,
-                         lifetime,
-                         tokens,
-                         dashboard};
+  api::Services services{home,  names_of_this_host(), options.on_demand, result_files, store,    config, changes,
+                         fleet, submissions,          lifetime,          tokens,       dashboard};
   const http::Router router = api::make_router(services);
   dashboard.router = &router;
   doors.listener().start(router, changes);

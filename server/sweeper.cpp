@@ -99,7 +99,7 @@ void Sweeper::sweep() {
 }
 
 void Sweeper::sweep_scraps() {
-  sweep_uploads(home_.uploads_folder());
+  sweep_uploads(home_.uploads_folder(), store_.read(uploads_in_use));
   for (const fs::path& path : entries_of(home_.folder)) {
     if (is_abandoned_part(path)) remove_quietly(path);
   }

@@ -103,7 +103,8 @@ std::vector<std::string> expect_strings(const Json& value, std::string_view what
 void expect_keys(const Json& object, std::string_view what, const std::vector<std::string>& known) {
   for (const auto& member : expect_object(object, what).items()) {
     if (std::ranges::find(known, member.key()) == known.end()) {
-      refuse("{} has an unknown key '{}'. {}", what, shorten(member.key(), 60), suggest(member.key(), known));
+      refuse_field(member.key(), "{} has an unknown key '{}'. {}", what, shorten(member.key(), 60),
+                   suggest(member.key(), known));
     }
   }
 }

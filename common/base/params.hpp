@@ -1,16 +1,18 @@
-// The parameters of the built-in engines. The server checks them at submission and the engine on arrival,
-// both from this one table.
+// Tasks and their parameters. An engine declares them, the server checks submissions against that, and the built-in
+// engine checks its requests in the same way.
 #pragma once
 
-#include <string_view>
+#include <optional>
 #include <vector>
 
 #include "common/base/json.hpp"
 
 namespace promptherd {
 
-// `command` is a user's own program, which takes whatever parameters it likes.
-enum class EngineKind { text, image, command };
+enum class Task { generate, image };
+
+std::string_view name_of(Task task);
+Task task_named(std::string_view name);  // Refuses any other name.
 
 // Where a parameter is given. Those that loading depends on belong to the campaign alone.
 enum class ParamScope { prompt, campaign };
@@ -18,21 +20,51 @@ enum class ParamScope { prompt, campaign };
 enum class ParamType { integer, number, boolean, text, texts };
 
 struct ParamSpec {
-  std::string_view name;
-  ParamType type;
-  bool for_text;
-  bool for_images;
+  std::string name;
+  ParamType type = ParamType::text;
   ParamScope scope = ParamScope::prompt;
   double lowest = 0;
   double highest = 0;
   std::vector<std::string> choices{};  // Empty if any text will do.
+  std::int64_t multiple_of = 1;
+
+  // Null if the engine does something else without a value. It holds unless a parameter that `default_needs` names is
+  // given another value than it has there, and then `other_default` does.
+  Json default_value{};
+  Json default_needs{};
+  Json other_default{};
 };
 
-// nullptr if that kind of engine has no such parameter. For `command`, those of all built-in engines count.
-const ParamSpec* find_param(std::string_view name, EngineKind kind);
+// What an engine takes for one task.
+struct Declaration {
+  // Without defaults, which depend on the model.
+  static const Declaration& of_builtin(Task task);
 
-// Refuses an unknown name, a value of the wrong type or range, and a campaign's parameter given by a prompt.
-// A null value means the default.
-void check_params(const Json& params, EngineKind kind, ParamScope given_by);
+  // For a user's own engine, which declares nothing and takes anything. The names of the built-in engine's parameters
+  // still tell which columns are parameters, and how to read them.
+  static const Declaration& of_own_engine();
+
+  // From and to {TASK: [parameters]}, which `promptherd-engine --check` prints as "tasks".
+  static Declaration from(const Json& tasks);
+  Json to_json() const;
+
+  const ParamSpec* find(std::string_view name) const;
+
+  // Refuses an unknown name, a value of the wrong type or range, and a campaign's parameter given by a prompt.
+  // A null value means the default.
+  void check(const Json& given, ParamScope given_by) const;
+
+  // `given`, with the default of each parameter that it lacks.
+  Json effective(const Json& given) const;
+
+  // A copy with these defaults, by name.
+  Declaration with_defaults(const Json& defaults) const;
+
+  std::optional<Task> task;  // Empty if it is not declared.
+  std::vector<ParamSpec> params;
+};
+
+// Refuses anything but a list of {role, content}, with text in both.
+void check_messages(const Json& messages);
 
 }  // namespace promptherd

@@ -12,8 +12,10 @@
 #include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
 #include "common/wire/address.hpp"
+#include "common/wire/campaign_fields.hpp"
 #include "common/wire/fingerprint.hpp"
 #include "common/wire/proof.hpp"
+#include "common/wire/request.hpp"
 #include "common/wire/status.hpp"
 
 namespace promptherd {
@@ -23,8 +25,10 @@ namespace {
   const auto* known = std::ranges::find(error_statuses, status, &ErrorStatus::status);
   const ErrorKind kind = known == error_statuses.end() ? ErrorKind::unavailable : known->kind;
   const Json problem = try_parse_json(body);
-  const Json* detail = find_member(problem, "detail");
-  if (detail != nullptr && detail->is_string()) throw Error(kind, detail->get<std::string>());
+  if (const Json* parts = find_member(problem, "parts")) {
+    throw Error(kind, join_parts(*parts, word_as_flag),
+                {text_or_empty(problem, "code"), text_or_empty(problem, "field")});
+  }
   throw Unreachable(fmt::format("{} answered with status {}, and not as promptherd would", url, status));
 }
 

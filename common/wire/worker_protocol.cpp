@@ -20,12 +20,12 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Registration, protocol, session,
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Welcome, worker)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(EngineSpec, key, command, folder, config, load_timeout_ms, outputs,
                                                 paths)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Prompt, index, text, seed, params, alone)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Prompt, index, text, seed, params, alone, messages)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Lease, id, campaign, engine, params, prompt_timeout_ms, prompts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ResultFile, name, size, sha256)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Report, lease, campaign, index, outcome, text, files, meta, error,
-                                                duration_ms)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Release, lease, reason, load_failed, prompts)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Result, text, files, meta)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Report, lease, campaign, index, outcome, result, error, duration_ms)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Release, lease, reason, load_failed, prompts, container_failed)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Gauge, min, mean, max, last)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(GpuIdentity, uuid, name, driver, memory_bytes, share)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Sample, number, age_ms, gauges)
@@ -46,19 +46,20 @@ void from_json(const Json& json, std::optional<Usage>& usage) {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SyncRequest, worker, held, reports, releases, engine_key, engine_ready,
                                                 loads, want, idle_ms, obstacle, leaving, usage, capacity, spare,
-                                                prompt_ms, brief)
+                                                prompt_ms)
 
 // NOLINTBEGIN(misc-use-internal-linkage): they must be found beside SyncReply.
 void to_json(Json& json, const SyncReply& reply) {
   Json& leases = json["leases"] = Json::array();
   const Lease* previous = nullptr;
   for (const Lease& lease : reply.leases) {
-    if (reply.brief && previous != nullptr && previous->campaign == lease.campaign) {
+    if (previous != nullptr && previous->campaign == lease.campaign) {
       Json& entry = leases.emplace_back();
       entry["id"] = lease.id;
       entry["prompts"] = lease.prompts;
     } else {
       leases.push_back(lease);
+      if (lease.task) leases.back()["task"] = name_of(*lease.task);
     }
     previous = &lease;
   }
@@ -82,7 +83,9 @@ void from_json(const Json& json, SyncReply& reply) {
   Lease shared;
   for (const Json& entry : *leases) {
     if (entry.contains("campaign")) {
-      shared = reply.leases.emplace_back(entry.get<Lease>());
+      Lease& lease = reply.leases.emplace_back(entry.get<Lease>());
+      if (entry.contains("task")) lease.task = task_named(entry.at("task").get<std::string>());
+      shared = lease;
       shared.prompts.clear();
     } else {
       Lease& lease = reply.leases.emplace_back(shared);
@@ -105,7 +108,8 @@ void check_numbers(const Json& value, bool takes_fractions) {
   if (!value.is_object()) return;
   for (const auto& [name, member] : value.get_ref<const Json::object_t&>()) {
     const std::string_view key = name;
-    const bool is_free = !takes_fractions && (key == "config" || key == "params" || key == "meta" || key == "text");
+    const bool is_free =
+        !takes_fractions && (key == "config" || key == "params" || key == "meta" || key == "text" || key == "messages");
     if (!is_free) check_numbers(member, takes_fractions || key == "usage");
   }
 }

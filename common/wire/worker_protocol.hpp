@@ -17,11 +17,12 @@
 #include "common/base/json.hpp"
 #include "common/wire/container.hpp"
 #include "common/wire/ids.hpp"
+#include "common/wire/request.hpp"
 #include "common/wire/usage.hpp"
 
 namespace promptherd::wire {
 
-inline constexpr int protocol_version = 1;
+inline constexpr int protocol_version = 2;
 
 // The 0600 file that tells a job's worker where the server is. A restarted server rewrites it.
 struct Ticket {
@@ -71,27 +72,16 @@ struct EngineSpec {
   std::vector<std::string> paths;  // The files and folders that it reads: a model, a LoRA, the user's inputs.
 };
 
-struct Prompt {
-  std::int64_t index = 0;
-  std::string text;
-  std::uint32_t seed = 0;
-  Json params;         // The prompt's own, or null.
-  bool alone = false;  // It was in flight when an engine died, and must have the engine to itself.
-};
-
 struct Lease {
+  Request request_for(const Prompt& prompt) const { return request_of(task, params, prompt); }
+
   LeaseId id = 0;
   CampaignId campaign = 0;
   EngineSpec engine;
-  Json params;
+  Json params;  // The campaign's effective ones.
   std::int64_t prompt_timeout_ms = 0;
   std::vector<Prompt> prompts;
-};
-
-struct ResultFile {
-  std::string name;
-  std::int64_t size = 0;
-  std::string sha256;
+  std::optional<Task> task{};
 };
 
 enum class Outcome {
@@ -106,9 +96,7 @@ struct Report {
   CampaignId campaign = 0;
   std::int64_t index = 0;
   Outcome outcome = Outcome::failed;
-  Json text;
-  std::vector<ResultFile> files;
-  Json meta;
+  Result result;
   std::string error;
   std::int64_t duration_ms = 0;
 };
@@ -119,6 +107,7 @@ struct Release {
   std::string reason;
   bool load_failed = false;
   std::vector<std::int64_t> prompts{};  // If any are listed, those alone.
+  bool container_failed = false;        // The load failed before the engine could start.
 };
 
 struct SyncRequest {
@@ -137,9 +126,9 @@ struct SyncRequest {
   int capacity = 0;
   int spare = 0;               // Unstarted prompts that it could give back.
   std::int64_t prompt_ms = 0;  // How long a prompt is in flight there; 0 if unknown.
-  bool brief = false;          // It understands a brief reply.
 };
 
+// As text, a lease leaves out what it shares with the one of its campaign before it.
 // A worker that holds nothing gets its reply when there is work, or when the next heartbeat is due.
 struct SyncReply {
   std::vector<Lease> leases;
@@ -149,7 +138,6 @@ struct SyncReply {
   std::string stop;               // Why the worker should end, if it should.
   int give_back = 0;              // So many of its last unstarted prompts, for workers that have none.
   std::int64_t next_call_ms = 0;  // If not 0, call by then even without news.
-  bool brief = false;             // As text, a lease leaves out what it shares with the one of its campaign before it.
 };
 
 // Defined for Ticket and the four messages. decode refuses text that does not fit.

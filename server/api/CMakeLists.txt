@@ -1,7 +1,7 @@
 add_subdirectory(openapi)
 
 promptherd_library(server_api
-  SOURCES batch_keeper.cpp browse_routes.cpp campaign_routes.cpp campaign_view.cpp dashboard.cpp event_routes.cpp
+  SOURCES browse_routes.cpp campaign_routes.cpp campaign_view.cpp dashboard.cpp event_routes.cpp
           fleet_routes.cpp gate.cpp hook_routes.cpp lifetime.cpp openai_routes.cpp page_routes.cpp replies.cpp
           restore_routes.cpp result_routes.cpp routes.cpp server_routes.cpp session_routes.cpp submit_routes.cpp tokens.cpp
           worker_routes.cpp

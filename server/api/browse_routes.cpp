@@ -1,9 +1,8 @@
 // Routes for looking through a campaign, which stay quick however large it is.
 #include "common/base/error.hpp"
-#include "server/api/campaign_view.hpp"
-#include "server/api/dashboard.hpp"
 #include "server/api/replies.hpp"
 #include "server/dashboard/chunk_map.hpp"
+#include "server/dashboard/memo.hpp"
 #include "server/dashboard/prompt_search.hpp"
 #include "server/dashboard/slices.hpp"
 #include "server/dashboard/throughput.hpp"
@@ -31,7 +30,7 @@ PromptSearch search_in(const Request& request, CampaignId id) {
     refuse("'order=newest' lists results, and a {} prompt has none. Leave out 'order' or 'state'.", state);
   if (request.option("text").size() > max_text_bytes)
     refuse("'text' is longer than {}. Search for a part of it.", format_bytes(max_text_bytes));
-  const Paging paging(request, newest_first ? newest : 0);
+  const PageRange paging = range_in(request, newest_first ? newest : 0);
   return {id, state, request.option("text"), newest_first, paging.cursor, paging.limit, 600ms};
 }
 

@@ -1,14 +1,14 @@
 // Routes that show and steer campaigns.
 #include "common/base/error.hpp"
 #include "common/system/log.hpp"
+#include "common/system/units.hpp"
 #include "server/api/campaign_view.hpp"
 #include "server/api/hook_routes.hpp"
 #include "server/api/replies.hpp"
 #include "server/campaigns/control.hpp"
 #include "server/campaigns/file_audit.hpp"
 #include "server/campaigns/stepwise.hpp"
-#include "server/config/units.hpp"
-#include "server/intake/submission_request.hpp"
+#include "server/submission/request.hpp"
 
 namespace promptherd::api {
 namespace {
@@ -17,19 +17,15 @@ using namespace std::chrono_literals;
 using http::Request;
 using http::Response;
 
-Response list_campaigns(Services& services, const Request& request) {
-  const Paging paging(request, newest);
+Response send_campaigns(Services& services, const Request& request) {
+  const PageRange paging = range_in(request, newest);
   const std::string state = choice_in(request, "state", {"active", "blocked", "paused", "done", "failed", "cancelled"});
   return page_response(services.store.read([&](Database& db) {
-    const std::string key = request.option("idempotency_key");
-    Rows rows =
-        db.query(fmt::format("SELECT * FROM campaigns WHERE id <= ?1 AND ?2 IN ('', name) AND ?3 = {} ORDER BY id DESC",
-                             key.empty() ? "''" : "idempotency_key"),
-                 {paging.cursor, request.option("name"), key});
-    return fill_page(rows, "id", paging.limit, [&](const Rows& row) {
-      Json view = view_campaign(services, db, Campaign::from(row));
-      return state.empty() || view["state"] == state ? view : Json();
-    });
+    return list_campaigns(db, paging, request.option("name"), request.option("idempotency_key"),
+                          [&](const Campaign& campaign) {
+                            Json view = view_campaign(services, db, campaign);
+                            return state.empty() || view["state"] == state ? view : Json();
+                          });
   }));
 }
 
@@ -72,7 +68,7 @@ Response resume(Services& services, const Request& request) {
   for (const std::string& pool : pools) services.fleet.check_pool(config->pool(pool));
   catch_up_hooks(services, id);
   services.store.write([&](Database& db) { resume_campaign(db, id, pools); });
-  announce_work(services, id);
+  announce_work(services.store, services.fleet, id);
   return campaign_response(services, id);
 }
 
@@ -90,7 +86,7 @@ Response retry(Services& services, const Request& request) {
   catch_up_hooks(services, id);
   audit_files(services.store, services.result_files, id, AuditDepth::metadata);
   retry_stepwise(services.store, id);
-  announce_work(services, id);
+  announce_work(services.store, services.fleet, id);
   return campaign_response(services, id);
 }
 
@@ -108,7 +104,7 @@ Response remove(Services& services, const Request& request) {
 }  // namespace
 
 void add_campaign_routes(RouteTable& table) {
-  table.add("GET", "/campaigns", list_campaigns, {"cursor", "limit", "state", "name", "idempotency_key"});
+  table.add("GET", "/campaigns", send_campaigns, {"cursor", "limit", "state", "name", "idempotency_key"});
   table.add("GET", "/campaigns/{id}", show_campaign, {"wait"});
   table.add("DELETE", "/campaigns/{id}", remove);
   table.add("POST", "/campaigns/{id}/pause", pause);

@@ -3,18 +3,13 @@
 #include <cmath>
 
 #include "common/base/json_text.hpp"
-#include "server/api/hook_routes.hpp"
 #include "server/campaigns/file_audit.hpp"
 #include "server/campaigns/hosts.hpp"
 #include "server/fleet/waiting.hpp"
+#include "server/hooks/hooks.hpp"
 #include "server/metrics/views.hpp"
 
 namespace promptherd::api {
-
-Json view_counts(const Counts& counts) {
-  return {{"total", counts.total()}, {"pending", counts.pending}, {"running", counts.running},
-          {"done", counts.done},     {"failed", counts.failed},   {"cancelled", counts.cancelled}};
-}
 
 Json view_campaign(Services& services, Database& db, const Campaign& campaign) {
   Standing standing = standing_of(db, campaign, *services.config.current(), services.fleet);
@@ -31,39 +26,29 @@ Json view_campaign(Services& services, Database& db, const Campaign& campaign) {
   }
   const auto rate = campaign.pace.per_second();
   const auto left = static_cast<double>(campaign.counts.unfinished());
-  return {{"id", campaign_label(campaign.id)},
-          {"name", spec.name},
-          {"state", standing.state},
-          {"counts", view_counts(campaign.counts)},
-          {"rate", rate ? Json(*rate) : Json()},
-          {"seconds_left", rate && standing.state == "active" ? Json(std::llround(left / *rate)) : Json()},
-          {"waiting", text_or_json_null(standing.waiting)},
-          {"next_try_at", standing.next_try ? Json(format_time(*standing.next_try)) : Json()},
-          {"workers", campaign.worker_count},
-          {"excluded_hosts", excluded},
-          {"lost_results", view_lost_results(db, campaign.id)},
-          {"energy", view_campaign_energy(db, campaign.id)},
-          {"model", text_or_json_null(spec.model)},
-          {"revision", text_or_json_null(spec.revision)},
-          {"command", text_or_json_null(spec.outputs.empty() ? spec.command : "")},
-          {"script", text_or_json_null(spec.outputs.empty() ? "" : spec.command)},
-          {"outputs", text_or_json_null(spec.outputs)},
-          {"cwd", spec.command.empty() ? Json() : Json(spec.folder)},
-          {"params", spec.params},
-          {"pools", spec.pools},
-          {"seed", spec.seed},
-          {"chunk_size", spec.chunk_size ? Json(*spec.chunk_size) : Json()},
-          {"max_attempts", spec.max_attempts},
-          {"prompt_timeout", in_seconds(spec.prompt_timeout)},
-          {"load_timeout", in_seconds(spec.load_timeout)},
-          {"notify", view_hooks(db, campaign.id)},
-          {"created_at", format_time(campaign.created_at)},
-          {"progressed_at", format_time(campaign.progressed_at)}};
+  Json view = {{"id", campaign_label(campaign.id)},
+               {"state", standing.state},
+               {"counts", view_counts(campaign.counts)},
+               {"rate", rate ? Json(*rate) : Json()},
+               {"seconds_left", rate && standing.state == "active" ? Json(std::llround(left / *rate)) : Json()},
+               {"waiting", text_or_json_null(standing.waiting)},
+               {"next_try_at", standing.next_try ? Json(format_time(*standing.next_try)) : Json()},
+               {"workers", campaign.worker_count},
+               {"excluded_hosts", excluded},
+               {"refused", campaign.refused},
+               {"lost_results", view_lost_results(db, campaign.id)},
+               {"energy", view_campaign_energy(db, campaign.id)},
+               {"pools", spec.pools},
+               {"notify", view_hooks(db, campaign.id)},
+               {"created_at", format_time(campaign.created_at)},
+               {"progressed_at", format_time(campaign.progressed_at)}};
+  view.update(spec.to_json());
+  if (!spec.model.empty()) view["cwd"] = nullptr;
+  return view;
 }
 
-http::Response campaign_response(Services& services, CampaignId id, int status) {
-  return http::json_response(
-      services.store.read([&](Database& db) { return view_campaign(services, db, load_campaign(db, id)); }), status);
+Json view_campaign(Services& services, CampaignId id) {
+  return services.store.read([&](Database& db) { return view_campaign(services, db, load_campaign(db, id)); });
 }
 
 }  // namespace promptherd::api

@@ -6,8 +6,11 @@
 
 namespace promptherd::api {
 
-Json view_counts(const Counts& counts);
 Json view_campaign(Services& services, Database& db, const Campaign& campaign);
-http::Response campaign_response(Services& services, CampaignId id, int status = 200);
+Json view_campaign(Services& services, CampaignId id);
+
+inline http::Response campaign_response(Services& services, CampaignId id) {
+  return http::json_response(view_campaign(services, id));
+}
 
 }  // namespace promptherd::api

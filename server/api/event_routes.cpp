@@ -24,17 +24,13 @@ void add_list(Services& services, const std::string& route, const char* kind, co
 Snapshot take_snapshot(Services& services, bool read_only) {
   Snapshot snapshot;
   services.store.read([&](Database& db) {
-    Rows rows = db.query(R"sql(
-      SELECT * FROM campaigns WHERE id IN (
-        SELECT id FROM (SELECT id FROM campaigns ORDER BY id DESC LIMIT 50)
-        UNION SELECT id FROM campaigns WHERE pending + running > 0))sql");
-    while (rows.next()) {
-      const Campaign campaign = Campaign::from(rows);
+    for (const Campaign& campaign : unfinished_campaigns(db)) {
       Json view = view_campaign(services, db, campaign);
       if (read_only) redact(view);
       snapshot[{"campaign", campaign_label(campaign.id)}] = dump_json(view);
     }
   });
+  add_list(services, "/campaigns?limit=50", "campaign", "id", read_only, snapshot);
   add_list(services, "/pools?limit=1000", "pool", "name", read_only, snapshot);
   add_list(services, "/jobs?limit=50", "job", "id", read_only, snapshot);
   add_list(services, "/jobs?state=live&limit=1000", "job", "id", read_only, snapshot);

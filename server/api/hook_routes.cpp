@@ -5,31 +5,13 @@
 #include "server/api/replies.hpp"
 #include "server/fleet/waiting.hpp"
 #include "server/hooks/hooks.hpp"
-#include "server/intake/submission_request.hpp"
+#include "server/submission/request.hpp"
 
 namespace promptherd::api {
 namespace {
 
 using http::Request;
 using http::Response;
-
-// Newest first.
-Json view_deliveries(Database& db, CampaignId id, bool with_output) {
-  Json deliveries = Json::array();
-  for (Rows rows = db.query("SELECT * FROM deliveries WHERE campaign_id = ?1 ORDER BY id DESC LIMIT 10", {id});
-       rows.next();) {
-    deliveries.push_back({{"event_id", rows.text("event_id")},
-                          {"event", rows.text("event")},
-                          {"hook", rows.text("kind")},
-                          {"state", rows.text("state")},
-                          {"attempts", rows.integer("attempts")},
-                          {"error", rows.json_text("error")},
-                          {"created_at", rows.json_time("created_at")},
-                          {"next_try_at", rows.text("state") == "pending" ? rows.json_time("next_try_at") : Json()}});
-    if (with_output) deliveries.back()["output"] = rows.json_text("output");
-  }
-  return deliveries;
-}
 
 Response show_hooks(Services& services, const Request& request) {
   const CampaignId id = campaign_in(request);
@@ -72,15 +54,6 @@ void catch_up_hooks(Services& services, CampaignId id) {
 void catch_up_all_hooks(Services& services) {
   for (const CampaignId id : services.store.read([](Database& db) { return armed_campaigns(db); }))
     catch_up_hooks(services, id);
-}
-
-Json view_hooks(Database& db, CampaignId id) {
-  const auto hooks = load_hooks(db, id);
-  if (!hooks) return {};
-  Json kinds = Json::array();
-  if (!hooks->command.empty()) kinds.push_back("command");
-  if (!hooks->url.empty()) kinds.push_back("url");
-  return {{"hooks", kinds}, {"deliveries", view_deliveries(db, id, false)}};
 }
 
 void add_hook_routes(RouteTable& table) {

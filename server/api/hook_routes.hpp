@@ -9,9 +9,6 @@ namespace promptherd::api {
 void catch_up_hooks(Services& services, CampaignId id);
 void catch_up_all_hooks(Services& services);
 
-// A campaign's `notify`, which holds no secret. Null if it has no hooks.
-Json view_hooks(Database& db, CampaignId id);
-
 void add_hook_routes(RouteTable& table);
 
 }  // namespace promptherd::api

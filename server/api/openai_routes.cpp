@@ -42,8 +42,9 @@ class FileForm {
 
   Response finish() {
     reader_.finish();
-    if (!fields_.contains("file")) refuse("'file' is missing.");
-    if (fields_["purpose"] != "batch") refuse(R"('purpose' must be "batch", since files serve nothing else here.)");
+    if (!fields_.contains("file")) refuse_field("file", "'file' is missing.");
+    if (fields_["purpose"] != "batch")
+      refuse_field("purpose", R"('purpose' must be "batch", since files serve nothing else here.)");
     Duration life = std::chrono::days(30);
     if (fields_.contains("expires_after[anchor]") || fields_.contains("expires_after[seconds]")) {
       life = read_file_life({{"anchor", fields_["expires_after[anchor]"]},
@@ -63,7 +64,7 @@ class FileForm {
     const std::vector<std::string> known = {"file", "purpose", "expires_after[anchor]", "expires_after[seconds]"};
     if (std::ranges::count(known, part.name) == 0)
       refuse("the form has an unknown field '{}'. {}", shorten(part.name, 60), suggest(part.name, known));
-    if (fields_.contains(part.name)) refuse("'{}' is given twice. Keep one.", part.name);
+    if (fields_.contains(part.name)) refuse_field(part.name, "'{}' is given twice. Keep one.", part.name);
     std::string& value = fields_[part.name];
     if (part.name != "file")
       return [&value](std::string_view bytes) { value += bytes.substr(0, max_field_bytes - value.size()); };
@@ -166,7 +167,9 @@ void add_openai_routes(RouteTable& table) {
 void reword_for_openai(const Request& request, Response& response) {
   if (!request.target.starts_with("/v1/") || response.content_type != "application/problem+json") return;
   response.content_type = "application/json";
-  response.body = dump_json({{"error", openai_error(response.status, Json::parse(response.body).at("detail"))}});
+  const Json problem = Json::parse(response.body);
+  response.body =
+      dump_json({{"error", openai_error(response.status, problem.at("detail"), text_or_empty(problem, "field"))}});
   if (response.status == 409) response.headers["X-Should-Retry"] = "false";  // Their clients take it for a busy lock.
 }
 

@@ -18,30 +18,17 @@ std::int64_t read_id(const std::string& text, char initial, std::string_view nou
 std::string choice_in(const http::Request& request, std::string_view name, const std::vector<std::string>& choices) {
   std::string value = request.option(name);
   if (!value.empty() && std::ranges::find(choices, value) == choices.end()) {
-    refuse("'{}' cannot be '{}'. {}", name, shorten(value, 60), suggest(value, choices));
+    refuse_field(name, "'{}' cannot be '{}'. {}", name, shorten(value, 60), suggest(value, choices));
   }
   return value;
 }
 
-Paging::Paging(const http::Request& request, std::int64_t start)
-    : cursor(request.integer_option("cursor", 0, INT64_MAX).value_or(start)),
-      limit(request.integer_option("limit", 1, 1000).value_or(100)) {}
-
-Page fill_page(Rows& rows, std::string_view key, std::int64_t limit, const std::function<Json(const Rows&)>& view) {
-  Page page;
-  while (!page.next && rows.next()) {
-    Json item = view(rows);
-    if (item.is_null()) continue;
-    if (std::ssize(page.items) == limit) {
-      page.next = rows.integer(key);
-    } else {
-      page.items.push_back(std::move(item));
-    }
-  }
-  return page;
+PageRange range_in(const http::Request& request, std::int64_t start) {
+  return {request.integer_option("cursor", 0, INT64_MAX).value_or(start),
+          request.integer_option("limit", 1, 1000).value_or(100)};
 }
 
-Page page_of(const Json& items, const Paging& paging) {
+Page page_of(const Json& items, const PageRange& paging) {
   const std::int64_t first = std::min<std::int64_t>(paging.cursor, std::ssize(items));
   const std::int64_t end = std::min<std::int64_t>(first + paging.limit, std::ssize(items));
   return {Json::array_t(items.begin() + first, items.begin() + end),

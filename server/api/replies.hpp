@@ -19,23 +19,14 @@ inline CampaignId campaign_in(const http::Request& request) { return read_id(req
 // Empty if it is absent. Refuses a value that is not among `choices`.
 std::string choice_in(const http::Request& request, std::string_view name, const std::vector<std::string>& choices);
 
-struct Paging {
-  // `start` stands in for an absent cursor.
-  Paging(const http::Request& request, std::int64_t start);
-
-  std::int64_t cursor;
-  std::int64_t limit;
-};
+// `start` stands in for an absent cursor.
+PageRange range_in(const http::Request& request, std::int64_t start);
 
 // The start of a list that has the newest first.
 inline constexpr std::int64_t newest = INT64_MAX;
 
-// Fills a page from rows that start at the cursor, and whose column `key` is their place. `view` may return null to
-// leave a row out.
-Page fill_page(Rows& rows, std::string_view key, std::int64_t limit, const std::function<Json(const Rows&)>& view);
-
 // The page of a list that is whole in memory. Its cursors are places in `items`.
-Page page_of(const Json& items, const Paging& paging);
+Page page_of(const Json& items, const PageRange& paging);
 
 http::Response page_response(Page page);
 

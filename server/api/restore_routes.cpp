@@ -24,7 +24,7 @@ Response restore_results(Services& services, const Request& request) {
   Json missing = Json::array();
   std::erase_if(results, [&](const ExportedResult& result) {
     const std::size_t before = missing.size();
-    for (const wire::ResultFile& file : result.report.files) {
+    for (const wire::ResultFile& file : result.report.result.files) {
       if (!services.result_files.has(id, result.report.index, file))
         missing.push_back({{"index", result.report.index},
                            {"name", exported_name(result.report.index, file.name)},

@@ -1,13 +1,11 @@
 #include "server/api/routes.hpp"
 
-#include "server/api/dashboard.hpp"
 #include "server/api/gate.hpp"
 #include "server/api/hook_routes.hpp"
 #include "server/api/openai_routes.hpp"
 #include "server/api/openapi/document.hpp"
 #include "server/campaigns/campaign.hpp"
 #include "server/campaigns/redaction.hpp"
-#include "server/hooks/hooks.hpp"
 
 namespace promptherd::api {
 namespace {
@@ -68,15 +66,7 @@ bool has_work(Services& services) {
   bool found = false;
   services.store.read(
       [&](Database& db) { for_each_active_campaign(db, "", [&](const Campaign&) { return !(found = true); }); });
-  return found && services.fleet.is_awake();
-}
-
-void announce_work(Services& services, CampaignId id) {
-  services.store.write([&](Database& db) {
-    for (const std::string& pool : load_campaign(db, id).spec.pools) clear_trouble(db, pool);
-    forget_block(db, id);
-  });
-  services.fleet.wake();
+  return (found && services.fleet.is_awake()) || services.submissions.has_work();
 }
 
 void RouteTable::add(std::string method, const std::string& pattern, Handler handler,

@@ -8,9 +8,8 @@
 #include "server/api/tokens.hpp"
 #include "server/fleet/fleet.hpp"
 #include "server/http/router.hpp"
-#include "server/intake/admissions.hpp"
-#include "server/intake/pulls.hpp"
 #include "server/store/result_files.hpp"
+#include "server/submission/submissions.hpp"
 
 namespace promptherd::api {
 
@@ -26,24 +25,17 @@ struct Services {
   ConfigFile& config;
   Bell& changes;  // Rings when there may be new work, or something has ended.
   Fleet& fleet;
-  Pulls& pulls;
+  Submissions& submissions;
   Lifetime& lifetime;
   Tokens& tokens;
   Dashboard& dashboard;
   StorageAlarm storage_alarm{};
-  Admissions admissions{};
 };
 
 http::Router make_router(Services& services);
 
-// Whether a campaign is being worked on, or waits for it.
+// Whether a campaign or a submission is being worked on, or waits for it.
 bool has_work(Services& services);
-
-// After a person has given the campaign work: its pools get a fresh chance, and the fleet and idle workers hear of it.
-void announce_work(Services& services, CampaignId id);
-
-// What POST /campaigns does.
-http::Response submit_campaign(Services& services, const http::Request& request);
 
 // Collects the routes.
 class RouteTable {

@@ -17,10 +17,7 @@ Tokens::Pair Tokens::current() const {
 Tokens::Pair Tokens::rotate() {
   const std::scoped_lock lock(mutex_);
   const Pair fresh{random_hex(32), random_hex(32)};
-  store_.write([&](Database& db) {
-    db.run("INSERT OR REPLACE INTO settings VALUES ('token', ?1), ('read_only_token', ?2)",
-           {fresh.full, fresh.read_only});
-  });
+  store_.change_settings({{"token", fresh.full}, {"read_only_token", fresh.read_only}});
   pair_ = fresh;
   publish_(fresh.full);
   return pair_;

@@ -26,7 +26,7 @@ Response message_response(const Message& message) {
 Response welcome(Services& services, const Request& request) {
   const auto registration = wire::decode<wire::Registration>(request.body);
   const WorkerId id =
-      services.store.write([&](Database& db) { return register_worker(db, request.job, registration, wall_clock()); });
+      services.store.write([&](Database& db) { return admit_worker(db, request.job, registration, wall_clock()); });
   log::info("worker {} of job {} called", worker_label(id), job_label(request.job));
   return message_response(wire::Welcome{id});
 }
@@ -34,7 +34,7 @@ Response welcome(Services& services, const Request& request) {
 // Empty if every file is on disk, and has a name that can be exported.
 std::string fault_in_files(const Services& services, wire::Report& report) {
   std::set<std::string> names;
-  for (wire::ResultFile& file : report.files) {
+  for (wire::ResultFile& file : report.result.files) {
     const std::string shown = shorten(file.name, 100);
     std::ranges::replace_if(file.name, [](unsigned char c) { return c == '/' || c < ' '; }, '_');
     if (file.name.size() > max_file_name_bytes) return fmt::format("the name of the file '{}' is too long", shown);

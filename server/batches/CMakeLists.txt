@@ -1,6 +1,6 @@
 find_package(OpenSSL REQUIRED)
 
 promptherd_library(server_batches
-  SOURCES batch.cpp batch_request.cpp files.cpp multipart.cpp output.cpp
-  PUBLIC server_export server_intake
+  SOURCES batch.cpp batch_driver.cpp batch_request.cpp files.cpp multipart.cpp output.cpp
+  PUBLIC server_export server_submission
   PRIVATE OpenSSL::Crypto)

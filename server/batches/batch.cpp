@@ -58,7 +58,7 @@ Batch batch_from(const Rows& row) {
 
 std::string create_batch(Database& db, const BatchRequest& request, TimePoint now) {
   if (view_batch_file(db, request.input_file, now).at("purpose") != "batch")
-    refuse("'input_file_id' names the output of a batch. Name a file of requests.");
+    refuse_field("input_file_id", "'input_file_id' names the output of a batch. Name a file of requests.");
   std::string id = new_sortable_id("batch_");
   db.run(R"sql(
     INSERT INTO batches (id, endpoint, input_file, completion_window, metadata, options, output_life_ms, created_at,
@@ -91,7 +91,7 @@ void name_model(Database& db, const std::string& id, const std::string& model) {
 void link_campaign(Database& db, const std::string& id, CampaignId campaign, TimePoint now) {
   db.run(R"sql(
     UPDATE batches SET campaign_id = ?2, in_progress_at = ?3, status = iif(status = 'validating', 'in_progress', status),
-                       model = coalesce((SELECT model FROM campaigns WHERE id = ?2), model)
+                       model = coalesce((SELECT json_extract(spec, '$.model') FROM campaigns WHERE id = ?2), model)
     WHERE id = ?1)sql",
          {id, campaign, now});
 }

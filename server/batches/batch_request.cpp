@@ -6,8 +6,8 @@
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
+#include "common/system/units.hpp"
 #include "server/batches/files.hpp"
-#include "server/config/units.hpp"
 #include "server/intake/batch_line.hpp"
 
 namespace promptherd {
@@ -17,8 +17,8 @@ using namespace std::chrono_literals;
 
 std::string required_text(const Json& body, std::string_view key) {
   const Json* value = find_member(body, key);
-  if (value == nullptr) refuse("'{}' is missing.", key);
-  return expect_string(*value, fmt::format("'{}'", key));
+  if (value == nullptr) refuse_field(key, "'{}' is missing.", key);
+  return checking_field(key, [&] { return expect_string(*value, fmt::format("'{}'", key)); });
 }
 
 std::ptrdiff_t count_characters(const std::string& text) {
@@ -26,7 +26,8 @@ std::ptrdiff_t count_characters(const std::string& text) {
 }
 
 Json read_metadata(const Json& metadata) {
-  if (expect_object(metadata, "'metadata'").size() > 16) refuse("'metadata' has more than 16 keys. Remove some.");
+  if (expect_object(metadata, "'metadata'").size() > 16)
+    refuse_field("metadata", "'metadata' has more than 16 keys. Remove some.");
   for (const auto& member : metadata.items()) {
     const std::string what = fmt::format("'metadata.{}'", shorten(member.key(), 64));
     if (count_characters(member.key()) > 64 || count_characters(expect_string(member.value(), what)) > 512)
@@ -41,16 +42,19 @@ BatchRequest read_batch_request(const Json& body) {
   BatchRequest request{required_text(body, "endpoint"), required_text(body, "input_file_id"),
                        required_text(body, "completion_window")};
   if (std::ranges::count(batch_endpoints(), request.endpoint) == 0)
-    refuse("'endpoint' cannot be '{}'. {}", shorten(request.endpoint, 60),
-           suggest(request.endpoint, batch_endpoints()));
-  request.window = expect_duration(request.completion_window, "'completion_window'", 1s);
-  if (const Json* value = find_member(body, "metadata")) request.metadata = read_metadata(*value);
+    refuse_field("endpoint", "'endpoint' cannot be '{}'. {}", shorten(request.endpoint, 60),
+                 suggest(request.endpoint, batch_endpoints()));
+  request.window = checking_field(
+      "completion_window", [&] { return expect_duration(request.completion_window, "'completion_window'", 1s); });
+  if (const Json* value = find_member(body, "metadata"))
+    request.metadata = checking_field("metadata", [&] { return read_metadata(*value); });
   if (const Json* value = find_member(body, "output_expires_after"))
-    request.output_life = read_file_life(*value, "output_expires_after");
+    request.output_life =
+        checking_field("output_expires_after", [&] { return read_file_life(*value, "output_expires_after"); });
   if (const Json* value = find_member(body, "campaign")) {
-    expect_keys(*value, "'campaign'",
-                {"name", "model", "command", "inputs", "cwd", "params", "pool", "chunk_size", "seed", "max_attempts",
-                 "prompt_timeout", "load_timeout", "notify"});
+    std::vector<std::string> keys;
+    std::ranges::transform(campaign_fields(), std::back_inserter(keys), &Field::key);
+    expect_keys(*value, "'campaign'", keys);
     if (const Json* params = find_member(*value, "params")) expect_object(*params, "'campaign.params'");
     request.options = *value;
   }
@@ -60,7 +64,7 @@ BatchRequest read_batch_request(const Json& body) {
 Json submission_for(const Batch& batch, const std::string& model) {
   Json body = batch.request.options.is_object() ? batch.request.options : Json::object();
   if (find_member(body, "name") == nullptr) body["name"] = batch.id;
-  if (find_member(body, "command") != nullptr) return body;
+  if (find_member(body, "command") != nullptr || find_member(body, "script") != nullptr) return body;
   if (find_member(body, "model") == nullptr) {
     if (model.empty()) refuse("no line names a 'model' in its body. Give a Hub name or a folder there.");
     body["model"] = model;

@@ -7,6 +7,7 @@
 #include <openssl/evp.h>
 
 #include "common/base/error.hpp"
+#include "common/base/json_text.hpp"
 #include "server/batches/files.hpp"
 #include "server/campaigns/campaign.hpp"
 #include "server/intake/batch_line.hpp"
@@ -78,9 +79,12 @@ class OutputWriter {
  private:
   Json respond(const Json& result, const std::string& tag, int& status) {
     std::string problem;
+    std::string field;
     if (result.at("state") == "failed") {
-      // A prompt that had attempts left was turned down for what it is.
-      status = result.at("attempts") < campaign_.spec.max_attempts ? 400 : 500;
+      const ErrorData failure =
+          source_.store.read([&](Database& db) { return failure_of(db, campaign_.id, result.at("index")); });
+      status = failure.code.empty() ? 500 : 400;  // Either code says that the request itself is at fault.
+      field = failure.field;
       problem = find_member(result, "error") == nullptr ? "the request failed." : result.at("error").get<std::string>();
     } else {
       try {
@@ -91,7 +95,7 @@ class OutputWriter {
         problem = error.what();
       }
     }
-    return {{"error", openai_error(status, problem)}};
+    return {{"error", openai_error(status, problem, field)}};
   }
 
   Json completion_of(const Json& result, const std::string& tag) {
@@ -163,10 +167,10 @@ class OutputWriter {
 
 }  // namespace
 
-Json openai_error(int status, const std::string& message) {
+Json openai_error(int status, const std::string& message, const std::string& field) {
   return {{"message", message},
           {"type", status >= 500 ? "server_error" : "invalid_request_error"},
-          {"param", status == 400 ? parameter_named_in(message) : Json()},
+          {"param", text_or_json_null(field)},
           {"code", status == 401 ? Json("invalid_api_key") : Json()}};
 }
 

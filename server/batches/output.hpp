@@ -8,8 +8,8 @@
 
 namespace promptherd {
 
-// The inner object of OpenAI's errors. A message that starts with a name in quotes is about that parameter.
-Json openai_error(int status, const std::string& message);
+// The inner object of OpenAI's errors. `field` may be empty.
+Json openai_error(int status, const std::string& message, const std::string& field);
 
 // Writes the output and error files of a batch whose campaign has ended into `folder`, and ends the batch. Does
 // neither if `abandoned` is set meanwhile.

@@ -9,32 +9,15 @@
 namespace promptherd {
 namespace {
 
-EngineKind kind_named(std::string_view name) {
-  if (name == "command") return EngineKind::command;
-  return name == "image" ? EngineKind::image : EngineKind::text;
-}
-
 CampaignSpec spec_from(const Rows& row) {
-  return {.name = row.text("name"),
-          .kind = kind_named(row.text("engine_kind")),
-          .model = row.text_or_empty("model"),
-          .revision = row.text_or_empty("revision"),
-          .command = row.text_or_empty("command"),
-          .outputs = row.text_or_empty("outputs"),
-          .inputs = row.parsed_json("inputs").get<std::vector<std::string>>(),
-          .folder = row.text("folder"),
-          .params = row.parsed_json("params"),
-          .pools = row.parsed_json("pools").get<std::vector<std::string>>(),
-          .chunk_size = row.has("chunk_size") ? std::optional(row.integer("chunk_size")) : std::nullopt,
-          .seed = static_cast<std::uint32_t>(row.integer("seed")),
-          .max_attempts = static_cast<int>(row.integer("max_attempts")),
-          .prompt_timeout = Duration(row.integer("prompt_timeout_ms")),
-          .load_timeout = Duration(row.integer("load_timeout_ms"))};
+  CampaignSpec spec = CampaignSpec::from(row.parsed_json("spec"));
+  row.parsed_json("pools").get_to(spec.pools);
+  return spec;
 }
 
 std::vector<std::string> paths_of(const CampaignSpec& spec) {
-  if (spec.kind == EngineKind::command) return spec.inputs;
-  std::vector<std::string> paths = {spec.folder};
+  if (spec.model.empty()) return spec.inputs;
+  std::vector<std::string> paths = {spec.model_folder};
   for (const char* name : {"lora", "vae"}) {
     if (const Json* path = find_member(spec.params, name)) paths.push_back(path->get<std::string>());
   }
@@ -42,11 +25,6 @@ std::vector<std::string> paths_of(const CampaignSpec& spec) {
 }
 
 }  // namespace
-
-std::string_view name_of(EngineKind kind) {
-  if (kind == EngineKind::command) return "command";
-  return kind == EngineKind::image ? "image" : "text";
-}
 
 Counts Counts::from(const Rows& row) {
   return {row.integer("pending"), row.integer("running"), row.integer("done"), row.integer("failed"),
@@ -86,6 +64,8 @@ Campaign Campaign::from(const Rows& row) {
           .created_at = row.time("created_at"),
           .progressed_at = row.time("progressed_at"),
           .worker_count = row.integer("worker_count"),
+          .container_failed = row.flag("load_in_container"),
+          .refused = row.integer("refused"),
           .chunks = row.integer("chunks"),
           .engine_key = row.text("engine_key")};
 }
@@ -97,24 +77,20 @@ bool Campaign::uses(const std::string& pool) const { return std::ranges::find(sp
 std::string engine_key_of(CampaignId id, const CampaignSpec& spec) {
   const bool has_own_files = find_member(spec.params, "lora") != nullptr || find_member(spec.params, "vae") != nullptr;
   if (spec.revision.empty() || has_own_files) return campaign_label(id);
-  std::map<std::string, Json> loading;
-  for (const auto& param : spec.params.items()) {
-    const ParamSpec* known = find_param(param.key(), spec.kind);
-    if (known == nullptr || known->scope == ParamScope::campaign) loading[param.key()] = param.value();
-  }
-  return sha256(spec.folder + dump_json(loading)).substr(0, 16);
+  return sha256(spec.engine_version + spec.model_folder + dump_json(spec.params.value("batch_size", Json())))
+      .substr(0, 16);
 }
 
 wire::EngineSpec Campaign::engine() const {
-  const bool built_in = spec.kind != EngineKind::command;
+  const bool built_in = !spec.model.empty();
   return {.key = engine_key,
-          .command = spec.command,
-          .folder = spec.folder,
-          .config = {{"model", built_in ? Json(spec.folder) : Json()},
+          .command = spec.shell_command(),
+          .folder = built_in ? spec.model_folder : spec.cwd,
+          .config = {{"model", built_in ? Json(spec.model_folder) : Json()},
                      {"model_name", built_in ? Json(spec.model) : Json()},
                      {"revision", spec.revision.empty() ? Json() : Json(spec.revision)},
                      {"dtype", spec.params.value("dtype", Json())},
-                     {"params", spec.params},
+                     {"params", spec.effective_params},
                      {"inputs", spec.inputs}},
           .load_timeout_ms = spec.load_timeout.count(),
           .outputs = spec.outputs,
@@ -165,6 +141,20 @@ std::int64_t waiting_chunks(Database& db, CampaignId id, std::int64_t limit) {
 
 void divide_chunk(Database& db, CampaignId id, std::int64_t chunk) {
   db.run("UPDATE chunks SET divided = 1 WHERE campaign_id = ?1 AND chunk_index = ?2", {id, chunk});
+}
+
+Json view_counts(const Counts& counts) {
+  return {{"total", counts.total()}, {"pending", counts.pending}, {"running", counts.running},
+          {"done", counts.done},     {"failed", counts.failed},   {"cancelled", counts.cancelled}};
+}
+
+Page list_campaigns(Database& db, PageRange range, const std::string& name, const std::string& idempotency_key,
+                    const std::function<Json(const Campaign&)>& view) {
+  Rows rows = db.query(fmt::format(R"sql(
+    SELECT * FROM campaigns WHERE id <= ?1 AND (?2 = '' OR json_extract(spec, '$.name') = ?2) AND ?3 = {} ORDER BY id DESC)sql",
+                                   idempotency_key.empty() ? "''" : "idempotency_key"),
+                       {range.cursor, name, idempotency_key});
+  return fill_page(rows, "id", range.limit, [&](const Rows& row) { return view(Campaign::from(row)); });
 }
 
 }  // namespace promptherd

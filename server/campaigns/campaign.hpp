@@ -8,9 +8,11 @@
 #include <vector>
 
 #include "common/base/params.hpp"
+#include "common/wire/campaign_fields.hpp"
 #include "common/wire/worker_protocol.hpp"
 #include "server/campaigns/breaker.hpp"
 #include "server/store/database.hpp"
+#include "server/store/page.hpp"
 
 namespace promptherd {
 
@@ -29,25 +31,6 @@ struct Counts {
   std::int64_t done = 0;
   std::int64_t failed = 0;
   std::int64_t cancelled = 0;
-};
-
-// What a submission settles.
-struct CampaignSpec {
-  std::string name;
-  EngineKind kind = EngineKind::command;
-  std::string model;
-  std::string revision;  // Empty unless the model is from the Hub.
-  std::string command;
-  std::string outputs;              // Set if the command is a script.
-  std::vector<std::string> inputs;  // The paths that a command reads.
-  std::string folder;               // The model's files, or where the command runs.
-  Json params = Json::object();
-  std::vector<std::string> pools;
-  std::optional<std::int64_t> chunk_size;
-  std::uint32_t seed = 0;
-  int max_attempts = 3;
-  Duration prompt_timeout = std::chrono::minutes(30);
-  Duration load_timeout = std::chrono::minutes(30);
 };
 
 // Recent throughput. It counts only the time in which prompts were being computed, and forgets within minutes.
@@ -77,11 +60,11 @@ struct Campaign {
   TimePoint created_at;
   TimePoint progressed_at;
   std::int64_t worker_count = 0;  // Those that hold some of its prompts.
+  bool container_failed = false;  // That was the last failure of `loading`.
+  std::int64_t refused = 0;       // Of the failed prompts, those that were refused at submission.
   std::int64_t chunks = 0;
   std::string engine_key{};  // Campaigns with the same key can share a running engine.
 };
-
-std::string_view name_of(EngineKind kind);
 
 // Throws not_found.
 Campaign load_campaign(Database& db, CampaignId id);
@@ -106,5 +89,11 @@ std::int64_t waiting_chunks(Database& db, CampaignId id, std::int64_t limit);
 
 // From now on, its pending prompts wait for a worker even while others of it run.
 void divide_chunk(Database& db, CampaignId id, std::int64_t chunk);
+
+Json view_counts(const Counts& counts);
+
+// Newest first. An empty filter takes all, and `view` may return null to leave one out.
+Page list_campaigns(Database& db, PageRange range, const std::string& name, const std::string& idempotency_key,
+                    const std::function<Json(const Campaign&)>& view);
 
 }  // namespace promptherd

@@ -47,6 +47,7 @@ void cancel_campaign(Database& db, CampaignId id, TimePoint now) {
                {id});
   db.run("UPDATE leases SET outcome = 'cancelled', ended_at = ?2 WHERE campaign_id = ?1 AND outcome IS NULL",
          {id, now});
+  db.run("UPDATE campaigns SET worker_count = 0 WHERE id = ?1", {id});
   clear_obstacles(db, id);
 }
 
@@ -67,14 +68,14 @@ void retry_prompts(Database& db, CampaignId id, std::int64_t first, std::int64_t
                WHERE campaign_id = ?1 AND prompt_index >= ?2 AND prompt_index < ?3 AND in_doubt)sql",
          {id, first, end});
   for (const PromptState state : {failed, cancelled}) {
-    move_prompts(db, {state, pending}, ", failures = 0, error = NULL",
+    move_prompts(db, {state, pending}, ", failures = 0, error = NULL, error_code = NULL",
                  "campaign_id = ?1 AND prompt_index >= ?2 AND prompt_index < ?3 AND NOT refused", {id, first, end});
   }
 }
 
 void delete_campaign(Database& db, CampaignId id) {
   load_campaign(db, id);
-  for (const char* table : {"hosts", "appends"}) {
+  for (const char* table : {"hosts", "appends", "campaign_jobs", "declarations", "throughput"}) {
     db.run(fmt::format("DELETE FROM {} WHERE campaign_id = ?1", table), {id});
   }
   db.run("DELETE FROM leases WHERE campaign_id = ?1 AND outcome IS NULL", {id});

@@ -29,10 +29,12 @@ void Tally::add(CampaignId campaign, std::int64_t chunk, Transition transition, 
 
 void Tally::apply_to_chunks(Database& db) {
   for (const auto& [place, by] : std::exchange(chunks_, {})) {
-    db.run(R"sql(UPDATE OR FAIL chunks SET pending = pending + ?1, running = running + ?2, done = done + ?3,
+    const auto found =
+        db.run(R"sql(UPDATE OR FAIL chunks SET pending = pending + ?1, running = running + ?2, done = done + ?3,
                                            failed = failed + ?4, cancelled = cancelled + ?5
                  WHERE campaign_id = ?6 AND chunk_index = ?7)sql",
-           {by[0], by[1], by[2], by[3], by[4], place.first, place.second});
+               {by[0], by[1], by[2], by[3], by[4], place.first, place.second});
+    ensure(found == 1, "every prompt has a chunk");
   }
 }
 

@@ -24,28 +24,43 @@ LeaseRecord lease_from(const Rows& row) {
 wire::Lease lease_of(const Campaign& campaign, Rows& rows, std::int64_t limit) {
   wire::Lease lease{.campaign = campaign.id,
                     .engine = campaign.engine(),
-                    .params = campaign.spec.params,
-                    .prompt_timeout_ms = campaign.spec.prompt_timeout.count()};
+                    .params = campaign.spec.effective_params,
+                    .prompt_timeout_ms = campaign.spec.prompt_timeout.count(),
+                    .task = campaign.spec.task};
   while (std::ssize(lease.prompts) < limit && rows.next()) {
     // A script that crashes on one prompt fails those after it too, so after two failures the last try is alone.
     const std::int64_t failures = rows.integer("failures");
     const bool last_of_script =
         !campaign.spec.outputs.empty() && failures >= 2 && failures + 1 >= campaign.spec.max_attempts;
-    lease.prompts.push_back({.index = rows.integer("prompt_index"),
-                             .text = rows.text("prompt"),
-                             .seed = static_cast<std::uint32_t>(rows.integer("seed")),
-                             .params = rows.parsed_json("params"),
-                             .alone = rows.flag("alone") || last_of_script});
+    lease.prompts.push_back(prompt_from(rows));
+    lease.prompts.back().alone |= last_of_script;
   }
   return lease;
 }
 
 wire::Lease pending_prompts(Database& db, const Campaign& campaign, const Portion& portion, std::int64_t limit) {
   Rows rows = db.query(R"sql(
-    SELECT prompt_index, prompt, seed, params, alone, failures FROM prompts
+    SELECT prompt_index, prompt, seed, params, messages, alone, failures FROM prompts
     WHERE campaign_id = ?1 AND prompt_index >= ?2 AND prompt_index < ?3 AND state = 'pending' ORDER BY prompt_index)sql",
                        {campaign.id, portion.first, portion.end});
   return lease_of(campaign, rows, limit);
+}
+
+bool serves(Database& db, WorkerId worker, CampaignId campaign) {
+  return db
+      .integer(
+          "SELECT 1 FROM leases INDEXED BY open_leases WHERE worker_id = ?1 AND campaign_id = ?2 AND outcome IS NULL",
+          {worker, campaign})
+      .has_value();
+}
+
+// `sql` closes one lease or none, and returns its worker and campaign.
+void close_lease(Database& db, std::string_view sql, SqlValues values) {
+  std::optional<std::pair<WorkerId, CampaignId>> closed;
+  for (Rows row = db.query(sql, values); row.next();)
+    closed.emplace(row.integer("worker_id"), row.integer("campaign_id"));
+  if (closed && !serves(db, closed->first, closed->second))
+    db.run("UPDATE campaigns SET worker_count = worker_count - 1 WHERE id = ?1", {closed->second});
 }
 
 }  // namespace
@@ -81,6 +96,10 @@ HeldLeases held_leases(Database& db, WorkerId worker) {
 
 wire::Lease open_lease(Database& db, const Campaign& campaign, const Portion& portion, std::int64_t limit,
                        WorkerId worker, Tally& tally, TimePoint now) {
+  if (!serves(db, worker, campaign.id)) {
+    db.run("UPDATE campaigns SET worker_count = worker_count + 1 WHERE id = ?1", {campaign.id});
+    db.run("INSERT OR IGNORE INTO campaign_jobs SELECT ?1, job_id FROM workers WHERE id = ?2", {campaign.id, worker});
+  }
   if (portion.control) {
     const LeaseId id = db.insert(R"sql(
       INSERT INTO leases (campaign_id, chunk_index, worker_id, prompts, isolated, started_at, probe, control)
@@ -95,10 +114,11 @@ wire::Lease open_lease(Database& db, const Campaign& campaign, const Portion& po
       R"sql(INSERT OR FAIL INTO leases (campaign_id, chunk_index, worker_id, prompts, isolated, started_at, probe)
                              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7))sql",
       {campaign.id, portion.chunk, worker, dump_json(indices), portion.isolated, now, portion.probe});
-  db.run(R"sql(UPDATE OR FAIL prompts SET state = 'running', lease_id = ?4
+  const std::int64_t count = db.run(R"sql(UPDATE OR FAIL prompts SET state = 'running', lease_id = ?4
                WHERE campaign_id = ?1 AND prompt_index BETWEEN ?2 AND ?3 AND state = 'pending')sql",
-         {campaign.id, portion.first, lease.prompts.at(indices.size() - 1).index, lease.id});
-  tally.add(campaign.id, portion.chunk, {pending, running}, std::ssize(lease.prompts));
+                                    {campaign.id, portion.first, lease.prompts.at(indices.size() - 1).index, lease.id});
+  ensure(count == std::ssize(lease.prompts), "a lease holds just the prompts that it hands out");
+  tally.add(campaign.id, portion.chunk, {pending, running}, count);
 
   if (limit < portion.pending && !portion.divided) divide_chunk(db, campaign.id, portion.chunk);
   return lease;
@@ -111,7 +131,7 @@ std::optional<std::int64_t> isolated_prompt(Database& db, LeaseId id) {
 
 wire::Lease describe_lease(Database& db, LeaseId id, const Campaign& campaign) {
   Rows rows = db.query(R"sql(
-    SELECT prompt_index, prompt, seed, params, alone, failures FROM prompts
+    SELECT prompt_index, prompt, seed, params, messages, alone, failures FROM prompts
     WHERE lease_id = ?1 OR (campaign_id = ?2 AND prompt_index = (SELECT control FROM leases WHERE id = ?1))
     ORDER BY prompt_index)sql",
                        {id, campaign.id});
@@ -122,14 +142,45 @@ wire::Lease describe_lease(Database& db, LeaseId id, const Campaign& campaign) {
 
 void take_back_lease(Database& db, LeaseId id, std::string_view outcome, std::string_view reason, TimePoint now) {
   move_prompts(db, {running, pending}, "", "lease_id = ?1", {id});
-  db.run("UPDATE leases SET outcome = ?2, error = coalesce(error, ?3), ended_at = ?4 WHERE id = ?1 AND outcome IS NULL",
-         {id, outcome, text_or_null(reason), now});
+  close_lease(db, R"sql(UPDATE leases SET outcome = ?2, error = coalesce(error, ?3), ended_at = ?4
+                        WHERE id = ?1 AND outcome IS NULL RETURNING worker_id, campaign_id)sql",
+              {id, outcome, text_or_null(reason), now});
 }
 
 void settle_lease(Database& db, LeaseId id, TimePoint now) {
-  db.run(R"sql(UPDATE OR FAIL leases SET outcome = iif(error IS NULL, 'done', 'failed'), ended_at = ?2
-               WHERE id = ?1 AND outcome IS NULL AND NOT EXISTS (SELECT 1 FROM prompts WHERE lease_id = ?1))sql",
-         {id, now});
+  if (db.integer("SELECT 1 FROM prompts WHERE lease_id = ?1", {id})) return;
+  close_lease(db, R"sql(UPDATE OR FAIL leases SET outcome = iif(error IS NULL, 'done', 'failed'), ended_at = ?2
+                        WHERE id = ?1 AND outcome IS NULL RETURNING worker_id, campaign_id)sql",
+              {id, now});
+}
+
+void record_lease_usage(Database& db, JobId job, const wire::LeaseUsage& usage) {
+  const auto joules = usage.metered ? std::optional(usage.joules) : std::nullopt;
+  const auto metered = [&](std::int64_t count) {
+    return usage.metered ? std::clamp<std::int64_t>(count, 0, INT32_MAX) : 0;
+  };
+  const std::int64_t images = metered(usage.images);
+  const std::int64_t tokens = metered(usage.tokens);
+  const std::int64_t found = db.run(R"sql(
+    UPDATE campaigns AS c SET
+      gpu_seconds = coalesce(c.gpu_seconds, 0) + ?3 - coalesce(l.gpu_seconds, 0),
+      joules = iif(coalesce(c.joules, ?4) IS NULL, NULL, coalesce(c.joules, 0) + coalesce(?4, 0) - coalesce(l.joules, 0)),
+      metered_images = c.metered_images + ?5 - l.metered_images,
+      metered_tokens = c.metered_tokens + ?6 - l.metered_tokens
+    FROM leases l JOIN workers w ON w.id = l.worker_id WHERE l.id = ?1 AND w.job_id = ?2 AND c.id = l.campaign_id)sql",
+                                    {usage.lease, job, usage.seconds, joules, images, tokens});
+  if (found == 0) return;
+  db.run("UPDATE leases SET gpu_seconds = ?2, joules = ?3, metered_images = ?4, metered_tokens = ?5 WHERE id = ?1",
+         {usage.lease, usage.seconds, joules, images, tokens});
+}
+
+wire::Prompt prompt_from(const Rows& row) {
+  return {.index = row.integer("prompt_index"),
+          .text = row.text("prompt"),
+          .seed = static_cast<std::uint32_t>(row.integer("seed")),
+          .params = row.parsed_json("params"),
+          .alone = row.flag("alone"),
+          .messages = row.parsed_json("messages")};
 }
 
 }  // namespace promptherd

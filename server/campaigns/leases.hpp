@@ -61,4 +61,10 @@ void take_back_lease(Database& db, LeaseId id, std::string_view outcome, std::st
 // Closes the lease if no prompt runs under it any more.
 void settle_lease(Database& db, LeaseId id, TimePoint now);
 
+// Its running totals, which its campaign sums up. The lease may be closed, or gone with its campaign.
+void record_lease_usage(Database& db, JobId job, const wire::LeaseUsage& usage);
+
+// From a row of `prompts`.
+wire::Prompt prompt_from(const Rows& row);
+
 }  // namespace promptherd

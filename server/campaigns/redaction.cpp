@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "common/base/files.hpp"
 #include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
 
@@ -36,8 +35,11 @@ void redact(Json& reply) {
   if (!reply.is_object()) return;
   const std::string command = text_or_empty(reply, "command") + text_or_empty(reply, "script");
   for (auto& [key, value] : reply.get_ref<Json::object_t&>()) {
-    if (key == "meta" || key == "params" || key == "metadata") continue;  // These are the user's own data.
-    if (!value.is_string()) {
+    if (key == "meta" || key.ends_with("params") || key == "messages" || key == "metadata")
+      continue;  // These are the user's own data.
+    if (key == "inputs") {
+      value = Json::array();
+    } else if (!value.is_string()) {
       redact(value);
     } else if (key == "error" || key == "reason" || key == "waiting" || key == "message") {
       value = cause_of(value.get<std::string>());

@@ -35,6 +35,13 @@ std::optional<UnfinishedPrompt> find_unfinished(Database& db, const LeaseRecord&
                           row.optional_time("refunded_at")};
 }
 
+void count_attempts(Database& db, CampaignId campaign, std::int64_t successes, std::int64_t failures, TimePoint now) {
+  db.run(
+      "INSERT INTO throughput VALUES (?1, ?2 / 1000, ?3, ?4) ON CONFLICT DO UPDATE SET done = done + ?3, failed = "
+      "failed + ?4",
+      {campaign, now, successes, failures});
+}
+
 void note_progress(Database& db, CampaignId campaign, std::span<const Duration> durations, TimePoint now) {
   Rows row = db.query("SELECT pace_prompts, pace_ms, progressed_at FROM campaigns WHERE id = ?1", {campaign});
   row.next();
@@ -74,10 +81,15 @@ bool store_failure(Database& db, const LeaseRecord& lease, const UnfinishedPromp
                  {lease.campaign, report.index});
     return false;
   }
-  const auto allowed = db.integer("SELECT max_attempts FROM campaigns WHERE id = ?1", {lease.campaign}).value_or(1);
+  const auto allowed =
+      db.integer("SELECT json_extract(spec, '$.max_attempts') FROM campaigns WHERE id = ?1", {lease.campaign})
+          .value_or(1);
   const bool last = report.outcome == wire::Outcome::refused || prompt.failures + 1 >= allowed;
-  move_prompts(db, {running, last ? failed : pending}, ", attempts = attempts + 1, failures = failures + 1, error = ?3",
-               "campaign_id = ?1 AND prompt_index = ?2", {lease.campaign, report.index, error});
+  move_prompts(
+      db, {running, last ? failed : pending},
+      ", attempts = attempts + 1, failures = failures + 1, error = ?3, error_code = ?4",
+      "campaign_id = ?1 AND prompt_index = ?2",
+      {lease.campaign, report.index, error, text_or_null(report.outcome == wire::Outcome::refused ? "rejected" : "")});
   if (!last)
     db.run("UPDATE chunks SET failed_on = ?3 WHERE campaign_id = ?1 AND chunk_index = ?2",
            {lease.campaign, lease.chunk, lease.host});
@@ -120,6 +132,7 @@ void accept_failure(Database& db, const LeaseRecord& lease, const UnfinishedProm
   attempt.in_doubt =
       attempt.fault == "prompt" && is_in_doubt(prompt, report, standing_of_host(db, lease.campaign, lease.host));
   store_attempt(db, lease, report, attempt, now);
+  if (report.outcome != wire::Outcome::suspected) count_attempts(db, lease.campaign, 0, 1, now);
   if (attempt.in_doubt) review_host(db, lease, attempt.error, now);
   if (ended) note_progress(db, lease.campaign, std::array{duration_of(report)}, now);
 }
@@ -137,8 +150,7 @@ class Streak {
   void end(Database& db, TimePoint now) {
     if (durations_.empty()) return;
     tally_.apply(db);
-    db.run("INSERT INTO throughput VALUES (?1, ?2 / 1000, ?3, 0) ON CONFLICT DO UPDATE SET done = done + ?3",
-           {newest_.campaign, now, durations_.size()});
+    count_attempts(db, newest_.campaign, std::ssize(durations_), 0, now);
     note_host_success(db, newest_, now);
     note_progress(db, newest_.campaign, std::exchange(durations_, {}), now);
   }
@@ -153,7 +165,7 @@ class Streak {
 bool accept_control(Database& db, const LeaseRecord& lease, const wire::Report& report, TimePoint now) {
   if (!lease.open || report.index != lease.control) return false;
   // A control's files are not stored, which the check of its report may have taken for a failure.
-  const bool success = report.outcome == wire::Outcome::done || !report.files.empty();
+  const bool success = report.outcome == wire::Outcome::done || !report.result.files.empty();
   const std::string error = success ? "" : shorten(report.error, max_error_bytes);
   take_back_lease(db, lease.id, success ? "done" : "failed", error, now);
   if (success) {
@@ -170,7 +182,7 @@ std::optional<UnfinishedPrompt> claim_prompt(Database& db, const LeaseRecord& le
   if (success && mark_done(db, lease.campaign, report.index, lease.id)) return UnfinishedPrompt{lease.id};
   const auto prompt = find_unfinished(db, lease, report.index);
   if (!prompt || (!success && prompt->lease != lease.id)) return std::nullopt;
-  if (success) mark_done(db, lease.campaign, report.index, prompt->lease);
+  if (success) ensure(mark_done(db, lease.campaign, report.index, prompt->lease), "a prompt with a result is done");
   return prompt;
 }
 
@@ -210,12 +222,14 @@ std::map<CampaignId, int> accept_reports(Database& db, JobId job, std::span<cons
 
 void store_result(Database& db, const wire::Report& report, TimePoint now) {
   Json files = Json::array();
-  for (const wire::ResultFile& file : report.files) {
+  for (const wire::ResultFile& file : report.result.files) {
     files.push_back({{"name", file.name}, {"size", file.size}, {"sha256", file.sha256}});
   }
-  const auto text = report.text.is_string() ? std::optional(report.text.get<std::string>()) : std::nullopt;
-  db.run("INSERT OR FAIL INTO results VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
-         {report.campaign, report.index, report.lease, text, json_or_null(files), json_or_null(report.meta), now});
+  const auto text =
+      report.result.text.is_string() ? std::optional(report.result.text.get<std::string>()) : std::nullopt;
+  db.run(
+      "INSERT OR FAIL INTO results VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
+      {report.campaign, report.index, report.lease, text, json_or_null(files), json_or_null(report.result.meta), now});
 }
 
 std::optional<CampaignId> campaign_awaiting(Database& db, JobId job, LeaseId lease, std::int64_t index) {

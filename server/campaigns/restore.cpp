@@ -17,12 +17,12 @@ ExportedResult ExportedResult::from(const Json& line, CampaignId campaign) {
   };
   ExportedResult result{.report = {.campaign = campaign,
                                    .index = expect_integer(member(line, "index"), "'index'", 0, INT32_MAX),
-                                   .text = member(line, "text"),
-                                   .meta = expect_object(line.value("meta", Json::object()), "'meta'")},
+                                   .result = {.text = member(line, "text"),
+                                              .meta = expect_object(line.value("meta", Json::object()), "'meta'")}},
                         .prompt = expect_string(member(line, "prompt"), "'prompt'"),
                         .seed = expect_integer(member(line, "seed"), "'seed'", 0, UINT32_MAX),
                         .attempts = expect_integer(line.value("attempts", Json(1)), "'attempts'", 1, INT32_MAX)};
-  if (!result.report.text.is_null()) expect_string(result.report.text, "'text'");
+  if (!result.report.result.text.is_null()) expect_string(result.report.result.text, "'text'");
   const std::string prefix = exported_name(result.report.index, "");
   for (const Json& file : line.value("files", Json::array())) {
     const std::string name = expect_string(member(file, "name"), "a file's 'name'");
@@ -30,9 +30,9 @@ ExportedResult ExportedResult::from(const Json& line, CampaignId campaign) {
         std::ranges::any_of(name, [](unsigned char c) { return c == '/' || c < ' '; }))
       refuse("'{}' is not the name of a file of prompt {}. Those start with {}.", shorten(name, 60),
              result.report.index, prefix);
-    result.report.files.push_back({name.substr(prefix.size()),
-                                   expect_integer(member(file, "size"), "a file's 'size'", 0, INT64_MAX / 2),
-                                   expect_string(member(file, "sha256"), "a file's 'sha256'")});
+    result.report.result.files.push_back({name.substr(prefix.size()),
+                                          expect_integer(member(file, "size"), "a file's 'size'", 0, INT64_MAX / 2),
+                                          expect_string(member(file, "sha256"), "a file's 'sha256'")});
   }
   return result;
 }
@@ -58,7 +58,7 @@ bool restore_result(Database& db, const ExportedResult& result, TimePoint now) {
                           {report.campaign, report.index});
       row.next()) {
     const Json given = row.parsed_json("meta");
-    for (const auto& member : given.items()) report.meta.erase(member.key());
+    for (const auto& member : given.items()) report.result.meta.erase(member.key());
   }
   for (const PromptState state : {pending, failed, cancelled}) {
     move_prompts(db, {state, done}, ", error = NULL, attempts = ?3", "campaign_id = ?1 AND prompt_index = ?2",

@@ -17,43 +17,25 @@ void expect_same_request(const Rows& earlier, const RequestMark& mark) {
 // With no id, it gets a new one.
 CampaignId insert_campaign(Database& db, std::optional<CampaignId> id, const CampaignSpec& spec,
                            const RequestMark& mark, TimePoint now) {
-  constexpr std::string_view sql = R"sql(
-    INSERT INTO campaigns (name, idempotency_key, request_digest, engine_kind, model, revision, command, folder, params,
-                           pools, chunk_size, seed, max_attempts, prompt_timeout_ms, load_timeout_ms, created_at,
-                           progressed_at, outputs, inputs, id, engine_key)
-    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?16, ?17, ?18, ?19, ?20))sql";
-  return db.insert(sql, {spec.name,
-                         text_or_null(mark.key),
-                         mark.digest,
-                         name_of(spec.kind),
-                         text_or_null(spec.model),
-                         text_or_null(spec.revision),
-                         text_or_null(spec.command),
-                         spec.folder,
-                         dump_json(spec.params),
-                         dump_json(spec.pools),
-                         spec.chunk_size,
-                         spec.seed,
-                         spec.max_attempts,
-                         spec.prompt_timeout,
-                         spec.load_timeout,
-                         now,
-                         text_or_null(spec.outputs),
-                         dump_json(spec.inputs),
-                         id,
-                         engine_key_of(id.value_or(0), spec)});
+  return db.insert(R"sql(
+    INSERT INTO campaigns (id, idempotency_key, request_digest, engine_key, pools, spec, created_at, progressed_at)
+    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?7))sql",
+                   {id, text_or_null(mark.key), mark.digest, engine_key_of(id.value_or(0), spec), dump_json(spec.pools),
+                    dump_json(spec.to_json()), now});
 }
 
-constexpr std::size_t values_per_prompt = 9;
+constexpr std::size_t values_per_prompt = 11;
 
 // A statement takes longer to start than a row to insert, so it is given several.
 template <std::size_t... Place>
 void insert_prompts(Database& db, const std::vector<SqlValue>& values, std::index_sequence<Place...>) {
   static const std::string sql = [] {
     std::string text = R"sql(
-      INSERT INTO prompts (campaign_id, prompt_index, chunk_index, seed, given_id, params, meta, prompt, error, refused, state)
-      SELECT *, column9 IS NOT NULL, iif(column9 IS NULL, 'pending', 'failed') FROM (VALUES )sql";
-    for (std::size_t i = 0; i < sizeof...(Place); i += values_per_prompt) text += "(?, ?, ?, ?, ?, ?, ?, ?, ?),";
+      INSERT INTO prompts (campaign_id, prompt_index, chunk_index, seed, given_id, params, meta, prompt, error, messages,
+                           error_field, refused, state, error_code)
+      SELECT *, column9 IS NOT NULL, iif(column9 IS NULL, 'pending', 'failed'), iif(column9 IS NULL, NULL, 'refused')
+      FROM (VALUES )sql";
+    for (std::size_t i = 0; i < sizeof...(Place); i += values_per_prompt) text += "(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?),";
     text.back() = ')';
     return text;
   }();
@@ -78,9 +60,11 @@ void stage_chunks(Database& db, Staging& staging, std::span<const PromptRow> row
 }
 
 void publish_prompts(Database& db, const Staging& staging) {
-  db.run("UPDATE campaigns SET pending = pending + ?2, failed = failed + ?3, chunks = chunks + ?4 WHERE id = ?1",
-         {staging.campaign, staging.count - staging.refused, staging.refused,
-          (staging.count + staging.chunk_size - 1) / staging.chunk_size});
+  db.run(
+      "UPDATE campaigns SET pending = pending + ?2, failed = failed + ?3, refused = refused + ?3, chunks = chunks + ?4 "
+      "WHERE id = ?1",
+      {staging.campaign, staging.count - staging.refused, staging.refused,
+       (staging.count + staging.chunk_size - 1) / staging.chunk_size});
   db.run("DELETE FROM leftovers WHERE campaign_id = ?1", {staging.campaign});
 }
 
@@ -137,7 +121,8 @@ void stage_prompts(Database& db, Staging& staging, std::span<const PromptRow> ro
     values.insert(values.end(),
                   {staging.campaign, index, staging.first_chunk + offset / staging.chunk_size,
                    row.seed.value_or(static_cast<std::uint32_t>(staging.seed + index)), text_or_null(row.id),
-                   text_or_null(row.params), text_or_null(row.meta), row.text, text_or_null(row.refusal)});
+                   text_or_null(row.params), text_or_null(row.meta), row.text, text_or_null(row.refusal),
+                   text_or_null(row.messages), text_or_null(row.refused_field)});
     if (i >= rows.size() / together * together) {
       insert_prompts(db, values, std::make_index_sequence<values_per_prompt>());
       values.clear();
@@ -168,6 +153,20 @@ std::vector<std::string> given_ids(Database& db, CampaignId id, std::int64_t fir
                        {id, first, end});
   while (rows.next()) ids.push_back(rows.text("given_id"));
   return ids;
+}
+
+void store_declaration(Database& db, CampaignId id, const Declaration& declaration) {
+  if (declaration.task) db.run("INSERT INTO declarations VALUES (?1, ?2)", {id, dump_json(declaration.to_json())});
+}
+
+Declaration load_declaration(Database& db, const Campaign& campaign) {
+  Rows row = db.query("SELECT declaration FROM declarations WHERE campaign_id = ?1", {campaign.id});
+  if (row.next()) return Declaration::from(row.parsed_json("declaration"));
+  return campaign.spec.task ? Declaration::of_builtin(*campaign.spec.task) : Declaration::of_own_engine();
+}
+
+std::optional<CampaignId> campaign_with_key(Database& db, const std::string& key) {
+  return db.integer("SELECT id FROM campaigns WHERE idempotency_key = ?1", {key});
 }
 
 }  // namespace promptherd

@@ -14,10 +14,12 @@ namespace promptherd {
 // A new prompt as it is stored. What is absent is empty.
 struct PromptRow {
   std::string text;
-  std::string id;  // This and the next two are JSON.
+  std::string id;  // This and the next three are JSON.
   std::string params;
   std::string meta;
+  std::string messages;
   std::string refusal;
+  std::string refused_field;
   std::optional<std::uint32_t> seed;
 };
 
@@ -57,5 +59,11 @@ void publish_append(Database& db, const Staging& staging, const RequestMark& mar
 
 // Of the prompts from `first` up to `end`, as JSON text.
 std::vector<std::string> given_ids(Database& db, CampaignId id, std::int64_t first, std::int64_t end);
+
+// What the engine declared at submission. A campaign of format 7 has stored none, and so has no defaults.
+void store_declaration(Database& db, CampaignId id, const Declaration& declaration);
+Declaration load_declaration(Database& db, const Campaign& campaign);
+
+std::optional<CampaignId> campaign_with_key(Database& db, const std::string& key);
 
 }  // namespace promptherd

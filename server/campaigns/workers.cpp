@@ -73,7 +73,7 @@ void apply_releases(Database& db, const Worker& worker, const wire::SyncRequest&
     }
     const std::string reason = shorten(release.reason, max_reason_bytes);
     take_back_lease(db, lease->id, release.load_failed ? "failed" : "released", reason, now);
-    if (release.load_failed) record_load_failure(db, *lease, reason, now);
+    if (release.load_failed) record_load_failure(db, *lease, reason, now, release.container_failed);
   }
 }
 
@@ -138,13 +138,11 @@ WorkerId register_worker(Database& db, JobId job, const wire::Registration& regi
         "both from one release, and restart the server with `promptherd stop`.",
         registration.protocol, PROMPTHERD_VERSION, wire::protocol_version);
   }
-  db.run(R"sql(INSERT INTO workers (job_id, session, host, pid, gpu, registered_at, seen_at)
+  const auto added = db.run(R"sql(INSERT INTO workers (job_id, session, host, pid, gpu, registered_at, seen_at)
                VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?6) ON CONFLICT DO NOTHING)sql",
-         {job, registration.session, shorten(registration.host, 255), registration.pid,
-          text_or_null(shorten(registration.gpu, 255)), now});
-  db.run(R"sql(UPDATE jobs SET state = 'running', reason = NULL, started_at = coalesce(started_at, ?2)
-               WHERE id = ?1 AND ended_at IS NULL AND cancelled_at IS NULL)sql",
-         {job, now});
+                            {job, registration.session, shorten(registration.host, 255), registration.pid,
+                             text_or_null(shorten(registration.gpu, 255)), now});
+  db.run("UPDATE census SET running_workers = running_workers + ?1", {added});
   return db.integer("SELECT id FROM workers WHERE job_id = ?1 AND session = ?2", {job, registration.session})
       .value_or(0);
 }
@@ -173,7 +171,7 @@ SyncOutcome sync_worker(Database& db, JobId job, const wire::SyncRequest& reques
   apply_releases(db, worker, request, now);
 
   wire::SyncReply& reply = outcome.reply;
-  reply.brief = request.brief;
+
   if (!request.leaving.empty() && request.usage && !request.usage->fault.empty()) {
     end_on_gpu_fault(db, worker, shorten(request.usage->fault, max_reason_bytes), now);
   } else if (!request.leaving.empty()) {
@@ -204,15 +202,21 @@ void end_worker(Database& db, WorkerId id, std::string_view state, const std::st
            {lease.id, lease.host, reason, lease.started_at, now, fault});
     take_back_lease(db, lease.id, "lost", reason, now);
   }
-  db.run("UPDATE workers SET state = ?2, reason = ?3, interrupted = ?4, engine_ready = 0 WHERE id = ?1",
-         {id, state, reason, !leases.empty()});
+  const auto ended = db.run(
+      "UPDATE workers SET state = ?2, reason = ?3, interrupted = ?4, engine_ready = 0 WHERE id = ?1 AND state = "
+      "'running'",
+      {id, state, reason, !leases.empty()});
+  db.run("UPDATE census SET running_workers = running_workers - ?1", {ended});
 }
 
-void record_load_failure(Database& db, const LeaseRecord& lease, const std::string& reason, TimePoint now) {
+void record_load_failure(Database& db, const LeaseRecord& lease, const std::string& reason, TimePoint now,
+                         bool in_container) {
   Breaker loading = load_campaign(db, lease.campaign).loading;
   loading.record_failure(lease.started_at, reason, now);
-  db.run("UPDATE campaigns SET load_failures = ?2, load_error = ?3, load_failed_at = ?4 WHERE id = ?1",
-         {lease.campaign, loading.failures, loading.reason, loading.failed_at});
+  db.run(
+      "UPDATE campaigns SET load_failures = ?2, load_error = ?3, load_failed_at = ?4, load_in_container = ?5 "
+      "WHERE id = ?1",
+      {lease.campaign, loading.failures, loading.reason, loading.failed_at, in_container});
 }
 
 }  // namespace promptherd

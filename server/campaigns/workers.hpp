@@ -51,6 +51,7 @@ void end_worker(Database& db, WorkerId id, std::string_view state, const std::st
                 std::string_view fault = "scheduler");
 
 // Counts against the campaign that the engine of this lease did not get ready.
-void record_load_failure(Database& db, const LeaseRecord& lease, const std::string& reason, TimePoint now);
+void record_load_failure(Database& db, const LeaseRecord& lease, const std::string& reason, TimePoint now,
+                         bool in_container = false);
 
 }  // namespace promptherd

@@ -7,7 +7,7 @@ promptherd_library(server_cli
   SOURCES
     program.cpp
     campaigns/campaign.cpp campaigns/failures.cpp campaigns/follow.cpp campaigns/hooks.cpp campaigns/lookup.cpp
-    campaigns/dry_run.cpp campaigns/prompt_file.cpp campaigns/reading_options.cpp campaigns/refusals.cpp campaigns/submission.cpp
+    campaigns/dry_run.cpp campaigns/prompt_file.cpp campaigns/flags.cpp campaigns/submission.cpp
     commands/backup.cpp commands/cancel.cpp commands/delete.cpp commands/doctor.cpp commands/export.cpp
     commands/init.cpp commands/jobs.cpp commands/list.cpp commands/logs.cpp commands/pause.cpp commands/pull.cpp
     commands/resume.cpp commands/retry.cpp commands/run.cpp commands/serve.cpp commands/status.cpp commands/stop.cpp
@@ -26,9 +26,10 @@ promptherd_embed(server_cli sites "${PROJECT_SOURCE_DIR}/deploy/sites/*.toml" NA
 promptherd_embed(server_cli probe doctor/probe.sh)
 promptherd_embed(server_cli completion_scripts completion/*.script NAMED)
 
-# The format is the number of migrations. The command line may not ask the store, which it does not link.
+# The format is the number of the last migration. The command line may not ask the store, which it does not link.
 file(GLOB migrations CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/migrations/*.sql")
-list(LENGTH migrations format)
+list(GET migrations -1 last_migration)
+string(REGEX REPLACE ".*/0*([0-9]+)_[^/]*$" "\\1" format "${last_migration}")
 set_source_files_properties(show/version.cpp PROPERTIES COMPILE_DEFINITIONS PROMPTHERD_DATABASE_FORMAT=${format})
 
 promptherd_program(promptherd main.cpp server_cli server_serve)

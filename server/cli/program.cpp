@@ -2,6 +2,8 @@
 
 #include <csignal>
 
+#include "common/base/error.hpp"
+#include "common/wire/campaign_fields.hpp"
 #include "server/cli/link/home_server.hpp"
 #include "server/cli/show/output.hpp"
 #include "server/cli/show/version.hpp"
@@ -50,6 +52,9 @@ int run_program(const std::vector<std::string>& words, const Serve& serve) {
     return interrupted.exit_code();
   } catch (const OutputClosed&) {
     return 128 + SIGPIPE;
+  } catch (const Error& error) {
+    note("{}{}", error_prefix, join_parts(parts_of(error.marked()), word_as_flag));
+    return failure_code;
   } catch (const std::exception& error) {
     note("{}{}", error_prefix, error.what());
     return failure_code;

@@ -31,7 +31,7 @@ std::string Config::choose_default_pool() const {
   if (!default_pool.empty()) return default_pool;
   const std::vector<std::string> clusters = pool_names(*this, true);
   if (clusters.size() > 1) {
-    refuse("there are several pools ({}). Choose one with --pool, or set default_pool under [server] in {}.",
+    refuse("there are several pools ({}). Choose one with <<@pool>>, or set default_pool under [server] in {}.",
            fmt::join(clusters, ", "), file);
   }
   return clusters.empty() ? "local" : clusters.front();

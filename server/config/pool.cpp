@@ -6,8 +6,8 @@
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "common/system/hash.hpp"
+#include "common/system/units.hpp"
 #include "server/config/container.hpp"
-#include "server/config/units.hpp"
 
 namespace promptherd {
 namespace {

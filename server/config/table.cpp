@@ -4,7 +4,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
-#include "server/config/units.hpp"
+#include "common/system/units.hpp"
 
 namespace promptherd {
 

@@ -20,7 +20,7 @@ void append_line(const Json& result, std::string& out) { out.append(dump_json(re
 // "c3-black-cats-done"
 std::string file_stem(const ExportSource& source) {
   const CampaignSpec spec = source.store.read([&](Database& db) { return load_campaign(db, source.campaign).spec; });
-  const std::string name = public_name(spec.name, spec.command);
+  const std::string name = public_name(spec.name, spec.shell_command());
   std::string stem = campaign_label(source.campaign) + '-';
   for (const char c : name.substr(0, max_stem_bytes) + '-' + source.state) {
     if (std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_') {

@@ -91,4 +91,10 @@ std::optional<StoredFile> find_file(Database& db, CampaignId campaign, const std
   return std::nullopt;
 }
 
+ErrorData failure_of(Database& db, CampaignId campaign, std::int64_t index) {
+  Rows row = db.query("SELECT error_code, error_field FROM prompts WHERE campaign_id = ?1 AND prompt_index = ?2",
+                      {campaign, index});
+  return row.next() ? ErrorData{row.text_or_empty("error_code"), row.text_or_empty("error_field")} : ErrorData();
+}
+
 }  // namespace promptherd

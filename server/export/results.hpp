@@ -5,15 +5,12 @@
 #include <string>
 #include <vector>
 
+#include "common/base/error.hpp"
 #include "common/wire/ids.hpp"
 #include "server/store/database.hpp"
+#include "server/store/page.hpp"
 
 namespace promptherd {
-
-struct Page {
-  Json items = Json::array();
-  std::optional<std::int64_t> next;  // Where the next page starts, if there may be one.
-};
 
 // The objects of results.jsonl, in input order, from index `first` on, and in that state unless it is empty. Large ones
 // make the page shorter.
@@ -30,5 +27,9 @@ struct StoredFile {
 std::vector<StoredFile> list_files(Database& db, CampaignId campaign, std::int64_t first, std::int64_t limit);
 
 std::optional<StoredFile> find_file(Database& db, CampaignId campaign, const std::string& name);
+
+// Of a failed prompt. The code is "refused" if that happened at submission, and "rejected" if the engine said that
+// another try is pointless.
+ErrorData failure_of(Database& db, CampaignId campaign, std::int64_t index);
 
 }  // namespace promptherd

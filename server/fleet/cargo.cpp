@@ -54,13 +54,6 @@ void pack_program(const fs::path& program, const JobFolder& folder) {
   }
 }
 
-// A cloned model repository holds its weights several times.
-bool is_of_no_use_to_our_engine(const fs::path& path) {
-  return path.filename().string().starts_with('.') ||
-         is_one_of(path.extension().string(),
-                   {".bin", ".pt", ".pth", ".ckpt", ".h5", ".msgpack", ".onnx", ".onnx_data", ".gguf"});
-}
-
 // File transfer follows links to files, but not to folders.
 void pack_tree(const fs::path& source, const fs::path& place, bool is_model, const fs::path& job_folder) {
   if (!fs::exists(source))
@@ -105,6 +98,12 @@ void pack_cargo(const JobRequest& request, std::span<const wire::EngineSpec> eng
   }
 } catch (const fs::filesystem_error& error) {
   refuse("cannot pack {} for the job: {}.", error.path1().string(), error.code().message());
+}
+
+bool is_of_no_use_to_our_engine(const fs::path& path) {
+  return path.filename().string().starts_with('.') ||
+         is_one_of(path.extension().string(),
+                   {".bin", ".pt", ".pth", ".ckpt", ".h5", ".msgpack", ".onnx", ".onnx_data", ".gguf"});
 }
 
 }  // namespace promptherd

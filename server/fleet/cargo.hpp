@@ -12,4 +12,7 @@ namespace promptherd {
 // Packs the worker, and what those engines need and the pool's nodes lack. Notes in the ticket where things will be.
 void pack_cargo(const JobRequest& request, std::span<const wire::EngineSpec> engines, wire::Ticket& ticket);
 
+// Of a file or a folder inside a model's. A cloned repository holds its weights several times.
+bool is_of_no_use_to_our_engine(const fs::path& path);
+
 }  // namespace promptherd

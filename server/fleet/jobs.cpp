@@ -108,4 +108,12 @@ void disown_jobs(Database& db, const std::string& reason, TimePoint now) {
 
 bool job_exists(Database& db, JobId id) { return db.integer("SELECT 1 FROM jobs WHERE id = ?1", {id}).has_value(); }
 
+WorkerId admit_worker(Database& db, JobId job, const wire::Registration& registration, TimePoint now) {
+  const WorkerId worker = register_worker(db, job, registration, now);
+  db.run(R"sql(UPDATE jobs SET state = 'running', reason = NULL, started_at = coalesce(started_at, ?2)
+               WHERE id = ?1 AND ended_at IS NULL AND cancelled_at IS NULL)sql",
+         {job, now});
+  return worker;
+}
+
 }  // namespace promptherd

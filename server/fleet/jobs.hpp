@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "common/wire/ids.hpp"
+#include "common/wire/worker_protocol.hpp"
 #include "server/config/config.hpp"
 #include "server/store/database.hpp"
 
@@ -78,5 +79,8 @@ void end_job(Database& db, JobId id, std::string_view state, const std::string& 
 void disown_jobs(Database& db, const std::string& reason, TimePoint now);
 
 bool job_exists(Database& db, JobId id);
+
+// Registers a worker of the job, which is running from then on.
+WorkerId admit_worker(Database& db, JobId job, const wire::Registration& registration, TimePoint now);
 
 }  // namespace promptherd

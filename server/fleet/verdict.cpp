@@ -26,8 +26,12 @@ Verdict judge_alive(const Job& job, const ListedJob& listed, const Patience& pat
   }
   if (crew.running > 0) return {keep, "running"};
   if (listed.phase == Phase::stuck) {
-    return {cancel, "", "it is stuck: " + listed.detail,
-            crew.reports == 0 ? std::optional(Trouble::broken) : std::nullopt};
+    return {cancel,
+            "",
+            "it is stuck: " + listed.detail,
+            crew.reports == 0 ? std::optional(Trouble::broken) : std::nullopt,
+            false,
+            "stuck"};
   }
   if (listed.phase == Phase::queued) return {keep, "queued", listed.detail};
   if (crew.registered > 0 &&
@@ -35,9 +39,12 @@ Verdict judge_alive(const Job& job, const ListedJob& listed, const Patience& pat
     return {cancel, "", "its workers are gone, but it did not end"};
   }
   if (crew.registered == 0 && job.started_at && silent_since(*job.started_at) > patience.startup_timeout) {
-    return {cancel, "",
+    return {cancel,
+            "",
             fmt::format("job started, worker never called within {}", format_duration(patience.startup_timeout)),
-            Trouble::broken};
+            Trouble::broken,
+            false,
+            "never_called"};
   }
   return {keep, "running"};
 }

@@ -30,6 +30,7 @@ struct Verdict {
   std::string reason{};
   std::optional<Trouble> trouble{};  // Set if it came to nothing.
   bool excused = false;              // The scheduler says that it was ended from outside.
+  std::string_view code{};           // Why it is given up: "stuck" or "never_called".
 };
 
 // `listed` is null if the listing lacks the job. Reads no clock, database or scheduler.

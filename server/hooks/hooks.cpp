@@ -5,7 +5,7 @@
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "common/system/hash.hpp"
-#include "server/config/units.hpp"
+#include "common/system/units.hpp"
 #include "server/hooks/senders.hpp"
 
 namespace promptherd {
@@ -48,10 +48,9 @@ std::optional<Hooks> read_hooks(const Json& body, const fs::path& folder) {
   if (!notify->is_object()) refuse(R"('notify' must be an object such as {{"command": "..."}} or {{"url": "..."}}.)");
   expect_keys(*notify, "'notify'", {"command", "url", "timeout", "max_attempts"});
   Hooks hooks{target_in(*notify, "command"), target_in(*notify, "url"), folder};
-  if (hooks.command.empty() && hooks.url.empty())
-    refuse("'notify' needs a 'command' (--notify-command) or a 'url' (--notify-url).");
+  if (hooks.command.empty() && hooks.url.empty()) refuse("a hook needs <<@notify.command>> or <<@notify.url>>.");
   if (!hooks.url.empty() && !is_web_address(hooks.url))
-    refuse("'notify.url' (--notify-url) is no web address. Write it like https://example.org/hook.");
+    refuse("<<@notify.url>> is no web address. Write it like https://example.org/hook.");
   if (const Json* value = find_member(*notify, "timeout"))
     hooks.timeout = expect_duration(*value, "'notify.timeout'", 100ms);
   if (hooks.timeout > 24h) refuse("'notify.timeout' is longer than 24h. Let the command submit a job for long work.");
@@ -128,6 +127,32 @@ bool has_hook_work(Database& db) {
     SELECT 1 FROM deliveries WHERE state = 'pending' UNION ALL
     SELECT 1 FROM hooks JOIN campaigns ON id = campaign_id WHERE NOT ended AND pending + running = 0)sql")
       .has_value();
+}
+
+Json view_deliveries(Database& db, CampaignId id, bool with_output) {
+  Json deliveries = Json::array();
+  for (Rows rows = db.query("SELECT * FROM deliveries WHERE campaign_id = ?1 ORDER BY id DESC LIMIT 10", {id});
+       rows.next();) {
+    deliveries.push_back({{"event_id", rows.text("event_id")},
+                          {"event", rows.text("event")},
+                          {"hook", rows.text("kind")},
+                          {"state", rows.text("state")},
+                          {"attempts", rows.integer("attempts")},
+                          {"error", rows.json_text("error")},
+                          {"created_at", rows.json_time("created_at")},
+                          {"next_try_at", rows.text("state") == "pending" ? rows.json_time("next_try_at") : Json()}});
+    if (with_output) deliveries.back()["output"] = rows.json_text("output");
+  }
+  return deliveries;
+}
+
+Json view_hooks(Database& db, CampaignId id) {
+  const auto hooks = load_hooks(db, id);
+  if (!hooks) return {};
+  Json kinds = Json::array();
+  if (!hooks->command.empty()) kinds.push_back("command");
+  if (!hooks->url.empty()) kinds.push_back("url");
+  return {{"hooks", kinds}, {"deliveries", view_deliveries(db, id, false)}};
 }
 
 }  // namespace promptherd

@@ -48,4 +48,10 @@ void forget_block(Database& db, CampaignId id);
 // Whether some campaign's end is yet to be noted, or some event to be delivered.
 bool has_hook_work(Database& db);
 
+// The last ten, newest first. A hook's output may hold secrets.
+Json view_deliveries(Database& db, CampaignId id, bool with_output);
+
+// A campaign's `notify`, which holds no secret. Null if it has no hooks.
+Json view_hooks(Database& db, CampaignId id);
+
 }  // namespace promptherd

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/error.hpp"
+#include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
 #include "common/system/log.hpp"
 #include "common/wire/status.hpp"
@@ -27,7 +28,8 @@ std::optional<std::int64_t> Request::integer_option(std::string_view name, std::
   if (text.empty()) return std::nullopt;
   const auto number = parse_integer(text);
   if (!number || *number < lowest || *number > highest) {
-    refuse("'{}' must be a whole number from {} to {}, not '{}'.", name, lowest, highest, shorten(text, 60));
+    refuse_field(name, "'{}' must be a whole number from {} to {}, not '{}'.", name, lowest, highest,
+                 shorten(text, 60));
   }
   return number;
 }
@@ -44,16 +46,23 @@ Response wait_for(Duration timeout, std::uint64_t heard, std::function<Response(
   return {.later = Later{timeout, heard, std::move(resume)}};
 }
 
-Response problem(int status, std::string_view title, std::string_view detail) {
+Response problem(int status, std::string_view title, const std::string& marked, const ErrorData& data) {
   Response response{status, "application/problem+json",
-                    dump_json({{"type", "about:blank"}, {"title", title}, {"status", status}, {"detail", detail}})};
+                    dump_json({{"type", "about:blank"},
+                               {"title", title},
+                               {"status", status},
+                               {"detail", in_api_terms(marked)},
+                               {"parts", parts_of(marked)},
+                               {"code", data.code.empty() ? replace_all(lower_case(title), " ", "_") : data.code},
+                               {"field", text_or_json_null(data.field)},
+                               {"line", data.line == 0 ? Json() : Json(data.line)}})};
   if (status == 401) response.headers["WWW-Authenticate"] = "Bearer";
   return response;
 }
 
 Response problem_from_exception() try { throw; } catch (const Error& error) {
   const auto* known = std::ranges::find(error_statuses, error.kind(), &ErrorStatus::kind);
-  return problem(known->status, known->title, error.what());
+  return problem(known->status, known->title, error.marked(), error.data());
 } catch (const std::exception& error) {
   log::warn("a request failed unexpectedly: {}", error.what());
   return problem(500, "Internal Server Error", fmt::format("the server met a fault of its own: {}", error.what()));

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "common/base/clock.hpp"
+#include "common/base/error.hpp"
 #include "common/base/json.hpp"
 
 namespace promptherd::http {
@@ -76,7 +77,7 @@ Response json_response(const Json& value, int status = 200);
 Response wait_for(Duration timeout, std::uint64_t heard, std::function<Response()> resume);
 
 // An RFC 9457 problem document.
-Response problem(int status, std::string_view title, std::string_view detail);
+Response problem(int status, std::string_view title, const std::string& marked, const ErrorData& data = {});
 
 // For the exception that is being handled. One that is no Error is logged as a fault of ours.
 Response problem_from_exception();

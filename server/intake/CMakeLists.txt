@@ -5,11 +5,11 @@ find_library(ICONV_LIBRARY iconv) # Where GNU libiconv is installed, its header 
 
 promptherd_library(server_intake
   SOURCES
-    admissions.cpp cells.cpp chat_messages.cpp checked_prompts.cpp command_words.cpp given_prompts.cpp model_check.cpp
-    preview.cpp prompt_file.cpp prompt_object.cpp prompt_template.cpp pulls.cpp reading.cpp recipe.cpp scratch.cpp
-    submission_request.cpp uploads.cpp variations.cpp
+    cells.cpp chat_messages.cpp checked_prompts.cpp given_prompts.cpp
+    preview.cpp prompt_file.cpp prompt_object.cpp prompt_template.cpp reading.cpp recipe.cpp scratch.cpp
+    uploads.cpp variations.cpp
     batch_file.cpp batch_line.cpp
     files/byte_stream.cpp files/delimited.cpp files/encoding.cpp files/json_records.cpp files/row_reader.cpp
     files/table.cpp files/text_stream.cpp files/workbook.cpp files/xlsx.cpp files/zipped_xml.cpp
-  PUBLIC server_campaigns server_config server_models
+  PUBLIC server_campaigns
   PRIVATE common_toml EXPAT::EXPAT LibArchive::LibArchive ZLIB::ZLIB $<$<BOOL:${ICONV_LIBRARY}>:${ICONV_LIBRARY}>)

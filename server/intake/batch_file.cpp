@@ -39,14 +39,10 @@ class Surveyor {
     try {
       check(text);
     } catch (const Error& error) {
-      note(code_, number, error.what());
+      survey.errors.emplace_back(error.kind(), error.marked(),
+                                 ErrorData{std::string(code_), error.data().field, number});
     }
     return survey.errors.size() < max_errors;
-  }
-
-  void note(std::string_view code, const Json& line, const std::string& message) {
-    survey.errors.push_back(
-        {{"code", code}, {"line", line}, {"message", message}, {"param", parameter_named_in(message)}});
   }
 
   BatchSurvey survey;
@@ -59,11 +55,13 @@ class Surveyor {
     check_batch_line(line);
     code_ = "url_mismatch";
     if (!endpoint_.empty() && line.at("url") != endpoint_)
-      refuse("'url' is {}, and the batch's endpoint is {}. Make them agree.", describe_json(line.at("url")), endpoint_);
+      refuse_field("url", "'url' is {}, and the batch's endpoint is {}. Make them agree.",
+                   describe_json(line.at("url")), endpoint_);
 
     code_ = "duplicate_custom_id";
     const auto& id = line.at("custom_id").get_ref<const std::string&>();
-    if (ids_.contains(id)) refuse("'custom_id' {} is an earlier line's too. Make them unique.", describe_json(id));
+    if (ids_.contains(id))
+      refuse_field("custom_id", "'custom_id' {} is an earlier line's too. Make them unique.", describe_json(id));
     id_bytes_ += id.size();
     if (id_bytes_ < max_remembered_id_bytes) ids_.insert(id);
 
@@ -72,8 +70,8 @@ class Surveyor {
     const std::string model = named == nullptr ? survey.model : expect_string(*named, "'model'");
     if (survey.model.empty()) survey.model = model;
     if (model != survey.model) {
-      refuse("'model' is {} here, and {} before. Make a file for each model.", describe_json(model),
-             describe_json(survey.model));
+      refuse_field("model", "'model' is {} here, and {} before. Make a file for each model.", describe_json(model),
+                   describe_json(survey.model));
     }
   }
 
@@ -104,9 +102,11 @@ BatchSurvey survey_batch_file(const fs::path& path, const std::string& endpoint)
       is_empty = false;
       return surveyor.add(line, number);
     });
-    if (is_empty) surveyor.note("empty_file", nullptr, "the file holds no requests. Write one to a line.");
+    if (is_empty)
+      surveyor.survey.errors.emplace_back(ErrorKind::bad_input, "the file holds no requests. Write one to a line.",
+                                          ErrorData{"empty_file"});
   } catch (const Error& error) {
-    surveyor.note("invalid_file_format", nullptr, error.what());
+    surveyor.survey.errors.emplace_back(error.kind(), error.marked(), ErrorData{"invalid_file_format"});
   }
   return surveyor.survey;
 }
@@ -121,9 +121,9 @@ void take_model_from_batch_file(Json& body, const fs::path& uploads_folder) {
   if (!starts_with_request(file.path)) return;
   const BatchSurvey survey = survey_batch_file(file.path, "");
   if (!survey.errors.empty()) {
-    const Json& error = survey.errors.front();
-    refuse("{}{}: {}", file.name, error.at("line").is_null() ? "" : ", line " + dump_json(error.at("line")),
-           error.value("message", ""));
+    const Error& error = survey.errors.front();
+    error.rethrow(error.data().line == 0 ? file.name + ": "
+                                         : fmt::format("{}, line {}: ", file.name, error.data().line));
   }
   if (!survey.model.empty()) body["model"] = survey.model;
 }

@@ -3,14 +3,15 @@
 
 #include <string>
 
+#include "common/base/error.hpp"
 #include "common/base/files.hpp"
 #include "common/base/json.hpp"
 
 namespace promptherd {
 
 struct BatchSurvey {
-  std::string model;            // Empty if no line names one.
-  Json errors = Json::array();  // The first hundred, as OpenAI's {code, line, message, param}.
+  std::string model;          // Empty if no line names one.
+  std::vector<Error> errors;  // The first hundred, with OpenAI's codes.
 };
 
 // Every line must be a request with an id of its own, for one model and, unless that is empty, for `endpoint`.

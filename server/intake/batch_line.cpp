@@ -27,10 +27,11 @@ const Json& harmless_values() {
 
 void expect_harmless(const std::string& key, const Json& value) {
   const Json* allowed = find_member(harmless_values(), key);
-  if (allowed == nullptr) refuse("'{}' is no option of this endpoint. Leave it out.", shorten(key, 60));
+  if (allowed == nullptr)
+    refuse_field(shorten(key, 60), "'{}' is no option of this endpoint. Leave it out.", shorten(key, 60));
   if (std::ranges::find(*allowed, value) != allowed->end()) return;
-  refuse("'{}' cannot be honoured as {}. {}", key, describe_json(value),
-         key == "n" ? "Give each sample a line of its own." : "Leave it out.");
+  refuse_field(key, "'{}' cannot be honoured as {}. {}", key, describe_json(value),
+               key == "n" ? "Give each sample a line of its own." : "Leave it out.");
 }
 
 Json read_message(const Json& message, const std::string& what) {
@@ -46,7 +47,7 @@ Json read_message(const Json& message, const std::string& what) {
 }
 
 Json read_messages(const Json& messages) {
-  if (!messages.is_array()) refuse("'messages' must be a list, not {}.", describe_json(messages));
+  if (!messages.is_array()) refuse_field("messages", "'messages' must be a list, not {}.", describe_json(messages));
   Json plain = Json::array();
   for (const Json& message : messages)
     plain.push_back(read_message(message, fmt::format("messages[{}]", plain.size())));
@@ -54,7 +55,8 @@ Json read_messages(const Json& messages) {
 }
 
 std::string read_one_text(const Json& prompt) {
-  if (prompt.is_array() && prompt.size() > 1) refuse("'prompt' is a list. Give each text a line of its own.");
+  if (prompt.is_array() && prompt.size() > 1)
+    refuse_field("prompt", "'prompt' is a list. Give each text a line of its own.");
   return expect_string(prompt.is_array() && !prompt.empty() ? prompt.front() : prompt, "'prompt'");
 }
 
@@ -63,7 +65,8 @@ void read_size(const Json& size, Json& params) {
   const std::vector<std::string> sides = split(expect_string(size, "'size'"), 'x');
   const auto width = sides.size() == 2 ? parse_integer(sides[0]) : std::nullopt;
   const auto height = sides.size() == 2 ? parse_integer(sides[1]) : std::nullopt;
-  if (!width || !height) refuse(R"('size' must be like "1024x1024", or "auto", not {}.)", describe_json(size));
+  if (!width || !height)
+    refuse_field("size", R"('size' must be like "1024x1024", or "auto", not {}.)", describe_json(size));
   params["width"] = *width;
   params["height"] = *height;
 }
@@ -71,22 +74,24 @@ void read_size(const Json& size, Json& params) {
 void add_params(const Json& more, Json& params) {
   for (const auto& member : more.items()) {
     if (params.contains(member.key()) && params[member.key()] != member.value())
-      refuse("'{}' is given twice, under different names. Keep one.", member.key());
+      refuse_field(member.key(), "'{}' is given twice, under different names. Keep one.", member.key());
     params[member.key()] = member.value();
   }
 }
 
+Task task_of(const std::string& url) { return url == images_endpoint ? Task::image : Task::generate; }
+
 // The prompt in our own terms.
 Json translate(const Json& body, const std::string& url) {
-  const EngineKind kind = url == images_endpoint ? EngineKind::image : EngineKind::text;
+  const Task task = task_of(url);
   const std::string input = url == chat_endpoint ? "messages" : "prompt";
   const Json* given = find_member(body, input);
-  if (given == nullptr) refuse("'{}' is missing from the body.", input);
+  if (given == nullptr) refuse_field(input, "'{}' is missing from the body.", input);
   Json prompt = {{"params", Json::object()}, {"meta", Json::object()}};
   if (url == chat_endpoint) {
-    prompt[input] = read_messages(*given);
+    prompt[input] = checking_field(input, [&] { return read_messages(*given); });
   } else {
-    prompt[input] = read_one_text(*given);
+    prompt[input] = checking_field(input, [&] { return read_one_text(*given); });
     if (url == completions_endpoint) prompt["params"]["raw"] = true;
   }
 
@@ -94,17 +99,18 @@ Json translate(const Json& body, const std::string& url) {
     if (value.is_null() || key == "model" || key == input) continue;
     Json params = Json::object();
     if (key == "seed") {
-      if (!value.is_number_integer()) refuse("'seed' must be a whole number, not {}.", describe_json(value));
+      if (!value.is_number_integer())
+        refuse_field("seed", "'seed' must be a whole number, not {}.", describe_json(value));
       prompt["seed"] = static_cast<std::uint32_t>(value.get<std::uint64_t>());
     } else if (key == "user" || key == "metadata" || key == "safety_identifier" || key == "prompt_cache_key") {
       prompt["meta"][key] = value;  // Labels, which come back in the campaign's results.
-    } else if (key == "max_completion_tokens" && kind == EngineKind::text) {
+    } else if (key == "max_completion_tokens" && task == Task::generate) {
       params["max_tokens"] = value;
-    } else if (key == "output_format" && kind == EngineKind::image) {
+    } else if (key == "output_format" && task == Task::image) {
       params["format"] = value;
-    } else if (key == "size" && kind == EngineKind::image) {
-      read_size(value, params);
-    } else if (find_param(key, kind) != nullptr) {
+    } else if (key == "size" && task == Task::image) {
+      checking_field(key, [&] { read_size(value, params); });
+    } else if (Declaration::of_builtin(task).find(key) != nullptr) {
       params[key] = value;
     } else {
       expect_harmless(key, value);
@@ -115,7 +121,7 @@ Json translate(const Json& body, const std::string& url) {
 }
 
 // What stands for a refused request in the results, as far as it has any plain text.
-std::string text_in(const Json& body) {
+std::string plain_text_of(const Json& body) {
   const Json* text = find_member(body, "prompt");
   const Json* messages = find_member(body, "messages");
   if (messages != nullptr && messages->is_array() && !messages->empty())
@@ -140,17 +146,18 @@ bool is_batch_line(const Json& value) {
 void check_batch_line(const Json& line) {
   expect_keys(line, "a request", {"custom_id", "method", "url", "body"});
   for (const char* key : {"custom_id", "method", "url", "body"}) {
-    if (find_member(line, key) == nullptr) refuse("'{}' is missing from this request.", key);
+    if (find_member(line, key) == nullptr) refuse_field(key, "'{}' is missing from this request.", key);
   }
-  expect_string(line.at("custom_id"), "'custom_id'");
-  if (line.at("method") != "POST") refuse(R"('method' must be "POST", not {}.)", describe_json(line.at("method")));
+  checking_field("custom_id", [&] { expect_string(line.at("custom_id"), "'custom_id'"); });
+  if (line.at("method") != "POST")
+    refuse_field("method", R"('method' must be "POST", not {}.)", describe_json(line.at("method")));
   const std::string url = expect_string(line.at("url"), "'url'");
   if (std::ranges::count(batch_endpoints(), url) == 0)
-    refuse("'url' cannot be '{}'. {}", shorten(url, 60), suggest(url, batch_endpoints()));
-  expect_object(line.at("body"), "'body'");
+    refuse_field("url", "'url' cannot be '{}'. {}", shorten(url, 60), suggest(url, batch_endpoints()));
+  checking_field("body", [&] { expect_object(line.at("body"), "'body'"); });
 }
 
-NewPrompt read_batch_line(const Json& line, EngineKind kind, Reading& reading) {
+NewPrompt read_batch_line(const Json& line, const Declaration& engine, Reading& reading) {
   check_batch_line(line);
   if (reading.columns.empty()) {
     reading.prompt_column = "body";
@@ -159,30 +166,24 @@ NewPrompt read_batch_line(const Json& line, EngineKind kind, Reading& reading) {
   const std::string url = line.at("url");
   NewPrompt prompt;
   try {
-    if (kind == (url == images_endpoint ? EngineKind::text : EngineKind::image))
-      refuse("'model' is {} model, which cannot serve {}.", kind == EngineKind::text ? "a text" : "an image", url);
+    if (engine.task && engine.task != task_of(url))
+      refuse_field("model", "'model' is {} model, which cannot serve {}.",
+                   engine.task == Task::generate ? "a text" : "an image", url);
     const ReadOptions options;
     Reading unseen;
-    prompt = PromptReader(kind, OtherKeys::refuse, options, unseen).read(translate(line.at("body"), url));
+    prompt = PromptReader(engine, OtherKeys::refuse, options, unseen).read(translate(line.at("body"), url));
     // A chat template makes the same of both, and a model that has none can take only the plain prompt.
-    if (kind == EngineKind::text && url == chat_endpoint && prompt.params.at("messages").size() == 1)
-      prompt.params.erase("messages");
+    if (engine.task == Task::generate && url == chat_endpoint && prompt.messages.size() == 1) prompt.messages = nullptr;
   } catch (const Error& error) {
-    prompt.text = text_in(line.at("body"));
+    prompt.text = plain_text_of(line.at("body"));
     prompt.refusal = error.what();
+    prompt.refused_field = error.data().field;
   }
   prompt.id = line.at("custom_id");
   prompt.place = reading.place;
   prompt.fails_alone = true;
   if (!prompt.refusal.empty()) reading.notice("refusal", "this request fails, and later ones may: " + prompt.refusal);
   return prompt;
-}
-
-Json parameter_named_in(const std::string& message) {
-  const std::size_t start = message.find('\'') + 1;
-  const std::size_t end = message.find('\'', start);
-  const bool names_one = (start == 1 || message.starts_with("the parameter '")) && end != std::string::npos;
-  return names_one ? Json(message.substr(start, end - start)) : Json();
 }
 
 }  // namespace promptherd

@@ -23,9 +23,6 @@ void check_batch_line(const Json& line);
 
 // Refuses as check_batch_line does. What its body asks for and cannot have becomes the prompt's refusal. The body's
 // `model` is not looked at.
-NewPrompt read_batch_line(const Json& line, EngineKind kind, Reading& reading);
-
-// The name in quotes with which a message starts, also after "the parameter", or null.
-Json parameter_named_in(const std::string& message);
+NewPrompt read_batch_line(const Json& line, const Declaration& engine, Reading& reading);
 
 }  // namespace promptherd

@@ -62,7 +62,7 @@ Json value_from_cell(Json cell, const std::string& name) {
   Json value;
   if (name == "params" || name == "meta") value = structure_from(text, '{');
   if (name == "seed") value = number_from(text, true, name);
-  if (const ParamSpec* spec = find_param(name, EngineKind::command)) {
+  if (const ParamSpec* spec = Declaration::of_own_engine().find(name)) {
     switch (spec->type) {
       case ParamType::integer:
       case ParamType::number: value = number_from(text, spec->type == ParamType::integer, name); break;

@@ -9,7 +9,7 @@
 namespace promptherd {
 namespace {
 
-std::string join_parts(const Json& parts) {
+std::string join_texts(const Json& parts) {
   std::vector<std::string> texts;
   for (const Json& part : parts) {
     const Json* text = find_member(part, "text");
@@ -26,10 +26,10 @@ std::string settle_messages(Json& messages) {
   if (messages.is_array()) {
     for (Json& message : messages) {
       const Json* content = find_member(message, "content");
-      if (content != nullptr && content->is_array()) message["content"] = join_parts(*content);
+      if (content != nullptr && content->is_array()) message["content"] = join_texts(*content);
     }
   }
-  check_params(Json::object({{"messages", messages}}), EngineKind::text, ParamScope::prompt);
+  check_messages(messages);
   for (auto message = messages.rbegin(); message != messages.rend(); ++message) {
     if (message->at("role") == "user") return message->at("content");
   }

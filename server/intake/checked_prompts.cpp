@@ -15,10 +15,11 @@ namespace {
 struct RowStart {
   std::int64_t place;
   std::int64_t seed;  // Negative if there is none.
-  std::array<std::uint32_t, 6> sizes;
+  std::array<std::uint32_t, 7> sizes;
 };
 
-constexpr std::array text_fields = {&PromptRow::id, &PromptRow::params, &PromptRow::meta, &PromptRow::refusal,
+constexpr std::array text_fields = {&PromptRow::id,       &PromptRow::params,  &PromptRow::meta,
+                                    &PromptRow::messages, &PromptRow::refusal, &PromptRow::refused_field,
                                     &PromptRow::text};
 
 void append_to(std::string& out, const std::string& text) { out += text; }
@@ -97,28 +98,31 @@ std::set<std::size_t> repeated_hashes(const std::array<const Scratch*, 2>& sourc
 
 std::string repeated_id_message(const std::string& id, const std::string& first_place) {
   return fmt::format(
-      "an earlier prompt has the id {} too ({}). Make the ids unique, or pass --keep id to keep them in meta.",
+      "an earlier prompt has the id {} too ({}). Make the ids unique, or <<@pass keep id>> to keep them in meta.",
       shorten(id, 60), first_place);
 }
 
-CheckedPrompts::CheckedPrompts(const GivenPrompts& given, EngineKind kind, std::uint32_t seed,
-                               const fs::path& scratch_folder, const PromptSink& vet,
+CheckedPrompts::CheckedPrompts(const GivenPrompts& given, const Declaration& engine, std::uint32_t seed,
+                               const fs::path& scratch_folder, const Completion& complete,
                                const std::function<void()>& check_wanted)
     : scratch_folder_(scratch_folder), rows_(scratch_folder), id_hashes_(scratch_folder) {
   std::error_code unknown;  // Then the free space counts as unlimited.
   const std::uintmax_t free_bytes = fs::space(scratch_folder.parent_path(), unknown).available;
   const ReadLimits limits{check_wanted, static_cast<std::int64_t>(std::min<std::uintmax_t>(free_bytes, INT64_MAX))};
-  reading_ = given.read(kind, seed, limits, [&](const NewPrompt& prompt) {
-    try {
-      vet(prompt);
-    } catch (const Error& error) {
-      if (!prompt.fails_alone) throw;
-      NewPrompt refused = prompt;
-      refused.refusal = error.what();
-      add(refused);
+  reading_ = given.read(engine, seed, limits, [&](const NewPrompt& prompt) {
+    if (prompt.params.is_null() && prompt.messages.is_null()) {
+      add(prompt);
       return;
     }
-    add(prompt);
+    NewPrompt completed = prompt;
+    try {
+      complete(completed);
+    } catch (const Error& error) {
+      if (!prompt.fails_alone) throw;
+      completed.refusal = error.what();
+      completed.refused_field = error.data().field;
+    }
+    add(completed);
   });
   check_ids([](const auto&) {});
 }
@@ -136,13 +140,16 @@ void CheckedPrompts::add(const NewPrompt& prompt) {
   if (!texts_.empty()) put(id_hashes_, hash_of(texts_));
   add_field(prompt.params);
   add_field(prompt.meta);
+  add_field(prompt.messages);
   add_field(prompt.refusal);
+  add_field(prompt.refused_field);
   add_field(prompt.text);
   put(rows_, start);
   rows_.write(texts_);
   ++count_;
   if (rows_.size() > max_submitted_bytes)
-    refuse("the prompts come to more than {}. Submit them in parts, with --append.", format_bytes(max_submitted_bytes));
+    refuse("the prompts come to more than {}. Submit them in parts, and append the later ones.",
+           format_bytes(max_submitted_bytes));
 }
 
 void CheckedPrompts::read(const std::function<bool(PromptRow&&, std::int64_t)>& visit) const {

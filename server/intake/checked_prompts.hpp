@@ -18,9 +18,12 @@ std::string repeated_id_message(const std::string& id, const std::string& first_
 // Prompts that were read once and found sound. They wait on disk, so their number does not matter to memory.
 class CheckedPrompts {
  public:
-  // `vet` sees each prompt, and may refuse it. Duplicate ids are refused too. `check_wanted` is that of ReadLimits.
-  CheckedPrompts(const GivenPrompts& given, EngineKind kind, std::uint32_t seed, const fs::path& scratch_folder,
-                 const PromptSink& vet, const std::function<void()>& check_wanted);
+  // Sees each prompt that has parameters or messages of its own, and may add to it or refuse it.
+  using Completion = std::function<void(NewPrompt&)>;
+
+  // Duplicate ids are refused too. `check_wanted` is that of ReadLimits.
+  CheckedPrompts(const GivenPrompts& given, const Declaration& engine, std::uint32_t seed,
+                 const fs::path& scratch_folder, const Completion& complete, const std::function<void()>& check_wanted);
 
   std::int64_t count() const { return count_; }
   const Reading& reading() const { return reading_; }

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "common/base/error.hpp"
+#include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
 #include "server/intake/shuffle.hpp"
 #include "server/intake/uploads.hpp"
@@ -16,42 +17,38 @@ namespace {
 // Prompts up to this size cost too little to be worth measuring first.
 constexpr std::int64_t small_submission_bytes = std::int64_t{64} << 20U;
 
-std::string text_in(const Json& body, std::string_view key) {
-  const Json* value = find_member(body, key);
-  if (value == nullptr) return "";
-  std::string text =
-      key == "sheet" && value->is_number() ? dump_json(*value) : expect_string(*value, fmt::format("'{}'", key));
-  if (text.empty()) refuse("'{}' is empty. Give it a value, or leave it out.", key);
-  return text;
-}
-
 std::optional<std::int64_t> count_in(const Json& body, std::string_view key) {
   const Json* value = find_member(body, key);
-  return value == nullptr ? std::nullopt
-                          : std::optional(expect_integer(*value, fmt::format("'{}'", key), 1, INT32_MAX));
+  return value == nullptr ? std::nullopt : std::optional(value->get<std::int64_t>());
+}
+
+// By its name or its number.
+std::string sheet_in(const Json& body) {
+  const Json* sheet = find_member(body, "sheet");
+  if (sheet == nullptr) return "";
+  return sheet->is_number() ? dump_json(*sheet) : expect_string(*sheet, "<<@sheet>>");
 }
 
 char read_delimiter(const std::string& text) {
   if (text == "tab" || text == "\\t") return '\t';
   if (text.size() > 1 || text.find_first_of("\"\r\n") != std::string::npos)
-    refuse("'delimiter' must be one character, such as ; or the word tab, not '{}'.", shorten(text, 60));
+    refuse("<<@delimiter>> must be one character, such as ; or the word tab, not '{}'.", shorten(text, 60));
   return text.empty() ? '\0' : text[0];
 }
 
 ReadOptions read_options(const Json& body) {
-  ReadOptions options{.column = text_in(body, "column"),
-                      .sheet = text_in(body, "sheet"),
-                      .encoding = text_in(body, "encoding"),
-                      .delimiter = read_delimiter(text_in(body, "delimiter")),
-                      .quoting = text_in(body, "quoting"),
+  ReadOptions options{.column = text_or_empty(body, "column"),
+                      .sheet = sheet_in(body),
+                      .encoding = text_or_empty(body, "encoding"),
+                      .delimiter = read_delimiter(text_or_empty(body, "delimiter")),
+                      .quoting = text_or_empty(body, "quoting"),
                       .header_line = count_in(body, "header_line").value_or(0)};
-  if (const std::string text = text_in(body, "template"); !text.empty()) options.prompt_template.emplace(text);
+  if (const std::string text = text_or_empty(body, "template"); !text.empty()) options.prompt_template.emplace(text);
   if (const Json* keep = find_member(body, "keep")) options.keep = expect_strings(*keep, "'keep'");
   if (options.prompt_template && !options.column.empty())
-    refuse("--column and --template exclude each other. Name the column in the template, as {{{}}}.",
+    refuse("<<@column>> and <<@template>> exclude each other. Name the column in the template, as {{{}}}.",
            shorten(options.column, 60));
-  if (!options.quoting.empty() && options.quoting != "csv" && options.quoting != "none")
-    refuse("'quoting' must be csv or none, not '{}'.", shorten(options.quoting, 60));
+
   // iconv would take what follows a slash for leave to drop characters.
   if (contains(options.encoding, "/")) refuse("'encoding' must be a plain name, such as cp1251.");
   return options;
@@ -79,17 +76,11 @@ class WorkMeter {
 };
 
 std::int64_t prompt_bytes(const NewPrompt& prompt) {
-  return std::ssize(prompt.text) + bytes_in(prompt.id) + bytes_in(prompt.params) + bytes_in(prompt.meta);
+  return std::ssize(prompt.text) + bytes_in(prompt.id) + bytes_in(prompt.params) + bytes_in(prompt.meta) +
+         bytes_in(prompt.messages);
 }
 
 }  // namespace
-
-const std::vector<std::string>& GivenPrompts::keys() {
-  static const std::vector<std::string> keys = {"prompts",     "upload", "recipe",   "column",    "template",
-                                                "keep",        "sheet",  "encoding", "delimiter", "quoting",
-                                                "header_line", "sample", "repeat",   "sweep",     "limit"};
-  return keys;
-}
 
 GivenPrompts::GivenPrompts(Json& body, const fs::path& uploads_folder)
     : options_(read_options(body)),
@@ -100,7 +91,7 @@ GivenPrompts::GivenPrompts(Json& body, const fs::path& uploads_folder)
   if (std::ranges::count_if(std::array{"prompts", "upload", "recipe"}, is_given) != 1)
     refuse("give either 'prompts' or 'upload', or else a 'recipe'.");
   if (is_given("upload")) {
-    const PromptFile file = find_upload(uploads_folder, text_in(body, "upload"));
+    const PromptFile file = find_upload(uploads_folder, text_or_empty(body, "upload"));
     if (file.named_format() != "recipe") {
       name_ = file.name;
       file_ = file;
@@ -115,12 +106,12 @@ GivenPrompts::GivenPrompts(Json& body, const fs::path& uploads_folder)
     if (list_.empty()) refuse("'prompts' is empty. Give at least one.");
   }
   for (const char* key : {"sheet", "encoding", "delimiter", "quoting", "header_line"}) {
-    if (is_given(key)) refuse("'{}' is for a file of prompts. Leave it out.", key);
+    if (is_given(key)) refuse("<<@{}>> is for a file of prompts. Leave it out.", key);
   }
 }
 
 void GivenPrompts::take_recipe(const Json& recipe, std::string name) {
-  if (!options_.column.empty()) refuse("a recipe has no columns. Leave out --column.");
+  if (!options_.column.empty()) refuse("a recipe has no columns. Leave out <<@column>>.");
   name_ = std::move(name);
   Reading reading{.name = name_};
   with_place(reading, [&] {
@@ -160,12 +151,12 @@ GivenPrompts::Source GivenPrompts::measure(const ReadLimits& limits) const {
 void GivenPrompts::check_size(const Source& source, const ReadLimits& limits) const {
   if (source.count == 0) return;  // Reading them says that the file is empty.
   if (sample_ && *sample_ > source.count) {
-    refuse("{} gives {}, too few for a sample of {}. Lower --sample; --repeat runs each several times.", name_,
+    refuse("{} gives {}, too few for a sample of {}. Lower <<@sample>>; <<@repeat>> runs each several times.", name_,
            count_of(source.count, "prompt"), *sample_);
   }
   const std::int64_t count = std::min(limit_, capped_product(sample_.value_or(source.count), variations_.factor()));
-  const std::string mend =
-      fmt::format("Pass --sample N or --limit N{}.", variations_.factor() > 1 ? ", or lower --repeat and --sweep" : "");
+  const std::string mend = fmt::format("<<@Pass sample>> or <<@limit>>{}.",
+                                       variations_.factor() > 1 ? ", or lower <<@repeat>> and <<@sweep>>" : "");
   if (count > max_submitted_prompts) {
     refuse("{} would give {}{} prompts, and one submission takes {}. {}", name_, count == INT64_MAX ? "over " : "",
            count, max_submitted_prompts, mend);
@@ -182,7 +173,7 @@ void GivenPrompts::check_size(const Source& source, const ReadLimits& limits) co
   }
 }
 
-Reading GivenPrompts::read(EngineKind kind, std::uint32_t seed, const ReadLimits& limits,
+Reading GivenPrompts::read(const Declaration& engine, std::uint32_t seed, const ReadLimits& limits,
                            const PromptSink& sink) const {
   // A file that is taken as it stands is seldom worth a second pass. It is measured only once it turns out to swell, as
   // a spreadsheet does whose rows all share one long cell.
@@ -199,7 +190,7 @@ Reading GivenPrompts::read(EngineKind kind, std::uint32_t seed, const ReadLimits
   WorkMeter meter(limits);
   const PromptSink counted = [&](const NewPrompt& prompt) {
     if (++count > max_submitted_prompts)
-      refuse("one submission takes {} prompts. Split the file, and --append the rest.", max_submitted_prompts);
+      refuse("one submission takes {} prompts. Split the file, and append the rest.", max_submitted_prompts);
     meter.add(prompt_bytes(prompt));
     if (meter.bytes() > measure_at) {
       measure_at = INT64_MAX;
@@ -208,22 +199,22 @@ Reading GivenPrompts::read(EngineKind kind, std::uint32_t seed, const ReadLimits
     sink(prompt);
     if (count == limit_) throw Enough();
   };
-  const PromptSink varied = [&](const NewPrompt& prompt) { variations_.expand(prompt, kind, counted); };
-  if (recipe_) return read_recipe(*recipe_, kind, seed, varied);
-  if (!sample_) return read_all(kind, varied);
+  const PromptSink varied = [&](const NewPrompt& prompt) { variations_.expand(prompt, engine, counted); };
+  if (recipe_) return read_recipe(*recipe_, engine, seed, varied);
+  if (!sample_) return read_all(engine, varied);
 
   std::uint64_t index = 0;
-  return read_all(kind, [&](const NewPrompt& prompt) {
+  return read_all(engine, [&](const NewPrompt& prompt) {
     meter.add(prompt_bytes(prompt));
     if (std::cmp_less(shuffled(index++, static_cast<std::uint64_t>(source.count), seed), *sample_)) varied(prompt);
   });
 }
 
-Reading GivenPrompts::read_all(EngineKind kind, const PromptSink& sink) const {
-  if (file_) return read_prompt_file(*file_, kind, sink, options_);
+Reading GivenPrompts::read_all(const Declaration& engine, const PromptSink& sink) const {
+  if (file_) return read_prompt_file(*file_, engine, sink, options_);
   Reading reading{.name = name_, .format = "list"};
   const bool has_columns = !options_.column.empty() || options_.prompt_template || !options_.keep.empty();
-  PromptReader reader(kind, has_columns ? OtherKeys::keep : OtherKeys::refuse, options_, reading);
+  PromptReader reader(engine, has_columns ? OtherKeys::keep : OtherKeys::refuse, options_, reading);
   with_place(reading, [&] {
     for (const Json& record : list_) {
       ++reading.place;
@@ -233,11 +224,11 @@ Reading GivenPrompts::read_all(EngineKind kind, const PromptSink& sink) const {
   return reading;
 }
 
-Reading GivenPrompts::read_recipe(const Recipe& recipe, EngineKind kind, std::uint32_t seed,
+Reading GivenPrompts::read_recipe(const Recipe& recipe, const Declaration& engine, std::uint32_t seed,
                                   const PromptSink& sink) const {
   const std::int64_t combinations = count_combinations(recipe.variables);
   Reading reading{.name = name_, .format = "recipe"};
-  PromptReader reader(kind, OtherKeys::keep, options_, reading);
+  PromptReader reader(engine, OtherKeys::keep, options_, reading);
   with_place(reading, [&] {
     for (std::int64_t index = 0; index < sample_.value_or(combinations); ++index) {
       sink(reader.read(sample_ ? recipe.draw(index, seed) : combination_at(recipe.variables, index)));

@@ -23,15 +23,12 @@ struct ReadLimits {
 // The prompts that a request gives as a list, a file or a recipe, with all that it asks to be done to them.
 class GivenPrompts {
  public:
-  // Those of the request that it reads.
-  static const std::vector<std::string>& keys();
-
-  // Takes the list out of `body`.
+  // `body` has passed check_fields. Takes the list out of it.
   GivenPrompts(Json& body, const fs::path& uploads_folder);
 
   // Streams the sample that `seed` picks, multiplied and cut to the limit. A refusal, the sink's too, names the place.
   // Too many or too large prompts are refused before they are made.
-  Reading read(EngineKind kind, std::uint32_t seed, const ReadLimits& limits, const PromptSink& sink) const;
+  Reading read(const Declaration& engine, std::uint32_t seed, const ReadLimits& limits, const PromptSink& sink) const;
 
  private:
   // The prompts before they are sampled, multiplied and cut to the limit.
@@ -43,8 +40,9 @@ class GivenPrompts {
   void take_recipe(const Json& recipe, std::string name);
   Source measure(const ReadLimits& limits) const;
   void check_size(const Source& source, const ReadLimits& limits) const;
-  Reading read_all(EngineKind kind, const PromptSink& sink) const;
-  Reading read_recipe(const Recipe& recipe, EngineKind kind, std::uint32_t seed, const PromptSink& sink) const;
+  Reading read_all(const Declaration& engine, const PromptSink& sink) const;
+  Reading read_recipe(const Recipe& recipe, const Declaration& engine, std::uint32_t seed,
+                      const PromptSink& sink) const;
 
   ReadOptions options_;
   Variations variations_;

@@ -42,6 +42,7 @@ Json view_prompt(const NewPrompt& prompt, std::uint32_t default_seed) {
                {"seed", prompt.seed.value_or(default_seed)},
                {"params", prompt.params.is_null() ? Json::object() : prompt.params},
                {"meta", prompt.meta.is_null() ? Json::object() : prompt.meta}};
+  if (!prompt.messages.is_null()) view["messages"] = prompt.messages;
   if (!prompt.refusal.empty()) view["error"] = prompt.refusal;
   return view;
 }
@@ -65,7 +66,7 @@ Json preview_prompts(const GivenPrompts& given, std::uint32_t seed, const ReadLi
   Json first = Json::array();
   std::int64_t count = 0;
   std::deque<std::size_t> hashes;
-  const Reading reading = given.read(EngineKind::command, seed, limits, [&](const NewPrompt& prompt) {
+  const Reading reading = given.read(Declaration::of_own_engine(), seed, limits, [&](const NewPrompt& prompt) {
     if (first.size() < shown_prompts) first.push_back(view_prompt(prompt, seed + static_cast<std::uint32_t>(count)));
     if (!prompt.id.is_null()) hashes.push_back(hash_of_id(prompt.id));
     ++count;
@@ -80,8 +81,10 @@ Json preview_prompts(const GivenPrompts& given, std::uint32_t seed, const ReadLi
     const auto [earlier, is_new] = places.emplace(dump_json(prompt.id), prompt.place);
     if (!is_new) refuse("{}", repeated_id_message(earlier->first, reading.describe(earlier->second)));
   };
-  if (!hashes.empty()) given.read(EngineKind::command, seed, limits, check_id);
-  return {{"count", count}, {"reading", view_reading(reading)}, {"notices", reading.notices}, {"prompts", first}};
+  if (!hashes.empty()) given.read(Declaration::of_own_engine(), seed, limits, check_id);
+  Json preview = {{"count", count}, {"reading", view_reading(reading)}, {"prompts", first}};
+  add_notices(preview, reading.notices);
+  return preview;
 }
 
 }  // namespace promptherd

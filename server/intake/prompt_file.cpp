@@ -38,13 +38,14 @@ std::string format_by_content(const fs::path& path, const ReadOptions& options, 
   if (delimiter == '\t') return "tsv";
   if (options.delimiter != 0 || !options.column.empty() || options.header_line != 0) return "csv";
   if (delimiter != 0 && reading.format.empty()) {
-    reading.notice("format", "it was read as a table. To take each line as a prompt, pass --input-format text.");
+    reading.notice("format", "it was read as a table. To take each line as a prompt, <<@pass input_format text>>.");
     return "csv";
   }
   for (const std::string& line : lines | std::views::take(5)) {
     if (delimiter_of_header(line, options) == 0 && !options.names_prompt(line)) continue;
-    reading.notice("format", fmt::format("the line '{}' became a prompt. If it is a header, pass --input-format csv.",
-                                         shorten(line, 60)));
+    reading.notice("format",
+                   fmt::format("the line '{}' became a prompt. If it is a header, <<@pass input_format csv>>.",
+                               shorten(line, 60)));
   }
   return "text";
 }
@@ -61,7 +62,7 @@ void read_lines(const fs::path& path, Reading& reading, const RecordSink& sink) 
     try {
       record = is_text ? Json(std::move(line)) : parse_record(line);
     } catch (const Error& error) {
-      refuse("{} Mend the line, or pass --input-format json for one JSON document, or text for plain text.",
+      refuse("{} Mend the line, or <<@pass input_format json>> for one JSON document, or text for plain text.",
              error.what());
     }
     sink(std::move(record));
@@ -74,13 +75,14 @@ void read_records(const PromptFile& file, const ReadOptions& options, Reading& r
   reading.format = file.named_format();
   if (file.format.empty() && File(file.path, O_RDONLY).read(4) == "PK\x03\x04") reading.format = "xlsx";
   if (reading.format == "xlsx" && !File(file.path, O_RDONLY).read(2).starts_with("PK")) {
-    refuse("it is no xlsx file, or is locked with a password. Save it again as xlsx or CSV, or pass --input-format.");
+    refuse(
+        "it is no xlsx file, or is locked with a password. Save it again as xlsx or CSV, or <<@pass input_format>>.");
   }
   if (reading.format == "xlsx") {
     read_xlsx(file.path, options, reading, sink);
     return;
   }
-  if (!options.sheet.empty()) refuse("it is no spreadsheet, so it has no sheets. Leave out --sheet.");
+  if (!options.sheet.empty()) refuse("it is no spreadsheet, so it has no sheets. Leave out <<@sheet>>.");
   find_encoding(file.path, options.encoding, reading);
   if (file.format.empty() && !reading.is_table() && reading.format != "json") {
     reading.format = format_by_content(file.path, options, reading);
@@ -109,9 +111,10 @@ const std::vector<std::string>& prompt_formats() {
   return formats;
 }
 
-Reading read_prompt_file(const PromptFile& file, EngineKind kind, const PromptSink& sink, const ReadOptions& options) {
+Reading read_prompt_file(const PromptFile& file, const Declaration& engine, const PromptSink& sink,
+                         const ReadOptions& options) {
   Reading reading{.name = file.name};
-  PromptReader reader(kind, OtherKeys::keep, options, reading);
+  PromptReader reader(engine, OtherKeys::keep, options, reading);
   bool any = false;
   bool is_batch = false;
   with_place(reading, [&] {
@@ -119,7 +122,7 @@ Reading read_prompt_file(const PromptFile& file, EngineKind kind, const PromptSi
       if (!any) is_batch = options.column.empty() && !options.prompt_template && is_batch_line(record);
       any = true;
       // NOLINTNEXTLINE(performance-move-const-arg): the record is moved into a parameter.
-      sink(is_batch ? read_batch_line(record, kind, reading) : reader.read(std::move(record)));
+      sink(is_batch ? read_batch_line(record, engine, reading) : reader.read(std::move(record)));
     });
   });
   if (!any) refuse("{} is empty: it holds no prompts. Write one to a line.", file.name);

@@ -25,7 +25,7 @@ void read_records(const PromptFile& file, const ReadOptions& options, Reading& r
 
 // Streams the prompts of any file but a recipe to `sink`, which may throw Enough. A refusal, the sink's too, names the
 // file and the line.
-Reading read_prompt_file(const PromptFile& file, EngineKind kind, const PromptSink& sink,
+Reading read_prompt_file(const PromptFile& file, const Declaration& engine, const PromptSink& sink,
                          const ReadOptions& options = {});
 
 }  // namespace promptherd

@@ -39,7 +39,7 @@ Json read_id(Json id) {
 }
 
 // Of a column that goes to `meta`, though its name suggests that it should do more.
-std::string doubt_about(const std::string& folded, EngineKind kind) {
+std::string doubt_about(const std::string& folded, const Declaration& engine) {
   static const std::map<std::string, std::string> params = {{"cfg", "guidance"},
                                                             {"cfg_scale", "guidance"},
                                                             {"guidance_scale", "guidance"},
@@ -47,17 +47,18 @@ std::string doubt_about(const std::string& folded, EngineKind kind) {
                                                             {"num_inference_steps", "steps"},
                                                             {"max_new_tokens", "max_tokens"},
                                                             {"system_prompt", "system"}};
-  if (folded == "input" || folded == "context") return "To make it a part of the prompt, pass --template.";
+  if (folded == "input" || folded == "context") return "To make it a part of the prompt, <<@pass template>>.";
   const auto param = params.find(folded);
-  if (param == params.end() || find_param(param->second, kind) == nullptr) return "";
+  if (param == params.end() || engine.find(param->second) == nullptr) return "";
   return fmt::format("To make it a parameter, call it '{}'.", param->second);
 }
 
 // A user's own engine takes any value, but "n/a" for a number is more likely a slip.
 void doubt_param(const std::string& name, const Json& value, Reading& reading) try {
   if (std::ranges::find(reading.noticed, "param") != reading.noticed.end()) return;
-  const EngineKind kind = find_param(name, EngineKind::text) != nullptr ? EngineKind::text : EngineKind::image;
-  check_params(Json::object({{name, value}}), kind, ParamScope::prompt);
+  const Declaration& text = Declaration::of_builtin(Task::generate);
+  (text.find(name) != nullptr ? text : Declaration::of_builtin(Task::image))
+      .check(Json::object({{name, value}}), ParamScope::prompt);
 } catch (const Error& error) {
   reading.notice("param", fmt::format("for a built-in engine, {} Your own gets it as it is.", error.what()));
 }
@@ -69,7 +70,7 @@ NewPrompt PromptReader::read(Json record) {
     refuse(R"(a prompt is text or an object such as {{"prompt": "..."}}, not {}.)", describe_json(record));
   }
   if (record.is_string() && !options_.column.empty())
-    refuse("this is plain text, with no columns. Leave out --column.");
+    refuse("this is plain text, with no columns. Leave out <<@column>>.");
   if (record.is_string() && options_.prompt_template) record = Json::object({{"prompt", std::move(record)}});
   NewPrompt prompt =
       record.is_string() ? NewPrompt{.text = std::move(record.get_ref<std::string&>())} : read_object(record);
@@ -102,10 +103,18 @@ NewPrompt PromptReader::read_object(Json& record) {
     }
   }
   record.clear();  // Far quicker than the destructor of a filled object.
+  // A conversation may be given as the engine protocol has it.
+  if (const Json* messages = find_member(prompt.params, "messages");
+      messages != nullptr && engine_.task != Task::image) {
+    if (!prompt.messages.is_null()) refuse("'messages' is given twice, by itself or in 'params'. Keep one.");
+    if (engine_.task) check_messages(*messages);
+    prompt.messages = *messages;
+    prompt.params.erase("messages");
+  }
   try {
-    if (!prompt.params.is_null()) check_params(prompt.params, kind_, ParamScope::prompt);
+    if (!prompt.params.is_null()) engine_.check(prompt.params, ParamScope::prompt);
   } catch (const Error& error) {
-    refuse("{}{}", error.what(), reading_.is_table() ? " --keep COLUMN makes a column plain data." : "");
+    error.rethrow("", reading_.is_table() ? " <<@keep>> makes a column plain data." : "");
   }
   return prompt;
 }
@@ -133,12 +142,13 @@ void PromptReader::choose_column(const Json& record) {
   if (candidates.empty()) {
     refuse_missing(record, options_.column.empty() ? "prompt" : options_.column,
                    other_keys_ == OtherKeys::refuse ? "Put the text under that key, or name another as 'column'."
-                                                    : "Name the one that holds the prompts with --column.");
+                                                    : "Name the one that holds the prompts with <<@column>>.");
   }
   if (candidates.size() > 1) {
     if (reading_.is_table()) reading_.place = reading_.header_line;
-    refuse("the prompts could be in any of the columns {}. Choose one with --column, or join them with --template.",
-           list_names(candidates));
+    refuse(
+        "the prompts could be in any of the columns {}. Choose one with <<@column>>, or join them with <<@template>>.",
+        list_names(candidates));
   }
   reading_.prompt_column = candidates.front();
 }
@@ -153,14 +163,14 @@ const PromptReader::Role& PromptReader::role_of(const std::string& key, bool hol
   if (role.name == "seed") role.use = ColumnUse::seed;
   if (role.name == "params") role.use = ColumnUse::params;
   const bool in_template = options_.prompt_template && options_.names_prompt(key);
-  if (!in_template && find_param(role.name, kind_) != nullptr) role.use = ColumnUse::param;
+  if (!in_template && engine_.find(role.name) != nullptr) role.use = ColumnUse::param;
   if (roles_.size() == max_columns || key.size() > 1000) return role;
 
   roles_[key] = role;
   const bool in_prompt = holds_prompt || (in_template && role.use == ColumnUse::meta);
   reading_.columns.push_back({key, in_prompt ? ColumnUse::prompt : role.use});
   const std::string doubt =
-      role.name == "messages" ? "To run it, pass --column messages." : doubt_about(role.name, kind_);
+      role.name == "messages" ? "To run it, <<@pass column messages>>." : doubt_about(role.name, engine_);
   if (!in_prompt && !doubt.empty() && other_keys_ == OtherKeys::keep) {
     reading_.notice(role.name, fmt::format("'{}' is only kept in meta. {}", key, doubt));
   }
@@ -184,12 +194,12 @@ void PromptReader::read_text(const std::string& key, Json& value, NewPrompt& pro
     refuse("'{}' must be text, not {}.{}", shorten(key, 60), describe_json(value),
            value.is_structured() ? " Save one record for each prompt, as pandas does with orient=\"records\"." : "");
   }
-  if (kind_ == EngineKind::image) refuse("an image model takes no 'messages'. Give it plain prompts.");
+  if (engine_.task == Task::image) refuse("an image model takes no 'messages'. Give it plain prompts.");
   prompt.text = settle_messages(value);
   if (value.back().at("role") == "assistant") {
     reading_.notice("assistant", "these messages end with the assistant's, so the model writes a further turn.");
   }
-  add_once(prompt.params, "params", "messages", std::move(value));
+  prompt.messages = std::move(value);
 }
 
 void PromptReader::read_other(const std::string& key, const Role& role, Json& value, NewPrompt& prompt) const {
@@ -201,7 +211,7 @@ void PromptReader::read_other(const std::string& key, const Role& role, Json& va
   if (reading_.is_table()) value = value_from_cell(std::move(value), role.name);
   if (value.is_null()) return;  // A table that was saved as JSON has null in its empty cells.
   if (role.use == ColumnUse::param) {
-    if (kind_ == EngineKind::command) doubt_param(role.name, value, reading_);
+    if (!engine_.task) doubt_param(role.name, value, reading_);
     add_once(prompt.params, "params", role.name, std::move(value));
   } else if (role.name == "meta" && !value.is_object() && reading_.is_table()) {
     add_once(prompt.meta, "meta", key, std::move(value));

@@ -8,6 +8,8 @@
 #include <string>
 
 #include "common/base/params.hpp"
+#include "server/api/gate.hpp"
+#include "server/dashboard/session.hpp"
 #include "server/intake/reading.hpp"
 
 namespace promptherd {
@@ -18,6 +20,8 @@ struct NewPrompt {
   std::optional<std::uint32_t> seed;
   Json params;
   Json meta;
+  Json messages;  // Null unless it is a conversation, for which `text` then stands in the results.
+  std::string refused_field;
   std::string refusal;       // If set, the prompt is stored as failed with this error, and never runs.
   std::int64_t place = 0;    // As in Reading.
   bool fails_alone = false;  // If the model cannot take it, that becomes its refusal and not the submission's.
@@ -31,8 +35,8 @@ enum class OtherKeys { refuse, keep };
 // Reads the records of one file or list, and notes in `reading` what it makes of their columns.
 class PromptReader {
  public:
-  PromptReader(EngineKind kind, OtherKeys other_keys, const ReadOptions& options, Reading& reading)
-      : kind_(kind), other_keys_(other_keys), options_(options), reading_(reading) {}
+  PromptReader(const Declaration& engine, OtherKeys other_keys, const ReadOptions& options, Reading& reading)
+      : engine_(engine), other_keys_(other_keys), options_(options), reading_(reading) {}
 
   // Takes a string or {prompt | messages, id, seed, params, meta}. Kept keys become parameters where the engine has
   // such a parameter, and else go to `meta`. The caller adds the place to a refusal.
@@ -51,7 +55,7 @@ class PromptReader {
   void read_text(const std::string& key, Json& value, NewPrompt& prompt);
   void read_other(const std::string& key, const Role& role, Json& value, NewPrompt& prompt) const;
 
-  EngineKind kind_;
+  const Declaration& engine_;
   OtherKeys other_keys_;
   const ReadOptions& options_;
   Reading& reading_;

@@ -16,7 +16,7 @@ const Json& value_of(const Json& values, const std::string& name) {
     if (fold_name(member.key()) == fold_name(name)) return *member;
     names.push_back(member.key());
   }
-  refuse("there is no column for the placeholder {{{}}}, only {}. Mend --template; {{{{ and }}}} give plain braces.",
+  refuse("there is no column for the placeholder {{{}}}, only {}. Mend <<@template>>; {{{{ and }}}} give plain braces.",
          shorten(name, 60), list_names(names));
 }
 
@@ -47,7 +47,7 @@ std::string PromptTemplate::fill(const Json& values) const {
   std::string text = texts_.front();
   for (std::size_t i = 0; i < names_.size() && text.size() <= max_prompt_bytes; ++i) {
     const Json& value = value_of(values, names_[i]);
-    if (value.is_null()) refuse("'{}' is null, and --template needs it. Give it a value.", shorten(names_[i], 60));
+    if (value.is_null()) refuse("'{}' is null, and <<@template>> needs it. Give it a value.", shorten(names_[i], 60));
     text += value.is_string() ? value.get_ref<const std::string&>() : dump_json(value);
     text += texts_[i + 1];
   }

@@ -37,7 +37,8 @@ void with_place(Reading& reading, const std::function<void()>& read) try { read(
   return;
 } catch (const Error& error) {
   if (error.kind() != ErrorKind::bad_input) throw;
-  refuse("{}: {}", reading.describe(reading.place), error.what());
+  error.rethrow(reading.describe(reading.place) + ": ", "",
+                {.line = reading.format == "list" ? 0 : std::max<std::int64_t>(reading.place, 0)});
 }
 
 std::int64_t bytes_in(const Json& value) {
@@ -59,6 +60,14 @@ std::string fold_name(std::string_view name) {
 
 std::string list_names(const std::vector<std::string>& names) {
   return shorten(fmt::format("'{}'", fmt::join(names, "', '")), 300);
+}
+
+void add_notices(Json& reply, const std::vector<std::string>& notices) {
+  reply["notices"] = reply["notice_parts"] = Json::array();
+  for (const std::string& notice : notices) {
+    reply["notices"].push_back(in_api_terms(notice));
+    reply["notice_parts"].push_back(parts_of(notice));
+  }
 }
 
 }  // namespace promptherd

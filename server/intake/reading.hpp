@@ -79,4 +79,7 @@ std::string fold_name(std::string_view name);
 // "'a', 'b'", cut short if there are many.
 std::string list_names(const std::vector<std::string>& names);
 
+// Gives a reply its `notices` and `notice_parts`, from messages as common/base/message.hpp marks them.
+void add_notices(Json& reply, const std::vector<std::string>& notices);
+
 }  // namespace promptherd

@@ -143,7 +143,7 @@ Recipe Recipe::from(const Json& given, const std::optional<PromptTemplate>& othe
   std::ranges::sort(names);  // As TOML has them, so that both forms of a recipe give the same order.
   for (const std::string& name : names) {
     if (is_used(name)) continue;
-    if (name != "seed" && find_param(name, EngineKind::command) == nullptr) {
+    if (name != "seed" && Declaration::of_own_engine().find(name) == nullptr) {
       refuse("the variable '{0}' is no parameter, and the template has no {{{0}}}. Use it, or remove it.",
              shorten(name, 60));
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 
 #include "common/system/hash.hpp"
@@ -29,7 +30,7 @@ class IncomingUpload {
 // Refuses an id that is unknown or has expired.
 PromptFile find_upload(const fs::path& folder, const std::string& id);
 
-// Removes those that are more than a day old.
-void sweep_uploads(const fs::path& folder);
+// Removes those that are more than a day old, but for the ids `in_use`.
+void sweep_uploads(const fs::path& folder, const std::set<std::string>& in_use);
 
 }  // namespace promptherd

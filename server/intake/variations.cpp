@@ -16,11 +16,12 @@ void label(NewPrompt& prompt, std::string key, const Json& value) {
   prompt.meta[key] = value;
 }
 
-NewPrompt with_values(NewPrompt prompt, const Json& values, EngineKind kind) {
+NewPrompt with_values(NewPrompt prompt, const Json& values, const Declaration& engine) {
   for (const auto& member : values.items()) {
     const std::string& name = member.key();
     if (name == "seed" ? prompt.seed.has_value() : find_member(prompt.params, name) != nullptr) {
-      refuse("it has its own '{0}', which --sweep would replace. Remove one, or pass --keep {0}.", shorten(name, 60));
+      refuse("it has its own '{0}', which <<@sweep>> would replace. Remove one, or <<@pass keep {0}>>.",
+             shorten(name, 60));
     }
     if (name == "seed") {
       prompt.seed = static_cast<std::uint32_t>(expect_integer(member.value(), "the swept 'seed'", 0, UINT32_MAX));
@@ -30,9 +31,9 @@ NewPrompt with_values(NewPrompt prompt, const Json& values, EngineKind kind) {
     }
   }
   try {
-    if (!prompt.params.is_null()) check_params(prompt.params, kind, ParamScope::prompt);
+    if (!prompt.params.is_null()) engine.check(prompt.params, ParamScope::prompt);
   } catch (const Error& error) {
-    refuse("in --sweep, {}", error.what());
+    error.rethrow("in <<@sweep>>, ");
   }
   return prompt;
 }
@@ -40,7 +41,7 @@ NewPrompt with_values(NewPrompt prompt, const Json& values, EngineKind kind) {
 }  // namespace
 
 Variations::Variations(const Json& body) {
-  if (const Json* repeat = find_member(body, "repeat")) repeat_ = expect_integer(*repeat, "'repeat'", 1, INT32_MAX);
+  if (const Json* repeat = find_member(body, "repeat")) repeat_ = *repeat;
   if (const Json* sweep = find_member(body, "sweep")) {
     if (expect_object(*sweep, "'sweep'").size() > max_swept)
       refuse("'sweep' has over {} parameters. Use fewer.", max_swept);
@@ -53,7 +54,7 @@ std::int64_t Variations::added_bytes(std::int64_t count) const {
   return 2 * mean_combination_bytes(sweep_, (count - 1) / repeat_ + 1, {});
 }
 
-void Variations::expand(const NewPrompt& prompt, EngineKind kind, const PromptSink& sink) const {
+void Variations::expand(const NewPrompt& prompt, const Declaration& engine, const PromptSink& sink) const {
   if (sweep_.empty() && repeat_ == 1) {
     sink(prompt);
     return;
@@ -61,7 +62,7 @@ void Variations::expand(const NewPrompt& prompt, EngineKind kind, const PromptSi
   const std::string id = prompt.id.is_string() ? prompt.id.get<std::string>() : dump_json(prompt.id);
   const std::int64_t combinations = count_combinations(sweep_);
   for (std::int64_t combination = 0; combination < combinations; ++combination) {
-    const NewPrompt swept = with_values(prompt, combination_at(sweep_, combination), kind);
+    const NewPrompt swept = with_values(prompt, combination_at(sweep_, combination), engine);
     for (std::int64_t turn = 0; turn < repeat_; ++turn) {
       NewPrompt variation = swept;
       if (variation.seed) *variation.seed += static_cast<std::uint32_t>(turn);

@@ -19,7 +19,7 @@ class Variations {
   std::int64_t added_bytes(std::int64_t count) const;
 
   // Each variation says in `meta` which one it is, and has an id and a seed of its own.
-  void expand(const NewPrompt& prompt, EngineKind kind, const PromptSink& sink) const;
+  void expand(const NewPrompt& prompt, const Declaration& engine, const PromptSink& sink) const;
 
  private:
   std::vector<Choices> sweep_;

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "common/wire/usage.hpp"
+#include "server/campaigns/campaign.hpp"
 #include "server/campaigns/redaction.hpp"
 #include "server/metrics/exposition.hpp"
 
@@ -76,9 +77,10 @@ void add_campaigns(Exposition& out, Database& db, int limit) {
     SELECT * FROM campaigns ORDER BY pending + running > 0 DESC, id DESC LIMIT ?1)sql",
                        {limit});
   while (rows.next()) {
+    const CampaignSpec spec = Campaign::from(rows).spec;
     const Labels labels = {{"campaign", campaign_label(rows.integer("id"))}};
-    out.add({"campaign_info", "A campaign's name."},
-            with(labels, "name", public_name(rows.text("name"), rows.text_or_empty("command"))), 1);
+    out.add({"campaign_info", "A campaign's name."}, with(labels, "name", public_name(spec.name, spec.shell_command())),
+            1);
     for (const char* state : prompt_states) {
       out.add({"campaign_prompts", "A campaign's prompts."}, with(labels, "state", state), rows.real(state));
     }

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "common/base/text.hpp"
+#include "server/campaigns/leases.hpp"
 #include "server/metrics/series.hpp"
 
 namespace promptherd {
@@ -57,27 +58,6 @@ Json describe_gpu(const wire::Usage& usage) {
           {"fault", text_or_unknown(usage.fault, max_reason_bytes)}};
 }
 
-// The lease may be closed, or gone with its campaign.
-void record_lease(Database& db, JobId job, const wire::LeaseUsage& usage) {
-  const auto joules = known_if(usage.metered, usage.joules);
-  const auto metered = [&](std::int64_t count) {
-    return usage.metered ? std::clamp<std::int64_t>(count, 0, INT32_MAX) : 0;
-  };
-  const std::int64_t images = metered(usage.images);
-  const std::int64_t tokens = metered(usage.tokens);
-  const std::int64_t found = db.run(R"sql(
-    UPDATE campaigns AS c SET
-      gpu_seconds = coalesce(c.gpu_seconds, 0) + ?3 - coalesce(l.gpu_seconds, 0),
-      joules = iif(coalesce(c.joules, ?4) IS NULL, NULL, coalesce(c.joules, 0) + coalesce(?4, 0) - coalesce(l.joules, 0)),
-      metered_images = c.metered_images + ?5 - l.metered_images,
-      metered_tokens = c.metered_tokens + ?6 - l.metered_tokens
-    FROM leases l JOIN workers w ON w.id = l.worker_id WHERE l.id = ?1 AND w.job_id = ?2 AND c.id = l.campaign_id)sql",
-                                    {usage.lease, job, usage.seconds, joules, images, tokens});
-  if (found == 0) return;
-  db.run("UPDATE leases SET gpu_seconds = ?2, joules = ?3, metered_images = ?4, metered_tokens = ?5 WHERE id = ?1",
-         {usage.lease, usage.seconds, joules, images, tokens});
-}
-
 // Returns the meter's id, unless the report is stale.
 std::optional<std::int64_t> record_totals(Database& db, JobId job, WorkerId worker, const wire::Usage& usage,
                                           TimePoint now) {
@@ -108,7 +88,7 @@ std::optional<std::int64_t> record_totals(Database& db, JobId job, WorkerId work
 void record_usage(Database& db, JobId job, WorkerId worker, const wire::Usage& usage, TimePoint now) {
   const auto meter = record_totals(db, job, worker, usage, now);
   if (!meter) return;
-  for (const wire::LeaseUsage& lease : usage.leases) record_lease(db, job, lease);
+  for (const wire::LeaseUsage& lease : usage.leases) record_lease_usage(db, job, lease);
   add_samples(db, *meter, usage.samples, now);
 }
 

@@ -7,6 +7,12 @@
 namespace promptherd {
 namespace {
 
+void count_points(Database& db, std::int64_t meter, std::int64_t points) {
+  db.run("UPDATE gpu_point_count SET points = points + ?2 - (SELECT points FROM meters WHERE id = ?1)",
+         {meter, points});
+  db.run("UPDATE meters SET points = ?2 WHERE id = ?1", {meter, points});
+}
+
 using namespace std::chrono_literals;
 
 void insert(Database& db, std::int64_t meter, const Point& point) {
@@ -42,12 +48,12 @@ void thin(Database& db, std::int64_t meter, std::int64_t keep, TimePoint now) {
   }
   db.run("DELETE FROM gpu_points WHERE meter_id = ?1", {meter});
   for (const Point& point : points) insert(db, meter, point);
-  db.run("UPDATE meters SET points = ?2 WHERE id = ?1", {meter, points.size()});
+  count_points(db, meter, std::ssize(points));
 }
 
 // The oldest series become coarse, and when those have half of the room, the oldest of them go.
 void make_room(Database& db, const SeriesLimits& limits, TimePoint now) {
-  std::int64_t excess = db.integer("SELECT gpu_points FROM census").value_or(0) - limits.in_all;
+  std::int64_t excess = db.integer("SELECT points FROM gpu_point_count").value_or(0) - limits.in_all;
   if (excess <= 0) return;
   excess += limits.in_all / 500;  // Adding up the coarse series is too dear for every call.
   std::int64_t coarse =
@@ -89,7 +95,8 @@ void add_samples(Database& db, std::int64_t meter, const std::vector<wire::Sampl
     fresh = {std::accumulate(fresh.begin() + 1, fresh.end(), fresh.front(), merge)};
   for (const Point& point : fresh) insert(db, meter, point);
   const std::int64_t points = before + std::ssize(fresh);
-  db.run("UPDATE meters SET last_sample = ?2, sampled_at = ?3, points = ?4 WHERE id = ?1", {meter, last, time, points});
+  db.run("UPDATE meters SET last_sample = ?2, sampled_at = ?3 WHERE id = ?1", {meter, last, time});
+  count_points(db, meter, points);
   if (points > limits.longest) thin(db, meter, limits.longest * 2 / 3, now);
   make_room(db, limits, now);
 }

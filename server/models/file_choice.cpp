@@ -4,7 +4,6 @@
 #include <array>
 
 #include "common/base/error.hpp"
-#include "common/base/json.hpp"
 #include "common/base/text.hpp"
 
 namespace promptherd::hub {
@@ -35,7 +34,8 @@ constexpr const char* weights_index = "model.safetensors.index.json";
   }
   if (has(".safetensors") && !paths.contains("config.json")) {
     refuse(
-        "'{}' has weights but no config.json or model_index.json. If it is a LoRA, give it with --set lora= beside its "
+        "'{}' has weights but no config.json or model_index.json. If it is a LoRA, give it as the parameter 'lora' "
+        "beside its "
         "base model. If it is a single-file checkpoint, convert it with diffusers' from_single_file() and "
         "save_pretrained(), and give that folder.",
         model);

@@ -13,7 +13,7 @@ endforeach()
 file(CONFIGURE OUTPUT cluster_schedulers.inc CONTENT "@includes@#define PROMPTHERD_CLUSTER_SCHEDULERS@entries@\n" @ONLY)
 
 find_package(Boost 1.81 CONFIG REQUIRED)
-promptherd_library(server_schedulers SOURCES ${sources} PUBLIC common_system server_config PRIVATE Boost::headers common_toml)
+promptherd_library(server_schedulers SOURCES ${sources} PUBLIC common_system common_wire server_config PRIVATE Boost::headers common_toml)
 target_include_directories(server_schedulers PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 
 # All that the command line may know of the schedulers.

@@ -4,6 +4,7 @@
 
 #include "common/base/environment.hpp"
 #include "common/base/text.hpp"
+#include "common/wire/job_faults.hpp"
 
 namespace promptherd {
 namespace {
@@ -26,8 +27,8 @@ std::string setup_lines(const Pool& pool) {
   for (const std::string& line : pool.setup) {
     ++number;
     if (trim(line).empty() || (trim(line).starts_with('#') && !contains(line, "\n"))) continue;
-    lines += fmt::format("{{\n{}\n}} || {{ echo \"setup line {} of the pool failed with code $?\" >&2; exit 1; }}\n",
-                         line, number);
+    lines += fmt::format("{{\n{}\n}} || {{ echo \"setup line {} of the pool failed with code $?{}\" >&2; exit 1; }}\n",
+                         line, number, wire::fault_tag(wire::setup_failed));
   }
   return lines;
 }

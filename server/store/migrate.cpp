@@ -12,9 +12,15 @@
 namespace promptherd {
 namespace {
 
+// The first file makes the format 7.
+constexpr std::int64_t first_format = 7;
 constexpr std::array embedded = {
 #include "migrations.inc"
 };
+
+std::int64_t newest_format(std::span<const char* const> migrations) {
+  return first_format + std::ssize(migrations) - 1;
+}
 
 }  // namespace
 
@@ -22,14 +28,17 @@ std::span<const char* const> all_migrations() { return embedded; }
 
 void migrate(Database& db, std::span<const char* const> migrations) {
   const std::int64_t found = db.integer("PRAGMA user_version").value_or(0);
-  if (found > std::ssize(migrations)) {
+  if (found > newest_format(migrations)) {
     refuse("{} has format {}, and this release knows formats up to {}. Use the newer promptherd that wrote it.",
-           db.file().string(), found, std::ssize(migrations));
+           db.file().string(), found, newest_format(migrations));
   }
+  if (found != 0 && found < first_format)
+    refuse("{} has format {}, which no release has written. Pass another --home.", db.file().string(), found);
   if (found == 0) db.run("PRAGMA auto_vacuum = INCREMENTAL");  // Lets Store::shrink give space back.
   db.run("PRAGMA journal_mode = WAL");
-  for (auto applied = static_cast<std::size_t>(found); applied < migrations.size(); ++applied) {
-    db.run_script(fmt::format("BEGIN; {}; PRAGMA user_version = {}; COMMIT", migrations[applied], applied + 1));
+  for (std::int64_t format = std::max(found + 1, first_format); format <= newest_format(migrations); ++format) {
+    const char* sql = migrations[static_cast<std::size_t>(format - first_format)];
+    db.run_script(fmt::format("BEGIN; {}; PRAGMA user_version = {}; COMMIT", sql, format));
   }
 }
 
@@ -43,7 +52,7 @@ fs::path upgrade(const fs::path& file, std::span<const char* const> migrations) 
   {
     Database earlier(file);
     found = earlier.integer("PRAGMA user_version").value_or(0);
-    if (found == 0 || found >= std::ssize(migrations)) return file;
+    if (found < first_format || found >= newest_format(migrations)) return file;
     remove_copy();
     // Leaving WAL mode empties the log into the file. A log that stayed would be taken for the copy's.
     earlier.run_script("PRAGMA journal_mode = DELETE; PRAGMA auto_vacuum = INCREMENTAL");

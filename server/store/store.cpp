@@ -44,8 +44,10 @@ std::string Store::setting(std::string_view name, const std::string& initial) {
   });
 }
 
-void Store::change_setting(std::string_view name, const std::string& value) {
-  write([&](Database& db) { db.run("INSERT OR REPLACE INTO settings VALUES (?1, ?2)", {name, value}); });
+void Store::change_settings(const std::map<std::string, std::string>& values) {
+  write([&](Database& db) {
+    for (const auto& [name, value] : values) db.run("INSERT OR REPLACE INTO settings VALUES (?1, ?2)", {name, value});
+  });
 }
 
 void Store::shrink() {

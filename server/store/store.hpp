@@ -36,7 +36,8 @@ class Store {
 
   // A value that lasts as long as the home. The first call stores `initial`.
   std::string setting(std::string_view name, const std::string& initial);
-  void change_setting(std::string_view name, const std::string& value);
+  void change_settings(const std::map<std::string, std::string>& values);
+  void change_setting(const std::string& name, const std::string& value) { change_settings({{name, value}}); }
 
   // Gives the pages that deleted rows have freed back to the file system, in short steps.
   void shrink();

@@ -1,9 +1,9 @@
 // What people write: the configuration, quantities, model names and commands; and a scheduler's grant of GPUs.
+#include "common/system/units.hpp"
 #include "server/config/config.hpp"
-#include "server/config/units.hpp"
-#include "server/intake/command_words.hpp"
 #include "server/models/model_name.hpp"
 #include "server/schedulers/scheduler.hpp"
+#include "server/submission/command_words.hpp"
 #include "tests/fuzz/target.hpp"
 #include "worker/gpu/grant.hpp"
 

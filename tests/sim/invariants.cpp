@@ -67,7 +67,7 @@ constexpr std::array<Invariant, 3> outcomes = {{
       WHERE prompt = 'good' AND state <> 'done' AND fault = 'prompt' AND a.error NOT LIKE 'this prompt ran alone%'
         AND NOT (host = 'bad' AND in_doubt))sql"},
     {"a good prompt that is not done has used up its attempts", R"sql(
-      SELECT 1 FROM prompts JOIN campaigns c ON c.id = campaign_id WHERE state <> 'done' AND failures < max_attempts)sql"},
+      SELECT 1 FROM prompts JOIN campaigns c ON c.id = campaign_id WHERE state <> 'done' AND failures < json_extract(spec, '$.max_attempts'))sql"},
 }};
 
 }  // namespace

@@ -58,7 +58,7 @@ void SimWorker::finish(const worker::Attempt& attempt, Outcome outcome, const st
                             .campaign = attempt.lease->campaign,
                             .index = attempt.prompt.index,
                             .outcome = outcome,
-                            .text = fmt::format("{} {}", attempt.prompt.seed, attempt.lease->id),
+                            .result = {.text = fmt::format("{} {}", attempt.prompt.seed, attempt.lease->id)},
                             .error = error,
                             .duration_ms = 2000};
   holdings.finish(attempt, {report});

@@ -138,7 +138,7 @@ class Simulation {
     }
     if (worker.id == 0) {
       worker.id =
-          register_worker(db_, id, {wire::protocol_version, std::to_string(worker.session), worker.host}, world_.now);
+          admit_worker(db_, id, {wire::protocol_version, std::to_string(worker.session), worker.host}, world_.now);
     }
     wire::SyncRequest request = worker.holdings.compose(500);
     request.worker = worker.id;

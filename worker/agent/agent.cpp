@@ -5,6 +5,7 @@
 #include "common/base/error.hpp"
 #include "common/system/hash.hpp"
 #include "common/system/log.hpp"
+#include "common/wire/job_faults.hpp"
 #include "worker/agent/engine_loop.hpp"
 #include "worker/agent/sync_loop.hpp"
 #include "worker/agent/uploader.hpp"
@@ -18,7 +19,8 @@ fs::path make_scratch(const wire::Ticket& ticket) {
   try {
     make_folders(folder);
   } catch (const Error& error) {
-    fail(error.kind(), "{} Set the pool's scratch to a folder that its nodes can write.", error.what());
+    error.rethrow("", " Set the pool's scratch to a folder that its nodes can write.",
+                  {std::string(wire::scratch_unusable)});
   }
   return fs::canonical(folder);
 }

@@ -147,7 +147,7 @@ void EngineLoop::load(const wire::EngineSpec& spec) {
     const char* what = context_.ticket.container.runtime.empty() ? "engine" : "container";
     const std::string reason = fmt::format("the {} did not start: {}", what, error.what());
     log::warn("{}{}", context_.label, reason);
-    fail_load(reason);
+    fail_load(reason, !context_.ticket.container.runtime.empty());
   }
 }
 
@@ -177,7 +177,7 @@ void EngineLoop::receive(RunnerEvents events) {
     if (engine_used_) {
       stop_engine();
     } else {
-      fail_load(*events.stopped);
+      fail_load(*events.stopped, events.container_failed);
     }
   }
   for (FinishedAttempt& finished : events.finished) hand_in(finished.attempt, std::move(finished.output));
@@ -233,7 +233,7 @@ void EngineLoop::hand_in(const Attempt& attempt, AttemptOutput output) {
   });
 }
 
-void EngineLoop::fail_load(const std::string& reason) {
+void EngineLoop::fail_load(const std::string& reason, bool container_failed) {
   const std::string key = status_.key.value_or("");
   stop_engine();
   if (shared_.ending()) return;
@@ -242,7 +242,7 @@ void EngineLoop::fail_load(const std::string& reason) {
         fmt::format("the engine failed to load {} times in a row. The job's log says why", max_load_failures);
     shared_.end({.reason = text, .orderly = false});
   }
-  shared_.change([&](AgentState& state) { state.queue.fail_load(key, reason); });
+  shared_.change([&](AgentState& state) { state.queue.fail_load(key, reason, container_failed); });
 }
 
 void EngineLoop::run_out_of_time() {

@@ -14,6 +14,7 @@
 #include "common/base/text.hpp"
 #include "common/system/libtorch_build.hpp"
 #include "common/system/log.hpp"
+#include "common/wire/job_faults.hpp"
 #include "worker/agent/agent.hpp"
 #include "worker/agent/server_connection.hpp"
 #include "worker/gpu/cuda.hpp"
@@ -84,7 +85,8 @@ void work(const fs::path& ticket_file) {
   const sigset_t signals = block_signals();
   const wire::Ticket ticket = read_ticket(ticket_file);
   const std::vector<Share> shares = divide_grant(ticket, current_environment());
-  log::info("promptherd-worker {} runs job {} on {}", PROMPTHERD_VERSION, ticket.job, host_name());
+  log::info("promptherd-worker {} runs job {} on {}{}", PROMPTHERD_VERSION, ticket.job, host_name(),
+            wire::fault_tag(wire::worker_started));
   if (std::ssize(shares) < ticket.gpus) {
     log::warn("the pool asks for {}, but {} names fewer, so this job runs {}", count_of(ticket.gpus, "GPU"),
               grant_variable, count_of(std::ssize(shares), "engine"));
@@ -153,7 +155,9 @@ int main(int count, char** arguments) {
   try {
     code = promptherd::worker::run({arguments + 1, arguments + count});
   } catch (const std::exception& error) {
-    static_cast<void>(std::fprintf(stderr, "promptherd-worker: %s\n", error.what()));
+    const auto* known = dynamic_cast<const promptherd::Error*>(&error);
+    const std::string tag = known == nullptr ? "" : promptherd::wire::fault_tag(known->data().code);
+    static_cast<void>(std::fprintf(stderr, "promptherd-worker: %s%s\n", error.what(), tag.c_str()));
   }
   if (promptherd::worker::Sampler::any_thread_left()) _exit(code);
   return code;

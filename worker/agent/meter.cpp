@@ -47,7 +47,7 @@ bool is_image(const wire::ResultFile& file) {
 }
 
 std::int64_t tokens_in(const wire::Report& report) {
-  const Json* tokens = find_member(report.meta, "completion_tokens");
+  const Json* tokens = find_member(report.result.meta, "completion_tokens");
   if (tokens == nullptr || !tokens->is_number_integer()) return 0;
   return std::clamp<std::int64_t>(tokens->get<std::int64_t>(), 0, INT32_MAX);
 }
@@ -101,7 +101,7 @@ void Meter::note_activity(Activity activity) {
 void Meter::note_result(const wire::Report& report) {
   if (!sampler_ || report.outcome != wire::Outcome::done) return;
   const std::scoped_lock lock(mutex_);
-  ledger_.count_result(report.lease, std::ranges::count_if(report.files, is_image), tokens_in(report));
+  ledger_.count_result(report.lease, std::ranges::count_if(report.result.files, is_image), tokens_in(report));
 }
 
 void Meter::check_gpu() {

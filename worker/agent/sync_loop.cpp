@@ -8,6 +8,7 @@
 #include "common/base/text.hpp"
 #include "common/system/hash.hpp"
 #include "common/system/log.hpp"
+#include "common/wire/job_faults.hpp"
 
 namespace promptherd::worker {
 namespace {
@@ -182,7 +183,8 @@ void SyncLoop::on_silence(const std::string& cause, bool server_is_there) {
                     format_duration(orphan_timeout_), cause));
   }
   // One failure may be no more than a connection that was idle for too long.
-  if (++failures_ == 2) log::warn("{}waiting for the server: {}", label_, cause);
+  if (++failures_ == 2)
+    log::warn("{}waiting for the server: {}{}", label_, cause, wire::fault_tag(wire::server_unreachable));
   const bool had_left = shared_.with([](AgentState& state) {
     state.idle_since.reset();
     return state.left_at.has_value();

@@ -34,7 +34,7 @@ void Uploader::stop() {
 std::optional<wire::Report> Uploader::upload(const AttemptOutput& output) {
   wire::Report report = output.report;
   for (std::size_t i = 0; i < output.paths.size(); ++i) {
-    wire::ResultFile& file = report.files[i];
+    wire::ResultFile& file = report.result.files[i];
     try {
       file.sha256 = sha256_of_file(output.paths[i]);
       if (!put(report, file, output.paths[i])) return std::nullopt;

@@ -48,9 +48,10 @@ void WorkQueue::finish(const Attempt& attempt, AttemptOutput output) {
   forget_if_spent(found->first);
 }
 
-void WorkQueue::fail_load(const std::string& engine_key, const std::string& reason) {
+void WorkQueue::fail_load(const std::string& engine_key, const std::string& reason, bool container_failed) {
   for (const LeaseId id : lease_ids()) {
-    if (leases_.at(id).lease->engine.key == engine_key) recall({.lease = id, .reason = reason, .load_failed = true});
+    if (leases_.at(id).lease->engine.key == engine_key)
+      recall({.lease = id, .reason = reason, .load_failed = true, .container_failed = container_failed});
   }
 }
 

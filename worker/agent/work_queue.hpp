@@ -46,7 +46,7 @@ class WorkQueue {
   void set_engine(const EngineStatus& engine);
 
   // Gives back the leases that need this engine, which did not get ready.
-  void fail_load(const std::string& engine_key, const std::string& reason);
+  void fail_load(const std::string& engine_key, const std::string& reason, bool container_failed = false);
 
   // Gives back every prompt without a result, in flight or not.
   void release_all(const std::string& reason);

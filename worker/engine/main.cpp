@@ -55,6 +55,9 @@ int report(const std::function<Json()>& find_facts) {
   try {
     print(find_facts());
     return 0;
+  } catch (const Error& error) {
+    print({{"error", error.marked()}, {"field", error.data().field}});
+    return 1;
   } catch (const std::exception& error) {
     print({{"error", summary_of(error)}});
     return 1;
@@ -70,7 +73,7 @@ Json check(const std::string& folder, bool with_weights) {
   const TextCheckpoint checkpoint = read_text_checkpoint(folder);
   if (with_weights) check_text_weights(folder, checkpoint.architecture);
   if (params != nullptr) {
-    check_params(*params, EngineKind::text, ParamScope::campaign);
+    Declaration::of_builtin(Task::generate).check(*params, ParamScope::campaign);
     checkpoint.prompter.encode("Hello", Settings(*params, "the parameters"));
   }
   return describe(checkpoint);
@@ -89,7 +92,8 @@ int answer_lines(const std::function<Json(const Request&)>& answer) {
 
 int tokenize_for_text(const Prompter& prompter) {
   return answer_lines([&](const Request& request) -> Json {
-    const EncodedPrompt prompt = prompter.encode(request.prompt, Settings(request.params, "the parameters"));
+    const EncodedPrompt prompt =
+        prompter.encode(request.prompt, Settings(request.params, "the parameters"), request.messages);
     return {{"text", prompt.text}, {"ids", prompt.tokens}, {"decoded", prompter.tokenizer().decode(prompt.tokens)}};
   });
 }

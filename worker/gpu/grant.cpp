@@ -6,6 +6,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
+#include "common/wire/job_faults.hpp"
 
 namespace promptherd::worker {
 namespace {
@@ -70,8 +71,12 @@ std::vector<Share> divide_grant(const wire::Ticket& ticket, const Environment& e
   if (grant) {
     const std::vector<std::string> gpus = gpus_in(*grant);
     if (gpus.empty() && device == "cuda") {
-      refuse(R"(this job was granted no GPU: {} is '{}'. Check the pool's queue and gpus, or set its device = "cpu".)",
-             grant_variable, *grant);
+      throw Error(
+          ErrorKind::bad_input,
+          fmt::format(
+              R"(this job was granted no GPU: {} is '{}'. Check the pool's queue and gpus, or set its device = "cpu".)",
+              grant_variable, *grant),
+          {std::string(wire::no_gpu_granted)});
     }
     for (const std::string& gpu : gpus) {
       if (std::ssize(shares) < ticket.gpus) shares.push_back({.gpus = {gpu}, .visible = gpu, .device = device});

@@ -22,7 +22,7 @@ struct Attempt {
 struct AttemptOutput {
   wire::Report report;
   fs::path folder{};              // The uploader removes it, if there are files.
-  std::vector<fs::path> paths{};  // One for each of `report.files`, which get their checksums on upload.
+  std::vector<fs::path> paths{};  // One for each of `report.result.files`, which get their checksums on upload.
 };
 
 struct FinishedAttempt {

@@ -44,7 +44,7 @@ void attach_files(AttemptOutput& output, const std::vector<std::string>& names) 
     std::error_code failure;
     const auto size = static_cast<std::int64_t>(fs::file_size(path, failure));
     if (failure) refuse_file(name, fmt::format("cannot be read: {}.", failure.message()));
-    output.report.files.push_back({.name = path.filename(), .size = size});
+    output.report.result.files.push_back({.name = path.filename(), .size = size});
     output.paths.push_back(path);
   }
 }

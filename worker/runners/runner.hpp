@@ -48,6 +48,7 @@ struct RunnerEvents {
   // Set once the engine is gone, to the reason, which is empty if nothing went wrong. Its attempts are all among
   // `finished`, and the runner may then only be destroyed.
   std::optional<std::string> stopped{};
+  bool container_failed = false;  // It stopped before its container had started.
 };
 
 // Drives one engine from its start to its end, and decides whose fault its failures are. One thread makes, uses and

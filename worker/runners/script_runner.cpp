@@ -91,7 +91,7 @@ struct ScriptRun {
     fs::create_directory(output.folder);
     fs::rename(path_of(n), output.folder / name);
     attach_files(output, {name});
-    output.report.meta = {{"job_id", job_id}, {"n", n}};
+    output.report.result.meta = {{"job_id", job_id}, {"n", n}};
   }
 };
 
@@ -151,7 +151,9 @@ class ScriptRunner : public Runner {
     }
     if (const auto& exited = shell_->engine_exit()) {
       if (context_.job_is_ending(exited)) return {};
-      if (!run_) return {.stopped = shell_->explain(exited->cause, "", is_ready_)};
+      if (!run_)
+        return {.stopped = shell_->explain(exited->cause, "", is_ready_),
+                .container_failed = !is_ready_ && shell_->awaits_container()};
       return end_run(ScriptEnd::killed, "ended with its shell, which " + exited->cause, false);
     }
     if (!run_) return {};
@@ -162,7 +164,9 @@ class ScriptRunner : public Runner {
   }
 
   RunnerEvents time_out(const std::string& limit) override {
-    if (!run_) return {.stopped = shell_->explain("did not get that far " + limit, "", is_ready_)};
+    if (!run_)
+      return {.stopped = shell_->explain("did not get that far " + limit, "", is_ready_),
+              .container_failed = !is_ready_ && shell_->awaits_container()};
     return end_run(ScriptEnd::hung, "did not end " + limit, false);
   }
 

@@ -10,6 +10,7 @@
 #include <fmt/ranges.h>
 
 #include "common/base/text.hpp"
+#include "common/wire/campaign_fields.hpp"
 #include "server/schedulers/survey.hpp"
 
 namespace promptherd::api {
@@ -33,6 +34,45 @@ Json merged_parts() {
     document.update(part, true);
   }
   return document;
+}
+
+Json schema_of(const Field& field) {
+  Json schema = {{"title", field.label}, {"description", field.help + '.'}};
+  switch (field.type) {
+    case FieldType::text: schema.update({{"type", Json::array({"string", "null"})}, {"minLength", 1}}); break;
+    case FieldType::texts:
+      schema.update({{"type", {"string", "array", "null"}}, {"items", {{"type", "string"}}}});
+      break;
+    case FieldType::integer:
+      schema.update(
+          {{"type", Json::array({"integer", "null"})}, {"minimum", field.lowest}, {"maximum", field.highest}});
+      break;
+    case FieldType::boolean: schema["type"] = Json::array({"boolean", "null"}); break;
+    case FieldType::duration: schema["allOf"] = Json::array({"@Duration"}); break;
+    case FieldType::other: schema["allOf"] = Json::array({'@' + field.schema}); break;
+  }
+  if (!field.choices.empty()) (schema["enum"] = field.choices).push_back(nullptr);
+  return schema;
+}
+
+// Of a stored field, as a campaign shows it.
+Json shown_schema_of(const Field& field, const Json& initial) {
+  if (field.type == FieldType::duration) return {{"type", "number"}, {"description", "In seconds."}};
+  if (field.type == FieldType::integer) return initial.is_null() ? "@CountOrNull" : "@Count";
+  if (field.type == FieldType::other) return {{"type", "object"}};
+  if (field.type == FieldType::texts) return "@Texts";
+  return field.key == "name" ? Json{{"type", "string"}} : Json("@TextOrNull");
+}
+
+void add_fields(Json& schemas) {
+  const Json initial = CampaignSpec().to_json();
+  for (const Field& field : campaign_fields()) {
+    schemas["CampaignOptions"]["properties"][field.key] = schema_of(field);
+    schemas["PreviewRequest"]["properties"][field.key] = field.key == "seed" ? schema_of(field) : Json::object();
+    if (initial.contains(field.key))
+      schemas["Campaign"]["$fields"][field.key] = shown_schema_of(field, initial.at(field.key));
+  }
+  for (const Field& field : reading_fields()) schemas["PromptSource"]["properties"][field.key] = schema_of(field);
 }
 
 Json reference_to(const std::string& name, const Json& components) {
@@ -137,7 +177,8 @@ void expect_same_routes(const Json& document, const std::vector<http::Route>& ro
 }  // namespace
 
 Json openapi_document(const std::vector<http::Route>& routes) {
-  const Json parts = merged_parts();
+  Json parts = merged_parts();
+  add_fields(parts["components"]["schemas"]);
   Json document = written_out(parts, parts.at("components"));
   document["info"]["version"] = PROMPTHERD_VERSION;
   for (const std::string& name : cluster_scheduler_names())

@@ -6,6 +6,7 @@
 //   "$json": SCHEMA      content of the type application/json
 //   "409": "Why."        an error reply, in the shape that its path has for errors
 //
+// The fields of a submission and of a campaign come from common/wire/campaign_fields.hpp.
 // An operation's tag is its file's name. Its tokens, and the errors that any such route may give, come from the table.
 #pragma once
 

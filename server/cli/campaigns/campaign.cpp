@@ -29,6 +29,7 @@ Campaign::Campaign(Json reply)
   counts.at("done").get_to(done);
   counts.at("failed").get_to(failed);
   counts.at("cancelled").get_to(cancelled);
+  refused = json.value("refused", refused);
   lost = json.value(Json::json_pointer("/lost_results/count"), lost);
 }
 

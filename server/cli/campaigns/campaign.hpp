@@ -13,6 +13,7 @@ struct Campaign {
   explicit Campaign(Json reply);
 
   bool is_finished() const { return state == "done" || state == "failed" || state == "cancelled"; }
+  std::int64_t retriable() const { return failed + cancelled - refused; }
   std::int64_t unfinished() const { return pending + running; }
 
   // "/campaigns/c3" and the rest.
@@ -42,7 +43,8 @@ struct Campaign {
   std::int64_t done = 0;
   std::int64_t failed = 0;
   std::int64_t cancelled = 0;
-  std::int64_t lost = 0;  // Of the failed ones.
+  std::int64_t lost = 0;     // Of the failed ones, those whose files are lost,
+  std::int64_t refused = 0;  // and those that were refused at submission, which no retry runs.
 };
 
 }  // namespace promptherd::cli

@@ -4,8 +4,8 @@
 #include <fmt/ranges.h>
 
 #include "common/base/text.hpp"
+#include "server/cli/campaigns/flags.hpp"
 #include "server/cli/campaigns/lookup.hpp"
-#include "server/cli/campaigns/reading_options.hpp"
 #include "server/cli/link/model_wait.hpp"
 #include "server/cli/show/output.hpp"
 
@@ -37,7 +37,7 @@ void show_prompts(const Json& preview) {
   for (std::size_t index = 0; index < prompts.size(); ++index) {
     say("  {}  {}", index, replace_all(shorten(text_of(prompts[index], "prompt"), shown_bytes), "\n", "\n     "));
     std::vector<std::string> details;
-    for (const char* key : {"id", "params", "meta", "error"}) {
+    for (const char* key : {"id", "params", "messages", "meta", "error"}) {
       const Json* value = find_member(prompts[index], key);
       if (value != nullptr && !value->empty())
         details.push_back(fmt::format("{} {}", key, shorten(dump_json(*value), 100)));
@@ -49,15 +49,14 @@ void show_prompts(const Json& preview) {
 }  // namespace
 
 int dry_run(const Arguments& arguments) {
-  Json body = reading_from(arguments);
-  if (const auto seed = arguments.integer("seed", 0, UINT32_MAX)) body["seed"] = *seed;
+  Json body = fields_from(arguments, all_fields());
   const PromptFile prompts = prompt_file_from(arguments);
   Connection connection(arguments.value("home"));
   if (arguments.has("append")) body["seed"] = campaign_to_change(connection, arguments.value("append")).json.at("seed");
   body["upload"] = prompts.upload(connection);
   const Json preview = call_awaiting_model(
       connection, {.method = "POST", .target = api_target("/previews"), .body = dump_json(body)}, "");
-  for (const Json& notice : preview.at("notices")) note("Note: {}", notice.get<std::string>());
+  note_notices(preview);
   if (arguments.json()) {
     print_json(preview);
     return 0;

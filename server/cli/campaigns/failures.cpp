@@ -65,4 +65,15 @@ void note_losses(const Connection& connection, const Campaign& campaign) {
        campaign.lost > std::ssize(lost.at("files")) ? " and more" : "", connection.hint("retry " + campaign.id));
 }
 
+std::string describe_refusals(const Connection& connection, const Campaign& campaign) {
+  return fmt::format(
+      "No retry runs what was refused at submission: {}. Mend such lines, and add them under new ids with {}.",
+      count_of(campaign.refused, "prompt"), connection.hint("submit FILE --append " + campaign.id));
+}
+
+std::string retry_advice(const Connection& connection, const Campaign& campaign) {
+  return campaign.retriable() > 0 ? connection.hint("retry " + campaign.id) + " tries the rest again."
+                                  : describe_refusals(connection, campaign);
+}
+
 }  // namespace promptherd::cli

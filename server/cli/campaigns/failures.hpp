@@ -18,4 +18,10 @@ std::string describe_failures(Connection& connection, const Campaign& campaign);
 // Names the result files that are missing or were altered, if there are any.
 void note_losses(const Connection& connection, const Campaign& campaign);
 
+// Says that the refused prompts stay failed, and what to do about them.
+std::string describe_refusals(const Connection& connection, const Campaign& campaign);
+
+// The command that tries the rest again, or why none does.
+std::string retry_advice(const Connection& connection, const Campaign& campaign);
+
 }  // namespace promptherd::cli

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "server/cli/campaigns/campaign.hpp"
-#include "server/cli/campaigns/reading_options.hpp"
+#include "server/cli/campaigns/flags.hpp"
 #include "server/cli/syntax/command_spec.hpp"
 
 namespace promptherd::cli {
@@ -16,14 +16,11 @@ std::vector<OptionSpec> submission_options();
 // The body of POST /campaigns without the prompts. It holds only what was given, and `cwd`.
 Json submission_from(const Arguments& arguments);
 
-// The names given with --pool, which may be repeated or hold commas.
-std::vector<std::string> pools_from(const Arguments& arguments);
-
-// Each setting is KEY=VALUE.
-Json params_from(const std::vector<std::string>& settings);
-
 // Uploads the prompts and posts `body` with them to `route`. Repeating it with the same key changes nothing.
 Campaign send_prompts(Connection& connection, const std::string& route, Json body, const PromptFile& prompts,
                       const std::string& idempotency_key);
+
+// Of one that waits for a download. Returns false if there is none with that id.
+bool withdraw_submission(Connection& connection, const std::string& id);
 
 }  // namespace promptherd::cli

@@ -1,4 +1,5 @@
 #include "server/cli/campaigns/lookup.hpp"
+#include "server/cli/campaigns/submission.hpp"
 #include "server/cli/commands/commands.hpp"
 #include "server/cli/show/output.hpp"
 
@@ -7,6 +8,10 @@ namespace {
 
 int cancel(const Arguments& arguments) {
   Connection connection(arguments.value("home"));
+  if (withdraw_submission(connection, arguments.operand)) {
+    answer(arguments.json(), {{"id", arguments.operand}}, fmt::format("Withdrew submission {}.", arguments.operand));
+    return 0;
+  }
   const Campaign campaign(post(connection, campaign_to_change(connection, arguments.operand).route("/cancel")));
   answer(arguments.json(), campaign.json, campaign.headline());
   return 0;

@@ -28,6 +28,16 @@ int list(const Arguments& arguments) {
     }
     say("{}", format_table(rows));
   }
+  for (const Json& submission : get_items(connection, "/submissions")) {
+    const std::string id = text_of(submission, "id");
+    std::string standing =
+        fmt::format("waits for {}: {} of {}", text_of(submission, "model"), format_bytes(submission.at("bytes_done")),
+                    format_bytes(submission.at("bytes_total")));
+    if (submission.at("state") == "waiting") standing = "goes on at the next run, submit or serve";
+    if (submission.at("state") == "failed") standing = "failed: " + text_of(submission, "error");
+    note("Submission {} ({}) {}\n  {} withdraws it.", id, one_line(text_of(submission, "name")), standing,
+         connection.hint("cancel " + id));
+  }
   if (const Json aside = get(connection, "/server").at("set_aside"); !aside.empty()) {
     note(
         "These files are set aside, because they were altered or the database does not know them:\n  {}\n"

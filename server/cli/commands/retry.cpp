@@ -1,6 +1,6 @@
 #include "common/base/text.hpp"
+#include "server/cli/campaigns/failures.hpp"
 #include "server/cli/campaigns/lookup.hpp"
-#include "server/cli/campaigns/refusals.hpp"
 #include "server/cli/commands/commands.hpp"
 #include "server/cli/show/output.hpp"
 
@@ -12,17 +12,16 @@ int retry(const Arguments& arguments) {
   const Campaign before = campaign_to_change(connection, arguments.operand);
   const Campaign after(call(
       connection, {.method = "POST", .target = api_target(before.route("/retry")), .patience = std::chrono::hours(1)}));
-  const std::int64_t refused = count_refused(connection, after);
-  const std::int64_t count =
-      before.failed + before.cancelled - refused + std::max<std::int64_t>(before.done - after.done, 0);
+
+  const std::int64_t count = before.retriable() + std::max<std::int64_t>(before.done - after.done, 0);
   std::string text = fmt::format("Campaign {} has {}.", after.title(),
-                                 refused > 0 ? "nothing to try again" : "no failed or cancelled prompts");
+                                 after.refused > 0 ? "nothing to try again" : "no failed or cancelled prompts");
   if (count > 0) {
     const std::string next = after.state == "paused" ? connection.hint("resume " + after.id) + " ends its pause"
                                                      : connection.hint("watch " + after.id) + " follows it";
     text = fmt::format("Campaign {} tries {} again. {}.", after.title(), count_of(count, "prompt"), next);
   }
-  if (refused > 0) text += '\n' + describe_refusals(connection, after, refused);
+  if (after.refused > 0) text += '\n' + describe_refusals(connection, after);
   answer(arguments.json(), after.json, text);
   return 0;
 }

@@ -4,7 +4,6 @@
 #include "server/cli/campaigns/failures.hpp"
 #include "server/cli/campaigns/follow.hpp"
 #include "server/cli/campaigns/lookup.hpp"
-#include "server/cli/campaigns/refusals.hpp"
 #include "server/cli/campaigns/submission.hpp"
 #include "server/cli/commands/commands.hpp"
 #include "server/cli/results/claim.hpp"
@@ -39,11 +38,6 @@ Campaign take_up(Connection& connection, Campaign campaign, const OutFolder& fol
   if (campaign.state != "done") campaign = restore(connection, campaign, folder, marker);
   if (campaign.state == "done") return campaign;
   note("Continuing campaign {}: {}.", campaign.title(), campaign.tally());
-  for (const std::string key : {"name", "chunk_size", "max_attempts", "prompt_timeout", "load_timeout"}) {
-    if (submission.contains(key) && text_of(submission, key) != text_of(marker.settings, key)) {
-      note("--{} was fixed at submission, so the new value is ignored.", replace_all(key, "_", "-"));
-    }
-  }
 
   if (submission.contains("notify"))
     post(connection, campaign.route("/hooks"), {{"notify", submission.at("notify")}, {"cwd", submission.at("cwd")}});
@@ -90,7 +84,8 @@ Campaign submit_or_take_up(Connection& connection, const OutFolder& folder, Mark
       folder.remove_marker();
     throw;
   } catch (const Interrupted&) {
-    note("Interrupted while submitting. Run the same command to continue.");
+    note("Interrupted while submitting. Run the same command to continue. A download goes on, and {} shows it.",
+         connection.hint("list"));
     throw;
   }
 }
@@ -113,8 +108,7 @@ std::string describe_shortfall(Connection& connection, const Campaign& campaign,
   std::string text = fmt::format("campaign {} ended with {}.\n", campaign.title(), campaign.tally());
   if (campaign.failed > 0) text += describe_failures(connection, campaign) + '\n';
   const std::string results = fmt::format("The results are in {}.", folder.results_file().string());
-  if (!can_retry(connection, campaign))
-    return fmt::format("{}{} {}", text, results, describe_refusals(connection, campaign, campaign.failed));
+  if (campaign.retriable() == 0) return fmt::format("{}{} {}", text, results, describe_refusals(connection, campaign));
   if (campaign.failed > 0) text += connection.hint("logs " + campaign.id) + " shows what the engine printed. ";
   return text + results + " The same command tries the rest again.";
 }

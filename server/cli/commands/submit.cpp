@@ -14,7 +14,8 @@ namespace {
 
 Campaign append(Connection& connection, const Arguments& arguments, const PromptFile& prompts) {
   const Campaign before = campaign_to_change(connection, arguments.value("append"));
-  Campaign after = send_prompts(connection, before.route("/prompts"), reading_from(arguments), prompts, random_hex(16));
+  Campaign after = send_prompts(connection, before.route("/prompts"), fields_from(arguments, reading_fields()), prompts,
+                                random_hex(16));
   note("Campaign {} now has {}, and is {}.", after.title(), count_of(after.total, "prompt"), after.state);
   return after;
 }

@@ -1,16 +1,13 @@
 #include "server/cli/doctor/journey.hpp"
 
 #include "common/base/text.hpp"
+#include "common/wire/job_faults.hpp"
 #include "server/cli/link/api.hpp"
 
 namespace promptherd::cli {
 namespace {
 
 using enum Check::Status;
-
-// Words of the worker's log.
-constexpr std::string_view worker_started = " runs job ";
-constexpr std::string_view server_unreachable = "waiting for the server: ";
 
 constexpr const char* route_mend =
     "under [server], set advertise to a name of this host that the nodes can reach, and tls_listen to a port that the "
@@ -26,8 +23,7 @@ bool has_failed(const Json& job) { return text_of(job, "state") == "failed" || t
 
 // A job that the server gives up is cancelled first, and ends a while later.
 bool is_over(const Sighting& now) {
-  return has_failed(now.job) || find_member(now.job, "ended_at") != nullptr ||
-         contains(text_of(now.job, "reason"), "it is stuck") || contains(text_of(now.job, "reason"), "never called");
+  return has_failed(now.job) || find_member(now.job, "ended_at") != nullptr || find_member(now.job, "code") != nullptr;
 }
 
 std::string story_of(const Sighting& now) {
@@ -36,12 +32,12 @@ std::string story_of(const Sighting& now) {
 
 std::string mend_for_early_end(const Sighting& now) {
   const std::string table = table_of(now);
-  if (contains(now.log, "setup line")) return fmt::format("correct that line of setup in {}.", table);
-  if (contains(now.log, "granted no GPU")) return fmt::format("check the queue and gpus in {}.", table);
-  if (contains(now.log, "promptherd-worker: ") && contains(now.log, "scratch")) {
+  if (wire::find_fault(now.log, wire::setup_failed)) return fmt::format("correct that line of setup in {}.", table);
+  if (wire::find_fault(now.log, wire::no_gpu_granted)) return fmt::format("check the queue and gpus in {}.", table);
+  if (wire::find_fault(now.log, wire::scratch_unusable)) {
     return fmt::format("set scratch in {} to a folder that the nodes can write.", table);
   }
-  if (contains(text_of(now.job, "reason"), "it is stuck")) {
+  if (text_of(now.job, "code") == "stuck") {
     return fmt::format("change what {} asks for, or ask the site why the job is held.", table);
   }
   if (text_of(now.job, "state") == "cancelled") return "run this again, and let its job be.";
@@ -73,7 +69,7 @@ std::optional<Check> judge_submission(const Sighting& now) {
 }
 
 std::optional<Check> judge_start(const Sighting& now) {
-  const bool is_calling = contains(now.log, server_unreachable);
+  const bool is_calling = wire::find_fault(now.log, wire::server_unreachable).has_value();
   if (!now.worker.is_null() || is_calling) return Check{"start", ok, "the job runs, and so does its worker"};
   if (is_over(now)) return Check{"start", failed, story_of(now), mend_for_early_end(now)};
   return std::nullopt;
@@ -83,13 +79,10 @@ std::optional<Check> judge_route(const Sighting& now) {
   if (!now.worker.is_null()) {
     return Check{"route", ok, fmt::format("the worker on {} reached the server", text_of(now.worker, "host"))};
   }
-  const auto complaint = now.log.rfind(server_unreachable);
-  if (complaint == std::string::npos) return std::nullopt;
-  const std::string rest = now.log.substr(complaint + server_unreachable.size());
-  return Check{
-      "route", failed,
-      "job started, worker never called. It tried:\n" + replace_all(rest.substr(0, rest.find('\n')), "; ", "\n"),
-      route_mend};
+  const auto complaint = wire::find_fault(now.log, wire::server_unreachable);
+  if (!complaint) return std::nullopt;
+  return Check{"route", failed,
+               "job started, worker never called. Its log says:\n" + replace_all(*complaint, "; ", "\n"), route_mend};
 }
 
 // Why the probe gave no answer; empty while it still may.
@@ -142,7 +135,7 @@ Check judge_timeout(const std::string& name, const Sighting& now, Duration timeo
   if (name == "submission") {
     return {name, failed, detail, "see with `promptherd jobs` whether the pool is full, or raise --timeout."};
   }
-  if (name == "start" && contains(now.log, worker_started)) return {"route", failed, detail, route_mend};
+  if (name == "start" && wire::find_fault(now.log, wire::worker_started)) return {"route", failed, detail, route_mend};
   if (name == "start" && text_of(now.job, "state") == "running") {
     return {name, failed, detail,
             fmt::format("see whether a line of setup in {} hangs, or raise --timeout.", table_of(now))};

@@ -29,7 +29,7 @@ std::string describe_fact(const std::string& key, const Json& value) {
 class Node {
  public:
   explicit Node(const NodeReport& report) : report_(report), table_("[pools." + text_of(report.pool, "name") + "]") {
-    for (const std::string& line : split(report.text, '\n')) {
+    for (const std::string& line : split(report.result.text, '\n')) {
       const std::string key = line.substr(0, line.find(' '));
       const std::string_view value = trim(std::string_view(line).substr(key.size()));
       if (!value.empty()) facts_[key].emplace_back(value);

@@ -3,8 +3,11 @@
 #include <fmt/ranges.h>
 
 #include "common/system/hash.hpp"
+#include "common/wire/campaign_fields.hpp"
 #include "server/cli/campaigns/lookup.hpp"
+#include "server/cli/campaigns/submission.hpp"
 #include "server/cli/results/fingerprint.hpp"
+#include "server/cli/show/output.hpp"
 
 namespace promptherd::cli {
 namespace {
@@ -22,15 +25,23 @@ void write_for(const OutFolder& folder, Marker& marker, const Campaign& campaign
 }
 
 // A run that was cut off before its submission got through has no hold on the folder.
+// If that still waits for its download, it is withdrawn.
 bool is_abandoned(Connection& connection, const Marker& marker) {
-  return marker.campaign.empty() && !campaign_with_key(connection, marker.idempotency_key);
+  if (!marker.campaign.empty()) return false;
+  for (const Json& submission : get_items(connection, "/submissions")) {
+    if (text_of(submission, "idempotency_key") == marker.idempotency_key)
+      withdraw_submission(connection, text_of(submission, "id"));
+  }
+  return !campaign_with_key(connection, marker.idempotency_key);
 }
 
+// Those that a second run cannot change. Hooks are not among them: they may hold a secret, and folders get shared.
 Json settings_of(const Json& submission) {
-  Json settings = submission;
-  for (const char* key : {"model", "command", "script", "outputs", "params", "seed", "cwd", "pool"})
-    settings.erase(key);
-  settings.erase("notify");  // It may hold a secret, and folders of results get shared.
+  Json settings = Json::object();
+  for (const Field& field : campaign_fields()) {
+    const bool is_fixed = !field.decides_results && !field.placeholder.empty() && field.key != "pool";
+    if (is_fixed && submission.contains(field.key)) settings[field.key] = submission.at(field.key);
+  }
   return settings;
 }
 
@@ -42,7 +53,13 @@ Marker claim_for_run(Connection& connection, const OutFolder& folder, const Json
   if (const auto earlier = folder.read_marker()) {
     if (earlier->idempotency_key.empty()) folder.refuse_to_mix("an export of campaign " + earlier->campaign);
     const std::vector<std::string> changed = differences(earlier->fingerprint, fingerprint);
-    if (changed.empty()) return *earlier;
+    if (changed.empty()) {
+      for (const Json settings = settings_of(submission); const auto& setting : settings.items()) {
+        if (!earlier->campaign.empty() && text_of(settings, setting.key()) != text_of(earlier->settings, setting.key()))
+          note("--{} was fixed at submission, so the new value is ignored.", flag_of(setting.key()));
+      }
+      return *earlier;
+    }
     if (!is_abandoned(connection, *earlier)) {
       folder.refuse_to_mix(fmt::format("another campaign, which differs in {}", fmt::join(changed, " and ")));
     }

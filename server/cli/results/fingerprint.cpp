@@ -2,9 +2,8 @@
 
 #include <set>
 
-#include "common/base/files.hpp"
 #include "common/base/text.hpp"
-#include "server/cli/campaigns/reading_options.hpp"
+#include "common/wire/campaign_fields.hpp"
 #include "server/cli/link/api.hpp"
 
 namespace promptherd::cli {
@@ -33,15 +32,12 @@ void compare(const Json& then, const Json& now, const std::string& key, const st
 
 Json fingerprint_of(const Json& submission, const std::string& prompts_hash, const std::string& format) {
   Json fingerprint = {{"prompts", prompts_hash}, {"input_format", format}};
-  for (const std::string& key : reading_keys()) {
+  for (const Field& field : all_fields()) {
+    const Json* value = field.decides_results ? find_member(submission, field.key) : nullptr;
     // The order of a sweep's keys is the order of its prompts.
-    if (const Json* value = find_member(submission, key))
-      fingerprint[key] = key == "sweep" ? Json(dump_json(*value)) : *value;
+    if (value != nullptr) fingerprint[field.key] = field.key == "sweep" ? Json(dump_json(*value)) : *value;
   }
   if (submission.contains("model")) fingerprint["model"] = model_identity(submission);
-  for (const char* key : {"command", "script", "outputs"}) {
-    if (submission.contains(key)) fingerprint[key] = submission.at(key);
-  }
   fingerprint["params"] = submission.value("params", Json::object());
   fingerprint["seed"] = submission.value("seed", Json(0));
   return fingerprint;
@@ -50,12 +46,13 @@ Json fingerprint_of(const Json& submission, const std::string& prompts_hash, con
 std::vector<std::string> differences(const Json& then, const Json& now) {
   std::vector<std::string> found;
   if (text_of(then, "prompts") != text_of(now, "prompts")) found.emplace_back("the prompts");
-  for (const std::string key : {"model", "command", "script", "outputs", "seed"}) {
-    compare(then, now, key, "the " + key, found);
+  for (const Field& field : campaign_fields()) {
+    if (field.key != "params") compare(then, now, field.key, "the " + field.key, found);
   }
-  for (const std::string& key : reading_keys()) compare(then, now, key, "--" + replace_all(key, "_", "-"), found);
-  // The folders of the first release do not record it.
-  if (then.contains("input_format")) compare(then, now, "input_format", "--input-format", found);
+  for (const Field& field : reading_fields()) {
+    if (field.decides_results) compare(then, now, field.key, "--" + flag_of(field.key), found);
+  }
+  compare(then, now, "input_format", "--input-format", found);
 
   const Json params_then = then.value("params", Json::object());
   const Json params_now = now.value("params", Json::object());

@@ -4,6 +4,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
+#include "common/system/units.hpp"
 
 namespace promptherd::cli {
 
@@ -28,21 +29,8 @@ std::optional<std::int64_t> Arguments::integer(const std::string& name, std::int
 
 std::optional<Duration> Arguments::duration(const std::string& name) const {
   if (!has(name)) return std::nullopt;
-  static const std::map<char, std::int64_t> units = {{'s', 1}, {'m', 60}, {'h', 3600}, {'d', 86400}};
-  const std::string text = value(name) + (parse_integer(value(name)) ? "s" : "");
-  std::chrono::seconds total{0};
-  for (std::size_t start = 0; start < text.size();) {
-    const std::size_t end = std::min(text.find_first_not_of("0123456789", start), text.size());
-    const std::int64_t count = parse_integer(text.substr(start, end - start)).value_or(-1);
-    if (count < 0 || count > 1'000'000 || !units.contains(text[end])) {
-      total = {};
-      break;
-    }
-    total += std::chrono::seconds(count * units.at(text[end]));
-    start = end + 1;
-  }
-  if (total.count() == 0) refuse("--{} must be a time such as 90s, 10m or 1h30m, not '{}'.", name, value(name));
-  return total;
+  const Json number = try_parse_json(value(name));
+  return expect_duration(number.is_number() ? number : Json(value(name)), "--" + name, std::chrono::milliseconds(100));
 }
 
 const std::vector<OptionSpec>& common_options() {

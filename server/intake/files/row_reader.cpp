@@ -3,13 +3,12 @@
 #include <algorithm>
 
 #include "common/base/error.hpp"
-#include "common/base/text.hpp"
 
 namespace promptherd {
 namespace {
 
 constexpr std::string_view quote_mend =
-    "Write a quote inside a quoted cell as \"\", or pass --quoting none if quotes are plain text in this file.";
+    "Write a quote inside a quoted cell as \"\", or <<@pass quoting none>> if quotes are plain text in this file.";
 
 std::string_view without_spaces(std::string_view text) {
   return text.substr(std::min(text.find_first_not_of(' '), text.size()));
@@ -38,7 +37,7 @@ bool RowReader::next(TableRow& row) {
     if (row.cells.size() < max_columns) continue;
     // A spreadsheet may pad its rows to thousands of empty cells.
     if (rest_.find_first_not_of(dialect_.delimiter) == std::string_view::npos) return true;
-    refuse("this row has more than {} cells. Remove columns, or pass --delimiter.", max_columns);
+    refuse("this row has more than {} cells. Remove columns, or <<@pass delimiter>>.", max_columns);
   }
 }
 

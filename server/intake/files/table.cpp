@@ -57,29 +57,29 @@ const TableRow* TableHead::widest() const {
 
 void TableHead::refuse_for_no_header(const ReadOptions& options, Reading& reading) const {
   reading.place = -1;
-  if (options.header_line != 0) refuse("no row starts at line {}. Mend --header-line.", options.header_line);
+  if (options.header_line != 0) refuse("no row starts at line {}. Mend <<@header_line>>.", options.header_line);
   if (rows_.empty()) refuse("it is empty. Give it a header, and one prompt to a row.");
   const auto named = std::ranges::find_if(rows_, [&](const TableRow& row) { return names_prompt(row, options); });
   if (named != rows_.end()) {
     reading.place = named->line;
     refuse(
-        "this looks like the header, but the rows above it look like data. If it is, pass --header-line {}; "
-        "else name the prompts' column with --column.",
+        "this looks like the header, but the rows above it look like data. If it is, <<@pass header_line {}>>; "
+        "else name the prompts' column with <<@column>>.",
         named->line);
   }
   std::vector<std::string> names;
   for (const Json& cell : widest()->cells) names.push_back(shorten(trim(cell_text(cell)), 60));
   reading.place = widest()->line;
   if (options.prompt_template) {
-    refuse("there is no column for the placeholder {{{}}}, only {}. Mend --template.",
+    refuse("there is no column for the placeholder {{{}}}, only {}. Mend <<@template>>.",
            shorten(options.prompt_template->names().front(), 60), list_names(names));
   }
   if (!options.column.empty()) {
-    refuse("there is no column '{}' for --column. {}", shorten(options.column, 60),
+    refuse("there is no column '{}' for <<@column>>. {}", shorten(options.column, 60),
            shorten(suggest(options.column, names), 400));
   }
-  refuse("none of the columns {} has a usual name for prompts. Name one with --column, or add a header row{}.",
-         list_names(names), reading.format == "xlsx" ? "" : "; --input-format text takes each line as it is");
+  refuse("none of the columns {} has a usual name for prompts. Name one with <<@column>>, or add a header row{}.",
+         list_names(names), reading.format == "xlsx" ? "" : "; <<@input_format text>> takes each line as it is");
 }
 
 TableBody::TableBody(const TableHead& head, const ReadOptions& options, Reading& reading) : reading_(reading) {
@@ -130,7 +130,8 @@ void TableBody::add(TableRow& row, const RecordSink& sink) {
   while (row.cells.size() > names_.size() && is_blank(row.cells.back())) row.cells.pop_back();
   if (row.cells.size() > names_.size()) {
     refuse(
-        "this row has {} cells and the header {}. Put double quotes around a cell that holds {}, or pass --delimiter.",
+        "this row has {} cells and the header {}. Put double quotes around a cell that holds {}, or <<@pass "
+        "delimiter>>.",
         row.cells.size(), names_.size(), describe_json(std::string(1, reading_.delimiter)));
   }
   Json record = Json::object();

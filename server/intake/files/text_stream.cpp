@@ -15,7 +15,7 @@ namespace {
 iconv_t open_converter(const std::string& encoding) {
   iconv_t converter = iconv_open("UTF-8", encoding.c_str());
   if (reinterpret_cast<std::intptr_t>(converter) != -1) return converter;
-  refuse("there is no encoding '{}'. --encoding takes iconv's names, such as utf-8, latin1, cp1250 or gbk.",
+  refuse("there is no encoding '{}'. <<@encoding>> takes iconv's names, such as utf-8, latin1, cp1250 or gbk.",
          shorten(encoding, 60));
 }
 
@@ -56,7 +56,7 @@ void TextStream::convert(bool is_last) {
   // A character that is cut short waits for the next piece, if there is one.
   if (iconv(converter_.get(), &input, &input_left, &output, &output_left) == SIZE_MAX && (errno == EILSEQ || is_last)) {
     fault_ = fmt::format(
-        R"(it is not text in {}. Name the file's encoding, as in --encoding cp1252, or save it as UTF-8, which Excel calls "CSV UTF-8".)",
+        R"(it is not text in {}. Name the file's encoding, as in <<@encoding cp1252>>, or save it as UTF-8, which Excel calls "CSV UTF-8".)",
         encoding_);
   }
   // Converters that combine accents, as for Hebrew and Vietnamese, hold their last letter back until they are flushed.
@@ -65,7 +65,8 @@ void TextStream::convert(bool is_last) {
   text_.resize(text_.size() - output_left);
   if (const std::size_t zero = text_.find('\0'); zero != std::string::npos) {
     text_.resize(zero);
-    fault_ = "it holds a zero byte, so this is a binary file and not text. If it is UTF-16, pass --encoding utf-16le.";
+    fault_ =
+        "it holds a zero byte, so this is a binary file and not text. If it is UTF-16, <<@pass encoding utf-16le>>.";
   }
 }
 

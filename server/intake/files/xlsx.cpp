@@ -122,7 +122,7 @@ const Sheet& choose_sheet(const fs::path& path, const Workbook& book, const Read
   if (!options.sheet.empty()) {
     const std::int64_t number = parse_integer(options.sheet).value_or(0);
     if (number >= 1 && number <= std::ssize(sheets)) return sheets[static_cast<std::size_t>(number - 1)];
-    refuse("there is no sheet '{}' for --sheet, only {}.", shorten(options.sheet, 60), list_names(names));
+    refuse("there is no sheet '{}' for <<@sheet>>, only {}.", shorten(options.sheet, 60), list_names(names));
   }
   if (sheets.size() == 1) return sheets.front();
   const auto found = std::ranges::find_if(sheets, [&](const Sheet& sheet) {
@@ -130,9 +130,10 @@ const Sheet& choose_sheet(const fs::path& path, const Workbook& book, const Read
   });
   reading.place = -1;
   if (found == sheets.end()) {
-    refuse("none of the sheets {} has the prompts' column. Name them with --sheet and --column.", list_names(names));
+    refuse("none of the sheets {} has the prompts' column. Name them with <<@sheet>> and <<@column>>.",
+           list_names(names));
   }
-  reading.notice("sheets", fmt::format("of the sheets {}, only '{}' was read. --sheet chooses another.",
+  reading.notice("sheets", fmt::format("of the sheets {}, only '{}' was read. <<@sheet>> chooses another.",
                                        list_names(names), found->name));
   return *found;
 }

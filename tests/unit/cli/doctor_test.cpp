@@ -32,6 +32,7 @@ TEST(Journey, a_held_job_fails_the_start_before_it_has_left_the_queue) {
   Sighting now = queued();
   EXPECT_EQ(judge_journey(now).size(), 1);
   now.job["reason"] = "it is stuck: held: Failed to open 'log'";
+  now.job["code"] = "stuck";
   const Check start = judge_journey(now).at(1);
   EXPECT_EQ(start.status, failed);
   EXPECT_THAT(start.detail, HasSubstr("Failed to open"));
@@ -40,7 +41,7 @@ TEST(Journey, a_held_job_fails_the_start_before_it_has_left_the_queue) {
 
 TEST(Journey, a_worker_that_complained_and_then_called_has_a_route) {
   Sighting now = queued();
-  now.log = "waiting for the server: https://a:1: refused; https://b:1: timed out\nmore\n";
+  now.log = "waiting for the server: https://a:1: refused; https://b:1: timed out [server_unreachable]\nmore\n";
   EXPECT_THAT(judge_journey(now).at(2).detail, ::testing::EndsWith("https://a:1: refused\nhttps://b:1: timed out"));
   now.worker = {{"host", "g1"}};
   EXPECT_EQ(judge_journey(now).at(2).status, ok);
@@ -62,7 +63,7 @@ TEST(Journey, a_timeout_blames_the_route_once_the_worker_has_started) {
   Sighting now = queued();
   now.waiting = "job j4 is queued: Priority";
   EXPECT_THAT(judge_timeout("start", now, 90s).detail, AllOf(HasSubstr("1m 30s"), HasSubstr("Priority")));
-  now.log = "promptherd-worker 1.0 runs job j4 on g1\n";
+  now.log = "promptherd-worker 1.0 runs job j4 on g1 [started]\n";
   EXPECT_EQ(judge_timeout("start", now, 90s).name, "route");
 }
 

@@ -43,8 +43,8 @@ TEST(Json, a_syntax_error_gives_the_place_and_does_not_quote_the_text) {
 }
 
 TEST(Params, names_types_ranges_and_scopes_are_checked) {
-  const auto error = [](const char* params, EngineKind kind = EngineKind::text) {
-    return error_of([&] { check_params(parse_json(params, "it"), kind, ParamScope::prompt); });
+  const auto error = [](const char* params, const Declaration& engine = Declaration::of_builtin(Task::generate)) {
+    return error_of([&] { engine.check(parse_json(params, "it"), ParamScope::prompt); });
   };
   EXPECT_EQ(error(R"({"max_tokens": 5.0, "stop": ["a"], "system": null})"), "no error");
   EXPECT_THAT(error(R"({"temprature": 1})"), HasSubstr("Did you mean 'temperature'?"));
@@ -52,7 +52,7 @@ TEST(Params, names_types_ranges_and_scopes_are_checked) {
   EXPECT_THAT(error(R"({"top_p": 1.5})"), HasSubstr("from 0 to 1, not 1.5"));
   EXPECT_THAT(error(R"({"max_tokens": "5"})"), HasSubstr("whole number"));
   EXPECT_THAT(error(R"({"dtype": "fp16"})"), HasSubstr("whole campaign"));
-  EXPECT_EQ(error(R"({"anything": 1})", EngineKind::command), "no error");
+  EXPECT_EQ(error(R"({"anything": 1})", Declaration::of_own_engine()), "no error");
 }
 
 TEST(Files, a_pending_file_leaves_nothing_unless_committed) {

@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "server/intake/command_words.hpp"
 #include "server/intake/given_prompts.hpp"
 #include "server/intake/uploads.hpp"
+#include "server/submission/command_words.hpp"
 #include "tests/unit/support.hpp"
 
 namespace promptherd {
@@ -16,7 +16,7 @@ std::vector<NewPrompt> read(const std::string& name, const std::string& bytes, c
   const TemporaryFolder folder;
   write_file(folder / "upload", bytes);
   std::vector<NewPrompt> prompts;
-  read_prompt_file({folder / "upload", name, format}, EngineKind::text,
+  read_prompt_file({folder / "upload", name, format}, Declaration::of_builtin(Task::generate),
                    [&](const NewPrompt& prompt) { prompts.push_back(prompt); });
   return prompts;
 }
@@ -83,7 +83,7 @@ TEST(GivenPrompts, WhatTheDiskCannotHoldIsRefusedBeforeAnyPromptIsMade) {
   const GivenPrompts given(body, {});
   int made = 0;
   const auto read_with = [&](std::int64_t free_bytes) {
-    given.read(EngineKind::command, 0, {.free_disk_bytes = free_bytes}, [&](const NewPrompt&) { ++made; });
+    given.read(Declaration::of_own_engine(), 0, {.free_disk_bytes = free_bytes}, [&](const NewPrompt&) { ++made; });
   };
   EXPECT_THAT(error_of([&] { read_with(150'000'000); }), HasSubstr("about 200 MB of disk space, and the home has 150"));
   EXPECT_EQ(made, 0);
@@ -101,7 +101,7 @@ TEST(GivenPrompts, AFileThatSwellsIsMeasuredBeforeItFillsTheDisk) {
   const GivenPrompts given(body, folder.path());
   int made = 0;
   const auto count = [&](const NewPrompt&) { ++made; };
-  EXPECT_THAT(error_of([&] { given.read(EngineKind::command, 0, {.free_disk_bytes = 300'000'000}, count); }),
+  EXPECT_THAT(error_of([&] { given.read(Declaration::of_own_engine(), 0, {.free_disk_bytes = 300'000'000}, count); }),
               HasSubstr("of disk space"));
   EXPECT_LT(made, 2000);
 }

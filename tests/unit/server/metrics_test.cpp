@@ -34,7 +34,7 @@ class Metrics : public ::testing::Test {
 
   WorkerId start_worker(const char* host) {
     const JobId job = record_job(db, {.name = "p"}, {"", std::to_string(++jobs)}, now).id;
-    return register_worker(db, job, {.protocol = wire::protocol_version, .host = host}, now);
+    return admit_worker(db, job, {.protocol = wire::protocol_version, .host = host}, now);
   }
 
   wire::SyncReply call(WorkerId worker, wire::SyncRequest request) {

@@ -8,8 +8,8 @@
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "common/system/process.hpp"
+#include "common/system/units.hpp"
 #include "common/wire/worker_protocol.hpp"
-#include "server/config/units.hpp"
 #include "server/models/model_name.hpp"
 
 namespace promptherd {

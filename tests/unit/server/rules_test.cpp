@@ -22,8 +22,7 @@ class Rules : public ::testing::Test {
     campaign = make_campaign(db, {.command = "x", .pools = {"p"}, .chunk_size = 4, .max_attempts = 2},
                              {"a", "b", "c", "d"}, now);
     for (const char* token : {"1", "2"}) {
-      register_worker(db, record_job(db, {.name = "p"}, {"", token}, now).id, {.protocol = wire::protocol_version},
-                      now);
+      admit_worker(db, record_job(db, {.name = "p"}, {"", token}, now).id, {.protocol = wire::protocol_version}, now);
     }
   }
 
@@ -36,7 +35,7 @@ class Rules : public ::testing::Test {
   wire::Lease take(WorkerId worker) { return call(worker, {.engine_ready = true, .want = 1}).leases.at(0); }
 
   void report(WorkerId worker, const wire::Lease& lease, std::int64_t index, Outcome outcome, const char* text = "") {
-    call(worker, {.held = {lease.id}, .reports = {{lease.id, campaign, index, outcome, text}}});
+    call(worker, {.held = {lease.id}, .reports = {{lease.id, campaign, index, outcome, {.text = text}}}});
   }
 
   // Takes worker 1's lease away, and lets it call again as worker 3.
@@ -44,11 +43,11 @@ class Rules : public ::testing::Test {
     now += 1h;
     call(2, {});
     ASSERT_EQ(rescue_workers(db, now - 1min, now), 1);
-    register_worker(db, 1, {.protocol = wire::protocol_version, .session = "again"}, now);
+    admit_worker(db, 1, {.protocol = wire::protocol_version, .session = "again"}, now);
   }
 
   void report_late(const wire::Lease& lease, std::int64_t index, Outcome outcome, const char* text = "") {
-    sync_worker(db, 1, {.worker = 3, .reports = {{lease.id, campaign, index, outcome, text}}}, now);
+    sync_worker(db, 1, {.worker = 3, .reports = {{lease.id, campaign, index, outcome, {.text = text}}}}, now);
   }
 
   Json result(std::int64_t index) { return list_results(db, campaign, {}, index, 1).items.at(0); }
@@ -134,8 +133,7 @@ TEST_F(Rules, AfterAFailedLoadTheNextWaits) {
 
 TEST_F(Rules, APromptThatWasWithTwoLostWorkersRunsAloneAndIsChargedForAThird) {
   for (WorkerId worker = 1; worker <= 3; ++worker) {
-    if (worker > 1)
-      register_worker(db, 1, {.protocol = wire::protocol_version, .session = std::to_string(worker)}, now);
+    if (worker > 1) admit_worker(db, 1, {.protocol = wire::protocol_version, .session = std::to_string(worker)}, now);
     const WorkerId id = db.integer("SELECT max(id) FROM workers WHERE job_id = 1").value_or(0);
     const auto leases = sync_worker(db, 1, {.worker = id, .engine_ready = true, .want = 9}, now).reply.leases;
     EXPECT_EQ(leases.at(0).prompts.size(), worker < 3 ? 4U : 1U);
@@ -149,9 +147,9 @@ TEST_F(Rules, APromptThatWasWithTwoLostWorkersRunsAloneAndIsChargedForAThird) {
 
 TEST(EngineKey, IsSharedOnlyWhereNothingThatIsLoadedCanHaveChanged) {
   const auto shared = [](const CampaignSpec& spec) { return engine_key_of(1, spec) == engine_key_of(2, spec); };
-  EXPECT_TRUE(shared({.kind = EngineKind::image, .revision = "abc"}));
-  EXPECT_FALSE(shared({.kind = EngineKind::image}));
-  EXPECT_FALSE(shared({.kind = EngineKind::image, .revision = "abc", .params = {{"lora", "/a"}}}));
+  EXPECT_TRUE(shared({.revision = "abc"}));
+  EXPECT_FALSE(shared({}));
+  EXPECT_FALSE(shared({.params = {{"lora", "/a"}}, .revision = "abc"}));
 }
 
 TEST(Fairness, WorkersSpreadEvenlyAndKeepTheirModelOnATie) {
@@ -215,7 +213,7 @@ TEST_F(Rules, PublishingChangesAFewRowsHoweverManyChunksThereAre) {
 
 TEST_F(Rules, ACallReadsNoCampaignButThoseThatCouldBeNext) {
   for (int count = 0; count < 50; ++count) make_campaign(db, {.command = "x", .pools = {"p"}}, {"a"}, now + 1s);
-  db.run("UPDATE campaigns SET params = 'reading this would throw' WHERE id > 2");
+  db.run("UPDATE campaigns SET spec = 'reading this would throw' WHERE id > 2");
   const wire::Lease lease = take(1);
   report(1, lease, 0, Outcome::done);
   EXPECT_EQ(take(2).campaign, 2);

@@ -1,7 +1,7 @@
-#include "server/campaigns/sharing.hpp"
 
 #include "server/campaigns/control.hpp"
 #include "server/campaigns/states.hpp"
+#include "server/campaigns/workers.hpp"
 #include "server/fleet/heartbeat.hpp"
 #include "server/fleet/jobs.hpp"
 #include "server/store/migrate.hpp"
@@ -27,8 +27,7 @@ class Sharing : public ::testing::Test {
     migrate(db);
     make_campaign(db, {.command = "x", .pools = {"p"}, .chunk_size = chunk_size}, {prompts, std::string("a")}, now);
     for (const char* token : {"1", "2", "3"}) {
-      register_worker(db, record_job(db, {.name = "p"}, {"", token}, now).id, {.protocol = wire::protocol_version},
-                      now);
+      admit_worker(db, record_job(db, {.name = "p"}, {"", token}, now).id, {.protocol = wire::protocol_version}, now);
     }
     db.run("UPDATE workers SET engine_key = 'c1'");
   }

@@ -68,11 +68,11 @@ TEST(Migrate, AFailedMigrationChangesNothingAndTheOldDatabaseIsKept) {
   EXPECT_THROW(open("db", 2), std::logic_error);
   EXPECT_EQ(open("db", 1), 1);
   EXPECT_THAT(entries_of(folder.path()), ElementsAre(folder / "db"));
-  write_file(folder / "db.format-1", "kept at an earlier upgrade");
+  write_file(folder / "db.format-7", "kept at an earlier upgrade");
   migrations[1] = "UPDATE a SET x = 2";
   EXPECT_EQ(open("db", 2), 2);
-  EXPECT_EQ(open("db.format-1.2", 1), 1);
-  EXPECT_EQ(read_file(folder / "db.format-1"), "kept at an earlier upgrade");
+  EXPECT_EQ(open("db.format-7.2", 1), 1);
+  EXPECT_EQ(read_file(folder / "db.format-7"), "kept at an earlier upgrade");
 }
 
 TEST(HomeLock, ALiveServerOnAnotherHostKeepsItsHomeAndADeadOneLosesIt) {

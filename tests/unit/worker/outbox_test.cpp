@@ -62,7 +62,7 @@ TEST(Outbox, a_result_that_the_server_cannot_take_becomes_a_failure_once) {
   const wire::Report report = batch_of(outbox).reports.at(0);
   EXPECT_EQ(report.outcome, wire::Outcome::failed);
   EXPECT_EQ(report.error, "too large");
-  EXPECT_TRUE(report.text.is_null());
+  EXPECT_TRUE(report.result.text.is_null());
   EXPECT_FALSE(outbox.reject_first("too large"));
 }
 

@@ -7,6 +7,7 @@
 #include "common/base/text.hpp"
 #include "common/system/hash.hpp"
 #include "common/system/process.hpp"
+#include "server/api/lifetime.hpp"
 #include "tests/unit/support.hpp"
 #include "tests/unit/worker/leases.hpp"
 #include "tests/unit/worker/mock_server.hpp"
@@ -217,7 +218,8 @@ TEST_F(WorkerProgram, a_result_that_the_server_refuses_fails_alone) {
   offer(1, 20, shell_engine(""));
   server->change([](Script& script) {
     script.sync_status = [](const wire::SyncRequest& sync) {
-      return std::ranges::any_of(sync.reports, [](const auto& report) { return report.text == "p107"; }) ? 413 : 200;
+      return std::ranges::any_of(sync.reports, [](const auto& report) { return report.result.text == "p107"; }) ? 413
+                                                                                                                : 200;
     };
   });
   start();

@@ -30,8 +30,8 @@ TEST_F(ReplyFiles, are_named_by_relative_or_absolute_path_and_keep_the_last_part
   AttemptOutput output{.folder = folder};
   attach_files(output, {folder / "a.png", "./sub/b.png"});
   EXPECT_THAT(output.paths, ElementsAre(folder / "a.png", folder / "sub/b.png"));
-  EXPECT_EQ(output.report.files.at(0).size, 4);
-  EXPECT_EQ(output.report.files.at(1).name, "b.png");
+  EXPECT_EQ(output.report.result.files.at(0).size, 4);
+  EXPECT_EQ(output.report.result.files.at(1).name, "b.png");
 }
 
 TEST_F(ReplyFiles, cannot_leave_the_folder) {

@@ -6,16 +6,27 @@
 
 namespace promptherd {
 
+Declaration declare(const ImageCheckpoint& checkpoint) {
+  const std::int64_t scale = checkpoint.vae.scale();
+  return Declaration::of_builtin(Task::image)
+      .with_defaults({{"width", checkpoint.unet.latent_width * scale},
+                      {"height", checkpoint.unet.latent_height * scale},
+                      {"steps", 50},
+                      {"guidance", checkpoint.xl ? 5 : 7.5},
+                      {"format", "png"}});
+}
+
 Drawing plan_drawing(const ImageCheckpoint& checkpoint, const Request& request) {
-  check_params(request.params, EngineKind::image, ParamScope::campaign);
-  const Settings params(request.params, "the parameters");
+  const Declaration declaration = declare(checkpoint);
+  declaration.check(request.params, ParamScope::campaign);
+  if (!request.messages.is_null()) refuse("an image model takes no 'messages'. Give it plain prompts.");
+  const Settings params(declaration.effective(request.params), "the parameters");
   const std::int64_t scale = checkpoint.vae.scale();
   Drawing drawing{.request = request,
-                  .size = {params.size("width", checkpoint.unet.latent_width * scale),
-                           params.size("height", checkpoint.unet.latent_height * scale)},
-                  .steps = params.size("steps", 50),
-                  .guidance = params.number("guidance", checkpoint.xl ? 5 : 7.5),
-                  .format = params.text("format", "png"),
+                  .size = {params.size("width"), params.size("height")},
+                  .steps = params.size("steps"),
+                  .guidance = params.number("guidance"),
+                  .format = params.text("format"),
                   .negative_prompt = params.text("negative_prompt", ""),
                   .tokens = checkpoint.tokenize(request.prompt)};
   if (drawing.size.width % scale != 0 || drawing.size.height % scale != 0) {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "common/base/params.hpp"
 #include "worker/engine/image/checkpoint.hpp"
 #include "worker/engine/runtime/engine.hpp"
 
@@ -37,5 +38,8 @@ struct Drawing {
 
 // Refuses a request that can never be drawn with this checkpoint.
 Drawing plan_drawing(const ImageCheckpoint& checkpoint, const Request& request);
+
+// The parameters of its task, with this model's defaults.
+Declaration declare(const ImageCheckpoint& checkpoint);
 
 }  // namespace promptherd

@@ -76,7 +76,7 @@ Networks load_networks(const ImageCheckpoint& checkpoint, const Settings& params
 }
 
 Settings checked_params(const Json& params) {
-  check_params(params, EngineKind::image, ParamScope::campaign);
+  Declaration::of_builtin(Task::image).check(params, ParamScope::campaign);
   return {params, "the parameters"};
 }
 
@@ -114,7 +114,9 @@ Json check_image_model(const fs::path& folder, const Json* params, bool with_wei
   if (with_weights || given.find("lora") || given.find("lora_scale")) {
     load_networks(checkpoint, given, at::device(at::kMeta).dtype(fp32 ? at::kFloat : at::kHalf), with_weights);
   }
-  return describe(checkpoint);
+  Json facts = describe(checkpoint);
+  facts["tasks"] = declare(checkpoint).to_json();
+  return facts;
 }
 
 std::unique_ptr<Engine> load_image_engine(const EngineConfig& config) {

@@ -16,6 +16,7 @@ struct Request {
   std::uint64_t seed = 0;
   Json params = Json::object();
   std::filesystem::path dir;
+  Json messages;  // Null unless it is a conversation, which then stands in place of `prompt`.
 };
 
 // The device had no memory for some work. It stays usable, and less work may fit.

@@ -10,6 +10,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/files.hpp"
+#include "common/base/params.hpp"
 #include "common/base/text.hpp"
 
 namespace promptherd {
@@ -47,6 +48,11 @@ Request parse_request(const Json& line) {
     request.seed = seed->get<std::uint64_t>();
   }
   if (const Json* params = find_member(line, "params")) request.params = *params;
+  if (const Json* messages = find_member(request.params, "messages")) {
+    check_messages(*messages);
+    request.messages = *messages;
+  }
+  if (request.params.is_object()) request.params.erase("messages");
   if (const Json* dir = find_member(line, "dir")) request.dir = expect_string(*dir, "'dir'");
   return request;
 }

@@ -49,7 +49,7 @@ Value split_words(std::string_view text, std::int64_t cuts) {
   return words;
 }
 
-std::string join(const Value& parts, const std::string& separator) {
+std::string join_strings(const Value& parts, const std::string& separator) {
   std::string text;
   bool first = true;
   for (const Value& part : items_of(parts)) {
@@ -89,13 +89,13 @@ std::optional<Value> call_string_method(const std::string& name, const std::stri
   }
   if (name == "replace") {
     const Values given = arguments.bind(name, {{"old", nullptr}, {"new", nullptr}, {"count", -1}});
-    return join(split_at(text, text_of(given[0]), integer_of(given[2])), text_of(given[1]));
+    return join_strings(split_at(text, text_of(given[0]), integer_of(given[2])), text_of(given[1]));
   }
   if (name == "find") {
     const std::size_t offset = text.find(text_of(arguments.bind(name, {{"sub", nullptr}})[0]));
     return offset == std::string::npos ? -1 : std::ssize(characters(std::string_view(text).substr(0, offset)));
   }
-  if (name == "join") return join(arguments.bind(name, {{"iterable", nullptr}})[0], text);
+  if (name == "join") return join_strings(arguments.bind(name, {{"iterable", nullptr}})[0], text);
   if (name == "upper" || name == "lower" || name == "capitalize" || name == "title") {
     arguments.bind(name, {});
     return change_case(name, text);

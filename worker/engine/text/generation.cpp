@@ -78,6 +78,21 @@ Generation GenerationDefaults::with(const Settings& params) const {
   return generation;
 }
 
+Declaration GenerationDefaults::declare() const {
+  const Sampling& sampling = generation_.sampling;
+  Declaration declaration = Declaration::of_builtin(Task::generate)
+                                .with_defaults({{"max_tokens", generation_.max_tokens},
+                                                {"temperature", samples_ ? sampling.temperature : 0},
+                                                {"top_k", sampling.top_k},
+                                                {"top_p", sampling.top_p},
+                                                {"stop", generation_.stop},
+                                                {"raw", false}});
+  ParamSpec& temperature = *std::ranges::find(declaration.params, "temperature", &ParamSpec::name);
+  temperature.default_needs = {{"top_k", 0}, {"top_p", 1}};
+  temperature.other_default = sampling.temperature;
+  return declaration;
+}
+
 double draw_at(std::uint64_t seed, std::int64_t step) {
   constexpr std::uint64_t golden_ratio = 0x9E3779B97F4A7C15U;
   const std::uint64_t bits = scramble(scramble(seed) + golden_ratio * static_cast<std::uint64_t>(step + 1));

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "common/base/params.hpp"
 #include "worker/engine/runtime/settings.hpp"
 #include "worker/engine/tokenizer/bpe.hpp"
 
@@ -33,8 +34,11 @@ class GenerationDefaults {
   // we lack.
   GenerationDefaults(const Settings& settings, const Settings& config);
 
-  // `params` have passed check_params.
+  // `params` have passed Declaration::check.
   Generation with(const Settings& params) const;
+
+  // The same rules as data, from which the server works out the values that a request will have.
+  Declaration declare() const;
 
  private:
   Generation generation_;

@@ -11,9 +11,9 @@ Linear transposed_linear(const Weights& weights, std::int64_t in, std::int64_t o
   return Linear(weights.get("weight", {in, out}).t(), weights.get("bias", {out}));
 }
 
-class Block {
+class Gpt2Block {
  public:
-  Block(const Architecture& shape, const Weights& weights, std::int64_t layer)
+  Gpt2Block(const Architecture& shape, const Weights& weights, std::int64_t layer)
       : layer_(layer),
         heads_(shape.heads),
         scale_(1 / (shape.scale_by_head_width ? std::sqrt(shape.head_width) : 1) /
@@ -59,7 +59,7 @@ class Gpt2 : public Network {
 
   at::Tensor forward(Pass& pass) const override {
     at::Tensor x = embeddings_.index_select(0, pass.tokens()) + positions_.index_select(0, pass.positions());
-    for (const Block& block : blocks_) x = block(x, pass);
+    for (const Gpt2Block& block : blocks_) x = block(x, pass);
     return head_(norm_(pass.last_of_each_row(x)));
   }
 
@@ -68,7 +68,7 @@ class Gpt2 : public Network {
   at::Tensor positions_;
   LayerNorm norm_;
   Linear head_;
-  std::vector<Block> blocks_;
+  std::vector<Gpt2Block> blocks_;
 };
 
 }  // namespace

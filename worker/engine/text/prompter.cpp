@@ -50,8 +50,8 @@ std::string Prompter::render(const Json& messages) const {
   return template_ ? template_->render(variables) : "";
 }
 
-EncodedPrompt Prompter::encode(const std::string& prompt, const Settings& params) const {
-  const Json* messages = params.find("messages");
+EncodedPrompt Prompter::encode(const std::string& prompt, const Settings& params, const Json& given) const {
+  const Json* messages = given.is_null() ? nullptr : &given;
   if (params.flag("raw", false) || !has_chat_template()) {
     if (messages != nullptr || !params.text("system", "").empty()) {
       refuse("{} a chat template, and {}. Put that text into the prompt instead.",

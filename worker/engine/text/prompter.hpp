@@ -21,9 +21,9 @@ class Prompter {
  public:
   Prompter(const std::filesystem::path& folder, const std::string& model_type);
 
-  // Reads `raw`, `system` and `messages` of `params`; the last stands in place of `prompt`. Refuses what the template
-  // rejects, and messages with no template.
-  EncodedPrompt encode(const std::string& prompt, const Settings& params) const;
+  // Reads `raw` and `system` of `params`. A conversation that is `given` stands in place of `prompt`. Refuses what the
+  // template rejects, and messages with no template.
+  EncodedPrompt encode(const std::string& prompt, const Settings& params, const Json& given = nullptr) const;
 
   const Tokenizer& tokenizer() const { return tokenizer_; }
   bool has_chat_template() const { return template_.has_value() || !template_error_.empty(); }

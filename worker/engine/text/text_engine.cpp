@@ -56,10 +56,10 @@ void TextEngine::check_prompt(const std::vector<TokenId>& tokens) const {
 }
 
 void TextEngine::add(const Request& request) {
-  check_params(request.params, EngineKind::text, ParamScope::campaign);
+  Declaration::of_builtin(Task::generate).check(request.params, ParamScope::campaign);
   const Settings params(request.params, "the parameters");
   Sequence sequence{request.id, request.seed, checkpoint_.defaults.with(params),
-                    checkpoint_.prompter.encode(request.prompt, params).tokens};
+                    checkpoint_.prompter.encode(request.prompt, params, request.messages).tokens};
   check_prompt(sequence.tokens);
   sequence.prompt_length = sequence.length();
   // A special token never shows in the text, so a stop text that spells one has to be met by its id.

@@ -14,7 +14,7 @@ using Tokens = std::vector<std::string>;
 
 Tokens fuse(const Tokens& tokens) { return {fmt::to_string(fmt::join(tokens, ""))}; }
 
-Tokens byte_level(const Tokens& tokens) {
+Tokens byte_level_decoder(const Tokens& tokens) {
   std::string bytes;
   for (const std::string& token : tokens) bytes += from_byte_alphabet(token);
   return {repair_utf8(bytes)};
@@ -67,7 +67,7 @@ Normalizer strip(const Settings& entry) {
   };
 }
 
-Decoder metaspace(const Settings& entry) {
+Decoder metaspace_decoder(const Settings& entry) {
   return [space = entry.text("replacement"), prepended = prepend_scheme_of(entry) != "never"](Tokens tokens) {
     for (std::size_t i = 0; i < tokens.size(); ++i) {
       tokens[i] = replace_all(tokens[i], space, i == 0 && prepended ? "" : " ");
@@ -81,10 +81,10 @@ Decoder metaspace(const Settings& entry) {
 Decoder make_decoder(const Settings& entry) {
   const std::string type = entry.choice(
       "type", {"Sequence", "ByteLevel", "ByteFallback", "Fuse", "Metaspace", "Replace", "Strip"}, std::string());
-  if (type == "ByteLevel") return byte_level;
+  if (type == "ByteLevel") return byte_level_decoder;
   if (type == "ByteFallback") return byte_fallback;
   if (type == "Fuse") return fuse;
-  if (type == "Metaspace") return metaspace(entry);
+  if (type == "Metaspace") return metaspace_decoder(entry);
   if (type == "Replace") return for_each_token(make_normalizer(entry));
   if (type == "Strip") return for_each_token(strip(entry));
   if (type.empty()) return [](const Tokens& tokens) { return Tokens{fmt::to_string(fmt::join(tokens, " "))}; };

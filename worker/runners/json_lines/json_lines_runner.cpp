@@ -92,8 +92,8 @@ class JsonLinesRunner : public Runner {
     }
     AttemptOutput output{report_on(request->attempt, reply.outcome, reply.error, now - request->started),
                          request->folder};
-    output.report.text = std::move(reply.text);
-    output.report.meta = std::move(reply.meta);
+    output.report.result.text = std::move(reply.text);
+    output.report.result.meta = std::move(reply.meta);
     try {
       attach_files(output, reply.files);
     } catch (const Error& error) {
@@ -116,11 +116,12 @@ class JsonLinesRunner : public Runner {
 
   RunnerEvents stop(const std::string& cause, const std::string& detail = {}) {
     std::string reason = process_->explain(cause, detail, capacity_ > 0);
+    const bool container_failed = capacity_ == 0 && process_->awaits_container();
     process_.reset();
     const std::vector<SentRequest> lost = in_flight_.take_all();
     if (!lost.empty()) log::warn("{}it had {} in flight", context_.label, count_of(std::ssize(lost), "prompt"));
     for (const SentRequest& request : lost) add_failure(request, blame_among(lost.size()), reason);
-    return {std::exchange(finished_, {}), std::move(reason)};
+    return {std::exchange(finished_, {}), std::move(reason), container_failed};
   }
 
   RunnerContext& context_;

@@ -122,13 +122,14 @@ LogLine read_log_line(std::string_view line) {
 }  // namespace
 
 std::string format_request(const std::string& id, const Attempt& attempt, const fs::path& folder) {
-  Json params = attempt.lease->params.is_object() ? attempt.lease->params : Json::object();
-  if (attempt.prompt.params.is_object()) params.update(attempt.prompt.params);
+  wire::Request asked = attempt.lease->request_for(attempt.prompt);
+  if (!asked.messages.is_null()) asked.params["messages"] = std::move(asked.messages);  // That is where engines look.
   Json request;
   request["id"] = id;
-  request["prompt"] = attempt.prompt.text;
-  request["seed"] = attempt.prompt.seed;
-  request["params"] = std::move(params);
+  request["prompt"] = std::move(asked.text);
+  request["seed"] = asked.seed;
+  request["params"] = std::move(asked.params);
+  if (asked.task) request["task"] = name_of(*asked.task);
   request["dir"] = folder.native();
   return request.dump(-1, ' ', true, Json::error_handler_t::replace) + "\n";
 }

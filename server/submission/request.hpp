@@ -1,21 +1,17 @@
 // The body of a submission, as values that the rules take.
 #pragma once
 
-#include <string>
-#include <vector>
-
-#include "server/campaigns/campaign.hpp"
+#include "common/base/files.hpp"
+#include "common/wire/campaign_fields.hpp"
 #include "server/config/config.hpp"
 
 namespace promptherd {
 
-const std::vector<std::string>& submission_keys();
+// Refuses what is not JSON, and what check_fields does.
+Json parse_fields(const std::string& body, const std::vector<Field>& fields);
 
-// All but what depends on the model: for one, `kind` and `revision` are unset and `folder` is the submitter's.
+// All but what the server finds out about the engine. `body` comes from parse_fields.
 CampaignSpec read_spec(const Json& body, const Config& config);
-
-// The campaign's, under the key "seed".
-std::uint32_t read_seed(const Json& body);
 
 // The pools under the key "pool"; empty if it is absent.
 std::vector<std::string> read_pools(const Json& body, const Config& config);

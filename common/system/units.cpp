@@ -1,4 +1,4 @@
-#include "server/config/units.hpp"
+#include "common/system/units.hpp"
 
 #include <charconv>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "server/intake/admissions.hpp"
+#include "server/submission/admissions.hpp"
 
 #include "common/base/scope_exit.hpp"
 #include "server/campaigns/stepwise.hpp"
@@ -20,7 +20,8 @@ CampaignId store_in_steps(Store& store, const CheckedPrompts& prompts, const Adm
   std::int64_t left = prompts.count();
   try {
     prompts.read([&](PromptRow&& row, std::int64_t) {
-      bytes += row.text.size() + row.id.size() + row.params.size() + row.meta.size() + row.refusal.size();
+      bytes += row.text.size() + row.id.size() + row.params.size() + row.meta.size() + row.messages.size() +
+               row.refusal.size();
       rows.push_back(std::move(row));
       if (--left > 0 && rows.size() < rows_per_step && bytes < bytes_per_step) return true;
       store.write([&](Database& db) {

@@ -1,4 +1,4 @@
-#include "server/intake/pulls.hpp"
+#include "server/submission/fetch_model.hpp"
 
 #include "common/base/error.hpp"
 #include "common/base/json_text.hpp"
@@ -66,47 +66,7 @@ fs::path find_addition(const std::string& key, const std::string& name, const fs
 
 }  // namespace
 
-Pulls::~Pulls() {
-  closing_ = true;
-  for (Pull& pull : pulls_) pull.thread.join();
-}
-
-PendingModel Pulls::start(ModelOrder order, Vet vet) {
-  std::promise<Model> promise;
-  auto pending = std::make_shared<std::future<Model>>(promise.get_future());
-  const std::scoped_lock lock(mutex_);
-  pulls_.remove_if([](const Pull& pull) { return pull.finished; });
-  Pull& pull = pulls_.emplace_back(Pull{std::move(order), pending});
-  pull.thread = std::jthread([this, &pull, vet = std::move(vet), promise = std::move(promise)]() mutable {
-    try {
-      promise.set_value(fetch(pull, vet));
-    } catch (...) {
-      promise.set_exception(std::current_exception());
-    }
-    finished_.ring();
-    const std::scoped_lock ending(mutex_);
-    pull.finished = true;
-  });
-  return pending;
-}
-
-std::map<std::string, PullProgress> Pulls::progress() const {
-  std::map<std::string, PullProgress> all;
-  const std::scoped_lock lock(mutex_);
-  for (const Pull& pull : pulls_) {
-    if (pull.progress && !pull.finished) all[pull.order.name] = *pull.progress;
-  }
-  return all;
-}
-
-Model Pulls::fetch(Pull& pull, const Vet& vet) {
-  const ModelOrder& order = pull.order;
-  const PullHooks hooks{.on_progress =
-                            [&](const PullProgress& progress) {
-                              const std::scoped_lock lock(mutex_);
-                              pull.progress = progress;
-                            },
-                        .cancelled = [&] { return closing_ || pull.wanted.expired(); }};
+Model fetch_model(const ModelOrder& order, const PullHooks& hooks, const std::function<void(const Model&)>& accept) {
   const bool full_precision = text_or_empty(order.params, "dtype") == "fp32";
   const std::string lora = text_or_empty(order.params, "lora");
   const std::string vae = text_or_empty(order.params, "vae");
@@ -114,14 +74,14 @@ Model Pulls::fetch(Pull& pull, const Vet& vet) {
   Model model{.params = order.params};
   const auto examine = [&](const fs::path& folder, CheckDepth depth) {
     if (!lora.empty() || !vae.empty()) {  // Nothing is fetched for a model that could not use it.
-      check_params(order.params, check_model(folder, order.name, CheckDepth::configuration).kind, ParamScope::campaign);
+      check_model(folder, order.name, CheckDepth::configuration).engine.check(order.params, ParamScope::campaign);
     }
     if (!lora.empty()) model.params["lora"] = find_addition("lora", lora, order.cwd, hooks, {Use::lora}).string();
     if (!vae.empty())
       model.params["vae"] = find_addition("vae", vae, order.cwd, hooks, {Use::vae, full_precision}).string();
     model.folder = folder;
     model.facts = check_model(folder, order.name, depth, model.params);
-    vet(model.facts);
+    accept(model);
   };
 
   if (const auto folder = folder_named(order.name, order.cwd)) {

@@ -1,6 +1,7 @@
-#include "server/intake/model_check.hpp"
+#include "server/submission/model_check.hpp"
 
 #include "common/base/error.hpp"
+#include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
 #include "common/system/process.hpp"
 
@@ -10,8 +11,9 @@ ModelFacts check_model(const fs::path& folder, const std::string& name, CheckDep
   const fs::path engine = sibling_program("promptherd-engine");
   if (!fs::exists(engine)) {
     refuse(
-        "{} is missing, and --model needs it. Unpack the engine's archive there, build it with `./run build`, or use "
-        "--command.",
+        "{} is missing, and <<@model>> needs it. Unpack the engine's archive there, build it with `./run build`, or "
+        "use "
+        "<<@command>>.",
         engine.string());
   }
   Environment environment = without_tokens(current_environment());
@@ -21,32 +23,30 @@ ModelFacts check_model(const fs::path& folder, const std::string& name, CheckDep
                   std::chrono::minutes(5));
   const Json answer = try_parse_json(last_lines(result.output, 1));
   if (const Json* error = find_member(answer, "error"))
-    refuse("cannot run {}: {}", name, expect_string(*error, "the error"));
-  const Json* kind = find_member(answer, "kind");
-  if (!result.success() || kind == nullptr) {
+    refuse_field(text_or_empty(answer, "field"), "cannot run {}: {}", name, expect_string(*error, "the error"));
+  const Json* tasks = find_member(answer, "tasks");
+  if (!result.success() || tasks == nullptr) {
     refuse("cannot check {}: {} {}. Run it by hand to see why.\n{}", name, engine.string(),
            result.status ? result.status->describe() : "did not answer", last_lines(result.error, 5));
   }
-  return {.kind = *kind == "image" ? EngineKind::image : EngineKind::text,
+  return {.engine = Declaration::from(*tasks),
           .has_chat_template = answer.value("chat_template", false),
           .chat_template_error = answer.value("chat_template_error", ""),
           .notices = answer.value("notices", std::vector<std::string>())};
 }
 
-void check_chat_params(const ModelFacts& model, const Json& campaign_params, const Json& prompt_params) {
-  const auto given = [&](const char* key) {
-    return find_member(prompt_params.contains(key) ? prompt_params : campaign_params, key);
-  };
-  const Json* raw = given("raw");
-  const Json* system = given("system");
+void check_chat_params(const ModelFacts& model, const Json& params, bool has_messages) {
+  const Json* raw = find_member(params, "raw");
+  const Json* system = find_member(params, "system");
   if (model.has_chat_template && (raw == nullptr || !raw->get<bool>())) {
     if (!model.chat_template_error.empty()) refuse("{}", model.chat_template_error);
-  } else if (given("messages") != nullptr) {
-    refuse("'messages' need a chat template, and {}. Write the conversation as one plain prompt instead.",
-           model.has_chat_template ? "'raw' switches it off" : "this model has none");
+  } else if (has_messages) {
+    refuse_field("messages",
+                 "'messages' need a chat template, and {}. Write the conversation as one plain prompt instead.",
+                 model.has_chat_template ? "'raw' switches it off" : "this model has none");
   } else if (system != nullptr && !system->get<std::string>().empty()) {
-    refuse("'system' needs a chat template, and {}. Put that text into the prompt instead.",
-           model.has_chat_template ? "'raw' switches it off" : "this model has none");
+    refuse_field("system", "'system'  needs a chat template, and {}. Put that text into the prompt instead.",
+                 model.has_chat_template ? "'raw' switches it off" : "this model has none");
   }
 }
 

@@ -15,7 +15,7 @@ enum class CheckDepth {
 };
 
 struct ModelFacts {
-  EngineKind kind = EngineKind::text;
+  Declaration engine;
   bool has_chat_template = false;
   std::string chat_template_error;   // Why it cannot be used, if so.
   std::vector<std::string> notices;  // What whoever submits should be told.
@@ -25,7 +25,7 @@ struct ModelFacts {
 // with absolute paths, and it must be able to run with them.
 ModelFacts check_model(const fs::path& folder, const std::string& name, CheckDepth depth, const Json& params = nullptr);
 
-// Refuses a prompt whose `raw`, `system` or `messages`, over the campaign's, does not suit the model's chat template.
-void check_chat_params(const ModelFacts& model, const Json& campaign_params, const Json& prompt_params);
+// Refuses a request whose `raw`, `system` or messages do not suit the model's chat template.
+void check_chat_params(const ModelFacts& model, const Json& params, bool has_messages);
 
 }  // namespace promptherd

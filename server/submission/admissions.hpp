@@ -15,7 +15,8 @@ class CheckedPrompts;
 
 struct Admitted {
   CampaignId campaign = 0;
-  bool is_new = false;  // False if the same request was carried out before.
+  bool is_new = false;                 // False if the same request was carried out before.
+  std::vector<std::string> notices{};  // For its submitter, who is told once.
 };
 
 // Stores checked prompts in many short transactions, so that other writes go on. They appear all at once or not at

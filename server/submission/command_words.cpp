@@ -1,4 +1,4 @@
-#include "server/intake/command_words.hpp"
+#include "server/submission/command_words.hpp"
 
 #include "common/base/text.hpp"
 
@@ -35,7 +35,7 @@ Word read_word(const std::string& command, std::size_t start) {
 
 struct NamedFile {
   Word word;
-  std::string option;  // "--config=", or empty.
+  std::string option;  // "<<@config>>=", or empty.
   fs::path path;
 };
 

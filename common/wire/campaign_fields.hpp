@@ -1,0 +1,143 @@
+// The fields of a submission. This one table drives the server's checks, what it stores and shows, the flags and their
+// help, the OpenAPI document, and what `run` compares.
+#pragma once
+
+#include <variant>
+
+#include "common/base/clock.hpp"
+#include "common/base/params.hpp"
+
+namespace promptherd {
+
+// What a submission settles.
+struct CampaignSpec {
+  // Stored as one value, without the pools, which may change. Durations are in seconds.
+  static CampaignSpec from(const Json& stored);
+  Json to_json() const;
+
+  // Empty for a model.
+  const std::string& shell_command() const { return script.empty() ? command : script; }
+
+  std::string name;
+  std::string model;
+  std::string command;
+  std::string script;
+  std::string outputs;
+  std::vector<std::string> inputs;
+  std::string cwd;
+  Json params = Json::object();
+  std::vector<std::string> pools;
+  std::optional<std::int64_t> chunk_size;
+  std::uint32_t seed = 0;
+  std::int64_t max_attempts = 3;
+  Duration prompt_timeout = std::chrono::minutes(30);
+  Duration load_timeout = std::chrono::minutes(30);
+
+  // The server finds out the rest.
+  std::optional<Task> task;  // Empty for a user's own engine, which declares none.
+  std::string revision;      // Empty unless the model is from the Hub.
+  std::string model_folder;
+  Json effective_params = Json::object();  // With the engine's defaults.
+  std::string engine_version;              // A digest. Empty for a campaign of format 7.
+};
+
+enum class FieldType { text, texts, integer, duration, boolean, other };
+
+struct Field {
+  using Member = std::variant<std::monostate, std::string CampaignSpec::*, std::vector<std::string> CampaignSpec::*,
+                              std::int64_t CampaignSpec::*, std::optional<std::int64_t> CampaignSpec::*,
+                              std::uint32_t CampaignSpec::*, Duration CampaignSpec::*, Json CampaignSpec::*>;
+
+  std::string key;
+  FieldType type = FieldType::text;
+  std::string label;        // In the dashboard's form.
+  std::string placeholder;  // What the help calls its value. Empty if it has no flag.
+  std::string help;
+  Member member{};               // Where the campaign keeps it, if it does.
+  bool decides_results = false;  // If it differs, `run` takes two campaigns for different ones.
+  std::int64_t lowest = 1;
+  std::int64_t highest = INT32_MAX;
+  std::vector<std::string> choices{};
+  std::string schema{};  // For the type `other`, which its reader checks: a component of the OpenAPI document.
+};
+
+// clang-format off
+// Those that describe a campaign.
+inline const std::vector<Field>& campaign_fields() {
+  using enum FieldType;
+  using Spec = CampaignSpec;
+  static const std::vector<Field> fields = {
+      {"model", text, "Model", "NAME", "A model on the Hugging Face Hub, or a folder", &Spec::model, true},
+      {"command", text, "Own engine", "COMMAND", "Your own engine in place of a model, run by sh in this folder",
+       &Spec::command, true},
+      {"script", text, "Batch script", "COMMAND", "A batch script in place of a model, run once for each chunk",
+       &Spec::script, true},
+      {"outputs", text, "The file that it leaves", "NAME",
+       "The script's file for each prompt, as in 'image_{job_id}_{n}.png'", &Spec::outputs, true},
+      {"inputs", texts, "Inputs", "PATH", "A file or folder that the command or script reads", &Spec::inputs},
+      {"cwd", text, "Folder", "", "The absolute folder where commands run and relative names are read", &Spec::cwd},
+      {"pool", texts, "Pool", "NAME", "Where jobs run"},
+      {.key = "params", .type = other, .label = "Parameters", .placeholder = "KEY=VALUE",
+       .help = "A parameter such as max_tokens=64", .member = &Spec::params, .decides_results = true, .schema = "Params"},
+      {"name", text, "Name", "NAME", "What to call the campaign (default: after the model or command)", &Spec::name},
+      {"seed", integer, "Seed", "N", "A prompt's seed is this plus its index (default: 0)",
+       &Spec::seed, true, 0, UINT32_MAX},
+      {"chunk_size", integer, "Prompts in a chunk", "N", "Prompts that are handed out together (default: 1 to 32)",
+       &Spec::chunk_size, false, 1, 100'000},
+      {"max_attempts", integer, "Attempts", "N", "Tries for a prompt that fails (default: 3)",
+       &Spec::max_attempts, false, 1, 1000},
+      {"prompt_timeout", duration, "Prompt timeout", "TIME",
+       "The longest that a prompt may go without progress, as in 90s (default: 30m)", &Spec::prompt_timeout},
+      {"load_timeout", duration, "Load timeout", "TIME",
+       "The longest that an engine may take to get ready (default: 30m)", &Spec::load_timeout},
+      {"paused", boolean, "Paused", "", "Nothing runs until it is resumed"},
+      {.key = "notify", .type = other, .label = "Hooks", .help = "What to do when it ends or blocks", .schema = "Hooks"},
+  };
+  return fields;
+}
+
+// Those that give prompts and say how they are read. An append has only these.
+inline const std::vector<Field>& reading_fields() {
+  using enum FieldType;
+  static const std::vector<Field> fields = {
+      {.key = "prompts", .type = other, .label = "Prompts", .help = "The prompts themselves", .schema = "Prompts"},
+      {"upload", text, "File", "", "The id of an upload"},
+      {.key = "recipe", .type = other, .label = "Recipe", .help = "A template and its word lists", .schema = "Recipe"},
+      {"limit", integer, "Only the first", "N", "Take only the first N prompts", {}, true},
+      {"column", text, "Prompt column", "NAME",
+       "The column with the prompts (default: prompt, text, question, caption or instruction)", {}, true},
+      {"template", text, "Template", "TEXT", "Make each prompt from its row, as in 'Translate: {english}'", {}, true},
+      {"sample", integer, "A random sample of", "N", "Take N prompts at random; the seed chooses which", {}, true},
+      {"repeat", integer, "Runs of each", "N", "Run each prompt N times, with different seeds", {}, true},
+      {.key = "sweep", .type = other, .label = "Sweep", .placeholder = "KEY=A,B",
+       .help = "Run each prompt with each value of a parameter", .decides_results = true, .schema = "Sweep"},
+      {"keep", texts, "Columns to keep as data", "COLUMN",
+       "Keep a column in meta, though it is named like id, seed or a parameter", {}, true},
+      {.key = "sheet", .type = other, .label = "Sheet", .placeholder = "NAME",
+       .help = "The sheet of a spreadsheet (default: the first that has prompts)", .decides_results = true,
+       .schema = "Sheet"},
+      {"encoding", text, "Encoding", "NAME",
+       "Such as cp1252 or gbk (default: UTF-8, or what a byte order mark says)", {}, true},
+      {"delimiter", text, "Delimiter", "CHAR", "Between cells (default: comma, semicolon, tab or |)", {}, true},
+      {.key = "quoting", .label = "Quoting", .placeholder = "STYLE",
+       .help = "csv, or none if quotes are plain text (default: csv; found out for TSV)", .decides_results = true,
+       .choices = {"csv", "none"}},
+      {"header_line", integer, "Header line", "N",
+       "Where the header is (default: the first line that names the column)", {}, true},
+  };
+  return fields;
+}
+// clang-format on
+
+const std::vector<Field>& all_fields();
+
+// Refuses a key that is none of `fields`, and a value of the wrong type or range. Durations become seconds.
+void check_fields(Json& body, const std::vector<Field>& fields);
+
+// The flag of a field, without its dashes.
+std::string flag_of(const std::string& key);
+
+// How the command line words a field in a message.
+std::string word_as_flag(const std::string& field, const std::string& value, const std::string& verb);
+
+}  // namespace promptherd

@@ -1,0 +1,56 @@
+// A result is a function of a request and an engine version. Both are values with a digest.
+#pragma once
+
+#include <map>
+
+#include "common/base/params.hpp"
+
+namespace promptherd::wire {
+
+// A prompt as it is stored and leased, with only what it adds to its campaign.
+struct Prompt {
+  std::int64_t index = 0;
+  std::string text;
+  std::uint32_t seed = 0;
+  Json params;         // Its own, or null.
+  bool alone = false;  // It was in flight when an engine died, and must have the engine to itself.
+  Json messages;       // Null unless it is a conversation.
+};
+
+// All that one prompt asks of an engine.
+struct Request {
+  std::string digest() const;
+
+  std::optional<Task> task;  // Empty if the engine declares none.
+  std::string text;          // Of a conversation, the user's last message.
+  Json messages;
+  std::uint32_t seed = 0;
+  Json params;  // The effective ones.
+};
+
+// `params` are the campaign's effective ones.
+Request request_of(std::optional<Task> task, const Json& params, const Prompt& prompt);
+
+struct ResultFile {
+  std::string name;
+  std::int64_t size = 0;
+  std::string sha256;
+};
+
+struct Result {
+  Json text;  // Text or null.
+  std::vector<ResultFile> files;
+  Json meta;
+};
+
+// What decides an engine's answers. The release of promptherd is no part of it, and neither is where a model lies.
+struct EngineVersion {
+  std::string digest() const;
+
+  std::string engine;                        // "builtin", "command" or "script".
+  std::string revision;                      // The commit of a model from the Hub.
+  Json arguments;                            // The command, or the parameters that loading depends on.
+  std::map<std::string, std::string> files;  // The SHA-256 of each other file that it reads, by name.
+};
+
+}  // namespace promptherd::wire

@@ -1,0 +1,157 @@
+-- A person has deleted the campaign. Nothing else lets the server remove its files.
+ALTER TABLE leftovers ADD COLUMN deleted INTEGER NOT NULL DEFAULT 0;
+
+-- When its files were last known to match their checksums. NULL stands for the campaign's progressed_at.
+ALTER TABLE results ADD COLUMN checked_at INTEGER;
+CREATE INDEX results_with_files ON results (campaign_id, prompt_index) WHERE files IS NOT NULL;
+
+-- Results of which a file is missing or was altered. One goes back to `results` if its files return in time.
+CREATE TABLE lost_results (
+  campaign_id  INTEGER NOT NULL,
+  prompt_index INTEGER NOT NULL,
+  lease_id     INTEGER NOT NULL,
+  text         TEXT,
+  files        TEXT NOT NULL,
+  meta         TEXT,
+  lost_files   TEXT NOT NULL,  -- JSON: their names.
+  UNIQUE (campaign_id, prompt_index)
+) STRICT;
+
+-- The owner of each table keeps its counts. The two triggers of the hooks come back below.
+DROP TRIGGER count_prompts;
+DROP TRIGGER forget_throughput;
+DROP TRIGGER rearm_hooks;
+DROP TRIGGER drop_hooks;
+DROP TRIGGER count_failure;
+DROP TRIGGER join_campaign;
+DROP TRIGGER leave_campaign;
+DROP TRIGGER forget_jobs;
+DROP TRIGGER count_points;
+DROP TRIGGER count_new_worker;
+DROP TRIGGER count_ended_worker;
+
+CREATE TABLE gpu_point_count (points INTEGER NOT NULL CHECK (points >= 0)) STRICT;  -- One row.
+INSERT INTO gpu_point_count SELECT gpu_points FROM census;
+ALTER TABLE census DROP COLUMN gpu_points;
+
+-- What a submission settles is one value, so that a new option needs no migration.
+CREATE TABLE new_campaigns (
+  id              INTEGER PRIMARY KEY AUTOINCREMENT,
+  idempotency_key TEXT UNIQUE,
+  request_digest  TEXT NOT NULL,
+  engine_key      TEXT NOT NULL,  -- Campaigns with the same key can share a running engine.
+  pools           TEXT NOT NULL,  -- JSON
+  paused          INTEGER NOT NULL DEFAULT 0,
+  -- Prompts by state.
+  pending         INTEGER NOT NULL DEFAULT 0 CHECK (pending >= 0),
+  running         INTEGER NOT NULL DEFAULT 0 CHECK (running >= 0),
+  done            INTEGER NOT NULL DEFAULT 0 CHECK (done >= 0),
+  failed          INTEGER NOT NULL DEFAULT 0 CHECK (failed >= refused),
+  cancelled       INTEGER NOT NULL DEFAULT 0 CHECK (cancelled >= 0),
+  refused         INTEGER NOT NULL DEFAULT 0,  -- Of the failed ones, those that failed at submission.
+  chunks          INTEGER NOT NULL DEFAULT 0,  -- Any beyond these belong to an append that is still being stored.
+  worker_count    INTEGER NOT NULL DEFAULT 0 CHECK (worker_count >= 0),  -- The workers that have a lease of it.
+  -- Engines that did not get ready, since the last one that did.
+  load_failures   INTEGER NOT NULL DEFAULT 0,
+  load_error      TEXT,
+  load_failed_at  INTEGER,
+  load_in_container INTEGER NOT NULL DEFAULT 0,  -- It was the container that did not start.
+  load_ms         INTEGER,  -- How long the last one took to get ready.
+  -- Recent throughput: so many prompts in so many working milliseconds.
+  pace_prompts    REAL NOT NULL DEFAULT 0,
+  pace_ms         REAL NOT NULL DEFAULT 0,
+  -- The sums of its leases.
+  gpu_seconds     REAL,
+  joules          REAL,
+  metered_images  INTEGER NOT NULL DEFAULT 0,
+  metered_tokens  INTEGER NOT NULL DEFAULT 0,
+  created_at      INTEGER NOT NULL,
+  progressed_at   INTEGER NOT NULL,  -- When a prompt last ended.
+  spec            TEXT NOT NULL      -- JSON: a CampaignSpec of common/wire/campaign_fields.hpp.
+) STRICT;
+INSERT INTO new_campaigns
+SELECT id, idempotency_key, request_digest, 'c' || id, pools, paused, pending, running, done, failed, cancelled,
+       (SELECT count(*) FROM prompts WHERE c.failed > 0 AND campaign_id = c.id AND refused
+          AND prompt_index < c.pending + c.running + c.done + c.failed + c.cancelled),
+       (SELECT coalesce(max(chunk_index) + 1, 0) FROM chunks WHERE campaign_id = c.id),
+       worker_count, load_failures, load_error, load_failed_at, 0, load_ms, pace_prompts, pace_ms,
+       gpu_seconds, joules, metered_images, metered_tokens, created_at, progressed_at,
+       json_object(
+         'name', name, 'model', model, iif(outputs IS NULL, 'command', 'script'), command, 'outputs', outputs,
+         'inputs', json(inputs), iif(model IS NULL, 'cwd', 'model_folder'), folder, 'revision', revision,
+         'task', CASE engine_kind WHEN 'text' THEN 'generate' WHEN 'image' THEN 'image' END,
+         'params', json(params), 'effective_params', json(params), 'seed', seed, 'chunk_size', chunk_size,
+         'max_attempts', max_attempts, 'prompt_timeout', prompt_timeout_ms / 1000.0, 'load_timeout', load_timeout_ms / 1000.0)
+FROM campaigns c;
+
+-- Why a prompt has failed, as a word, and the key or parameter that it was refused for.
+ALTER TABLE prompts ADD COLUMN error_code TEXT;
+ALTER TABLE prompts ADD COLUMN error_field TEXT;
+UPDATE prompts SET error_code = iif(refused, 'refused', 'rejected')
+WHERE campaign_id IN (SELECT id FROM campaigns WHERE failed > 0) AND state = 'failed'
+  AND failures < (SELECT max_attempts FROM campaigns WHERE id = campaign_id);
+
+-- A conversation is no parameter.
+ALTER TABLE prompts ADD COLUMN messages TEXT;  -- JSON
+UPDATE prompts SET messages = json_extract(params, '$.messages'), params = nullif(json_remove(params, '$.messages'), '{}')
+WHERE instr(params, '"messages"') AND json_type(params, '$.messages') = 'array';
+
+DELETE FROM sqlite_sequence WHERE name = 'new_campaigns';
+UPDATE sqlite_sequence SET name = 'new_campaigns' WHERE name = 'campaigns';
+DROP TABLE campaigns;
+ALTER TABLE new_campaigns RENAME TO campaigns;
+CREATE INDEX unfinished_campaigns ON campaigns (id) WHERE pending + running > 0;
+
+-- In the order in which they get the next worker.
+CREATE INDEX waiting_campaigns ON campaigns (worker_count, progressed_at) WHERE pending > 0 AND NOT paused;
+CREATE INDEX waiting_campaigns_by_engine ON campaigns (engine_key, worker_count, progressed_at)
+  WHERE pending > 0 AND NOT paused;
+
+-- server/campaigns/hosts.hpp describes probes and controls.
+ALTER TABLE leases ADD COLUMN probe INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE leases ADD COLUMN control INTEGER;  -- The index of a prompt that is done already.
+ALTER TABLE hosts ADD COLUMN probes INTEGER NOT NULL DEFAULT 0;  -- Those of this round that have failed.
+
+-- The task and the parameters that a campaign's engine declared at submission, against which appends are checked.
+CREATE TABLE declarations (
+  campaign_id INTEGER PRIMARY KEY,
+  declaration TEXT NOT NULL  -- JSON: a Declaration of common/base/params.hpp.
+) STRICT;
+
+-- Those that wait for a download, or failed while nobody waited. One goes in the transaction that makes its campaign.
+CREATE TABLE submissions (
+  id              INTEGER PRIMARY KEY AUTOINCREMENT,
+  idempotency_key TEXT UNIQUE,
+  request_digest  TEXT NOT NULL,
+  name            TEXT NOT NULL,
+  model           TEXT NOT NULL,
+  upload          TEXT,
+  error           TEXT,
+  created_at      INTEGER NOT NULL,
+  body            TEXT NOT NULL  -- JSON
+) STRICT;
+
+-- Spares a submission reading a model's files again.
+CREATE TABLE file_digests (
+  path   TEXT PRIMARY KEY,
+  stamp  TEXT NOT NULL,  -- Its inode, size and times.
+  sha256 TEXT NOT NULL
+) STRICT, WITHOUT ROWID;
+
+-- Why a job was given up, as a word. The workers of format 7 speak another protocol, so their jobs are cancelled and
+-- their tokens end. That costs their prompts nothing.
+ALTER TABLE jobs ADD COLUMN code TEXT;
+UPDATE jobs SET cancelled_at = coalesce(cancelled_at, strftime('%s') * 1000), reason = 'promptherd was upgraded',
+                token_digest = lower(hex(randomblob(32)))
+WHERE ended_at IS NULL;
+
+CREATE TRIGGER rearm_hooks AFTER UPDATE OF pending ON campaigns WHEN old.pending + old.running = 0 AND new.pending > 0
+BEGIN
+  UPDATE hooks SET ended = 0 WHERE campaign_id = new.id;
+END;
+
+CREATE TRIGGER drop_hooks AFTER DELETE ON campaigns
+BEGIN
+  DELETE FROM hooks WHERE campaign_id = old.id;
+  DELETE FROM deliveries WHERE campaign_id = old.id AND state <> 'pending';
+END;

@@ -1,0 +1,98 @@
+#include "server/export/history.hpp"
+
+#include "server/campaigns/leases.hpp"
+#include "server/campaigns/states.hpp"
+#include "server/export/results.hpp"
+#include "server/metrics/views.hpp"
+
+namespace promptherd {
+namespace {
+
+Json view_attempt(const Rows& row) {
+  return {{"outcome", row.has("outcome") ? row.text("outcome") : "running"},
+          {"error", row.json_text("error")},
+          {"worker", worker_label(row.integer("worker_id"))},
+          {"job", job_label(row.integer("job_id"))},
+          {"host", row.text("host")},
+          {"started_at", row.json_time("started_at")},
+          {"ended_at", row.json_time("ended_at")}};
+}
+
+Json view_chunk(Database& db, const Rows& chunk) {
+  Json attempts = Json::array();
+  Rows rows = db.query(R"sql(
+    SELECT l.*, w.job_id, w.host FROM leases l JOIN workers w ON w.id = l.worker_id
+    WHERE l.campaign_id = ?1 AND l.chunk_index = ?2 ORDER BY l.id)sql",
+                       {chunk.integer("campaign_id"), chunk.integer("chunk_index")});
+  while (rows.next()) {
+    attempts.push_back(view_attempt(rows));
+    attempts.back()["prompts"] = rows.parsed_json("prompts");
+  }
+  const Counts counts = Counts::from(chunk);
+  return {{"index", chunk.integer("chunk_index")},
+          {"first_prompt", chunk.integer("first_prompt")},
+          {"state", counts.state()},
+          {"counts", view_counts(counts)},
+          {"energy", view_chunk_energy(db, chunk.integer("campaign_id"), chunk.integer("chunk_index"))},
+          {"attempts", attempts}};
+}
+
+}  // namespace
+
+Json view_prompt(Database& db, CampaignId id, std::int64_t index) {
+  const CampaignSpec spec = load_campaign(db, id).spec;
+  Page page = list_results(db, id, {}, index, 1);
+  Rows own = db.query("SELECT * FROM prompts WHERE campaign_id = ?1 AND prompt_index = ?2", {id, index});
+  if (page.items.empty() || !own.next()) return {};
+  const wire::Prompt prompt = prompt_from(own);
+  Json& view = page.items[0];
+  view["params"] = prompt.params.is_null() ? Json::object() : prompt.params;
+  if (!prompt.messages.is_null()) view["messages"] = prompt.messages;
+  view["request_digest"] = wire::request_of(spec.task, spec.effective_params, prompt).digest();
+  Json& history = view["history"] = Json::array();
+  Rows rows = db.query(R"sql(
+      SELECT a.*, l.worker_id, w.job_id
+      FROM attempts a JOIN leases l ON l.id = a.lease_id JOIN workers w ON w.id = l.worker_id
+      WHERE a.campaign_id = ?1 AND a.prompt_index = ?2 ORDER BY a.lease_id)sql",
+                       {id, index});
+  while (rows.next()) {
+    history.push_back(view_attempt(rows));
+    history.back()["fault"] = rows.json_text("fault");
+  }
+  return view;
+}
+
+Page list_failures(Database& db, CampaignId id, PageRange range) {
+  // The first line of an error is its cause; the rest is the engine's last output.
+  Rows rows = db.query(R"sql(
+      SELECT fault, substr(error, 1, instr(error || char(10), char(10)) - 1) AS cause, count(*) AS attempts,
+             count(DISTINCT prompt_index) AS prompts, json_group_array(DISTINCT host) AS hosts, min(prompt_index) AS example,
+             row_number() OVER (ORDER BY count(*) DESC, min(prompt_index)) - 1 AS place
+      FROM attempts WHERE campaign_id = ?1 AND fault IS NOT NULL
+      GROUP BY fault, cause ORDER BY place LIMIT -1 OFFSET ?2)sql",
+                       {id, range.cursor});
+  return fill_page(rows, "place", range.limit, [](const Rows& row) -> Json {
+    return {{"fault", row.text("fault")},          {"cause", row.text("cause")},
+            {"attempts", row.integer("attempts")}, {"prompts", row.integer("prompts")},
+            {"hosts", row.parsed_json("hosts")},   {"example", row.integer("example")}};
+  });
+}
+
+Page list_chunks(Database& db, CampaignId id, PageRange range, const std::string& state) {
+  const auto next = [&](std::int64_t first) { return state.empty() ? first : next_chunk_with(db, id, state, first); };
+  const std::int64_t end = load_campaign(db, id).chunks;
+  Page page;
+  for (auto index = next(range.cursor); index && index < end && !page.next; index = next(*index + 1)) {
+    Rows row = db.query("SELECT * FROM chunks WHERE campaign_id = ?1 AND chunk_index = ?2", {id, *index});
+    if (!row.next()) break;
+    if (!state.empty() && Counts::from(row).state() != state) continue;
+    if (std::ssize(page.items) == range.limit) {
+      page.next = index;
+    } else {
+      page.items.push_back(view_chunk(db, row));
+    }
+  }
+  return page;
+}
+
+}  // namespace promptherd

@@ -1,0 +1,67 @@
+#include "server/submission/engine_version.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "common/system/folders.hpp"
+#include "common/system/hash.hpp"
+#include "server/fleet/cargo.hpp"
+
+namespace promptherd {
+namespace {
+
+std::string digest_of_file(Store& store, const fs::path& path, const std::function<void()>& check_wanted) {
+  File file(path, O_RDONLY);
+  struct stat status{};
+  if (fstat(file.descriptor(), &status) != 0) fail_on_file("inspect", path);
+  const std::string stamp = fmt::format("{} {} {}.{} {}.{}", status.st_ino, status.st_size, status.st_mtim.tv_sec,
+                                        status.st_mtim.tv_nsec, status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
+  const bool is_large = status.st_size > 10'000'000;
+  std::string digest = store.read([&](Database& db) {
+    Rows row = db.query("SELECT sha256 FROM file_digests WHERE path = ?1 AND stamp = ?2", {path.native(), stamp});
+    return row.next() ? row.text("sha256") : "";
+  });
+  if (!digest.empty()) return digest;
+  Hasher hasher;
+  for (std::string piece; !(piece = file.read()).empty(); check_wanted()) hasher.update(piece);
+  digest = hasher.finish();
+  if (is_large)
+    store.write([&](Database& db) {
+      db.run("INSERT OR REPLACE INTO file_digests VALUES (?1, ?2, ?3)", {path.native(), stamp, digest});
+    });
+  return digest;
+}
+
+}  // namespace
+
+wire::EngineVersion find_engine_version(Store& store, const CampaignSpec& spec, const Declaration& engine,
+                                        const std::function<void()>& check_wanted) {
+  wire::EngineVersion version{.engine = "builtin", .revision = spec.revision, .arguments = Json::object()};
+  // The engine reads a model's folder, and the folders of a pipeline's parts inside it.
+  const std::function<void(const std::string&, const fs::path&, int)> add = [&](const std::string& name,
+                                                                                const fs::path& path, int depth) {
+    if (fs::is_regular_file(path)) version.files[name] = digest_of_file(store, path, check_wanted);
+    for (const fs::path& entry : depth > 0 ? entries_of(path) : std::vector<fs::path>()) {
+      if (!is_of_no_use_to_our_engine(entry)) add(name + '/' + entry.filename().string(), entry, depth - 1);
+    }
+  };
+  if (spec.model.empty()) {
+    version.engine = spec.script.empty() ? "command" : "script";
+    version.arguments = {{"command", spec.shell_command()}, {"outputs", spec.outputs}, {"inputs", spec.inputs}};
+    for (const std::string& input : spec.inputs) add(input, input, 0);
+  } else if (spec.revision.empty()) {
+    add("model", spec.model_folder, engine.task == Task::image ? 2 : 1);
+  }
+  for (const auto& [name, value] : spec.effective_params.items()) {
+    const ParamSpec* param = engine.find(name);
+    if (param == nullptr || param->scope != ParamScope::campaign || name == "batch_size" || value.is_null()) continue;
+    if (engine.task && (name == "lora" || name == "vae")) {
+      add(name, value.get<std::string>(), 1);
+    } else {
+      version.arguments[name] = value;
+    }
+  }
+  return version;
+}
+
+}  // namespace promptherd
