@@ -36,9 +36,9 @@ if(PROMPTHERD_SERVER)
   install(FILES README.md DESTINATION share/promptherd COMPONENT server)
   # For pip, since those who have an archive have no clone.
   install(DIRECTORY python DESTINATION share/promptherd COMPONENT server PATTERN __pycache__ EXCLUDE)
-  install(FILES server/cli/completion/bash.script RENAME promptherd
+  install(FILES cli/completion/bash.script RENAME promptherd
     DESTINATION share/bash-completion/completions COMPONENT server)
-  install(FILES server/cli/completion/zsh.script RENAME _promptherd DESTINATION share/zsh/site-functions COMPONENT server)
+  install(FILES cli/completion/zsh.script RENAME _promptherd DESTINATION share/zsh/site-functions COMPONENT server)
 endif()
 
 set(flavour cpu)

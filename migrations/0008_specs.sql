@@ -141,6 +141,7 @@ CREATE TABLE file_digests (
 -- Why a job was given up, as a word. The workers of format 7 speak another protocol, so their jobs are cancelled and
 -- their tokens end. That costs their prompts nothing.
 ALTER TABLE jobs ADD COLUMN code TEXT;
+ALTER TABLE jobs RENAME COLUMN cargo TO engine_keys;
 UPDATE jobs SET cancelled_at = coalesce(cancelled_at, strftime('%s') * 1000), reason = 'promptherd was upgraded',
                 token_digest = lower(hex(randomblob(32)))
 WHERE ended_at IS NULL;

@@ -15,5 +15,4 @@ add_subdirectory(dashboard)
 add_subdirectory(api)
 add_library(server_options INTERFACE serve.hpp) # All that the command line may know of the server.
 target_link_libraries(server_options INTERFACE common_wire)
-promptherd_library(server_serve SOURCES doors.cpp recovery.cpp serve.cpp sweeper.cpp upkeep.cpp PUBLIC server_options PRIVATE server_api)
-add_subdirectory(cli)
+promptherd_library(server_serve SOURCES listeners.cpp recovery.cpp serve.cpp sweeper.cpp maintenance.cpp PUBLIC server_options PRIVATE server_api)

@@ -37,7 +37,7 @@ bool has_jobs_of_another_folder(const Home& home, Store& store) {
   const std::vector<Job> jobs = store.read([](Database& db) { return live_jobs(db, ""); });
   return std::ranges::any_of(jobs, [&](const Job& job) {
     const JobFolder folder{home.jobs_folder() / job_label(job.id)};
-    return !job.cargo && fs::exists(folder.script()) &&
+    return !job.engine_keys && fs::exists(folder.script()) &&
            !contains(read_file(folder.script()), shell_quote(folder.ticket().string()));
   });
 }

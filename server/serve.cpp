@@ -14,13 +14,13 @@
 #include "server/api/hook_routes.hpp"
 #include "server/api/routes.hpp"
 #include "server/batches/batch_driver.hpp"
-#include "server/doors.hpp"
 #include "server/hooks/hooks.hpp"
 #include "server/hooks/notifier.hpp"
+#include "server/listeners.hpp"
+#include "server/maintenance.hpp"
 #include "server/recovery.hpp"
 #include "server/store/home_lock.hpp"
 #include "server/sweeper.hpp"
-#include "server/upkeep.hpp"
 
 namespace promptherd {
 namespace {
@@ -58,15 +58,15 @@ void raise_descriptor_limit() {
 }
 
 // Keeps server.json true, as the token is replaced and the TLS listener opens. Any thread may call.
-class Announcer {
+class RecordWriter {
  public:
-  Announcer(HomeLock& lock, Doors& doors, bool on_demand)
-      : lock_(lock), doors_(doors), record_{doors.url(), "", host_name(), getpid(), on_demand} {}
+  RecordWriter(HomeLock& lock, Listeners& listeners, bool on_demand)
+      : lock_(lock), listeners_(listeners), record_{listeners.url(), "", host_name(), getpid(), on_demand} {}
 
   void announce(const std::string& token) {
     const std::scoped_lock lock(mutex_);
     record_.token = token;
-    publish(doors_.way_from_afar());
+    publish(listeners_.remote_endpoints());
   }
 
   // False if the home is no longer this server's.
@@ -74,7 +74,7 @@ class Announcer {
     const std::scoped_lock lock(mutex_);
     if (!lock_.renew()) return false;
     try {
-      if (const WayBack way = doors_.way_from_afar(); way.addresses != record_.addresses) publish(way);
+      if (const Endpoints way = listeners_.remote_endpoints(); way.addresses != record_.addresses) publish(way);
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::storage) throw;  // Else it is written once there is room.
     }
@@ -82,7 +82,7 @@ class Announcer {
   }
 
  private:
-  void publish(const WayBack& way) {
+  void publish(const Endpoints& way) {
     ServerRecord next = record_;
     next.addresses = way.addresses;
     next.fingerprint = way.fingerprint;
@@ -91,7 +91,7 @@ class Announcer {
   }
 
   HomeLock& lock_;
-  Doors& doors_;
+  Listeners& listeners_;
   std::mutex mutex_;
   ServerRecord record_;
 };
@@ -104,10 +104,10 @@ void return_large_blocks_at_once() {
   // NOLINTEND(concurrency-mt-unsafe)
 }
 
-void run_until_stopped(api::Services& services, Announcer& announcer, const StopSignals& signals) {
+void run_until_stopped(api::Services& services, RecordWriter& record_writer, const StopSignals& signals) {
   using enum Lifetime::Ending;
   const auto live_jobs = [&] { return services.store.read([](Database& db) { return count_live_jobs(db); }); };
-  Upkeep upkeep(services.store, services.config, services.changes);
+  Maintenance maintenance(services.store, services.config, services.changes);
   const auto owes_nothing = [&] {
     return services.store.read([](Database& db) { return !has_hook_work(db) && !has_batch_work(db); });
   };
@@ -118,7 +118,7 @@ void run_until_stopped(api::Services& services, Announcer& announcer, const Stop
     if (signals.wait()) services.lifetime.end(at_once);
     services.store.expect_undamaged();
     if (elapsed_since(renewed_at) > 2s) {
-      if (!announcer.renew())
+      if (!record_writer.renew())
         fail(ErrorKind::conflict, "{} was removed, or another server took it.", services.home.folder.string());
       renewed_at = Stopwatch::now();
     }
@@ -147,32 +147,32 @@ void serve(const ServeOptions& options) {
   const ResultFiles result_files(home.results_folder());
   const Sweeper sweeper(home, store);
 
-  Bell changes;
+  ChangeSignal changes;
   Lifetime lifetime;
-  Doors doors(home, options.listen, store, config);
-  if (options.tls) doors.way_back(true);
-  const JobFiles job_files(home, [&](bool remote) { return doors.way_back(remote); });
+  Listeners listeners(home, options.listen, store, config);
+  if (options.tls) listeners.endpoints_for(true);
+  const JobFiles job_files(home, [&](bool remote) { return listeners.endpoints_for(remote); });
   Fleet fleet({store, config, changes, job_files, "ph-" + store.setting("id", random_hex(3)) + "-"},
               !options.on_demand);
   Submissions submissions(home, store, config, fleet, changes);
-  Announcer announcer(lock, doors, options.on_demand);
-  Tokens tokens(store, [&](const std::string& token) { announcer.announce(token); });
-  api::Dashboard dashboard(doors.url());
+  RecordWriter record_writer(lock, listeners, options.on_demand);
+  Tokens tokens(store, [&](const std::string& token) { record_writer.announce(token); });
+  api::Dashboard dashboard(listeners.url());
   api::Services services{home,  names_of_this_host(), options.on_demand, result_files, store,    config, changes,
                          fleet, submissions,          lifetime,          tokens,       dashboard};
   const http::Router router = api::make_router(services);
   dashboard.router = &router;
-  doors.listener().start(router, changes);
+  listeners.listener().start(router, changes);
   const ScopeExit stop_first([&] {
     abandon_commands();
-    doors.listener().stop();
+    listeners.listener().stop();
   });
 
-  announcer.announce(tokens.current().full);
-  log::info("promptherd {} listens on {}; its token is in {}", PROMPTHERD_VERSION, doors.url(),
+  record_writer.announce(tokens.current().full);
+  log::info("promptherd {} listens on {}; its token is in {}", PROMPTHERD_VERSION, listeners.url(),
             home.server_file().string());
   if (options.invite) options.invite(api::invite(services, Role::owner));
-  run_until_stopped(services, announcer, signals);
+  run_until_stopped(services, record_writer, signals);
 }
 
 }  // namespace promptherd

@@ -13,6 +13,7 @@
 #include "server/intake/uploads.hpp"
 #include "server/schedulers/scheduler.hpp"
 #include "server/store/set_aside.hpp"
+#include "server/submission/stored.hpp"
 
 namespace promptherd {
 namespace {
@@ -128,10 +129,10 @@ void Sweeper::sweep_results() {
 // Looks at the folders that changed within `since`, and there at the files that have lain for `age`.
 void Sweeper::sweep_campaign(CampaignId campaign, Duration since, Duration age) {
   std::int64_t count = 0;
-  for (const fs::path& shelf : entries_of(results_.folder_of(campaign))) {
-    if (ticker_.is_closing() || is_older_than(shelf, since)) continue;
+  for (const fs::path& subfolder : entries_of(results_.folder_of(campaign))) {
+    if (ticker_.is_closing() || is_older_than(subfolder, since)) continue;
     std::vector<ResultFiles::Stored> files;
-    for (const fs::path& path : entries_of(shelf)) {
+    for (const fs::path& path : entries_of(subfolder)) {
       if (auto file = ResultFiles::identify(path)) files.push_back(std::move(*file));
       if (is_abandoned_part(path)) remove_quietly(path);
     }

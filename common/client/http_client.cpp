@@ -15,7 +15,6 @@
 #include "common/wire/campaign_fields.hpp"
 #include "common/wire/fingerprint.hpp"
 #include "common/wire/proof.hpp"
-#include "common/wire/request.hpp"
 #include "common/wire/status.hpp"
 
 namespace promptherd {

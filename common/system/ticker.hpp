@@ -6,7 +6,7 @@
 #include <thread>
 #include <utility>
 
-#include "common/system/bell.hpp"
+#include "common/system/change_signal.hpp"
 #include "common/system/cpu_time.hpp"
 #include "common/system/log.hpp"
 
@@ -32,13 +32,13 @@ class Ticker {
             closing_.wait(0, std::max(pause, std::min<Duration>(rest, std::chrono::seconds(5))));
           }
         }) {}
-  ~Ticker() { closing_.ring(); }
+  ~Ticker() { closing_.raise(); }
 
   // For a long pass, which should then end early.
-  bool is_closing() const { return closing_.rings() > 0; }
+  bool is_closing() const { return closing_.count() > 0; }
 
  private:
-  Bell closing_;
+  ChangeSignal closing_;
   std::jthread thread_;
 };
 

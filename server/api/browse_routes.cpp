@@ -1,9 +1,10 @@
 // Routes for looking through a campaign, which stay quick however large it is.
 #include "common/base/error.hpp"
+#include "server/api/dashboard.hpp"
 #include "server/api/replies.hpp"
 #include "server/dashboard/chunk_map.hpp"
-#include "server/dashboard/memo.hpp"
 #include "server/dashboard/prompt_search.hpp"
+#include "server/dashboard/shared_cache.hpp"
 #include "server/dashboard/slices.hpp"
 #include "server/dashboard/throughput.hpp"
 #include "server/dashboard/thumbnail.hpp"

@@ -30,13 +30,13 @@ Response send_campaigns(Services& services, const Request& request) {
 }
 
 Response show_when_ended(Services& services, CampaignId id, Stopwatch::time_point deadline) {
-  const std::uint64_t heard = services.changes.rings();
+  const std::uint64_t seen = services.changes.count();
   const Duration left = -elapsed_since(deadline);
   if (left <= 0s || services.lifetime.ending() != Lifetime::Ending::none ||
       services.store.read([&](Database& db) { return load_campaign(db, id).counts.unfinished() == 0; })) {
     return campaign_response(services, id);
   }
-  return http::wait_for(left, heard, [&services, id, deadline] { return show_when_ended(services, id, deadline); });
+  return http::wait_for(left, seen, [&services, id, deadline] { return show_when_ended(services, id, deadline); });
 }
 
 Response show_campaign(Services& services, const Request& request) {
@@ -57,7 +57,7 @@ Response pause(Services& services, const Request& request) {
   request.json({});
   catch_up_hooks(services, id);
   services.store.write([&](Database& db) { pause_campaign(db, id); });
-  services.changes.ring();
+  services.changes.raise();
   return campaign_response(services, id);
 }
 
@@ -76,7 +76,7 @@ Response cancel(Services& services, const Request& request) {
   const CampaignId id = campaign_in(request);
   request.json({});
   cancel_stepwise(services.store, id, wall_clock());
-  services.changes.ring();
+  services.changes.raise();
   return campaign_response(services, id);
 }
 
@@ -94,7 +94,7 @@ Response remove(Services& services, const Request& request) {
   const CampaignId id = campaign_in(request);
   catch_up_hooks(services, id);
   services.store.write([&](Database& db) { delete_campaign(db, id); });
-  services.changes.ring();
+  services.changes.raise();
   services.result_files.remove_campaign(id);
   try_to_clear_leftovers(services.store, id);
   log::info("campaign {} was deleted", campaign_label(id));

@@ -5,20 +5,20 @@
 #include "common/base/json_text.hpp"
 #include "server/campaigns/file_audit.hpp"
 #include "server/campaigns/hosts.hpp"
-#include "server/fleet/waiting.hpp"
+#include "server/fleet/campaign_status.hpp"
 #include "server/hooks/hooks.hpp"
 #include "server/metrics/views.hpp"
 
 namespace promptherd::api {
 
 Json view_campaign(Services& services, Database& db, const Campaign& campaign) {
-  Standing standing = standing_of(db, campaign, *services.config.current(), services.fleet);
-  if (const std::string fault = services.storage_alarm.reason(); !fault.empty() && standing.state == "active") {
-    standing.waiting = "the server's storage fails, so workers keep their results until it is mended: " + fault;
+  CampaignStatus status = status_of(db, campaign, *services.config.current(), services.fleet);
+  if (const std::string fault = services.storage_alarm.reason(); !fault.empty() && status.state == "active") {
+    status.waiting = "the server's storage fails, so workers keep their results until it is mended: " + fault;
   }
   const CampaignSpec& spec = campaign.spec;
   Json excluded = Json::array();
-  for (const HostStanding& host : host_standings(db, campaign.id)) {
+  for (const HostHealth& host : health_of_hosts(db, campaign.id)) {
     if (!host.is_excluded()) continue;
     excluded.push_back({{"host", host.host},
                         {"reason", host.exclusion.reason},
@@ -27,12 +27,12 @@ Json view_campaign(Services& services, Database& db, const Campaign& campaign) {
   const auto rate = campaign.pace.per_second();
   const auto left = static_cast<double>(campaign.counts.unfinished());
   Json view = {{"id", campaign_label(campaign.id)},
-               {"state", standing.state},
+               {"state", status.state},
                {"counts", view_counts(campaign.counts)},
                {"rate", rate ? Json(*rate) : Json()},
-               {"seconds_left", rate && standing.state == "active" ? Json(std::llround(left / *rate)) : Json()},
-               {"waiting", text_or_json_null(standing.waiting)},
-               {"next_try_at", standing.next_try ? Json(format_time(*standing.next_try)) : Json()},
+               {"seconds_left", rate && status.state == "active" ? Json(std::llround(left / *rate)) : Json()},
+               {"waiting", text_or_json_null(status.waiting)},
+               {"next_try_at", status.next_try ? Json(format_time(*status.next_try)) : Json()},
                {"workers", campaign.worker_count},
                {"excluded_hosts", excluded},
                {"refused", campaign.refused},

@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "server/api/routes.hpp"
-#include "server/dashboard/memo.hpp"
 #include "server/dashboard/one_time_codes.hpp"
 #include "server/dashboard/session.hpp"
+#include "server/dashboard/shared_cache.hpp"
 
 namespace promptherd::api {
 
@@ -25,9 +25,9 @@ struct Dashboard {
   const http::Router* router = nullptr;  // Set before the first request.
   OneTimeCodes<std::string> sign_ins{code_lifetime};
   OneTimeCodes<http::Response> downloads{std::chrono::minutes(1)};
-  Memo<Snapshot> snapshot{2};  // The owner's, and the readers'.
-  Memo<std::string> charts{256};
-  Memo<std::string> thumbnails{2000};
+  SharedCache<Snapshot> snapshot{2};  // The owner's, and the readers'.
+  SharedCache<std::string> charts{256};
+  SharedCache<std::string> thumbnails{2000};
 };
 
 inline SessionKey session_key(const Services& services) {

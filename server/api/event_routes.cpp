@@ -1,8 +1,8 @@
 // The route that tells of changes as server-sent events.
 #include "common/base/error.hpp"
+#include "server/api/authorize.hpp"
 #include "server/api/campaign_view.hpp"
 #include "server/api/dashboard.hpp"
-#include "server/api/gate.hpp"
 #include "server/campaigns/redaction.hpp"
 
 namespace promptherd::api {

@@ -3,7 +3,7 @@
 #include "common/base/error.hpp"
 #include "server/api/campaign_view.hpp"
 #include "server/api/replies.hpp"
-#include "server/fleet/waiting.hpp"
+#include "server/fleet/campaign_status.hpp"
 #include "server/hooks/hooks.hpp"
 #include "server/submission/request.hpp"
 
@@ -44,7 +44,7 @@ void catch_up_hooks(Services& services, CampaignId id) {
   const auto event = services.store.read([&](Database& db) -> std::optional<Event> {
     if (!load_hooks(db, id)) return std::nullopt;
     const Campaign campaign = load_campaign(db, id);
-    auto due = due_event(db, campaign, standing_of(db, campaign, *services.config.current(), services.fleet).state);
+    auto due = due_event(db, campaign, status_of(db, campaign, *services.config.current(), services.fleet).state);
     if (due) view = view_campaign(services, db, campaign);
     return due;
   });

@@ -36,7 +36,7 @@ Response restore_results(Services& services, const Request& request) {
     return std::ranges::count_if(
         results, [&](const ExportedResult& result) { return restore_result(db, result, wall_clock()); });
   });
-  services.changes.ring();
+  services.changes.raise();
   return http::json_response({{"restored", restored}, {"missing_files", missing}});
 }
 

@@ -50,8 +50,8 @@ Response send_chunks(Services& services, const Request& request) {
 Response export_results(Services& services, const Request& request) {
   const CampaignId id = campaign_in(request);
   const std::string format = choice_in(request, "format", export_format_names());
-  Download download = start_export({services.store, services.result_files, id, state_in(request), request.read_only},
-                                   format.empty() ? "jsonl" : format);
+  Export download = start_export({services.store, services.result_files, id, state_in(request), request.read_only},
+                                 format.empty() ? "jsonl" : format);
   return {.content_type = download.content_type,
           .headers = {{"Content-Disposition", attachment(download.file_name)}},
           .stream = std::move(download.stream)};

@@ -1,6 +1,6 @@
 #include "server/api/routes.hpp"
 
-#include "server/api/gate.hpp"
+#include "server/api/authorize.hpp"
 #include "server/api/hook_routes.hpp"
 #include "server/api/openai_routes.hpp"
 #include "server/api/openapi/document.hpp"
@@ -54,7 +54,7 @@ http::Router make_router(Services& services) {
   table.add_at("GET", "/openapi.json", http::Access::reader, describe_routes);
   table.add_at("GET", "/healthz", http::Access::open, show_health);
   return {table.take(),
-          [&services](http::Request& request, http::Access access) { pass_gate(services, request, access); },
+          [&services](http::Request& request, http::Access access) { authorize(services, request, access); },
           [&services](const http::Request& request, http::Response& response) {
             reword_for_openai(request, response);
             if (request.job != 0 && response.status == 507)

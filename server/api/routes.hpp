@@ -23,7 +23,7 @@ struct Services {
   ResultFiles result_files;
   Store& store;
   ConfigFile& config;
-  Bell& changes;  // Rings when there may be new work, or something has ended.
+  ChangeSignal& changes;  // Raised when there may be new work, or something has ended.
   Fleet& fleet;
   Submissions& submissions;
   Lifetime& lifetime;

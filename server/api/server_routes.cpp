@@ -32,7 +32,7 @@ Response stop(Services& services, const Request& request) {
   write_file(services.home.stopped_file(), "");
   const std::int64_t cancelled = keep_jobs ? 0 : services.fleet.disband();
   services.lifetime.end(keep_jobs ? Lifetime::Ending::at_once : Lifetime::Ending::after_jobs);
-  services.changes.ring();
+  services.changes.raise();
   return http::json_response({{"cancelled_jobs", cancelled}});
 }
 

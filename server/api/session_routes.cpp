@@ -1,8 +1,8 @@
 // Routes by which the server proves itself to a client, and lets a browser in by a link.
 #include "common/base/error.hpp"
 #include "common/wire/proof.hpp"
+#include "server/api/authorize.hpp"
 #include "server/api/dashboard.hpp"
-#include "server/api/gate.hpp"
 #include "server/api/replies.hpp"
 
 namespace promptherd::api {

@@ -25,9 +25,9 @@ Submissions::CheckWanted wanted_check(Services& services, const Request& request
 // `download` may be null.
 Response when_over(Services& services, const std::shared_ptr<Download>& download,
                    const std::function<Response()>& reply) {
-  const std::uint64_t heard = services.changes.rings();
+  const std::uint64_t seen = services.changes.count();
   if (!download || download->is_over()) return reply();
-  return http::wait_for(std::chrono::minutes(1), heard,
+  return http::wait_for(std::chrono::minutes(1), seen,
                         [&services, download, reply] { return when_over(services, download, reply); });
 }
 

@@ -57,22 +57,22 @@ struct HeldCall {
 Response answer_sync(Services& services, HeldCall call);
 
 // Thousands may wake at once, so each looks before it writes.
-Response hold(Services& services, const HeldCall& call, const Prospects& prospects, std::uint64_t heard) {
+Response hold(Services& services, const HeldCall& call, const Prospects& prospects, std::uint64_t seen) {
   const Duration left = call.patience - elapsed_since(call.start);
   if (left <= 0s) return message_response(call.reply);
-  // No bell rings when the pause after a failed load is over.
-  return http::wait_for(prospects.prompts_wait ? std::min<Duration>(left, 1s) : left, heard, [&services, call] {
-    const std::uint64_t rings = services.changes.rings();
+  // Nothing signals when the pause after a failed load is over.
+  return http::wait_for(prospects.prompts_wait ? std::min<Duration>(left, 1s) : left, seen, [&services, call] {
+    const std::uint64_t count = services.changes.count();
     const Prospects now = services.store.read([&](Database& db) { return prospects_of(db, call.job); });
     const bool has_news = now.prompts_wait || now.job_cancelled || (services.on_demand && !now.pool_has_work);
-    return has_news ? answer_sync(services, call) : hold(services, call, now, rings);
+    return has_news ? answer_sync(services, call) : hold(services, call, now, count);
   });
 }
 
 Response answer_sync(Services& services, HeldCall call) {
   const wire::SyncRequest& request = *call.request;
   const auto config = services.config.current();
-  const std::uint64_t heard = services.changes.rings();
+  const std::uint64_t seen = services.changes.count();
   Duration heartbeat{};
   SyncOutcome outcome = services.store.write([&](Database& db) {
     const TimePoint now = wall_clock();
@@ -81,7 +81,7 @@ Response answer_sync(Services& services, HeldCall call) {
     heartbeat = heartbeat_among(count_running_workers(db), *config);
     return synced;
   });
-  if (outcome.newsworthy) services.changes.ring();
+  if (outcome.newsworthy) services.changes.raise();
 
   wire::SyncReply& reply = call.reply = std::move(outcome.reply);
   reply.heartbeat_ms = heartbeat.count();
@@ -94,7 +94,7 @@ Response answer_sync(Services& services, HeldCall call) {
   const auto pool = config->pools.find(outcome.pool);
   const Duration stay = pool == config->pools.end() ? heartbeat : pool->second.idle_timeout - Duration(request.idle_ms);
   call.patience = std::clamp<Duration>(stay, 50ms, heartbeat);
-  return hold(services, call, outcome.prospects, heard);
+  return hold(services, call, outcome.prospects, seen);
 }
 
 Response sync(Services& services, const Request& request) {

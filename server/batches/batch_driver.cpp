@@ -39,7 +39,7 @@ std::string upload_copy(const Home& home, const std::string& file_id) {
 
 }  // namespace
 
-BatchDriver::BatchDriver(Home home, Store& store_, Submissions& submissions, Bell& changes)
+BatchDriver::BatchDriver(Home home, Store& store, Submissions& submissions, ChangeSignal& changes)
     : home_(std::move(home)),
       result_files_(home_.results_folder()),
       store_(store),
@@ -119,7 +119,7 @@ void BatchDriver::follow(const Batch& batch, CampaignId campaign) {
   } else if (batch.status == "cancelling" || wall_clock() >= batch.expires_at) {
     store_.write([&](Database& db) { mark_overdue(db, batch.id); });
     cancel_stepwise(store_, campaign, wall_clock());
-    changes_.ring();
+    changes_.raise();
   }
 }
 

@@ -10,7 +10,7 @@ namespace promptherd {
 // and writes their outputs. Each step can be made again, so the next server goes on where this one stops.
 class BatchDriver {
  public:
-  BatchDriver(Home home, Store& store, Submissions& submissions, Bell& changes);
+  BatchDriver(Home home, Store& store, Submissions& submissions, ChangeSignal& changes);
   ~BatchDriver() { closing_ = true; }
 
  private:
@@ -24,7 +24,7 @@ class BatchDriver {
   ResultFiles result_files_;
   Store& store_;
   Submissions& submissions_;
-  Bell& changes_;
+  ChangeSignal& changes_;
   std::map<std::string, PendingSubmission> pending_;        // By batch, while its model is fetched.
   std::map<std::string, Stopwatch::time_point> failed_at_;  // By batch, for a while after a step has thrown.
   std::atomic<bool> closing_ = false;

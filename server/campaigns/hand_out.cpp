@@ -65,10 +65,10 @@ std::optional<Portion> next_portion(Database& db, const Campaign& campaign, cons
 std::optional<Portion> first_portion(Database& db, const Campaign& campaign, const Worker& worker,
                                      const wire::SyncRequest& request, TimePoint now) {
   if (campaign.paused || campaign.counts.pending == 0 || !campaign.uses(worker.pool)) return std::nullopt;
-  if (worker.cargo && !worker.cargo->contains(campaign.engine_key)) return std::nullopt;
+  if (worker.engine_keys && !worker.engine_keys->contains(campaign.engine_key)) return std::nullopt;
   if (!(request.engine_ready && request.engine_key == campaign.engine_key) && !may_load(campaign, now))
     return std::nullopt;
-  const HostStanding host = standing_of_host(db, campaign.id, worker.host);
+  const HostHealth host = health_of_host(db, campaign.id, worker.host);
   if (host.is_resting(now)) return std::nullopt;
   return host.is_suspect() ? next_probe(db, campaign, host) : next_portion(db, campaign, worker);
 }

@@ -25,7 +25,7 @@ inline constexpr std::int64_t first_tolerance = 16;
 
 inline constexpr std::int64_t probes_without_control = 8;
 
-struct HostStanding {
+struct HostHealth {
   bool is_suspect() const { return exclusion.failures > 0; }  // It gets nothing but probes.
   bool is_excluded() const { return exclusion.is_open(); }
   bool is_resting(TimePoint now) const { return is_excluded() && !exclusion.is_due(now); }
@@ -38,13 +38,13 @@ struct HostStanding {
   std::int64_t probes = 0;  // Those of this round that have failed.
 };
 
-HostStanding standing_of_host(Database& db, CampaignId campaign, const std::string& host);
+HostHealth health_of_host(Database& db, CampaignId campaign, const std::string& host);
 
 // Of the hosts that have succeeded or were excluded.
-std::vector<HostStanding> host_standings(Database& db, CampaignId campaign);
+std::vector<HostHealth> health_of_hosts(Database& db, CampaignId campaign);
 
 // When the first of them may probe, if all are excluded.
-std::optional<TimePoint> blocked_until(const std::vector<HostStanding>& standings);
+std::optional<TimePoint> blocked_until(const std::vector<HostHealth>& hosts);
 
 // The failures that were in doubt stay with their prompts.
 void note_host_success(Database& db, const LeaseRecord& lease, TimePoint now);

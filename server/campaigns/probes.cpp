@@ -30,7 +30,7 @@ std::optional<Portion> waiting_prompt(Database& db, CampaignId campaign, std::in
 
 }  // namespace
 
-std::optional<Portion> next_probe(Database& db, const Campaign& campaign, const HostStanding& host) {
+std::optional<Portion> next_probe(Database& db, const Campaign& campaign, const HostHealth& host) {
   const auto control = newest_result(db, campaign.id);
   if (!control || host.probes == 0) {
     // The first is the campaign's last prompt. Steps of the golden ratio then spread any number of them evenly.

@@ -5,6 +5,6 @@
 namespace promptherd {
 
 // The prompt with which to try a suspect host next, as hosts.hpp describes. Empty if there is none to be had now.
-std::optional<Portion> next_probe(Database& db, const Campaign& campaign, const HostStanding& host);
+std::optional<Portion> next_probe(Database& db, const Campaign& campaign, const HostHealth& host);
 
 }  // namespace promptherd

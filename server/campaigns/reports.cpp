@@ -67,7 +67,7 @@ bool is_charged(const UnfinishedPrompt& prompt, const wire::Report& report) {
 
 // Whether the failure may yet turn out to be the host's or the engine's. There is no such hope for a prompt that fails
 // again after others have succeeded there, so that every loop of refunds ends.
-bool is_in_doubt(const UnfinishedPrompt& prompt, const wire::Report& report, const HostStanding& host) {
+bool is_in_doubt(const UnfinishedPrompt& prompt, const wire::Report& report, const HostHealth& host) {
   if (report.outcome == wire::Outcome::refused) return false;
   return host.is_suspect() || (!prompt.retried && (!prompt.refunded_at || host.succeeded_at < *prompt.refunded_at));
 }
@@ -130,7 +130,7 @@ void accept_failure(Database& db, const LeaseRecord& lease, const UnfinishedProm
       .fault = is_charged(prompt, report) ? "prompt" : "engine"};
   const bool ended = store_failure(db, lease, prompt, report, attempt.error);
   attempt.in_doubt =
-      attempt.fault == "prompt" && is_in_doubt(prompt, report, standing_of_host(db, lease.campaign, lease.host));
+      attempt.fault == "prompt" && is_in_doubt(prompt, report, health_of_host(db, lease.campaign, lease.host));
   store_attempt(db, lease, report, attempt, now);
   if (report.outcome != wire::Outcome::suspected) count_attempts(db, lease.campaign, 0, 1, now);
   if (attempt.in_doubt) review_host(db, lease, attempt.error, now);

@@ -30,7 +30,7 @@ std::optional<double> prompts_per_second(const Campaign& campaign, const wire::S
 std::optional<Duration> time_to_first_result(const Rows& worker, const Campaign& campaign) {
   if (worker.flag("engine_ready") && worker.text_or_empty("engine_key") == campaign.engine_key)
     return Duration(worker.integer("prompt_ms"));
-  if (worker.has("cargo") || campaign.loading.failures > 0 || campaign.load_time == 0s) return std::nullopt;
+  if (worker.has("engine_keys") || campaign.loading.failures > 0 || campaign.load_time == 0s) return std::nullopt;
   return 2 * campaign.load_time + 1s;  // It should compute for as long as it loads.
 }
 
@@ -47,7 +47,7 @@ std::int64_t prompts_per_lease(const Campaign& campaign, const wire::SyncRequest
 
 std::int64_t count_takers(Database& db, const Campaign& campaign, WorkerId except, Duration time) {
   Rows rows = db.query(R"sql(
-    SELECT j.pool, j.cargo, w.host, w.engine_key, w.engine_ready, w.prompt_ms
+    SELECT j.pool, j.engine_keys, w.host, w.engine_key, w.engine_ready, w.prompt_ms
     FROM workers w INDEXED BY idle_workers CROSS JOIN jobs j ON j.id = w.job_id
     WHERE w.idle AND w.state = 'running' AND w.id <> ?1 AND j.cancelled_at IS NULL LIMIT ?2)sql",
                        {except, 16 * max_takers});
@@ -55,7 +55,7 @@ std::int64_t count_takers(Database& db, const Campaign& campaign, WorkerId excep
   while (takers < max_takers && rows.next()) {
     const auto needed = time_to_first_result(rows, campaign);
     if (needed && *needed < time && campaign.uses(rows.text("pool")) &&
-        !standing_of_host(db, campaign.id, rows.text("host")).is_suspect()) {
+        !health_of_host(db, campaign.id, rows.text("host")).is_suspect()) {
       ++takers;
     }
   }

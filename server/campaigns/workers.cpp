@@ -16,21 +16,22 @@ constexpr std::size_t max_reason_bytes = 4000;
 
 Worker load_worker(Database& db, WorkerId id, JobId job) {
   Rows row = db.query(R"sql(
-    SELECT j.pool, j.cancelled_at, j.cargo, w.engine_key, w.turn_since, w.loads, w.host
+    SELECT j.pool, j.cancelled_at, j.engine_keys, w.engine_key, w.turn_since, w.loads, w.host
     FROM workers w JOIN jobs j ON j.id = w.job_id
     WHERE w.id = ?1 AND w.job_id = ?2 AND w.state = 'running')sql",
                       {id, job});
   if (!row.next()) fail(ErrorKind::not_found, "worker {} was given up. Register again.", worker_label(id));
-  return {
-      .id = id,
-      .job = job,
-      .pool = row.text("pool"),
-      .host = row.text("host"),
-      .job_cancelled = row.has("cancelled_at"),
-      .engine_key = row.text_or_empty("engine_key"),
-      .turn_since = row.optional_time("turn_since").value_or(TimePoint()),
-      .loads = static_cast<int>(row.integer("loads")),
-      .cargo = row.has("cargo") ? std::optional(row.parsed_json("cargo").get<std::set<std::string>>()) : std::nullopt};
+  return {.id = id,
+          .job = job,
+          .pool = row.text("pool"),
+          .host = row.text("host"),
+          .job_cancelled = row.has("cancelled_at"),
+          .engine_key = row.text_or_empty("engine_key"),
+          .turn_since = row.optional_time("turn_since").value_or(TimePoint()),
+          .loads = static_cast<int>(row.integer("loads")),
+          .engine_keys = row.has("engine_keys")
+                             ? std::optional(row.parsed_json("engine_keys").get<std::set<std::string>>())
+                             : std::nullopt};
 }
 
 void record_load_success(Database& db, CampaignId campaign) {
@@ -89,7 +90,7 @@ void compare_leases(Database& db, const Worker& worker, const wire::SyncRequest&
                     std::span<Campaign> served, wire::SyncReply& reply, TimePoint now) {
   std::set<LeaseId> unconfirmed(request.held.begin(), request.held.end());
   for (Campaign& campaign : served) {
-    const HostStanding host = standing_of_host(db, campaign.id, worker.host);
+    const HostHealth host = health_of_host(db, campaign.id, worker.host);
     const bool is_recalled = !campaign.wants_work() || !campaign.uses(worker.pool) || host.is_resting(now);
     for (const auto& [lease, of] : held) {
       if (of != campaign.id) continue;

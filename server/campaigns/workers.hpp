@@ -19,7 +19,7 @@ struct Worker {
   std::string engine_key;  // Of its last lease.
   TimePoint turn_since;
   int loads = 0;
-  std::optional<std::set<std::string>> cargo;  // The keys of the engines that it can run, if not all.
+  std::optional<std::set<std::string>> engine_keys;  // The keys of the engines that it can run, if not all.
 };
 
 // A repeated registration gives the same worker.

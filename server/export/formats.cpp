@@ -49,7 +49,7 @@ Stream export_zip(const ExportSource& source) {
   return pack_listed_files(source, "", "results.jsonl", append_line, [](const std::string&) { return true; });
 }
 
-Download start_export(const ExportSource& source, std::string_view format) {
+Export start_export(const ExportSource& source, std::string_view format) {
   Stream stream = open_stream(source, format);
   std::string first;
   try {

@@ -18,13 +18,13 @@ Stream export_webdataset(const ExportSource& source);
 // A zip. Throws conflict if there is no image.
 Stream export_image_folder(const ExportSource& source);
 
-struct Download {
+struct Export {
   std::string file_name;  // Of ASCII letters, digits and "-_.", whatever the campaign is called.
   std::string content_type;
   Stream stream;
 };
 
 // `format` is the name of one of export_formats.
-Download start_export(const ExportSource& source, std::string_view format);
+Export start_export(const ExportSource& source, std::string_view format);
 
 }  // namespace promptherd

@@ -41,12 +41,12 @@ Fleet::Fleet(FleetContext context, bool awake)
 
 Fleet::~Fleet() {
   closing_ = true;
-  context_.changes.ring();
+  context_.changes.raise();
 }
 
 void Fleet::wake() {
   awake_ = true;
-  context_.changes.ring();
+  context_.changes.raise();
 }
 
 void Fleet::check_pool(const Pool& pool) const {
@@ -59,7 +59,7 @@ void Fleet::check_pool(const Pool& pool) const {
 std::int64_t Fleet::disband() {
   disbanded_ = true;
   const std::int64_t count = context_.store.write([&](Database& db) { return cancel_all(db, context_.clock()); });
-  context_.changes.ring();
+  context_.changes.raise();
   return count;
 }
 
@@ -80,7 +80,7 @@ Duration Fleet::tend(Reconciler& reconciler) {
 void Fleet::repeat(const std::function<Duration()>& pass) {
   std::string last_failure;
   while (true) {
-    const std::uint64_t heard = context_.changes.rings();
+    const std::uint64_t seen = context_.changes.count();
     if (closing_) return;
     Duration pause = 1s;
     const auto before = thread_cpu_time();
@@ -91,10 +91,10 @@ void Fleet::repeat(const std::function<Duration()>& pass) {
       if (std::exchange(last_failure, error.what()) != error.what())
         log::warn("cannot tend the jobs: {}", error.what());
     }
-    // Neither a bell that rings without end nor a large fleet may make this a busy loop.
+    // Neither changes without end nor a large fleet may make this a busy loop.
     const auto rested_at = Stopwatch::now() + 10ms + 10 * (thread_cpu_time() - before);
     while (!closing_ && Stopwatch::now() < rested_at) std::this_thread::sleep_for(10ms);
-    context_.changes.wait(heard, pause);
+    context_.changes.wait(seen, pause);
   }
 }
 

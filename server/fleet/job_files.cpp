@@ -9,7 +9,7 @@
 #include "common/base/scope_exit.hpp"
 #include "common/system/hash.hpp"
 #include "common/system/log.hpp"
-#include "server/fleet/cargo.hpp"
+#include "server/fleet/file_transfer.hpp"
 
 namespace promptherd {
 namespace {
@@ -37,8 +37,8 @@ void write_text(const JobRequest& request, const Scheduler& scheduler) {
 
 }  // namespace
 
-JobFiles::JobFiles(const Home& home, std::function<WayBack(bool)> way_back)
-    : folder_(home.jobs_folder()), way_back_(std::move(way_back)) {}
+JobFiles::JobFiles(const Home& home, std::function<Endpoints(bool)> endpoints_for)
+    : folder_(home.jobs_folder()), endpoints_for_(std::move(endpoints_for)) {}
 
 JobHandle JobFiles::handle_of(const Job& job) const {
   return {job.name, job.scheduler_id, job.cluster, folder_of(job.id), job.cancelled};
@@ -49,7 +49,7 @@ JobRequest JobFiles::prepare(const Job& job, const Pool& pool, const std::string
   JobRequest request = request_for(job.name, folder_of(job.id), pool);
   request.cluster = job.cluster;
   write_text(request, scheduler);
-  WayBack way = way_back(pool.scheduler);
+  Endpoints way = endpoints_for(pool.scheduler);
   // No scheduler cleans up after a local job that was killed, so its scratch lies where retire() finds it.
   const bool keeps_scratch = pool.scheduler == "local" && pool.scratch.empty();
   wire::Ticket ticket{.job = job_label(job.id),
@@ -66,19 +66,19 @@ JobRequest JobFiles::prepare(const Job& job, const Pool& pool, const std::string
                       .container = pool.container,
                       .grant_variable = pool.grant_variable,
                       .gpu_ids = pool.gpu_ids};
-  if (!pool.shared_filesystem) pack_cargo(request, engines, ticket);
+  if (!pool.shared_filesystem) stage_transfer(request, engines, ticket);
   write_file(request.folder.ticket(), wire::encode(ticket));
   return request;
 }
 
 Submitted JobFiles::try_pool(const Pool& pool, const Scheduler& scheduler) const {
-  way_back(pool.scheduler);
+  endpoints_for(pool.scheduler);
   const JobFolder folder{folder_ / ("trial-" + random_hex(4))};
   const ScopeExit clean_up([&] { remove_quietly(folder.path); });
   const JobRequest request = request_for("ph-trial", folder, pool);
   write_text(request, scheduler);
   write_file(folder.ticket(), "");
-  make_folders(folder.cargo());
+  make_folders(folder.transfer_folder());
   return scheduler.check(request);
 }
 
@@ -88,7 +88,7 @@ JobText JobFiles::preview(JobId id, const std::string& name, const Pool& pool, c
 
 void JobFiles::readdress(JobId id, const std::string& scheduler) const try {
   auto ticket = wire::decode<wire::Ticket>(read_file(folder_of(id).ticket()));
-  const WayBack way = way_back(scheduler);
+  const Endpoints way = endpoints_for(scheduler);
   if (ticket.addresses == way.addresses && ticket.fingerprint == way.fingerprint) return;
   ticket.addresses = way.addresses;
   ticket.fingerprint = way.fingerprint;

@@ -13,20 +13,20 @@
 namespace promptherd {
 
 // How a worker reaches this server.
-struct WayBack {
+struct Endpoints {
   std::vector<std::string> addresses;
   std::string fingerprint{};
 };
 
-// The folders of a home's jobs: script, ticket, cargo and log.
+// The folders of a home's jobs: script, ticket, files to transfer and log.
 class JobFiles {
  public:
-  // `way_back` is told whether the worker may be on another host, and may throw an Error.
-  JobFiles(const Home& home, std::function<WayBack(bool remote)> way_back);
+  // `endpoints_for` is told whether the worker may be on another host, and may throw an Error.
+  JobFiles(const Home& home, std::function<Endpoints(bool remote)> endpoints_for);
 
   JobFolder folder_of(JobId id) const { return {folder_ / job_label(id)}; }
   JobHandle handle_of(const Job& job) const;
-  WayBack way_back(const std::string& scheduler) const { return way_back_(scheduler != "local"); }
+  Endpoints endpoints_for(const std::string& scheduler) const { return endpoints_for_(scheduler != "local"); }
 
   // Writes all that the job needs. `engines` are those whose files it must carry, if its pool needs that.
   JobRequest prepare(const Job& job, const Pool& pool, const std::string& token,
@@ -46,7 +46,7 @@ class JobFiles {
 
  private:
   fs::path folder_;
-  std::function<WayBack(bool)> way_back_;
+  std::function<Endpoints(bool)> endpoints_for_;
 };
 
 }  // namespace promptherd

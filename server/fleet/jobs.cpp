@@ -10,8 +10,8 @@
 namespace promptherd {
 namespace {
 
-Crew crew_of(Database& db, JobId job) {
-  Crew crew;
+JobWorkers workers_of(Database& db, JobId job) {
+  JobWorkers workers;
   Rows rows = db.query(R"sql(
     SELECT state, reason, interrupted, reports, seen_at,
            EXISTS (SELECT 1 FROM leases WHERE worker_id = w.id AND outcome IS NULL) AS busy
@@ -19,22 +19,22 @@ Crew crew_of(Database& db, JobId job) {
                        {job});
   while (rows.next()) {
     const std::string state = rows.text("state");
-    ++crew.registered;
-    crew.running += state == "running" ? 1 : 0;
-    crew.idle += state == "running" && !rows.flag("busy") ? 1 : 0;
-    crew.left += state == "left" ? 1 : 0;
-    crew.interrupted |= rows.flag("interrupted");
-    crew.reports += rows.integer("reports");
-    crew.last_seen = std::max(crew.last_seen, rows.time("seen_at"));
-    if (state == "left") crew.last_words = rows.text_or_empty("reason");
+    ++workers.registered;
+    workers.running += state == "running" ? 1 : 0;
+    workers.idle += state == "running" && !rows.flag("busy") ? 1 : 0;
+    workers.left += state == "left" ? 1 : 0;
+    workers.interrupted |= rows.flag("interrupted");
+    workers.reports += rows.integer("reports");
+    workers.last_seen = std::max(workers.last_seen, rows.time("seen_at"));
+    if (state == "left") workers.leave_reason = rows.text_or_empty("reason");
   }
-  return crew;
+  return workers;
 }
 
 std::vector<Job> load_jobs(Database& db, const std::string& scheduler, bool cancelled_only) {
   std::vector<Job> jobs;
   Rows rows = db.query(R"sql(
-    SELECT id, name, pool, state, scheduler_id, cluster, reason, gone_since, started_at, created_at, cancelled_at, cargo
+    SELECT id, name, pool, state, scheduler_id, cluster, reason, gone_since, started_at, created_at, cancelled_at, engine_keys
     FROM jobs INDEXED BY live_jobs
     WHERE ended_at IS NULL AND scheduler BETWEEN ?1 AND iif(?1 = '', '~', ?1) AND (cancelled_at IS NOT NULL OR NOT ?2))sql",
                        {scheduler, cancelled_only});
@@ -51,10 +51,10 @@ std::vector<Job> load_jobs(Database& db, const std::string& scheduler, bool canc
                     .created_at = rows.time("created_at"),
                     .cancelled = rows.has("cancelled_at"),
                     .cancelled_at = rows.optional_time("cancelled_at").value_or(TimePoint()),
-                    .cargo = rows.has("cargo")
-                                 ? std::optional(rows.parsed_json("cargo").get<std::vector<std::string>>())
-                                 : std::nullopt,
-                    .crew = crew_of(db, rows.integer("id"))});
+                    .engine_keys = rows.has("engine_keys")
+                                       ? std::optional(rows.parsed_json("engine_keys").get<std::vector<std::string>>())
+                                       : std::nullopt,
+                    .workers = workers_of(db, rows.integer("id"))});
   }
   std::ranges::sort(jobs, {}, &Job::id);
   return jobs;
@@ -72,10 +72,10 @@ std::int64_t count_live_jobs(Database& db) {
 
 Job record_job(Database& db, const Pool& pool, const NewJob& job, TimePoint now) {
   const JobId id = db.insert(
-      "INSERT INTO jobs (name, pool, scheduler, token_digest, created_at, cluster, cargo) "
+      "INSERT INTO jobs (name, pool, scheduler, token_digest, created_at, cluster, engine_keys) "
       "VALUES ('', ?1, ?2, ?3, ?4, ?5, ?6)",
       {pool.name, pool.scheduler, sha256(job.token), now, text_or_null(job.cluster),
-       job.cargo ? std::optional(dump_json(*job.cargo)) : std::nullopt});
+       job.engine_keys ? std::optional(dump_json(*job.engine_keys)) : std::nullopt});
   const std::string name = fmt::format("{}{}-{}", job.prefix, job_label(id), random_hex(3));
   db.run("UPDATE jobs SET name = ?2 WHERE id = ?1", {id, name});
   return {.id = id, .name = name, .pool = pool.name, .state = "submitting", .cluster = job.cluster, .created_at = now};

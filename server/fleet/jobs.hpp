@@ -13,7 +13,7 @@
 namespace promptherd {
 
 // A job's workers, taken together.
-struct Crew {
+struct JobWorkers {
   int registered = 0;
   int running = 0;
   int idle = 0;  // Running, with no lease.
@@ -21,13 +21,13 @@ struct Crew {
   bool interrupted = false;
   std::int64_t reports = 0;
   TimePoint last_seen;
-  std::string last_words;
+  std::string leave_reason;
 };
 
 // A job that has not ended.
 struct Job {
   // Also one that the scheduler has put back in its queue.
-  bool awaits_worker() const { return crew.registered == 0 || (state == "queued" && crew.running == 0); }
+  bool awaits_worker() const { return workers.registered == 0 || (state == "queued" && workers.running == 0); }
 
   JobId id = 0;
   std::string name;
@@ -41,8 +41,8 @@ struct Job {
   TimePoint created_at;
   bool cancelled = false;  // By us; the scheduler may not have heard yet.
   TimePoint cancelled_at;
-  std::optional<std::vector<std::string>> cargo;  // The keys of the engines that it can run, if not all.
-  Crew crew;
+  std::optional<std::vector<std::string>> engine_keys;  // The keys of the engines that it can run, if not all.
+  JobWorkers workers;
 };
 
 // Oldest first. An empty `scheduler` means all.
@@ -57,7 +57,7 @@ struct NewJob {
   std::string prefix;
   std::string token;
   std::string cluster{};
-  std::optional<std::vector<std::string>> cargo{};
+  std::optional<std::vector<std::string>> engine_keys{};
 };
 
 // Stores the intent to submit. The name starts with `prefix` and is unique, among copies of the home too.

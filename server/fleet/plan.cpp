@@ -9,8 +9,9 @@ namespace promptherd {
 namespace {
 
 bool can_serve(const Job& job, const std::set<std::string>& engines) {
-  return job.cargo ? std::ranges::any_of(*job.cargo, [&](const std::string& key) { return engines.contains(key); })
-                   : !engines.empty();
+  return job.engine_keys
+             ? std::ranges::any_of(*job.engine_keys, [&](const std::string& key) { return engines.contains(key); })
+             : !engines.empty();
 }
 
 }  // namespace
@@ -31,7 +32,7 @@ Backlog measure_backlog(Database& db, const Pool& pool, TimePoint now) {
     const Breaker& loading = campaign.loading;
     if (loading.is_open() && !loading.is_due(now)) return true;
     if (backlog.wanted.insert(campaign.engine_key).second) backlog.engines.push_back(campaign.engine());
-    const auto blocked = blocked_until(host_standings(db, campaign.id));
+    const auto blocked = blocked_until(health_of_hosts(db, campaign.id));
     if (!may_load(campaign, now) || blocked > now) return true;
     const std::int64_t limit = std::min(loading.failures > 0 || blocked ? 1 : most_workers,
                                         workers_worth_adding(campaign, campaign.worker_count, now));
@@ -55,10 +56,11 @@ PoolPlan plan_pool(const Pool& pool, const Backlog& backlog, std::span<const Job
     if (job.pool != pool.name) continue;
     --room;
     if (job.cancelled || job.gone_since) continue;
-    if (can_serve(job, backlog.waiting)) unclaimed -= job.awaits_worker() ? per_job : job.crew.idle;
+    if (can_serve(job, backlog.waiting)) unclaimed -= job.awaits_worker() ? per_job : job.workers.idle;
     probing |= job.created_at > health.breaker.failed_at;
     // Idle workers leave by themselves, but not soon enough if work waits for which they carry no files.
-    const bool in_the_way = backlog.waiting_chunks > 0 && job.crew.running > 0 && job.crew.idle == job.crew.running;
+    const bool in_the_way =
+        backlog.waiting_chunks > 0 && job.workers.running > 0 && job.workers.idle == job.workers.running;
     if (!can_serve(job, backlog.wanted) && (job.awaits_worker() || in_the_way)) plan.cancel.push_back(job.id);
   }
   if (health.breaker.failures > 0) room = probing || now < health.next_try() ? 0 : std::min(room, 1);

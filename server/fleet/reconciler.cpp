@@ -89,9 +89,9 @@ std::vector<Job> Reconciler::jobs() const {
 
 bool Reconciler::is_in_flux(const Job& job, TimePoint now) const {
   if (job.cancelled || job.gone_since || job.state == "submitting") return true;
-  const Crew& crew = job.crew;
-  return crew.registered > 0 &&
-         (crew.running == 0 || now - std::max(crew.last_seen, listening_since_) > 2 * heartbeat_);
+  const JobWorkers& workers = job.workers;
+  return workers.registered > 0 &&
+         (workers.running == 0 || now - std::max(workers.last_seen, listening_since_) > 2 * heartbeat_);
 }
 
 void Reconciler::poll(const Config& config, const std::vector<Job>& known) {
@@ -137,9 +137,9 @@ void Reconciler::explain(const Job& job, ListedJob& listed) {
 void Reconciler::apply(const Job& job, const ListedJob* listed, const Config& config) {
   const Pool* pool = find_pool(config, job.pool);
   const TimePoint now = context_.clock();
-  const Patience patience{heartbeat_, config.lease_timeout,
+  const Timeouts timeouts{heartbeat_, config.lease_timeout,
                           pool != nullptr ? pool->startup_timeout : Pool().startup_timeout, listening_since_};
-  Verdict verdict = judge_job(job, listed, patience, now);
+  Verdict verdict = judge_job(job, listed, timeouts, now);
   if (pool == nullptr && verdict.action == Verdict::Action::keep && !job.cancelled) {
     verdict = {Verdict::Action::cancel, "", "its pool is no longer configured"};
   }
@@ -156,7 +156,7 @@ void Reconciler::apply(const Job& job, const ListedJob* listed, const Config& co
   if (!ended && verdict.action != Verdict::Action::cancel) return;
   log::info("job {} {}: {}", job_label(job.id), ended ? "ended" : "is being cancelled", last_lines(verdict.reason, 1));
   if (ended) context_.files.folder_of(job.id).retire();
-  context_.changes.ring();
+  context_.changes.raise();
 }
 
 void Reconciler::adjust(const Pool& pool) {
@@ -179,8 +179,8 @@ void Reconciler::adjust(const Pool& pool) {
 bool Reconciler::submit(const Pool& pool, std::span<const wire::EngineSpec> engines) {
   NewJob intent{context_.name_prefix, random_hex(32)};
   if (!pool.shared_filesystem) {
-    intent.cargo.emplace();
-    for (const wire::EngineSpec& engine : engines) intent.cargo->push_back(engine.key);
+    intent.engine_keys.emplace();
+    for (const wire::EngineSpec& engine : engines) intent.engine_keys->push_back(engine.key);
   }
   Submitted submitted;
   const auto attempt = [&](const auto& action) {

@@ -4,7 +4,7 @@
 #include <mutex>
 #include <string>
 
-#include "common/system/bell.hpp"
+#include "common/system/change_signal.hpp"
 #include "server/config/config_file.hpp"
 #include "server/fleet/job_files.hpp"
 #include "server/fleet/verdict.hpp"
@@ -16,7 +16,7 @@ namespace promptherd {
 struct FleetContext {
   Store& store;
   ConfigFile& config;
-  Bell& changes;
+  ChangeSignal& changes;
   JobFiles files;
   std::string name_prefix;  // Carries the home's id.
   std::function<TimePoint()> clock = wall_clock;

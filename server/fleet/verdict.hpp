@@ -10,7 +10,7 @@
 
 namespace promptherd {
 
-struct Patience {
+struct Timeouts {
   Duration heartbeat;
   Duration lease_timeout;
   Duration startup_timeout;
@@ -34,6 +34,6 @@ struct Verdict {
 };
 
 // `listed` is null if the listing lacks the job. Reads no clock, database or scheduler.
-Verdict judge_job(const Job& job, const ListedJob* listed, const Patience& patience, TimePoint now);
+Verdict judge_job(const Job& job, const ListedJob* listed, const Timeouts& timeouts, TimePoint now);
 
 }  // namespace promptherd

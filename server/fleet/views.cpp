@@ -33,11 +33,11 @@ std::pair<std::string, std::string> condition_of(Database& db, const Fleet& flee
 }
 
 Json view_job_row(Database& db, const Rows& job) {
-  Rows crew = db.query(R"sql(
+  Rows workers = db.query(R"sql(
     SELECT json_group_array(DISTINCT host) AS hosts, total(loads) AS loads, total(reports) AS reports
     FROM workers WHERE job_id = ?1)sql",
-                       {job.integer("id")});
-  crew.next();
+                          {job.integer("id")});
+  workers.next();
   Json view = {{"id", job_label(job.integer("id"))},
                {"name", job.text("name")},
                {"pool", job.text("pool")},
@@ -47,9 +47,9 @@ Json view_job_row(Database& db, const Rows& job) {
                {"state", job.text("state")},
                {"reason", job.json_text("reason")},
                {"code", job.json_text("code")},
-               {"hosts", crew.parsed_json("hosts")},
-               {"loads", crew.integer("loads")},
-               {"prompts", crew.integer("reports")},
+               {"hosts", workers.parsed_json("hosts")},
+               {"loads", workers.integer("loads")},
+               {"prompts", workers.integer("reports")},
                {"created_at", job.json_time("created_at")},
                {"started_at", job.json_time("started_at")},
                {"ended_at", job.json_time("ended_at")},

@@ -18,10 +18,10 @@
 #include "common/base/error.hpp"
 #include "common/base/scope_exit.hpp"
 #include "common/base/text.hpp"
-#include "common/system/bell.hpp"
+#include "common/system/change_signal.hpp"
 #include "common/system/peer.hpp"
 #include "common/wire/proof.hpp"
-#include "server/http/crowd.hpp"
+#include "server/http/connection_limit.hpp"
 #include "server/http/router.hpp"
 #include "server/http/tls_stream.hpp"
 
@@ -45,11 +45,11 @@ inline constexpr auto longest_greeting = 10s;  // For the handshake, and for the
 inline constexpr auto between_wakings = 100us;
 
 // Workers and people each have one, so that people cannot hold up heartbeats.
-struct Lane {
+struct HandlerPool {
   // For the bodies that are being read or handled. A request that would pass it waits, unread.
   static constexpr std::uint64_t room_bytes = 2 * max_body_bytes;
 
-  explicit Lane(std::size_t count) : threads(count) {}
+  explicit HandlerPool(std::size_t count) : threads(count) {}
 
   asio::thread_pool threads;
   std::uint64_t body_bytes = 0;
@@ -58,13 +58,13 @@ struct Lane {
 // What the connections share. But for the threads and `busy`, only the event loop touches it.
 struct Shared {
   const Router* router = nullptr;
-  Bell* changes = nullptr;
-  Crowd crowd{Crowd::room_in_this_process()};
+  ChangeSignal* changes = nullptr;
+  ConnectionLimit limit{ConnectionLimit::room_in_this_process()};
   std::set<asio::steady_timer*> sleepers;
   Stopwatch::time_point next_waking;
-  std::atomic<int> busy = 0;  // Requests that are being handled or answered.
-  Lane for_workers{16};       // Most of these threads wait for the same commit.
-  Lane for_people{8};
+  std::atomic<int> busy = 0;    // Requests that are being handled or answered.
+  HandlerPool for_workers{16};  // Most of these threads wait for the same commit.
+  HandlerPool for_people{8};
 };
 
 // `Stream` is beast::tcp_stream, or TlsStream.
@@ -72,7 +72,7 @@ template <class Stream>
 class Connection {
  public:
   Connection(Stream stream, Shared& shared)
-      : stream_(std::move(stream)), shared_(shared), seat_(shared.crowd, [this] { stream_.close(); }) {}
+      : stream_(std::move(stream)), shared_(shared), slot_(shared.limit, [this] { stream_.close(); }) {}
 
   static awaitable<void> serve(Stream stream, Shared* shared) {
     Connection connection(std::move(stream), *shared);
@@ -92,7 +92,7 @@ class Connection {
     Parser parser;
     parser.header_limit(max_header_bytes);
     parser.body_limit(boost::none);
-    stream_.expires_after(seat_.is_known() ? longest_silence : longest_greeting);
+    stream_.expires_after(slot_.is_known() ? longest_silence : longest_greeting);
     const auto [error, size] = co_await beast::http::async_read_header(stream_, buffer_, parser, with_code);
     if (error) {
       if (is_malformed(error)) co_await send(problem_with_headers(error), 11, false);
@@ -105,7 +105,7 @@ class Connection {
     request.from_owner = is_owners_;
     const bool is_urgent =
         request.target.starts_with("/api/v1/worker/") || request.target.starts_with(wire::proof_path);
-    lane_ = is_urgent ? &shared_.for_workers : &shared_.for_people;
+    pool_ = is_urgent ? &shared_.for_workers : &shared_.for_people;
     ++shared_.busy;
     const ScopeExit count([busy = &shared_.busy] { --*busy; });
     Response response;
@@ -148,15 +148,15 @@ class Connection {
     });
     if (route == nullptr) co_return response;
     request->client_has_left = std::bind_front(has_hung_up, stream_.socket().native_handle());
-    if (route->access != Access::open && !seat_.make_known()) {
+    if (route->access != Access::open && !slot_.make_known()) {
       fail(ErrorKind::unavailable,
            "the server has {} connections, which is its limit. Try again; `ulimit -Hn` sets that limit.",
-           shared_.crowd.known_limit());
+           shared_.limit.known_limit());
     }
 
     {
       const std::uint64_t room = co_await make_room(parser, &receiver);
-      const ScopeExit give_back([&] { lane_->body_bytes -= room; });
+      const ScopeExit give_back([&] { pool_->body_bytes -= room; });
       co_await read_body(parser, request, &receiver);
       co_await offload([&] { response = route->receive ? receiver.finish() : route->handle(*request); });
       std::string().swap(request->body);
@@ -164,7 +164,7 @@ class Connection {
     }
     while (response.later) {
       const Later later = std::move(*response.later);
-      co_await sleep(later.timeout, later.heard);
+      co_await sleep(later.timeout, later.seen);
       co_await wait_for_turn();
       co_await offload([&] { response = later.resume(); });
     }
@@ -174,17 +174,17 @@ class Connection {
   // Returns what it has reserved. Small bodies pass freely, since the number of connections bounds them.
   awaitable<std::uint64_t> make_room(const Parser* parser, const Receiver* receiver) {
     const std::uint64_t size = parser->chunked() ? max_body_bytes / 4 : parser->content_length().value_or(0);
-    if (size <= max_header_bytes / 4 || !seat_.is_known()) co_return 0;
+    if (size <= max_header_bytes / 4 || !slot_.is_known()) co_return 0;
     const std::uint64_t room = std::min(size, receiver->write ? 2 * piece_bytes : max_body_bytes);
-    while (lane_->body_bytes + room > Lane::room_bytes) co_await sleep(20ms, std::nullopt);
-    lane_->body_bytes += room;
+    while (pool_->body_bytes + room > HandlerPool::room_bytes) co_await sleep(20ms, std::nullopt);
+    pool_->body_bytes += room;
     co_return room;
   }
 
   awaitable<void> read_body(Parser* parser, Request* request, const Receiver* receiver) {
     if (parser->is_done()) co_return;
     std::uint64_t limit = receiver->write ? max_file_bytes : max_body_bytes;
-    if (!seat_.is_known()) limit = max_header_bytes;
+    if (!slot_.is_known()) limit = max_header_bytes;
     const std::uint64_t announced = parser->content_length().value_or(0);
     expect_within(announced, limit);
     if (lower_case(request->header("expect")) == "100-continue") co_await write("HTTP/1.1 100 Continue\r\n\r\n");
@@ -223,22 +223,22 @@ class Connection {
   }
 
   // Throws once the client has gone, so that nothing is leased or made for nobody.
-  awaitable<void> sleep(Duration timeout, std::optional<std::uint64_t> heard) {
+  awaitable<void> sleep(Duration timeout, std::optional<std::uint64_t> seen) {
     asio::steady_timer timer(stream_.get_executor());
-    if (heard) shared_.sleepers.insert(&timer);
+    if (seen) shared_.sleepers.insert(&timer);
     const ScopeExit leave([&] { shared_.sleepers.erase(&timer); });
     --shared_.busy;
     const ScopeExit count([&] { ++shared_.busy; });
     const auto end = Stopwatch::now() + timeout;
     while (true) {
       if (has_hung_up(stream_.socket().native_handle())) throw boost::system::system_error(asio::error::eof);
-      if ((heard && shared_.changes->rings() != *heard) || Stopwatch::now() >= end) co_return;
+      if ((seen && shared_.changes->count() != *seen) || Stopwatch::now() >= end) co_return;
       timer.expires_at(std::min(end, Stopwatch::now() + 1s));
       co_await timer.async_wait(with_code);
     }
   }
 
-  // A bell may wake thousands, who must not all get ahead of the next heartbeat.
+  // One change may wake thousands, who must not all get ahead of the next heartbeat.
   awaitable<void> wait_for_turn() {
     const auto now = Stopwatch::now();
     const auto turn = std::max(shared_.next_waking, now);
@@ -287,7 +287,7 @@ class Connection {
   }
 
   awaitable<void> offload(std::function<void()> action) {
-    return asio::co_spawn(lane_->threads, run(std::move(action)), use_awaitable);
+    return asio::co_spawn(pool_->threads, run(std::move(action)), use_awaitable);
   }
 
   static awaitable<void> run(std::function<void()> action) {
@@ -298,8 +298,8 @@ class Connection {
   Stream stream_;
   beast::flat_buffer buffer_;
   Shared& shared_;
-  Crowd::Seat seat_;
-  Lane* lane_ = nullptr;
+  ConnectionLimit::Slot slot_;
+  HandlerPool* pool_ = nullptr;
   bool is_owners_ = false;
 };
 

@@ -25,22 +25,22 @@ tcp::endpoint endpoint_of(const std::string& address) {
   return {ip, port};
 }
 
-struct Door {
+struct Acceptor {
   tcp::acceptor acceptor;
   std::unique_ptr<asio::ssl::context> tls;
 };
 
-awaitable<void> accept(Door* door, Shared* shared) {
-  const auto loop = door->acceptor.get_executor();
-  while (door->acceptor.is_open()) {
-    auto [error, socket] = co_await door->acceptor.async_accept(with_code);
-    if (!error && door->tls) {
-      asio::co_spawn(loop, Connection<TlsStream>::serve({std::move(socket), door->tls->native_handle()}, shared),
+awaitable<void> accept(Acceptor* port, Shared* shared) {
+  const auto loop = port->acceptor.get_executor();
+  while (port->acceptor.is_open()) {
+    auto [error, socket] = co_await port->acceptor.async_accept(with_code);
+    if (!error && port->tls) {
+      asio::co_spawn(loop, Connection<TlsStream>::serve({std::move(socket), port->tls->native_handle()}, shared),
                      asio::detached);
     } else if (!error) {
       asio::co_spawn(loop, Connection<beast::tcp_stream>::serve(beast::tcp_stream(std::move(socket)), shared),
                      asio::detached);
-    } else if (door->acceptor.is_open()) {
+    } else if (port->acceptor.is_open()) {
       log::warn("cannot accept a connection: {}", error.message());
       asio::steady_timer pause(loop, 1s);
       co_await pause.async_wait(use_awaitable);
@@ -57,9 +57,9 @@ class Listener::State {
         wanted.address().is_v6() ? "[" + wanted.address().to_string() + "]" : wanted.address().to_string();
     const std::scoped_lock lock(mutex);
     try {
-      Door& door = doors.emplace_back(tcp::acceptor(loop, wanted), std::move(tls));
-      Bound bound{host, door.acceptor.local_endpoint().port(), wanted.address().is_unspecified()};
-      asio::co_spawn(loop, accept(&door, &shared), asio::detached);
+      Acceptor& port = listeners.emplace_back(tcp::acceptor(loop, wanted), std::move(tls));
+      Bound bound{host, port.acceptor.local_endpoint().port(), wanted.address().is_unspecified()};
+      asio::co_spawn(loop, accept(&port, &shared), asio::detached);
       return bound;
     } catch (const boost::system::system_error& error) {
       fail(ErrorKind::conflict, "cannot listen on {}:{}: {}. Choose another with {}, or port 0 for any free one.", host,
@@ -75,7 +75,7 @@ class Listener::State {
   Loop loop;
   Shared shared;
   std::mutex mutex;
-  std::list<Door> doors;
+  std::list<Acceptor> listeners;
   std::thread thread;
 };
 
@@ -109,7 +109,7 @@ Bound Listener::open_secure(const std::string& address, const Certificate& certi
   return state_->open(endpoint_of(address), std::move(tls), "tls_listen");
 }
 
-void Listener::start(const Router& router, Bell& changes) {
+void Listener::start(const Router& router, ChangeSignal& changes) {
   State& state = *state_;
   state.shared.router = &router;
   state.shared.changes = &changes;
@@ -127,7 +127,7 @@ void Listener::stop() {
   state.shared.changes->set_listener(nullptr);
   asio::post(state.loop, [&state] {
     const std::scoped_lock lock(state.mutex);
-    for (Door& door : state.doors) door.acceptor.close();
+    for (Acceptor& port : state.listeners) port.acceptor.close();
   });
   for (const auto start = Stopwatch::now(); state.shared.busy > 0 && elapsed_since(start) < 2s;) {
     std::this_thread::sleep_for(5ms);

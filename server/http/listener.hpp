@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "common/system/bell.hpp"
+#include "common/system/change_signal.hpp"
 #include "server/http/certificate.hpp"
 #include "server/http/router.hpp"
 
@@ -27,7 +27,7 @@ class Listener {
   Bound open_secure(const std::string& address, const Certificate& certificate);
 
   // Both outlive stop(). `changes` wakes the responses that wait.
-  void start(const Router& router, Bell& changes);
+  void start(const Router& router, ChangeSignal& changes);
 
   // Gives the requests under way a moment to be answered, and returns when no handler runs.
   void stop();

@@ -42,8 +42,8 @@ Json Request::json(const std::vector<std::string>& known_keys) const {
 
 Response json_response(const Json& value, int status) { return {status, "application/json", dump_json(value)}; }
 
-Response wait_for(Duration timeout, std::uint64_t heard, std::function<Response()> resume) {
-  return {.later = Later{timeout, heard, std::move(resume)}};
+Response wait_for(Duration timeout, std::uint64_t seen, std::function<Response()> resume) {
+  return {.later = Later{timeout, seen, std::move(resume)}};
 }
 
 Response problem(int status, std::string_view title, const std::string& marked, const ErrorData& data) {

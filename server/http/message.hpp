@@ -50,7 +50,7 @@ struct Response;
 // An answer that is not ready. It holds no thread while it waits, and is dropped if the client goes.
 struct Later {
   Duration timeout;
-  std::uint64_t heard = 0;  // `resume` is called once the listener's bell has rung more often, or at the timeout.
+  std::uint64_t seen = 0;  // `resume` is called once the listener's signal has counted more changes, or at the timeout.
   std::function<Response()> resume;
 };
 
@@ -74,7 +74,7 @@ struct Receiver {
 };
 
 Response json_response(const Json& value, int status = 200);
-Response wait_for(Duration timeout, std::uint64_t heard, std::function<Response()> resume);
+Response wait_for(Duration timeout, std::uint64_t seen, std::function<Response()> resume);
 
 // An RFC 9457 problem document.
 Response problem(int status, std::string_view title, const std::string& marked, const ErrorData& data = {});

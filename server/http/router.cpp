@@ -55,13 +55,13 @@ const Route* Router::admit(Request& request, Response& refusal) const {
     if (!captured) continue;
     allowed.push_back(route.method);
     if (route.method != request.method) continue;
-    gate_(request, route.access);
+    authorize_(request, route.access);
     request.path = std::move(*captured);
     request.query = read_query(*url, route);
     return &route;
   }
 
-  gate_(request, Access::reader);
+  authorize_(request, Access::reader);
   if (allowed.empty()) {
     refusal = problem(404, "Not Found", "there is no such route. Those of the API start with /api/v1/.");
   } else {

@@ -22,26 +22,26 @@ struct Route {
 };
 
 // Throws if the request may not use a route with that access.
-using Gate = std::function<void(Request&, Access)>;
+using Authorizer = std::function<void(Request&, Access)>;
 
 // Sees every response before it is sent, on the event loop, and may change it.
 using Finisher = std::function<void(const Request&, Response&)>;
 
 class Router {
  public:
-  Router(std::vector<Route> routes, Gate gate, Finisher finisher)
-      : routes_(std::move(routes)), gate_(std::move(gate)), finisher_(std::move(finisher)) {}
+  Router(std::vector<Route> routes, Authorizer authorize, Finisher finisher)
+      : routes_(std::move(routes)), authorize_(std::move(authorize)), finisher_(std::move(finisher)) {}
 
   const std::vector<Route>& routes() const { return routes_; }
   void finish(const Request& request, Response& response) const { finisher_(request, response); }
 
-  // Finds the route, passes the gate and fills in the request, all before its body is read. If there is no such
+  // Finds the route, authorizes the request and fills it in, all before its body is read. If there is no such
   // route, returns null and sets `refusal`. Throws an Error for the other reasons to turn it away.
   const Route* admit(Request& request, Response& refusal) const;
 
  private:
   std::vector<Route> routes_;
-  Gate gate_;
+  Authorizer authorize_;
   Finisher finisher_;
 };
 

@@ -8,8 +8,6 @@
 #include <string>
 
 #include "common/base/params.hpp"
-#include "server/api/gate.hpp"
-#include "server/dashboard/session.hpp"
 #include "server/intake/reading.hpp"
 
 namespace promptherd {

@@ -42,7 +42,7 @@ std::string job_script(const JobRequest& request, const std::string& header) {
   if (!pool.shared_filesystem) {
     const JobFolder arrived{};
     return start + "export PATH\nsandbox=$PWD\n" + setup_lines(pool) +
-           fmt::format("cd \"$sandbox\" && exec {} --ticket {}\n", arrived.travelling("promptherd-worker").string(),
+           fmt::format("cd \"$sandbox\" && exec {} --ticket {}\n", arrived.transferred("promptherd-worker").string(),
                        arrived.ticket().string());
   }
   return start + (pool.getenv ? "" : essential_variables()) + setup_lines(pool) +

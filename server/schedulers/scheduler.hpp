@@ -21,14 +21,14 @@ struct JobFolder {
   fs::path description() const { return path / "job.sub"; }  // HTCondor's.
   fs::path ticket() const { return path / "ticket.json"; }
   fs::path log() const { return path / "log"; }
-  fs::path cargo() const { return path / "cargo"; }  // What travels to a node that shares no file system.
+  fs::path transfer_folder() const { return path / "transfer"; }  // What travels to a node that shares no file system.
   fs::path scratch() const { return path / "scratch"; }
 
-  // Removes the scratch folder, the cargo and, last, the ticket. The script and the log stay.
+  // Removes the scratch folder, the files to transfer and, last, the ticket. The script and the log stay.
   void retire() const {
-    for (const fs::path& each : {scratch(), cargo(), ticket()}) remove_quietly(each);
+    for (const fs::path& each : {scratch(), transfer_folder(), ticket()}) remove_quietly(each);
   }
-  fs::path travelling(const fs::path& program) const { return cargo() / "bin" / program; }
+  fs::path transferred(const fs::path& program) const { return transfer_folder() / "bin" / program; }
 
   fs::path path;
 };

@@ -26,7 +26,7 @@ std::shared_ptr<Download> Downloads::start(std::string model, Work work) {
     } catch (...) {
       promise.set_exception(std::current_exception());
     }
-    finished_.ring();
+    finished_.raise();
   });
   return {download.get(), [download](Download*) {
             if (!download->is_detached) download->is_cancelled = true;

@@ -5,7 +5,7 @@
 #include <list>
 #include <map>
 
-#include "common/system/bell.hpp"
+#include "common/system/change_signal.hpp"
 #include "server/models/hub.hpp"
 
 namespace promptherd {
@@ -24,7 +24,7 @@ struct Download {
 class Downloads {
  public:
   // `finished` is raised whenever one is over.
-  explicit Downloads(Bell& finished) : finished_(finished) {}
+  explicit Downloads(ChangeSignal& finished) : finished_(finished) {}
   ~Downloads();
 
   // Dropping the result cancels the work, unless that has detached itself.
@@ -41,7 +41,7 @@ class Downloads {
     std::jthread thread{};
   };
 
-  Bell& finished_;
+  ChangeSignal& finished_;
   mutable std::mutex mutex_;
   std::list<Entry> entries_;
 };

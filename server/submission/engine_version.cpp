@@ -5,7 +5,7 @@
 
 #include "common/system/folders.hpp"
 #include "common/system/hash.hpp"
-#include "server/fleet/cargo.hpp"
+#include "server/fleet/file_transfer.hpp"
 
 namespace promptherd {
 namespace {

@@ -1,5 +1,6 @@
 #include "server/submission/submissions.hpp"
 
+#include "common/system/hash.hpp"
 #include "server/campaigns/control.hpp"
 #include "server/hooks/hooks.hpp"
 #include "server/intake/batch_file.hpp"
@@ -52,7 +53,7 @@ CheckedPrompts::Completion completion_for(const CampaignSpec& spec, const Declar
 
 }  // namespace
 
-Submissions::Submissions(Home home, Store& store, ConfigFile& config, Fleet& fleet, Bell& changes)
+Submissions::Submissions(Home home, Store& store, ConfigFile& config, Fleet& fleet, ChangeSignal& changes)
     : home_(std::move(home)),
       store_(store),
       config_(config),

@@ -26,7 +26,7 @@ class Submissions {
   using CheckWanted = std::function<void()>;
 
   // Those that an earlier server stored go on once the fleet is awake.
-  Submissions(Home home, Store& store, ConfigFile& config, Fleet& fleet, Bell& changes);
+  Submissions(Home home, Store& store, ConfigFile& config, Fleet& fleet, ChangeSignal& changes);
 
   // `body` is that of POST /campaigns. One that must wait for a download is stored, and then outlasts its submitter
   // and this server. A repeat with the same `key` joins it, or replaces it if the body differs.

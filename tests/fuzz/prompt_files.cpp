@@ -46,8 +46,9 @@ std::string as_workbook(const std::string& text) {
 }
 
 void read_as(const std::string& name, const std::string& bytes) {
-  const auto kind = static_cast<EngineKind>(bytes.size() % 3);
-  read_prompt_file({fuzz::as_file("prompts", bytes), name, ""}, kind, [](const NewPrompt& prompt) {
+  const Declaration& engine = bytes.size() % 3 == 2 ? Declaration::of_own_engine()
+                                                    : Declaration::of_builtin(static_cast<Task>(bytes.size() % 3));
+  read_prompt_file({fuzz::as_file("prompts", bytes), name, ""}, engine, [](const NewPrompt& prompt) {
     if (!is_utf8(prompt.text)) std::abort();
   });
 }

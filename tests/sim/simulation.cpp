@@ -160,13 +160,13 @@ class Simulation {
   }
 
   void tend_jobs() {
-    const Patience patience{heartbeat, lease_timeout, pool_.startup_timeout, listening_since_};
+    const Timeouts timeouts{heartbeat, lease_timeout, pool_.startup_timeout, listening_since_};
     for (const Job& job : live_jobs(db_, "")) {
       const auto known = cluster_.find(job.id);
       if (job.cancelled && known != cluster_.end()) end(known->second, "cancelled", true);
       // Now and then a listing leaves out a job that is alive.
       const ListedJob* listed = known == cluster_.end() || world_.fault(40) ? nullptr : &known->second.listed;
-      record_verdict(db_, job, judge_job(job, listed, patience, world_.now), &pool_, "", world_.now);
+      record_verdict(db_, job, judge_job(job, listed, timeouts, world_.now), &pool_, "", world_.now);
     }
     const PoolPlan plan = plan_pool(pool_, measure_backlog(db_, pool_, world_.now), live_jobs(db_, ""),
                                     load_pool_health(db_, pool_), world_.now);

@@ -39,11 +39,11 @@ def test_a_preset_needs_only_the_libraries_of_its_own_programs(sources, preset, 
     ("file", "include", "complaint"),
     [
         ("server/store/store.cpp", '"server/fleet/plan.hpp"', "server_store does not link server_fleet"),
-        ("server/cli/program.hpp", "<server/store/store.hpp>", "server_cli does not link server_store"),
+        ("cli/program.hpp", "<server/store/store.hpp>", "command_line does not link server_store"),
         ("common/base/error.hpp", '"../system/log.hpp"', "common_base does not link common_system"),
         ("worker/agent/main.cpp", '"worker/engine/runtime/device.hpp"', "belongs to no target of this build"),
         # What a target links privately is not passed on.
-        ("server/cli/main.cpp", '"server/api/replies.hpp"', "promptherd does not link server_api"),
+        ("cli/main.cpp", '"server/api/replies.hpp"', "promptherd does not link server_api"),
     ],
 )
 def test_an_include_against_the_links_fails_the_build(sources, file, include, complaint):

@@ -147,7 +147,7 @@ def test_the_probe_answers_in_json_whatever_the_node_prints(herd):
     engine.chmod(0o755)
     env = herd.env | {"PROMPTHERD_ENGINE": str(engine), "PROMPTHERD_CONFIG": json.dumps({"inputs": [str(model)]})}
     request = json.dumps({"id": "7", "dir": str(herd.folder)}) + "\n"
-    output = subprocess.check_output(["sh", ROOT / "server/cli/doctor/probe.sh"], input=request, env=env, text=True)
+    output = subprocess.check_output(["sh", ROOT / "cli/doctor/probe.sh"], input=request, env=env, text=True)
     ready, reply = map(json.loads, output.splitlines())
 
     assert (ready, reply["id"]) == ({"ready": True}, "7")

@@ -37,7 +37,7 @@ EngineLoop::EngineLoop(SharedState& shared, Meter& meter, wire::Ticket ticket, S
       limit_(Duration(context_.ticket.walltime_ms)),
       wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
   if (!wake_) fail_on_file("make", "an event descriptor");
-  shared_.bell().set_listener([wake = wake_.get()] { eventfd_write(wake, 1); });
+  shared_.signal().set_listener([wake = wake_.get()] { eventfd_write(wake, 1); });
 }
 
 void EngineLoop::run() {
@@ -56,7 +56,7 @@ void EngineLoop::turn() {
   feed();
   // The engine gets its next prompts before other threads wake to send off the last results.
   if (runner_) runner_->flush();
-  if (std::exchange(has_handed_in_, false)) shared_.bell().ring();
+  if (std::exchange(has_handed_in_, false)) shared_.signal().raise();
   RunnerEvents events;
   if (runner_) {
     meter_.note_activity({.loading = !status_.ready(), .prompts = runner_->prompts_by_lease()});
@@ -66,8 +66,8 @@ void EngineLoop::turn() {
     pollfd wake{wake_.get(), POLLIN, 0};
     poll(&wake, 1, static_cast<int>(idle_tick.count()));
   }
-  eventfd_t rings = 0;
-  eventfd_read(wake_.get(), &rings);
+  eventfd_t count = 0;
+  eventfd_read(wake_.get(), &count);
   if (runner_) receive(std::move(events));
   if (runner_) enforce_time_limits();
 }

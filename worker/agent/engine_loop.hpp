@@ -17,7 +17,7 @@ class EngineLoop {
   EngineLoop(SharedState& shared, Meter& meter, wire::Ticket ticket, Share share, fs::path scratch, std::string label);
   EngineLoop(const EngineLoop&) = delete;
   EngineLoop& operator=(const EngineLoop&) = delete;
-  ~EngineLoop() { shared_.bell().set_listener({}); }
+  ~EngineLoop() { shared_.signal().set_listener({}); }
 
   // Works until the agent has a reason to end. It then hands in what the engine has completed, and stops it.
   void run();
@@ -54,7 +54,7 @@ class EngineLoop {
   bool engine_used_ = false;
   int load_failures_ = 0;
   std::optional<Duration> node_checked_at_;
-  bool has_handed_in_ = false;  // Since the bell last rang for that.
+  bool has_handed_in_ = false;  // Since that was last signalled.
   std::unique_ptr<Runner> runner_;
 };
 

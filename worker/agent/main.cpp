@@ -62,10 +62,10 @@ void watch_signals(const sigset_t& signals, std::deque<Agent>& agents, const std
   std::optional<Stopwatch::time_point> signalled_at;
   while (running > 0) {
     const timespec moment{.tv_nsec = 50'000'000};
-    const auto heard = ending_signals().find(sigtimedwait(&signals, nullptr, signalled_at ? &moment : nullptr));
-    if (heard != ending_signals().end() && !signalled_at) {
-      const std::string reason = fmt::format("the worker got {}", heard->second);
-      if (is_warning(heard->first)) {
+    const auto seen = ending_signals().find(sigtimedwait(&signals, nullptr, signalled_at ? &moment : nullptr));
+    if (seen != ending_signals().end() && !signalled_at) {
+      const std::string reason = fmt::format("the worker got {}", seen->second);
+      if (is_warning(seen->first)) {
         log::info("{}, and starts no more prompts", reason);
         for (Agent& agent : agents) agent.drain(reason);
       } else {

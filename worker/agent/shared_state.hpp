@@ -5,7 +5,7 @@
 #include <string>
 
 #include "common/base/clock.hpp"
-#include "common/system/bell.hpp"
+#include "common/system/change_signal.hpp"
 #include "worker/agent/work_queue.hpp"
 
 namespace promptherd::worker {
@@ -36,7 +36,7 @@ class SharedState {
   template <class Action>
   void change(const Action& action) {
     with(action);
-    bell_.ring();
+    signal_.raise();
   }
 
   // The first reason stands.
@@ -64,20 +64,20 @@ class SharedState {
   bool wait_for(Duration timeout, const Condition& condition) {
     const auto start = Stopwatch::now();
     while (true) {
-      const auto heard = bell_.rings();
+      const auto seen = signal_.count();
       if (with(condition)) return true;
       const Duration left = timeout - elapsed_since(start);
       if (left <= Duration::zero()) return false;
-      bell_.wait(heard, left);
+      signal_.wait(seen, left);
     }
   }
 
-  Bell& bell() { return bell_; }
+  ChangeSignal& signal() { return signal_; }
 
  private:
   std::mutex mutex_;
   AgentState state_;
-  Bell bell_;
+  ChangeSignal signal_;
 };
 
 }  // namespace promptherd::worker

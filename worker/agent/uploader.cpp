@@ -26,7 +26,7 @@ void Uploader::run() {
 }
 
 void Uploader::stop() {
-  if (!stopped_.exchange(true)) shared_.bell().ring();
+  if (!stopped_.exchange(true)) shared_.signal().raise();
   connection_.interrupt();
 }
 

@@ -78,7 +78,7 @@ std::string description(const JobRequest& request) {
   } else {
     lines.insert(lines.end(),
                  {"should_transfer_files = YES",
-                  fmt::format("transfer_input_files = {}, {}", here.ticket().string(), here.cargo().string()),
+                  fmt::format("transfer_input_files = {}, {}", here.ticket().string(), here.transfer_folder().string()),
                   R"(transfer_output_files = "")", "stream_output = True", "stream_error = True"});
   }
   if (pool.getenv) lines.emplace_back("getenv = True");

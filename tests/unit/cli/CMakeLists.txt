@@ -1,3 +1,3 @@
 promptherd_tests(cli_tests
   SOURCES doctor_test.cpp init_test.cpp results_test.cpp show_test.cpp syntax_test.cpp
-  LIBRARIES server_cli server_schedulers)
+  LIBRARIES command_line server_schedulers)

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "server/cli/doctor/journey.hpp"
-#include "server/cli/doctor/node.hpp"
-#include "server/cli/syntax/command_spec.hpp"
+#include "cli/doctor/node.hpp"
+#include "cli/doctor/stages.hpp"
+#include "cli/syntax/command_spec.hpp"
 #include "tests/unit/support.hpp"
 
 namespace promptherd::cli {
@@ -13,54 +13,54 @@ using enum Check::Status;
 
 Json pool() { return {{"name", "p"}, {"scheduler", "gridengine"}, {"state", "ok"}}; }
 
-Sighting queued() { return {.pool = pool(), .job = {{"id", "j4"}, {"scheduler_id", "77"}, {"state", "queued"}}}; }
+ProbeStatus queued() { return {.pool = pool(), .job = {{"id", "j4"}, {"scheduler_id", "77"}, {"state", "queued"}}}; }
 
 Check on_node(const std::string& name, const std::string& text, const Json& grant = nullptr) {
   const std::vector<Check> checks = judge_node({text, pool(), {{"host", "g1"}, {"gpu", grant}}, "/models/m", 1000});
   return *std::ranges::find(checks, name, &Check::name);
 }
 
-TEST(Journey, a_submit_limit_fails_the_submission) {
-  Sighting now{.pool = pool()};
-  EXPECT_THAT(judge_journey(now), IsEmpty());
+TEST(Stages, a_submit_limit_fails_the_submission) {
+  ProbeStatus now{.pool = pool()};
+  EXPECT_THAT(judge_stages(now), IsEmpty());
   now.pool.update({{"state", "failing"}, {"reason", "Only 5 jobs are allowed per user"}});
-  EXPECT_EQ(judge_journey(now).at(0).status, failed);
-  EXPECT_THAT(judge_journey(now).at(0).detail, HasSubstr("Only 5 jobs"));
+  EXPECT_EQ(judge_stages(now).at(0).status, failed);
+  EXPECT_THAT(judge_stages(now).at(0).detail, HasSubstr("Only 5 jobs"));
 }
 
-TEST(Journey, a_held_job_fails_the_start_before_it_has_left_the_queue) {
-  Sighting now = queued();
-  EXPECT_EQ(judge_journey(now).size(), 1);
+TEST(Stages, a_held_job_fails_the_start_before_it_has_left_the_queue) {
+  ProbeStatus now = queued();
+  EXPECT_EQ(judge_stages(now).size(), 1);
   now.job["reason"] = "it is stuck: held: Failed to open 'log'";
   now.job["code"] = "stuck";
-  const Check start = judge_journey(now).at(1);
+  const Check start = judge_stages(now).at(1);
   EXPECT_EQ(start.status, failed);
   EXPECT_THAT(start.detail, HasSubstr("Failed to open"));
   EXPECT_THAT(start.mend, HasSubstr("[pools.p]"));
 }
 
-TEST(Journey, a_worker_that_complained_and_then_called_has_a_route) {
-  Sighting now = queued();
+TEST(Stages, a_worker_that_complained_and_then_called_has_a_route) {
+  ProbeStatus now = queued();
   now.log = "waiting for the server: https://a:1: refused; https://b:1: timed out [server_unreachable]\nmore\n";
-  EXPECT_THAT(judge_journey(now).at(2).detail, ::testing::EndsWith("https://a:1: refused\nhttps://b:1: timed out"));
+  EXPECT_THAT(judge_stages(now).at(2).detail, ::testing::EndsWith("https://a:1: refused\nhttps://b:1: timed out"));
   now.worker = {{"host", "g1"}};
-  EXPECT_EQ(judge_journey(now).at(2).status, ok);
+  EXPECT_EQ(judge_stages(now).at(2).status, ok);
 }
 
-TEST(Journey, a_failed_load_is_the_containers_fault_and_a_lost_worker_is_not) {
-  Sighting now = queued();
+TEST(Stages, a_failed_load_is_the_containers_fault_and_a_lost_worker_is_not) {
+  ProbeStatus now = queued();
   now.pool["container"] = {{"runtime", "enroot"}, {"image", "x.sqsh"}};
   now.worker = {{"host", "g1"}};
   now.attempt = {{"outcome", "failed"}, {"error", "no such image"}};
-  EXPECT_EQ(judge_journey(now).back().name, "container");
-  EXPECT_THAT(judge_journey(now).back().mend, HasSubstr("[pools.p.container]"));
+  EXPECT_EQ(judge_stages(now).back().name, "container");
+  EXPECT_THAT(judge_stages(now).back().mend, HasSubstr("[pools.p.container]"));
   now.attempt["outcome"] = "lost";
-  EXPECT_EQ(judge_journey(now).back().name, "host");
-  EXPECT_EQ(judge_journey(now).back().status, failed);
+  EXPECT_EQ(judge_stages(now).back().name, "host");
+  EXPECT_EQ(judge_stages(now).back().status, failed);
 }
 
-TEST(Journey, a_timeout_blames_the_route_once_the_worker_has_started) {
-  Sighting now = queued();
+TEST(Stages, a_timeout_blames_the_route_once_the_worker_has_started) {
+  ProbeStatus now = queued();
   now.waiting = "job j4 is queued: Priority";
   EXPECT_THAT(judge_timeout("start", now, 90s).detail, AllOf(HasSubstr("1m 30s"), HasSubstr("Priority")));
   now.log = "promptherd-worker 1.0 runs job j4 on g1 [started]\n";

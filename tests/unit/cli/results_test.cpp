@@ -1,7 +1,7 @@
-#include "server/cli/campaigns/prompt_file.hpp"
-#include "server/cli/results/exporter.hpp"
-#include "server/cli/results/fingerprint.hpp"
-#include "server/cli/results/out_folder.hpp"
+#include "cli/campaigns/prompt_file.hpp"
+#include "cli/results/exporter.hpp"
+#include "cli/results/fingerprint.hpp"
+#include "cli/results/out_folder.hpp"
 #include "tests/unit/support.hpp"
 
 namespace promptherd::cli {

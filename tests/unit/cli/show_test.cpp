@@ -1,8 +1,8 @@
-#include "server/cli/campaigns/campaign.hpp"
-#include "server/cli/campaigns/failures.hpp"
-#include "server/cli/show/output.hpp"
-#include "server/cli/show/progress.hpp"
-#include "server/cli/show/table.hpp"
+#include "cli/campaigns/campaign.hpp"
+#include "cli/campaigns/failures.hpp"
+#include "cli/show/output.hpp"
+#include "cli/show/progress.hpp"
+#include "cli/show/table.hpp"
 #include "tests/unit/support.hpp"
 
 namespace promptherd::cli {

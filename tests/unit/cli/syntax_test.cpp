@@ -1,8 +1,8 @@
+#include "cli/campaigns/submission.hpp"
+#include "cli/program.hpp"
+#include "cli/syntax/help.hpp"
+#include "cli/syntax/parser.hpp"
 #include "common/base/text.hpp"
-#include "server/cli/campaigns/submission.hpp"
-#include "server/cli/program.hpp"
-#include "server/cli/syntax/help.hpp"
-#include "server/cli/syntax/parser.hpp"
 #include "tests/unit/support.hpp"
 
 namespace promptherd::cli {

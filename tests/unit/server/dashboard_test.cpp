@@ -2,9 +2,9 @@
 
 #include <gtest/gtest.h>
 
-#include "server/dashboard/memo.hpp"
 #include "server/dashboard/one_time_codes.hpp"
 #include "server/dashboard/session.hpp"
+#include "server/dashboard/shared_cache.hpp"
 
 namespace promptherd {
 namespace {
@@ -40,8 +40,8 @@ TEST(OneTimeCodes, TheOldestGiveWayToAFlood) {
   EXPECT_EQ(codes.redeem(newest, start), 1000);
 }
 
-TEST(Memo, MakesAValueOnceAndDropsTheOneAskedForLongestAgo) {
-  Memo<int> memo(2);
+TEST(SharedCache, MakesAValueOnceAndDropsTheOneAskedForLongestAgo) {
+  SharedCache<int> memo(2);
   int made = 0;
   const auto get = [&](const char* key) { return *memo.get(key, Keep::for_good, [&] { return ++made; }); };
   EXPECT_EQ(get("a"), 1);
@@ -52,8 +52,8 @@ TEST(Memo, MakesAValueOnceAndDropsTheOneAskedForLongestAgo) {
   EXPECT_EQ(get("b"), 4);
 }
 
-TEST(Memo, KeepsNoFailure) {
-  Memo<int> memo(1);
+TEST(SharedCache, KeepsNoFailure) {
+  SharedCache<int> memo(1);
   EXPECT_THROW(memo.get("a", Keep::for_good, []() -> int { throw std::runtime_error("no"); }), std::runtime_error);
   EXPECT_EQ(*memo.get("a", Keep::for_good, [] { return 7; }), 7);
 }

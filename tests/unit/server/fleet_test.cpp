@@ -10,14 +10,14 @@ using Action = Verdict::Action;
 using Phase = ListedJob::Phase;
 
 constexpr TimePoint now{1000h};
-constexpr Patience patience{.heartbeat = 5s, .lease_timeout = 60s, .startup_timeout = 10min};
+constexpr Timeouts patience{.heartbeat = 5s, .lease_timeout = 60s, .startup_timeout = 10min};
 
 Job queued(JobId id) { return {.id = id, .pool = "p", .state = "queued", .scheduler_id = "1", .created_at = now - 1h}; }
 
 Job working(Duration silence) {
   Job job = queued(9);
   job.state = "running";
-  job.crew = {.registered = 1, .running = 1, .reports = 3, .last_seen = now - silence};
+  job.workers = {.registered = 1, .running = 1, .reports = 3, .last_seen = now - silence};
   return job;
 }
 
@@ -50,7 +50,7 @@ TEST(Plan, ABlockedPoolGetsOneProbeAtGrowingIntervals) {
 
 TEST(Plan, AJobThatCarriesOtherFilesMakesWay) {
   Job stranger = queued(1);
-  stranger.cargo = {"other"};
+  stranger.engine_keys = {"other"};
   EXPECT_EQ(plan(1, {stranger}).submit, 1);
   EXPECT_THAT(plan(1, {stranger}).cancel, ElementsAre(1));
 }
@@ -81,7 +81,7 @@ TEST(Verdict, AJobThatWeCancelledEndsAsSoonAsTheSchedulerSaysSo) {
 }
 
 TEST(Verdict, TheServersOwnAbsenceIsNoSilence) {
-  Patience restarted = patience;
+  Timeouts restarted = patience;
   restarted.listening_since = now - 1s;
   EXPECT_EQ(judge_job(working(1h), nullptr, restarted, now).action, Action::doubt);
 }

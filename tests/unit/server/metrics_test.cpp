@@ -152,12 +152,12 @@ TEST_F(Metrics, AFailedGpuMovesTheWorkToAnotherHostAndRefundsWhatItFailed) {
 TEST_F(Metrics, AFailedGpuBlocksTheCampaignOnlyIfTheProbeFailsToo) {
   lose_gpu(1);
   lose_gpu(2);
-  EXPECT_FALSE(blocked_until(host_standings(db, campaign)));
+  EXPECT_FALSE(blocked_until(health_of_hosts(db, campaign)));
   now += 1min;
   const WorkerId probe = start_worker("a");
   take(probe);
   lose_gpu(probe);
-  EXPECT_TRUE(blocked_until(host_standings(db, campaign)));
+  EXPECT_TRUE(blocked_until(health_of_hosts(db, campaign)));
 }
 
 }  // namespace

@@ -252,7 +252,7 @@ TEST_F(Probes, AControlThatFailsExcludesTheHostAndChargesNoPrompt) {
   probe(Outcome::failed);
   EXPECT_EQ(probe(Outcome::failed), 0);
   EXPECT_THAT(call(1, {.want = 1}).leases, IsEmpty());
-  EXPECT_TRUE(blocked_until(host_standings(db, campaign)));
+  EXPECT_TRUE(blocked_until(health_of_hosts(db, campaign)));
   EXPECT_EQ(db.integer("SELECT sum(failures) FROM prompts"), 0);
   EXPECT_EQ(result(0)["state"], "done");
 }

@@ -7,7 +7,6 @@
 #include "common/base/text.hpp"
 #include "common/system/hash.hpp"
 #include "common/system/process.hpp"
-#include "server/api/lifetime.hpp"
 #include "tests/unit/support.hpp"
 #include "tests/unit/worker/leases.hpp"
 #include "tests/unit/worker/mock_server.hpp"

@@ -118,10 +118,10 @@ int run_reaper(std::span<char*> arguments) {
 
   const pid_t engine = start_engine(&arguments[4]);
   while (true) {
-    const int heard = sigwaitinfo(&all, nullptr);
-    if (heard == dismissed_signal() || heard == orphaned_signal()) {
+    const int seen = sigwaitinfo(&all, nullptr);
+    if (seen == dismissed_signal() || seen == orphaned_signal()) {
       kill_descendants();
-      if (heard == orphaned_signal()) clean_up();
+      if (seen == orphaned_signal()) clean_up();
       return 0;
     }
     int status = 0;

@@ -1,0 +1,134 @@
+#include "cli/campaigns/flags.hpp"
+
+#include <algorithm>
+
+#include "cli/show/output.hpp"
+#include "common/base/text.hpp"
+
+namespace promptherd::cli {
+namespace {
+
+Json param_value(const std::string& name, const std::string& text) {
+  Json parsed = try_parse_json(text);
+  const ParamSpec* spec = Declaration::of_own_engine().find(name);
+  const bool is_text =
+      spec != nullptr && (spec->type == ParamType::text || (spec->type == ParamType::texts && !parsed.is_array()));
+  if (is_text) return text;
+  // People write .5 and 1., which JSON does not allow.
+  if (spec != nullptr && text.ends_with('.')) parsed = try_parse_json(text + "0");
+  if (spec != nullptr && text.starts_with('.')) parsed = try_parse_json("0" + text);
+  return parsed.is_discarded() ? Json(text) : parsed;
+}
+
+Json swept_values(const std::string& name, const std::string& text) {
+  if (Json listed = try_parse_json(text); listed.is_structured()) return listed;
+  Json values = Json::array();
+  for (const std::string& value : split(text, ',')) values.push_back(param_value(name, std::string(trim(value))));
+  return values;
+}
+
+Json sweep_from(const std::vector<std::string>& settings) {
+  Json sweep = Json::object();
+  for (const std::string& setting : settings) {
+    const auto equals = setting.find('=');
+    if (equals == 0 || equals >= setting.size() - 1) {
+      refuse("--sweep takes KEY=VALUES, as in --sweep steps=4,8, not '{}'.", shorten(setting, 60));
+    }
+    const std::string name = setting.substr(0, equals);
+    if (sweep.contains(name)) refuse("--sweep names '{0}' twice. List its values in one, as {0}=A,B.", name);
+    sweep[name] = swept_values(name, setting.substr(equals + 1));
+  }
+  return sweep;
+}
+
+Json value_from(const Arguments& arguments, const Field& field) {
+  const std::vector<std::string> values = arguments.values(flag_of(field.key));
+  if (!std::ranges::all_of(values, is_utf8)) refuse("the value of <<@{}>> is not UTF-8. Convert it.", field.key);
+  if (field.key == "params") return params_from(values);
+  if (field.key == "sweep") return sweep_from(values);
+  if (field.key == "pool") return pools_from(arguments);
+  if (field.type == FieldType::texts) return values;
+  if (const auto whole = parse_integer(values.front()); whole && field.type == FieldType::integer) return *whole;
+  const Json number = try_parse_json(values.front());
+  return number.is_number() && field.type == FieldType::duration ? number : Json(values.front());
+}
+
+}  // namespace
+
+std::vector<OptionSpec> options_for(const std::vector<Field>& fields) {
+  std::vector<OptionSpec> options;
+  for (const Field& field : fields) {
+    const bool repeats = field.type == FieldType::texts || contains(field.placeholder, "=");
+    if (!field.placeholder.empty())
+      options.push_back({flag_of(field.key), field.placeholder, field.help + (repeats ? "; repeat it for several" : ""),
+                         repeats, 0, field.choices});
+  }
+  return options;
+}
+
+std::vector<OptionSpec> reading_options() {
+  std::vector<OptionSpec> options = options_for(reading_fields());
+  options.insert(
+      options.begin(),
+      {
+          {"dry-run", "", "Show how the prompts are read, their number and the first few, and submit nothing"},
+          {"recipe", "FILE", "In place of FILE: a template and its word lists, in TOML or JSON"},
+          {.name = "input-format",
+           .value = "FORMAT",
+           .help = "text, csv, tsv, json, jsonl or xlsx (default: by the file's ending)",
+           .choices = {"text", "csv", "tsv", "json", "jsonl", "xlsx"}},
+      });
+  return options;
+}
+
+Json fields_from(const Arguments& arguments, const std::vector<Field>& fields) {
+  Json body = Json::object();
+  for (const Field& field : fields) {
+    if (!field.placeholder.empty() && arguments.has(flag_of(field.key))) body[field.key] = value_from(arguments, field);
+  }
+  Json checked = body;
+  check_fields(checked, fields);
+  return body;
+}
+
+PromptFile prompt_file_from(const Arguments& arguments) {
+  const std::string format = arguments.value("input-format");
+  if (!arguments.has("recipe")) return {arguments.operand, format};
+  if (!arguments.operand.empty() || !format.empty()) {
+    refuse("--recipe stands in place of a file of prompts. Leave out {}.",
+           format.empty() ? arguments.operand : "--input-format");
+  }
+  return {arguments.value("recipe"), "recipe"};
+}
+
+std::vector<std::string> pools_from(const Arguments& arguments) {
+  std::vector<std::string> pools;
+  for (const std::string& list : arguments.values("pool")) {
+    for (const std::string& piece : split(list, ',')) {
+      const std::string name(trim(piece));
+      if (!name.empty() && std::ranges::find(pools, name) == pools.end()) pools.push_back(name);
+    }
+  }
+  if (pools.empty() && arguments.has("pool")) refuse("--pool needs a value: --pool NAME.");
+  return pools;
+}
+
+Json params_from(const std::vector<std::string>& settings) {
+  Json params = Json::object();
+  for (const std::string& setting : settings) {
+    const auto equals = setting.find('=');
+    if (equals == 0 || equals == std::string::npos) {
+      refuse("--set takes KEY=VALUE, as in --set max_tokens=64, not '{}'.", shorten(setting, 60));
+    }
+    const std::string name = setting.substr(0, equals);
+    params[name] = param_value(name, setting.substr(equals + 1));
+  }
+  return params;
+}
+
+void note_notices(const Json& reply) {
+  for (const Json& parts : reply.value("notice_parts", Json::array()))
+    note("Note: {}", join_parts(parts, word_as_flag));
+}
+
+}  // namespace promptherd::cli

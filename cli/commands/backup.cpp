@@ -1,0 +1,39 @@
+#include "cli/commands/commands.hpp"
+#include "cli/link/api.hpp"
+#include "cli/show/output.hpp"
+#include "common/base/text.hpp"
+
+namespace promptherd::cli {
+namespace {
+
+int back_up(const Arguments& arguments) {
+  Connection connection(arguments.value("home"));
+  const Json reply = call(connection, {.method = "POST",
+                                       .target = api_target("/server/backup"),
+                                       .body = dump_json({{"folder", fs::absolute(arguments.operand).string()}}),
+                                       .patience = std::chrono::hours(24)});
+  if (const Json& lost = reply.at("lost_files"); !lost.empty()) {
+    note("The copy lacks {}, missing or altered in the home: {}. {} computes them again.",
+         count_of(std::ssize(lost), "file"), shorten(text_of(reply, "lost_files"), 2000),
+         connection.hint("retry CAMPAIGN"));
+  }
+  answer(arguments.json(), reply,
+         fmt::format("Copied {} and {}. To use the copy, pass --home {}.", count_of(reply.at("campaigns"), "campaign"),
+                     count_of(reply.at("files"), "result file"), shell_quote(arguments.operand)));
+  return 0;
+}
+
+}  // namespace
+
+CommandSpec backup_spec() {
+  return {
+      .name = "backup",
+      .operand = "DIR",
+      .summary = "Copy the home as it is at one moment, while work goes on",
+      .details = "DIR is new or empty. It becomes a home of its own, with new tokens and no jobs.",
+      .examples = {"/project/promptherd-friday"},
+      .action = back_up,
+  };
+}
+
+}  // namespace promptherd::cli

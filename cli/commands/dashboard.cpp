@@ -1,0 +1,33 @@
+#include "cli/commands/commands.hpp"
+#include "cli/link/api.hpp"
+#include "cli/show/invitation.hpp"
+#include "cli/show/output.hpp"
+
+namespace promptherd::cli {
+namespace {
+
+int dashboard(const Arguments& arguments) {
+  Connection connection(arguments.value("home"));
+  const Json reply =
+      post(connection, "/sessions/codes", {{"read_only", arguments.has("read-only")}, {"keep_server", true}});
+  const Json invitation = with_links(reply, connection);
+  answer(arguments.json(), invitation, describe_invitation(invitation));
+  return 0;
+}
+
+}  // namespace
+
+CommandSpec dashboard_spec() {
+  return {
+      .name = "dashboard",
+      .summary = "Print a link that opens the dashboard in a browser",
+      .details =
+          "The link signs in once, and the browser then stays signed in. A server that this command starts stays\n"
+          "until no dashboard has been open for 15 minutes.",
+      .options = {{"read-only", "", "A link for a colleague or a wall screen"}},
+      .examples = {"", "--read-only"},
+      .action = dashboard,
+  };
+}
+
+}  // namespace promptherd::cli

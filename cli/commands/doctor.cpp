@@ -1,0 +1,203 @@
+#include <fmt/ranges.h>
+#include <unistd.h>
+
+#include "cli/commands/commands.hpp"
+#include "cli/doctor/node.hpp"
+#include "cli/doctor/probe.hpp"
+#include "cli/link/model_wait.hpp"
+#include "cli/show/output.hpp"
+#include "common/base/environment.hpp"
+#include "common/base/error.hpp"
+#include "common/base/text.hpp"
+
+namespace promptherd::cli {
+namespace {
+
+using namespace std::chrono_literals;
+using enum Check::Status;
+
+// Well within the second for which the server waits before it replaces a failed job.
+constexpr Duration poll_pause = 150ms;
+
+// A worker that found no server may get through at its next try.
+constexpr Duration route_grace = 3s;
+
+// For the scheduler to end a job, and for the server to notice.
+constexpr Duration ending_time = 60s;
+
+Json find_pool(Connection& connection, const std::string& wanted) {
+  std::vector<std::string> names;
+  for (const Json& pool : get_items(connection, "/pools")) {
+    if (wanted.empty() ? pool.value("default", false) : text_of(pool, "name") == wanted) return pool;
+    names.push_back(text_of(pool, "name"));
+  }
+  if (wanted.empty()) refuse("there are several pools ({}). Choose one with --pool.", fmt::join(names, ", "));
+  refuse("there is no pool '{}'. {} {} adds one.", shorten(wanted, 60), suggest(wanted, names),
+         connection.hint("init"));
+}
+
+fs::path hub_cache() {
+  if (const auto folder = variable("HF_HUB_CACHE")) return *folder;
+  if (const auto folder = variable("HUGGINGFACE_HUB_CACHE")) return *folder;
+  if (const auto folder = variable("HF_HOME")) return fs::path(*folder) / "hub";
+  return fs::path(variable("XDG_CACHE_HOME").value_or(variable("HOME").value_or("") + "/.cache")) / "huggingface/hub";
+}
+
+// The folder that the probe is to read, if any, and then those that its links lead to.
+std::vector<std::string> model_paths(Connection& connection, const std::string& model, const Json& pool) {
+  const bool shares_files = pool.value("shared_filesystem", true);
+  std::error_code ignored;
+  if (model.empty()) {
+    const fs::path cache = fs::absolute(hub_cache());
+    return shares_files && fs::is_directory(cache, ignored) ? std::vector{cache.string()} : std::vector<std::string>{};
+  }
+  const Json body = {{"model", model}, {"cwd", fs::current_path().string()}};
+  const HttpCall request{.method = "POST", .target = api_target("/pulls"), .body = dump_json(body)};
+  const fs::path folder = text_of(call_awaiting_model(connection, request, model), "folder");
+  const fs::path blobs = folder.parent_path().parent_path() / "blobs";
+  if (shares_files && folder.parent_path().filename() == "snapshots" && fs::is_directory(blobs, ignored)) {
+    return {folder, blobs};
+  }
+  return {folder};
+}
+
+void show_job_text(const Json& job) {
+  for (const auto& [name, text] : job.at("files").items()) say("==> {} <==\n{}\n", name, trim(text.get<std::string>()));
+  say("It is submitted with:\n  {}\n", text_of(job, "submit"));
+}
+
+void show_interactive(const Json& job) {
+  const std::string command = text_of(job, "interactive");
+  if (!command.empty()) say("For a shell in a job with the same resources:\n  {}", command);
+}
+
+// Follows the probe until it has answered or a check has failed, and returns the last that was seen.
+ProbeStatus follow_probe(Connection& connection, Probe& probe, Checklist& checks, Duration timeout) {
+  std::optional<Stopwatch::time_point> cut_off_at;
+  std::string told;
+  for (const auto start = Stopwatch::now();; connection.interrupts().sleep(poll_pause)) {
+    ProbeStatus now = probe.look();
+    const bool is_late = elapsed_since(start) >= timeout;
+    for (const Check& check : judge_stages(now)) {
+      if (check.name == "route" && check.status == failed && !is_late) {
+        if (!cut_off_at) cut_off_at = Stopwatch::now();
+        if (elapsed_since(*cut_off_at) < route_grace) break;
+      }
+      if (check.status == failed) probe.withdraw();
+      checks.settle(check);
+    }
+    if (!now.result.is_null() || !checks.names_with(failed).empty()) return now;
+    if (is_late) {
+      checks.settle(judge_timeout(checks.next(), now, timeout));
+      return now;
+    }
+    if (terminal_width() > 0) {
+      show_passing_line(one_line(now.waiting));
+    } else if (elapsed_since(start) >= 5s && !now.waiting.empty() && std::exchange(told, now.waiting) != now.waiting) {
+      note("Waiting: {}", now.waiting);
+    }
+  }
+}
+
+// Returns the probe's job, or null if it had none.
+Json examine(Connection& connection, Probe& probe, Checklist& checks, const std::string& model_path, Duration timeout) {
+  try {
+    probe.submit();
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::bad_input) throw;
+    checks.settle({"submission", failed, error.what(), "correct that; --dry-run shows what is submitted."});
+    return {};
+  }
+  const ProbeStatus last = follow_probe(connection, probe, checks, timeout);
+  probe.withdraw();
+  if (checks.names_with(failed).empty()) {
+    NodeReport report{text_of(last.result, "text"), last.pool, last.worker, model_path};
+    if (connection.server().pid != 0) report.uid = getuid();
+    for (const Check& check : judge_node(report)) checks.settle(check);
+  }
+  return last.job;
+}
+
+void see_off(Connection& connection, Probe& probe) {
+  probe.withdraw();
+  const std::vector<std::string> left = probe.await_jobs(ending_time);
+  show_passing_line("");
+  if (!left.empty()) {
+    note("Job {} has not ended yet; it does at the pool's idle_timeout, or on {}.", fmt::join(left, ", "),
+         connection.hint("stop"));
+  }
+}
+
+int doctor(const Arguments& arguments) {
+  const Duration timeout = arguments.duration("timeout").value_or(15min);
+  Connection connection(arguments.value("home"));
+  const Json pool = find_pool(connection, arguments.value("pool"));
+  const std::string name = text_of(pool, "name");
+  const Json job = get(connection, "/pools/" + percent_encode(name) + "/job");
+  if (arguments.has("dry-run") && arguments.json()) {
+    print_json(job);
+    return 0;
+  }
+  if (arguments.has("dry-run")) {
+    show_job_text(job);
+    show_interactive(job);
+    return 0;
+  }
+
+  const std::vector<std::string> inputs = model_paths(connection, arguments.value("model"), pool);
+  Checklist checks(!arguments.json());
+  Probe probe(connection, pool, inputs);
+  note("Trying pool {} with one job, for up to {}.", name, format_duration(timeout));
+  Json probe_job;
+  try {
+    probe_job = examine(connection, probe, checks, inputs.empty() ? "" : inputs.front(), timeout);
+  } catch (const Interrupted&) {
+    note("Interrupted. Withdrawing the probe.");
+    see_off(connection, probe);
+    throw;
+  }
+  checks.close();
+
+  const std::vector<std::string> failures = checks.names_with(failed);
+  if (arguments.json()) {
+    print_json({{"pool", name},
+                {"ok", failures.empty()},
+                {"job", probe_job.is_null() ? Json() : probe_job.at("id")},
+                {"checks", checks.json()},
+                {"interactive", job.value("interactive", Json())}});
+  } else {
+    say("");
+    show_interactive(job);
+    if (failures.empty()) {
+      say("Pool {} works. Next: {}", name,
+          connection.hint(fmt::format("run prompts.txt --model MODEL --pool {} --out out/", shell_quote(name))));
+    }
+  }
+  see_off(connection, probe);
+  if (failures.empty()) return 0;
+  fail(ErrorKind::conflict, "pool {} failed at: {}. Mend that, and run this again.{}", name, fmt::join(failures, ", "),
+       probe_job.is_null()
+           ? ""
+           : fmt::format(" {} shows the job's log.", connection.hint("logs " + text_of(probe_job, "id"))));
+}
+
+}  // namespace
+
+CommandSpec doctor_spec() {
+  return {
+      .name = "doctor",
+      .summary = "Try a pool with one job, and say what to mend",
+      .details =
+          "It checks submission, start, the route back to the server, container, host, user, system, free space, "
+          "GPUs,\n"
+          "the model's path and a kernel on the device. It leaves no campaign, and exits 0 unless a check failed.",
+      .options = {{"pool", "NAME", "The pool to try (default: the default pool)"},
+                  {"model", "NAME", "A model that the node must be able to read (default: the cache's folder)"},
+                  {"timeout", "TIME", "How long to wait for the job, its time in the queue included (default: 15m)"},
+                  {"dry-run", "", "Print a job's files and its submit command, and submit nothing"}},
+      .examples = {"--pool gpu", "--pool gpu --model ./checkpoint --timeout 2h", "--pool gpu --dry-run"},
+      .action = doctor,
+  };
+}
+
+}  // namespace promptherd::cli

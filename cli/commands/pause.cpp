@@ -1,0 +1,30 @@
+#include "cli/campaigns/lookup.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/show/output.hpp"
+
+namespace promptherd::cli {
+namespace {
+
+int pause_campaign(const Arguments& arguments) {
+  Connection connection(arguments.value("home"));
+  const Campaign campaign(post(connection, campaign_to_change(connection, arguments.operand).route("/pause")));
+  std::string text = campaign.headline();
+  if (campaign.state == "paused") text += fmt::format(" {} continues it.", connection.hint("resume " + campaign.id));
+  answer(arguments.json(), campaign.json, text);
+  return 0;
+}
+
+}  // namespace
+
+CommandSpec pause_spec() {
+  return {
+      .name = "pause",
+      .operand = "CAMPAIGN",
+      .summary = "Start no more of a campaign's prompts",
+      .details = "Prompts in flight finish. Jobs with no other work end.",
+      .examples = {"c3"},
+      .action = pause_campaign,
+  };
+}
+
+}  // namespace promptherd::cli

@@ -1,0 +1,37 @@
+#include "cli/commands/commands.hpp"
+#include "cli/link/model_wait.hpp"
+#include "cli/show/output.hpp"
+
+namespace promptherd::cli {
+namespace {
+
+int pull(const Arguments& arguments) {
+  const std::string& model = arguments.operand;
+  const Json body = {{"model", model}, {"cwd", fs::current_path().string()}};
+  Connection connection(arguments.value("home"));
+  try {
+    const HttpCall request{.method = "POST", .target = api_target("/pulls"), .body = dump_json(body)};
+    const Json pulled = call_awaiting_model(connection, request, model);
+    answer(arguments.json(), pulled,
+           fmt::format("{} is ready in {}", text_of(pulled, "model"), text_of(pulled, "folder")));
+  } catch (const Interrupted&) {
+    note("Interrupted. What was downloaded is kept, and the same command continues from there.");
+    throw;
+  }
+  return 0;
+}
+
+}  // namespace
+
+CommandSpec pull_spec() {
+  return {
+      .name = "pull",
+      .operand = "MODEL",
+      .summary = "Download and check a model ahead of time",
+      .details = "It goes into the Hugging Face cache, from which jobs read it without a network.",
+      .examples = {"HuggingFaceTB/SmolLM2-135M-Instruct"},
+      .action = pull,
+  };
+}
+
+}  // namespace promptherd::cli

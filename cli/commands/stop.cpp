@@ -1,0 +1,43 @@
+#include "cli/commands/commands.hpp"
+#include "cli/link/api.hpp"
+#include "cli/show/output.hpp"
+#include "common/base/text.hpp"
+
+namespace promptherd::cli {
+namespace {
+
+int stop(const Arguments& arguments) {
+  const bool keep_jobs = arguments.has("keep-jobs");
+  Connection connection(arguments.value("home"), Connection::Start::never);
+  connection.give_up_expected_server();
+  Json reply = {{"cancelled_jobs", 0}};
+  try {
+    reply = post(connection, "/server/stop", {{"keep_jobs", keep_jobs}});
+  } catch (const NoServer&) {
+    if (arguments.json()) print_json(reply);
+    return 0;
+  }
+  connection.wait_until_gone(std::chrono::minutes(2));
+
+  const auto cancelled = reply.at("cancelled_jobs").get<std::int64_t>();
+  std::string text = "Stopped the server.";
+  if (cancelled > 0) text = fmt::format("Stopped the server and cancelled {}.", count_of(cancelled, "job"));
+  if (keep_jobs) text += " Its jobs wait a while for the next one.";
+  answer(arguments.json(), reply, text);
+  return 0;
+}
+
+}  // namespace
+
+CommandSpec stop_spec() {
+  return {
+      .name = "stop",
+      .summary = "Stop the server and cancel its jobs",
+      .details = "Campaigns keep their results, and go on at the next run, watch, submit, resume, retry or serve.",
+      .options = {{"keep-jobs", "", "Leave the jobs running, as for a restart"}},
+      .examples = {"", "--keep-jobs"},
+      .action = stop,
+  };
+}
+
+}  // namespace promptherd::cli

@@ -1,0 +1,86 @@
+#include "cli/link/model_wait.hpp"
+
+#include <algorithm>
+#include <thread>
+
+#include "cli/show/progress.hpp"
+#include "common/base/text.hpp"
+#include "common/system/change_signal.hpp"
+
+namespace promptherd::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Polls on a thread and a connection of its own, for as long as it lives.
+class DownloadWatcher {
+ public:
+  DownloadWatcher(const ServerAddress& server, std::string model)
+      : client_(server), model_(std::move(model)), thread_([this] { watch(); }) {}
+  DownloadWatcher(const DownloadWatcher&) = delete;
+  DownloadWatcher& operator=(const DownloadWatcher&) = delete;
+
+  ~DownloadWatcher() {
+    finished_.raise();
+    client_.interrupt();
+    thread_.join();
+  }
+
+ private:
+  void watch() {
+    ProgressDisplay display;
+    for (finished_.wait(0, 300ms); finished_.count() == 0; finished_.wait(0, 300ms)) {
+      try {
+        const Json reply = parse_reply(client_.send({.target = api_target("/pulls"), .patience = 10s}));
+        for (const Json& pull : reply.at("items")) {
+          if (is_ours(text_of(pull, "model"))) display.show(progress_of(pull));
+        }
+      } catch (const std::exception&) {
+        return;  // The call that waits meets the same trouble, and reports it.
+      }
+    }
+  }
+
+  bool is_ours(const std::string& name) const { return model_ == name || model_.starts_with(name + "@"); }
+
+  Progress progress_of(const Json& pull) {
+    const auto done = pull.at("bytes_done").get<std::int64_t>();
+    const auto total = pull.at("bytes_total").get<std::int64_t>();
+    Progress progress{
+        .fraction = static_cast<double>(done) / static_cast<double>(std::max<std::int64_t>(total, 1)),
+        .figures = fmt::format("downloading the model: {} of {}", format_bytes(done), format_bytes(total))};
+    // A resumed download starts far in, so the rate counts from the first look.
+    if (first_bytes_ <= 0) {
+      first_bytes_ = done;
+      first_look_ = Stopwatch::now();
+    } else if (done > first_bytes_) {
+      const double rate = static_cast<double>(done - first_bytes_) / in_seconds(elapsed_since(first_look_));
+      const Duration left(static_cast<std::int64_t>(1000 * static_cast<double>(total - done) / rate));
+      progress.figures +=
+          fmt::format(", {}/s, {} left", format_bytes(static_cast<std::int64_t>(rate)), format_duration(left));
+    }
+    return progress;
+  }
+
+  HttpClient client_;
+  std::string model_;
+  ChangeSignal finished_;
+  std::int64_t first_bytes_ = 0;
+  Stopwatch::time_point first_look_;
+  std::thread thread_;
+};
+
+}  // namespace
+
+Json call_awaiting_model(Connection& connection, HttpCall request, const std::string& model) {
+  request.patience = 48h;
+  std::string body;
+  connection.repeat([&](HttpClient& client) {
+    std::optional<DownloadWatcher> watcher;
+    if (!model.empty()) watcher.emplace(connection.address(), model);
+    body = client.send(request);
+  });
+  return parse_reply(body);
+}
+
+}  // namespace promptherd::cli

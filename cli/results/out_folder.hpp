@@ -1,0 +1,63 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/link/interrupts.hpp"
+#include "common/base/files.hpp"
+#include "common/base/json.hpp"
+
+namespace promptherd::cli {
+
+inline constexpr std::string_view results_name = "results.jsonl";
+
+// DIR/.promptherd.json, which says whose results a folder holds.
+struct Marker {
+  // `run` writes these before it submits, so that it finds its campaign again wherever it was cut off.
+  std::string idempotency_key{};
+  Json fingerprint{};
+  Json settings{};  // The rest of the submission.
+
+  // Known once the campaign exists. Another home has the same ids, so the time of creation goes with it.
+  std::string campaign{};
+  std::string created_at{};
+  std::string revision{};  // Of a model from the Hub.
+
+  std::map<std::string, std::string> checksums{};  // The SHA-256 of each result file, by its name.
+};
+
+// The folder named by --out.
+class OutFolder {
+ public:
+  // Makes it, and refuses it if it cannot be written to. Folders made here go with this object while they are empty.
+  explicit OutFolder(fs::path path);
+  OutFolder(const OutFolder&) = delete;
+  OutFolder& operator=(const OutFolder&) = delete;
+  ~OutFolder() { remove_empty_folders(); }
+
+  const fs::path& path() const { return path_; }
+  fs::path results_file() const { return path_ / results_name; }
+
+  // Keeps other commands out for as long as the result lives, as far as the file system can. It makes the folder again
+  // if that has been removed.
+  Descriptor lock(Interrupts& interrupts) const;
+
+  // Empty if the folder is free. Refuses a damaged marker, and a results.jsonl without one.
+  std::optional<Marker> read_marker() const;
+  void write_marker(const Marker& marker) const;
+  void remove_marker() const { remove_quietly(marker_file()); }
+
+  // `holds` completes "DIR holds ...".
+  [[noreturn]] void refuse_to_mix(const std::string& holds) const;
+
+ private:
+  fs::path marker_file() const { return path_ / ".promptherd.json"; }
+  void remove_empty_folders() const;
+
+  fs::path path_;
+  std::vector<fs::path> made_;  // Innermost first.
+};
+
+}  // namespace promptherd::cli

@@ -1,0 +1,46 @@
+#include "cli/syntax/command_spec.hpp"
+
+#include <algorithm>
+
+#include "common/base/error.hpp"
+#include "common/base/text.hpp"
+#include "common/system/units.hpp"
+
+namespace promptherd::cli {
+
+std::string Arguments::value(const std::string& name) const {
+  const std::vector<std::string> given = values(name);
+  return given.empty() ? "" : given.back();
+}
+
+std::vector<std::string> Arguments::values(const std::string& name) const {
+  return has(name) ? options.at(name) : std::vector<std::string>{};
+}
+
+std::optional<std::int64_t> Arguments::integer(const std::string& name, std::int64_t lowest,
+                                               std::int64_t highest) const {
+  if (!has(name)) return std::nullopt;
+  const auto number = parse_integer(value(name));
+  if (!number || *number < lowest || *number > highest) {
+    refuse("--{} must be a whole number from {} to {}, not '{}'.", name, lowest, highest, value(name));
+  }
+  return number;
+}
+
+std::optional<Duration> Arguments::duration(const std::string& name) const {
+  if (!has(name)) return std::nullopt;
+  const Json number = try_parse_json(value(name));
+  return expect_duration(number.is_number() ? number : Json(value(name)), "--" + name, std::chrono::milliseconds(100));
+}
+
+const std::vector<OptionSpec>& common_options() {
+  static const std::vector<OptionSpec> options = {
+      {"home", "DIR", "The server's state (default: $PROMPTHERD_HOME, else ~/.local/state/promptherd)"},
+      {"json", "", "Print the API's objects, for scripts"},
+      {.name = "help", .value = "", .help = "Show this help", .letter = 'h'},
+      {"version", "", "Show the release, and the formats and protocols that it knows"},
+  };
+  return options;
+}
+
+}  // namespace promptherd::cli
