@@ -7,6 +7,7 @@ import sys
 import threading
 import types
 import zipfile
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -101,6 +102,22 @@ def test_a_refused_line_is_not_offered_for_a_retry(client, capsys):
     said = capsys.readouterr().err
     assert "Prompt 0 was refused: 'n'" in said
     assert "retry()" not in said
+
+    failing = line | {"custom_id": "b", "body": {"prompt": "refuse"}}
+    client.submit([line, failing], command=PUPPET).wait()
+    assert "retry() tries again, except for the 1 that the server refused" in capsys.readouterr().err
+
+
+def test_lost_results_are_told_of_and_computed_again(herd, client, capsys):
+    code = "from promptherd import engine; from PIL import Image; engine.serve(lambda _: Image.new('RGB', (8, 8)))"
+    campaign = client.submit(["a"], command=[sys.executable, "-c", code]).wait()
+    (file,) = herd.items("/campaigns/c1/files")
+    Path(file["path"]).unlink()
+    wait_until(lambda: campaign.status()["lost_results"]["count"] == 1)
+    told = f"Files of 1 result are missing or were altered, such as {file['name']}."
+    assert told in campaign.wait()._repr_html_()
+    assert told in capsys.readouterr().err
+    assert campaign.retry().wait().result(0).image().size == (8, 8)
 
 
 def test_the_download_of_a_pinned_revision_shows_its_progress(capsys):

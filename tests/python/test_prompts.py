@@ -156,6 +156,8 @@ def test_a_chat_is_a_prompt(client):
     campaign = client.submit([chat], command=PUPPET).append({"messages": chat})
     campaign.append(pd.DataFrame({"messages": [np.array(chat)]})).append({"messages": [chat]})
     assert [(each.prompt, each.meta["params"]) for each in campaign] == [("Hi", {"messages": chat})] * 4
+    (previewed,) = client.preview([chat]).prompts
+    assert (previewed["messages"], previewed["params"]) == (chat, {})
 
 
 def test_a_preview_tells_the_reading_and_stores_nothing(client):

@@ -90,7 +90,9 @@ class Campaign:
         for _ in self._follow(timeout, progress, through_blocks):
             pass
         for failed in self.results(state="failed", limit=1) if progress and self._info["counts"]["failed"] else ():
-            note(wording.failure(failed.index, failed.error, failed.attempts))
+            note(wording.failure(self._info, failed.index, failed.error))
+        if progress and (lost := wording.lost_results(self._info)):
+            note(lost)
         return self
 
     # Results

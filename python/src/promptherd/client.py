@@ -19,6 +19,7 @@ from .errors import Blocked, NotFound, PromptherdError, Unavailable
 from .home import Home, Server
 from .link import Json, Link, choose_place
 from .logs import read_logs
+from .messages import take_notices
 from .preview import Preview
 from .program import Program
 from .progress import note, note_notices, showing_download
@@ -87,9 +88,8 @@ class Client:
         `prompts` is any iterable of strings, dicts or chats, a DataFrame, a Dataset, a path or an open file.
         One of `model`, `command` (your own engine) and `script` answers them.
 
-        `options` are `outputs`, `inputs`, `cwd`, `chunk_size`, `max_attempts`, `prompt_timeout`, `load_timeout`,
-        `notify`, `sample`, `repeat`, `sweep`, `keep`, `input_format`, `sheet`, `encoding`, `delimiter`, `quoting` and
-        `header_line`. Any other, like `steps=4`, is a parameter for the engine, as are the keys of `params`.
+        `options` are the other fields of a submission, such as `chunk_size` and `sweep`, which docs/python.md lists.
+        Any other keyword, like `steps=4`, is a parameter for the engine, as are the keys of `params`.
 
         With a `key` of your choice, the same call again returns the same campaign, so a cell can be run twice.
         """
@@ -127,7 +127,7 @@ class Client:
     def preview(self, prompts: Prompts | None = None, **options: Any) -> Preview:
         """How `submit` would read the prompts, with the same arguments. Nothing is stored, and no model is needed."""
         reply = self._link.post("/previews", submission_body(self._link, prompts, options), is_slow=True)
-        return Preview(reply["count"], reply["reading"], reply["notices"], Table(reply["prompts"]))
+        return Preview(reply["count"], reply["reading"], take_notices(reply), Table(reply["prompts"]))
 
     def campaign(self, id_or_name: str | int | None = None) -> Campaign:
         """By its id, or the newest of that name. With neither, the newest of all."""
@@ -144,6 +144,14 @@ class Client:
     ) -> list[Campaign]:
         """Newest first."""
         return [Campaign(self._link, info) for info in self._link.items("/campaigns", limit, state=state, name=name)]
+
+    def submissions(self) -> Table:
+        """Those that wait for their model's download, or that failed while nobody waited. Oldest first."""
+        return Table(self._link.items("/submissions"))
+
+    def withdraw(self, id: str) -> None:
+        """Removes one of `submissions()`, and stops its download. Raises NotFound if it has become a campaign."""
+        self._link.send("DELETE", "/submissions/" + quote(id, safe=""))
 
     def pull(self, model: AnyPath) -> dict[str, Any]:
         """Downloads and checks a model ahead of time. Returns its `revision` and `folder`."""
@@ -251,7 +259,7 @@ class Client:
             with showing_download(self._link, body.get("model")):
                 info = self._link.post("/campaigns", body, key=key, is_slow=True)
         except KeyboardInterrupt:
-            note("Interrupted. campaigns() shows whether the prompts got through.")
+            note("Interrupted. campaigns() and submissions() show whether the prompts got through.")
             raise
         note_notices(info)
         return Campaign(self._link, info)

@@ -35,6 +35,8 @@ def campaign_html(campaign: Json, results: Sequence[Result], failures: Sequence[
     ]
     if reason := wording.reason(campaign):
         parts.append(_text("div", f"{_TEXT};margin-top:6px;padding:6px 10px;background:{_FAINT}", reason, 2000))
+    if lost := wording.lost_results(campaign):
+        parts.append(remark_html(lost))
     if any(result.image_files for result in results):
         columns = "display:grid;grid-template-columns:repeat(auto-fill,minmax(150px,1fr));gap:12px;margin-top:12px"
         parts.append(_tag("div", columns, *map(_card, results)))
@@ -95,9 +97,9 @@ def _bar(counts: Json) -> str:
 
 
 def _energy(campaign: Json) -> list[str]:
-    energy = campaign.get("energy") or {}
+    energy = campaign["energy"]
     units = {"joules": "J", "joules_per_image": "J per image", "joules_per_thousand_tokens": "J per 1,000 tokens"}
-    return [f"{energy[key]:,.0f} {unit}" for key, unit in units.items() if energy.get(key) is not None]
+    return [f"{energy[key]:,.0f} {unit}" for key, unit in units.items() if energy[key] is not None]
 
 
 def _answer(result: Result) -> str:

@@ -4,11 +4,26 @@ from __future__ import annotations
 
 
 class PromptherdError(Exception):
-    """The base of all the others. `status` is the HTTP status, if the server answered."""
+    """The base of all the others. Each attribute is None unless the server gave it.
 
-    def __init__(self, message: str, status: int | None = None) -> None:
+    `status` is the HTTP status, and `code` a word for the cause. `field` is the keyword or the parameter that is at
+    fault, and `line` the line of the prompts, from 1.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        status: int | None = None,
+        *,
+        code: str | None = None,
+        field: str | None = None,
+        line: int | None = None,
+    ) -> None:
         super().__init__(message)
         self.status = status
+        self.code = code
+        self.field = field
+        self.line = line
 
 
 class Refused(PromptherdError):
@@ -39,6 +54,6 @@ class WaitTimeout(PromptherdError, TimeoutError):
     """The wait is over, and the campaign goes on."""
 
 
-def error_for(status: int, message: str) -> PromptherdError:
+def error_type(status: int) -> type[PromptherdError]:
     kinds = {404: NotFound, 409: Conflict, 500: PromptherdError}
-    return kinds.get(status, Refused if status < 500 else Unavailable)(message, status)
+    return kinds.get(status, Refused if status < 500 else Unavailable)

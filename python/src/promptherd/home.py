@@ -91,7 +91,7 @@ class Home:
             return None
         if record is None or record["host"] != socket.gethostname():
             return None
-        return Server(record["url"], record["token"], record["pid"], record.get("on_demand", False))
+        return Server(record["url"], record["token"], record["pid"], record["on_demand"])
 
     def start(self, program: str) -> Server:
         """Starts `promptherd serve`, detached, unless someone else is quicker. It judges whether it may run here."""

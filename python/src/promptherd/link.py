@@ -15,8 +15,9 @@ from urllib.parse import quote
 
 import httpx
 
-from .errors import Refused, Unavailable, error_for
+from .errors import PromptherdError, Refused, Unavailable, error_type
 from .home import Home, Server
+from .messages import in_keywords
 from .program import Program
 from .proof import UnknownPeer, checking_connections
 
@@ -97,7 +98,7 @@ class Link:
                 extensions=checking_connections(server.url, server.token),
             )
             if not response.is_success:
-                raise error_for(response.status_code, _detail_of(response))
+                raise _error_of(response)
             return response
 
         return self._repeat(attempt, outage)
@@ -166,8 +167,8 @@ class Link:
             except httpx.TransportError as error:
                 if isinstance(error, UnknownPeer) and isinstance(self.place, Server) and not self._has_answered:
                     raise Refused(
-                        f"the token is wrong, or {server.url} is not the server that it belongs to. Copy both from that "
-                        "server's server.json. A full token works only for the user who owns the server.",
+                        f"the token is wrong, or {server.url} is not the server that it belongs to. Copy both from "
+                        "that server's server.json. A full token works only for the user who owns the server.",
                         401,
                     ) from None
                 problem = str(error) or type(error).__name__
@@ -220,8 +221,11 @@ def is_loopback(url: str) -> bool:
     return address.is_loopback or address.is_unspecified
 
 
-def _detail_of(response: httpx.Response) -> str:
+def _error_of(response: httpx.Response) -> PromptherdError:
+    status = response.status_code
     try:
-        return str(response.json()["detail"])
+        problem = response.json()
+        message, data = in_keywords(problem["parts"]), {key: problem[key] for key in ("code", "field", "line")}
     except (ValueError, KeyError, TypeError):
-        return f"{response.url.host} answered {response.status_code} {response.reason_phrase}, and is not promptherd."
+        message, data = f"{response.url.host} answered {status} {response.reason_phrase}, and is not promptherd.", {}
+    return error_type(status)(message, status, **data)

@@ -18,7 +18,7 @@ class Preview:
     prompts: Table  # The first few.
 
     def _repr_html_(self) -> str:
-        uses = ", ".join(f"{column['name']} ({column['use']})" for column in self.reading.get("columns") or ())
+        uses = ", ".join(f"{column['name']} ({column['use']})" for column in self.reading["columns"])
         summary = f"{self.count:,} prompt{'' if self.count == 1 else 's'}." + (f" Columns: {uses}." if uses else "")
         rows = []
         for index, prompt in enumerate(self.prompts):

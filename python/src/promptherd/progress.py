@@ -13,6 +13,7 @@ from typing import Any
 from . import extras
 from .errors import PromptherdError
 from .link import Json, Link
+from .messages import take_notices
 
 
 def note(text: str) -> None:
@@ -20,8 +21,7 @@ def note(text: str) -> None:
 
 
 def note_notices(campaign: Json) -> None:
-    """Takes them out of the reply to a submission, the only one that has any."""
-    for notice in campaign.pop("notices", ()):
+    for notice in take_notices(campaign):
         note(f"Note: {notice}")
 
 

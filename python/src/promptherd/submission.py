@@ -12,22 +12,23 @@ from .link import Json, Link
 from .prompts import Prompts, upload
 from .values import plain
 
-_READING_KEYS = (
-    *("column", "keep", "sheet", "encoding", "delimiter", "quoting", "header_line"),
-    *("template", "recipe", "sample", "repeat", "sweep", "limit"),
+# The keywords that are not parameters for the engine. A test holds them against the server's OpenAPI document.
+CAMPAIGN_KEYWORDS = (
+    *("model", "command", "script", "outputs", "inputs", "cwd", "params", "name", "pool", "seed", "notify"),
+    *("chunk_size", "max_attempts", "prompt_timeout", "load_timeout", "paused"),
 )
-_CAMPAIGN_KEYS = (
-    *("model", "command", "script", "outputs", "inputs", "cwd", "name", "pool", "seed", "notify"),
-    *("chunk_size", "max_attempts", "prompt_timeout", "load_timeout"),
+READING_KEYWORDS = (
+    *("input_format", "column", "keep", "sheet", "encoding", "delimiter", "quoting", "header_line"),
+    *("template", "recipe", "sample", "repeat", "sweep", "limit"),
 )
 
 
 def submission_body(link: Link, prompts: Prompts | None, options: Mapping[str, Any]) -> Json:
     """Uploads the prompts. Options that are None are left out, and those that are not the server's are parameters."""
     given = _plain_options(options)
-    body = {key: given.pop(key) for key in _CAMPAIGN_KEYS if key in given}
-    reading = {key: given.pop(key) for key in (*_READING_KEYS, "input_format") if key in given}
-    params = given.pop("params", {})
+    body = {key: given.pop(key) for key in CAMPAIGN_KEYWORDS if key in given}
+    reading = {key: given.pop(key) for key in READING_KEYWORDS if key in given}
+    params = body.pop("params", {})
     for name in params.keys() & given.keys():
         raise Refused(f"'{name}' is given both by itself and in `params`. Keep one.")
     if params or given:
@@ -48,7 +49,7 @@ def prompts_body(link: Link, prompts: Prompts | None, options: Mapping[str, Any]
     """The part of a submission that an append has too."""
     body = _plain_options(options)
     input_format = body.pop("input_format", None)
-    for key in body.keys() - _READING_KEYS:
+    for key in body.keys() - READING_KEYWORDS:
         raise Refused(f"`{key}` cannot go with an append, since the campaign keeps its own. Leave it out.")
     if isinstance(body.get("keep"), str):
         body["keep"] = [body["keep"]]

@@ -28,11 +28,24 @@ def reason(campaign: Json) -> str:
     return f"{campaign['state']}: {waiting}" if campaign["state"] in ("blocked", "paused") else waiting
 
 
-def failure(index: int, error: str | None, attempts: int) -> str:
-    """A failure without an attempt is a line of a batch file that was refused at submission."""
-    if attempts == 0:
+def failure(campaign: Json, index: int, error: str | None) -> str:
+    """One failed prompt, and what can be done about all that have failed."""
+    refused = campaign["refused"]
+    if refused == campaign["counts"]["failed"]:
         return f"Prompt {index} was refused: {error}\nNo retry runs it. Mend it, and append() it under a new id."
-    return f"Prompt {index} failed: {error}\nfailures() sums up the causes, and retry() tries again."
+    advice = "failures() sums up the causes, and retry() tries again"
+    if refused:
+        advice += f", except for the {refused:,} that the server refused at submission"
+    return f"Prompt {index} failed: {error}\n{advice}."
+
+
+def lost_results(campaign: Json) -> str:
+    """Which results have lost their files, or nothing."""
+    count, files = campaign["lost_results"]["count"], campaign["lost_results"]["files"]
+    if count == 0:
+        return ""
+    results = "1 result" if count == 1 else f"{count:,} results"
+    return f"Files of {results} are missing or were altered, such as {files[0]}. retry() computes them again."
 
 
 def settled(campaign: Json) -> int:
