@@ -34,7 +34,7 @@ test("a campaign goes from pasted prompts to an export, through a failure and a 
     await page.getByRole("textbox", { name: "Prompts", exact: true }).fill(prompts.join("\n"));
     await expect(page.getByRole("list", { name: "The first prompts" })).toContainText("A lake at night");
     await button("Own engine").click();
-    await page.getByLabel("Command").fill(landscapes);
+    await page.getByLabel("Own engine").fill(landscapes);
     await button("any parameter").click();
     await page.keyboard.type("size");
     await page.getByLabel("Value of size").fill("400");

@@ -1,8 +1,10 @@
+import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { rmSync } from "node:fs";
 import { createServer } from "node:http";
 import { expect } from "@playwright/test";
 import { expectAccessible, forgiveFailedRequests, openView, test } from "./fixtures.ts";
-import { puppet } from "./herd.ts";
+import { landscapes, puppet, until } from "./herd.ts";
 
 const markup = `<img src=x onerror="alert(1)"><b id="made">`;
 
@@ -101,14 +103,15 @@ test("a dropped table is shown as it was read, and a mistake is named without lo
   ]);
 
   await page.getByRole("button", { name: "Own engine" }).click();
-  await page.getByLabel("Command").fill(puppet);
+  await page.getByLabel("Own engine").fill(puppet);
   await page.getByLabel("Add steps").click();
   await page.keyboard.type("4");
-  await page.getByLabel("Folder in which it runs").fill("not/absolute");
+  await page.getByLabel("Folder").fill("not/absolute");
   await page.keyboard.press("Enter");
   await expect(page.getByRole("alert")).toContainText("absolute");
+  await expect(page.getByLabel("Folder")).toHaveAttribute("aria-invalid", "true");
   forgiveFailedRequests(errors);
-  await page.getByLabel("Folder in which it runs").fill(herd.folder);
+  await page.getByLabel("Folder").fill(herd.folder);
   await page.keyboard.press("Enter");
   await expect(page.locator("tbody td:nth-child(3)", { hasText: "A DOG" })).toBeVisible();
   expect((await herd.api("/campaigns")).items).toMatchObject([{ params: { steps: 4 }, counts: { total: 2 } }]);
@@ -127,16 +130,30 @@ test("the server's advice names the form's fields, and each of them is there", a
   await expect(page.getByRole("list", { name: "The first prompts" }).getByRole("listitem")).toHaveText([/^a/, /^b/]);
 });
 
-test("a retry says so when a line was refused at submission", async ({ page, herd }) => {
+test("a line that was refused at submission is not offered for a retry", async ({ page, herd }) => {
   const line = { custom_id: "a", method: "POST", url: "/v1/completions", body: { prompt: "a", n: 2 } };
   await page.goto(herd.link());
   await openView(page, "New campaign");
   await page.getByLabel("Prompts", { exact: true }).fill(JSON.stringify(line));
   await page.getByRole("button", { name: "Own engine" }).click();
-  await page.getByLabel("Command").fill(puppet);
+  await page.getByLabel("Own engine").fill(puppet);
   await page.getByRole("button", { name: "Run 1 prompt" }).click();
+  await expect(page.getByRole("region", { name: "Progress" })).toContainText("refused 1 line at submission");
+  await expect(page.getByRole("button", { name: /^Retry/ })).toHaveCount(0);
+});
+
+test("a lost file is named, and a retry computes it again", async ({ page, herd }) => {
+  await herd.finish(await herd.submit({ command: landscapes, prompts: ["Hills"] }));
+  const [file] = (await herd.api("/campaigns/c1/files")).items;
+  rmSync(file.path);
+  await until(async () => (await herd.api("/campaigns/c1")).lost_results.count === 1);
+  await page.goto(herd.link());
+  await expect(page.locator(".campaign-row")).toContainText("1 with lost files");
+  await page.locator(".campaign-row a").click();
+  await expect(page.getByRole("region", { name: "The first lost files" })).toHaveText(file.name);
   await page.getByRole("button", { name: "Retry 1 prompt" }).click();
-  await expect(page.getByRole("status")).toContainText("refused at submission stay failed");
+  await expect(page.locator(".heading .badge")).toHaveText("Done");
+  await expect(page.getByRole("region", { name: "The first lost files" })).toHaveCount(0);
 });
 
 test("on a phone, a blocked campaign says why and is steered, and nothing is lost without a question", async ({
@@ -202,6 +219,37 @@ test("a read-only browser can look and not touch, until the tokens are replaced"
   await page.goto(link);
   await expect(page.getByRole("alert")).toContainText("was used already");
   forgiveFailedRequests(errors);
+});
+
+// Passes connections on to a port of loopback as the user nobody, as that user's `ssh -L` would.
+const tunnel = `
+process.setuid(65534);
+const server = net.createServer((near) => stream.pipeline(near, net.connect(+process.argv[1], "127.0.0.1"), near, () => {}));
+server.listen(0, "127.0.0.1", () => console.log("http://127.0.0.1:" + server.address().port));
+`;
+
+test("through another user's tunnel, a full session ends at the sign-in page", async ({ page, herd, errors }) => {
+  test.skip(process.getuid?.() !== 0, "Only root can run a program as another user.");
+  await page.goto(herd.link());
+  await expect(page.getByText("No campaigns yet")).toBeVisible();
+  const stored = await page.evaluate(() => ({ ...localStorage }));
+  const other = spawn(process.execPath, ["-e", tunnel, new URL(herd.record.url).port]);
+  try {
+    await page.goto(String(await once(other.stdout, "data")).trim());
+    await page.evaluate((items) => void Object.assign(localStorage, items), stored);
+    await page.reload();
+    const reason = "work only for the user who owns the server";
+    await expect(page.locator(".sign-in").getByRole("alert")).toContainText(reason);
+    expect(await page.evaluate(() => Object.keys(localStorage))).toEqual([]);
+
+    await page.reload();
+    await page.getByLabel("code").fill(herd.link());
+    await page.keyboard.press("Enter");
+    await expect(page.locator(".sign-in").getByRole("alert")).toContainText(reason);
+    forgiveFailedRequests(errors);
+  } finally {
+    other.kill();
+  }
 });
 
 test("whoever takes the port of a dead server is not shown the session", async ({ page, herd, errors }) => {

@@ -3,7 +3,10 @@ import { createStore } from "../store.ts";
 import { post, queries, request } from "./client.ts";
 import { live } from "./live.ts";
 import { useJson } from "./queries.ts";
-import type { Campaign } from "./types.ts";
+import type { Campaign, PromptState } from "./types.ts";
+
+/** In the order in which a bar shows them. */
+export const promptStates: PromptState[] = ["done", "failed", "cancelled", "running", "pending"];
 
 // The stream may be a moment behind the reply to an action. Null stands for a campaign that was deleted.
 const replies = createStore<Record<string, Campaign | null>>({});

@@ -1,6 +1,6 @@
 // Requests that carry the session. A `path` is what follows /api/v1.
 import { onlineManager, QueryClient } from "@tanstack/react-query";
-import { awayMessage, jsonPost, Refusal, send } from "./http.ts";
+import { awayMessage, fetchOk, jsonPost, Refusal, send } from "./http.ts";
 import { link } from "./live.ts";
 import { session, sessionHeader } from "./session.ts";
 
@@ -30,9 +30,17 @@ function untilLive(): Promise<void> {
   });
 }
 
-export async function request(path: string, init: RequestInit = {}): Promise<Response> {
+async function withSession(init: RequestInit): Promise<RequestInit> {
   if (!isLive()) await untilLive();
-  return send(path, { ...init, headers: { ...init.headers, ...sessionHeader(session.get() ?? "") } });
+  return { ...init, headers: { ...init.headers, ...sessionHeader(session.get() ?? "") } };
+}
+
+export async function request(path: string, init: RequestInit = {}): Promise<Response> {
+  return send(path, await withSession(init));
+}
+
+export async function getOpenApi<T>(signal: AbortSignal): Promise<T> {
+  return (await fetchOk("openapi.json", await withSession({ signal }))).json();
 }
 
 export async function get<T>(path: string, signal?: AbortSignal): Promise<T> {

@@ -17,7 +17,7 @@ const nothing = (): Things => ({ campaign: {}, pool: {}, job: {}, problem: {} })
 /** `now` is by the server's clock, and is 0 until the server has been heard. */
 export const live = createStore({ ...nothing(), now: 0 });
 
-export const link = createStore<{ state: "connecting" | "live" | "away"; refusal?: string }>({ state: "connecting" });
+export const link = createStore<{ state: "connecting" | "live" | "away" }>({ state: "connecting" });
 
 // The server sends something every five seconds.
 const longestSilence = 15_000;
@@ -61,8 +61,9 @@ function connect(failures: number): void {
   const lost = (error?: unknown) => {
     if (stop.signal.aborted) return;
     hangUp();
-    if (error instanceof Refusal && error.status === 401) return signOut(error.message);
-    link.set({ state: "away", refusal: error instanceof Refusal && error.status === 403 ? error.message : undefined });
+    // Asking again would not help: the session has ended, or is not accepted from this socket or address.
+    if (error instanceof Refusal && [401, 403].includes(error.problem.status)) return signOut(error.message);
+    link.set({ state: "away" });
     timer = window.setTimeout(() => connect(failures + 1), Math.min(250 * 2 ** failures, 2000));
   };
   const watch = () => {

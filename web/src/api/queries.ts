@@ -4,7 +4,11 @@ import { useEffect, useRef, useState } from "react";
 import { type Query, withQuery } from "../route.ts";
 import { get, request } from "./client.ts";
 import { newestFirst } from "./live.ts";
-import type { Page } from "./types.ts";
+
+export interface Page<T> {
+  items: T[];
+  next_cursor: string | null;
+}
 
 interface Refresh {
   /** It is asked for again whenever this changes, */

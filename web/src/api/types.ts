@@ -1,168 +1,453 @@
-// The objects of docs/api.md, as far as the dashboard reads them.
+// Generated from the server's OpenAPI document. Do not edit it: run `./run exec npm --prefix web run generate`.
 
-export const promptStates = ["done", "failed", "cancelled", "running", "pending"] as const;
-export type PromptState = (typeof promptStates)[number];
-export type Counts = Record<PromptState | "total", number>;
-export type Values = Record<string, unknown>;
-
-export interface Page<T> {
-  items: T[];
-  next_cursor: string | null;
-}
+export type Reply =
+  | Campaign
+  | Failure
+  | Job
+  | Pool
+  | Preview
+  | Problem
+  | Result
+  | StoredSubmission
+  | ChunkMap
+  | JobMetrics
+  | ResultDetail
+  | Throughput;
+/**
+ * A message as texts and mentions of fields, for a client that has its own names for those.
+ */
+export type Message = (
+  | string
+  | {
+      value?: string;
+      /**
+       * The mention is advice to set the field. It may start a sentence.
+       */
+      verb?: "pass" | "Pass";
+      field: string;
+    }
+)[];
+export type CampaignId = string;
+export type CampaignState = "active" | "blocked" | "paused" | "done" | "failed" | "cancelled";
+export type Count = number;
+export type CountOrNull = number | null;
+export type TimeOrNull = string | null;
+export type Time = string;
+export type NumberOrNull = number | null;
+export type Texts = string[];
+export type TextOrNull = string | null;
+export type HookKind = "command" | "url";
+/**
+ * Only the first costs an attempt.
+ */
+export type Fault = "prompt" | "engine" | "host" | "scheduler";
+export type JobId = string;
+export type Scheduler = string;
+export type JobState = "submitting" | "queued" | "running" | "done" | "failed" | "cancelled";
+export type EnergySource = "counter" | "power" | "mixed" | null;
+export type Integers = number[];
+export type WorkerId = string;
+/**
+ * The user's own, unique in its campaign.
+ */
+export type PromptId = string | number | null;
+export type Seed = number;
+export type PromptState = "pending" | "running" | "done" | "failed" | "cancelled";
+export type ResultDetail = Result & {
+  messages?: unknown;
+  params: {
+    [k: string]: unknown;
+  };
+  request_digest: Sha256;
+  history: (Attempt & {
+    fault: Fault | null;
+  })[];
+};
+export type Sha256 = string;
 
 export interface Campaign {
-  id: string;
-  name: string;
-  state: "active" | "blocked" | "paused" | "done" | "failed" | "cancelled";
-  counts: Counts;
-  rate: number | null;
-  seconds_left: number | null;
-  waiting: string | null;
-  next_try_at: string | null;
-  workers: number;
-  excluded_hosts: { host: string; reason: string; next_try_at: string }[];
-  model: string | null;
-  revision: string | null;
-  command: string | null;
-  script: string | null;
-  cwd: string | null;
-  params: Values;
-  pools: string[];
-  seed: number;
-  max_attempts: number;
-  created_at: string;
-  progressed_at: string;
-  energy: Record<"joules" | "gpu_seconds" | "joules_per_image" | "joules_per_thousand_tokens", number | null> | null;
+  notice_parts?: Message[];
+  /**
+   * About the model or the prompts. Only the reply that stores the prompts has them.
+   */
   notices?: string[];
+  id: CampaignId;
+  state: CampaignState;
+  counts: Counts;
+  /**
+   * Prompts per second.
+   */
+  rate: number | null;
+  seconds_left: CountOrNull;
+  /**
+   * Why nothing is running, or why it is blocked.
+   */
+  waiting: string | null;
+  next_try_at: TimeOrNull;
+  /**
+   * How many hold its prompts.
+   */
+  workers: number;
+  excluded_hosts: {
+    host: string;
+    reason: string;
+    next_try_at: Time;
+  }[];
+  /**
+   * Failed prompts whose stored files are missing or were altered.
+   */
+  lost_results: {
+    count: Count;
+    /**
+     * The first few.
+     */
+    files: string[];
+  };
+  energy: {
+    joules: NumberOrNull;
+    gpu_seconds: NumberOrNull;
+    joules_per_image: NumberOrNull;
+    joules_per_thousand_tokens: NumberOrNull;
+  };
+  /**
+   * Of the failed prompts, those that were refused at submission. No retry runs them.
+   */
+  refused: number;
+  pools: Texts;
+  /**
+   * Null for an engine that declares none.
+   */
+  task: "generate" | "image" | null;
+  revision: TextOrNull;
+  model_folder: TextOrNull;
+  /**
+   * With the engine's defaults.
+   */
+  effective_params: {
+    [k: string]: unknown;
+  };
+  /**
+   * A digest of what decides the answers.
+   */
+  engine_version: string | null;
+  /**
+   * Which hooks it has, without what may be secret.
+   */
+  notify: {
+    hooks: HookKind[];
+    deliveries: Delivery[];
+  } | null;
+  created_at: Time;
+  progressed_at: Time;
+  model: TextOrNull;
+  command: TextOrNull;
+  script: TextOrNull;
+  outputs: TextOrNull;
+  inputs: Texts;
+  cwd: TextOrNull;
+  params: {
+    [k: string]: unknown;
+  };
+  name: string;
+  seed: Count;
+  chunk_size: CountOrNull;
+  max_attempts: Count;
+  /**
+   * In seconds.
+   */
+  prompt_timeout: number;
+  /**
+   * In seconds.
+   */
+  load_timeout: number;
 }
-
-export interface Result {
-  index: number;
-  id: string | number | null;
-  prompt: string;
-  seed: number;
-  state: PromptState;
-  text: string | null;
-  files: string[];
-  error: string | null;
-  attempts: number;
-  meta: Values;
+/**
+ * Of prompts.
+ */
+export interface Counts {
+  total: Count;
+  pending: Count;
+  running: Count;
+  done: Count;
+  failed: Count;
+  cancelled: Count;
 }
-
-export type Fault = "prompt" | "engine" | "host" | "scheduler";
-
-export interface Attempt {
-  outcome: string;
-  fault: Fault | null;
-  error: string | null;
-  job: string;
-  host: string;
-  started_at: string;
-  ended_at: string;
+export interface Delivery {
+  /**
+   * Only the route for hooks shows it.
+   */
+  output?: string | null;
+  event_id: string;
+  event: "ended" | "blocked";
+  hook: HookKind;
+  state: "pending" | "delivered" | "failed";
+  attempts: Count;
+  error: TextOrNull;
+  created_at: Time;
+  next_try_at: TimeOrNull;
 }
-
-export interface ResultDetail extends Result {
-  params: Values;
-  history: Attempt[];
-}
-
 export interface Failure {
   fault: Fault;
   cause: string;
-  attempts: number;
-  prompts: number;
-  hosts: string[];
+  attempts: Count;
+  prompts: Count;
+  hosts: Texts;
+  /**
+   * The index of one such prompt.
+   */
   example: number;
 }
-
-export type ChunkMap = Record<PromptState | "first_prompt", number[]> & { chunks: number; chunks_per_cell: number };
-
-export interface Throughput {
-  start: string | null;
-  step_seconds: number;
-  done: number[];
-  failed: number[];
-}
-
-export interface Pool {
-  name: string;
-  scheduler: string;
-  queue: string | null;
-  gpus: number;
-  container: { runtime: string; image: string } | null;
-  max_jobs: number;
-  default: boolean;
-  jobs: { queued: number; running: number };
-  state: "ok" | "failing" | "blocked";
-  reason: string | null;
-}
-
-export interface Gpu {
-  uuid: string;
-  name: string | null;
-  driver: string | null;
-  host: string;
-  worker: string;
-  fault: string | null;
-  xids: number[] | null;
-  energy_joules: number | null;
-  energy_source: string | null;
-  gauges: Record<string, Record<"min" | "mean" | "max" | "last", number | null> | null>;
-  counters: Record<string, number | null>;
-}
-
 export interface Job {
-  id: string;
+  id: JobId;
   name: string;
   pool: string;
-  scheduler: string;
-  scheduler_id: string | null;
-  state: "submitting" | "queued" | "running" | "done" | "failed" | "cancelled";
+  scheduler: Scheduler;
+  scheduler_id: TextOrNull;
+  cluster: TextOrNull;
+  state: JobState;
+  /**
+   * Why it waits, or why it ended.
+   */
   reason: string | null;
-  hosts: string[];
+  /**
+   * Why the server gave it up, if it did.
+   */
+  code: "stuck" | "never_called" | null;
+  hosts: Texts;
+  /**
+   * How often an engine got ready.
+   */
   loads: number;
+  /**
+   * The attempts that were seen to their end.
+   */
   prompts: number;
-  created_at: string;
-  started_at: string | null;
-  ended_at: string | null;
-  accounting: (Values & { gpu?: Values | null; fields?: Values | null }) | null;
-  time: Record<`${"queued" | "loading" | "computing" | "idle"}_seconds`, number | null> | null;
-  energy: Record<"joules" | "idle_joules" | "gpu_seconds", number | null> | null;
-  engine: Record<"cpu_seconds" | "peak_memory_bytes", number | null> | null;
-  gpus: Gpu[] | null;
+  created_at: Time;
+  started_at: TimeOrNull;
+  ended_at: TimeOrNull;
+  /**
+   * The scheduler's record, once the job has ended.
+   */
+  accounting: {
+    state: string;
+    host: TextOrNull;
+    exit_code: NumberOrNull;
+    wall_seconds: NumberOrNull;
+    cpu_seconds: NumberOrNull;
+    max_memory_bytes: NumberOrNull;
+    /**
+     * Under the scheduler's names, in its units.
+     */
+    gpu: {
+      [k: string]: unknown;
+    };
+    /**
+     * The whole record.
+     */
+    fields: {
+      [k: string]: unknown;
+    };
+  } | null;
+  time: {
+    queued_seconds: number;
+    loading_seconds: NumberOrNull;
+    computing_seconds: NumberOrNull;
+    idle_seconds: NumberOrNull;
+  };
+  energy: {
+    joules: NumberOrNull;
+    idle_joules: NumberOrNull;
+    loading_joules: NumberOrNull;
+    gpu_seconds: NumberOrNull;
+    source: EnergySource;
+  };
+  engine: {
+    cpu_seconds: NumberOrNull;
+    peak_memory_bytes: CountOrNull;
+  };
+  gpus: Gpu[];
+  /**
+   * Why a GPU is not measured.
+   */
   metrics_notice: string | null;
 }
-
-export interface GpuSeries {
-  worker: string;
-  times: string[];
-  series: Record<string, (number | null)[] | null>;
-}
-
-export interface Preview {
-  count: number;
-  reading: {
-    format: string;
-    encoding: string | null;
-    sheet: string | null;
-    delimiter: string | null;
-    prompt_column: string | null;
-    columns: { name: string; use: string }[] | null;
+export interface Gpu {
+  uuid: string;
+  name: TextOrNull;
+  driver: TextOrNull;
+  memory_bytes: CountOrNull;
+  /**
+   * Of its card's power: less than 1 for a MIG instance.
+   */
+  share: number | null;
+  gauges: {
+    [k: string]: Gauge;
   };
-  notices: string[];
+  counters: {
+    [k: string]: NumberOrNull;
+  };
+  xids: Integers;
+  /**
+   * Why it must not be used.
+   */
+  fault: string | null;
+  host: string;
+  worker: WorkerId;
+  energy_joules: NumberOrNull;
+  energy_source: EnergySource;
+  sampled_at: TimeOrNull;
+}
+export interface Gauge {
+  min: NumberOrNull;
+  mean: NumberOrNull;
+  max: NumberOrNull;
+  last: NumberOrNull;
+}
+export interface Pool {
+  name: string;
+  scheduler: Scheduler;
+  queue: TextOrNull;
+  gpus: Count;
+  device: "auto" | "cuda" | "cpu";
+  container: {
+    runtime: string;
+    image: string;
+  } | null;
+  shared_filesystem: boolean;
+  max_jobs: Count;
+  default: boolean;
+  jobs: {
+    queued: Count;
+    running: Count;
+  };
+  state: "ok" | "failing" | "blocked";
+  reason: TextOrNull;
+}
+export interface Preview {
+  count: Count;
+  reading: {
+    format: "text" | "csv" | "tsv" | "json" | "jsonl" | "xlsx" | "recipe" | "list";
+    encoding: TextOrNull;
+    delimiter: TextOrNull;
+    sheet: TextOrNull;
+    header_line: CountOrNull;
+    prompt_column: TextOrNull;
+    columns: {
+      name: string;
+      use: "prompt" | "id" | "seed" | "param" | "meta";
+    }[];
+  };
+  notices: Texts;
+  notice_parts: Message[];
+  /**
+   * @maxItems 5
+   */
   prompts: {
-    prompt: string;
-    id: unknown;
-    seed: number | null;
-    params: Values | null;
-    meta: Values | null;
+    messages?: unknown;
+    /**
+     * Why it would be stored as failed.
+     */
     error?: string;
+    prompt: string;
+    id: PromptId;
+    seed: Seed;
+    params: {
+      [k: string]: unknown;
+    };
+    meta: {
+      [k: string]: unknown;
+    };
   }[];
 }
-
-export interface Pull {
+export interface Problem {
+  type: string;
+  title: string;
+  status: number;
+  /**
+   * The cause and the mend. It calls a field by its key.
+   */
+  detail: string;
+  parts: Message;
+  /**
+   * A word for the cause. It is the title in snake case unless there is a finer one.
+   */
+  code: string;
+  /**
+   * The key or the parameter that is at fault.
+   */
+  field: string | null;
+  /**
+   * Of the file of prompts, or the row of its sheet.
+   */
+  line: number | null;
+}
+export interface Result {
+  index: Count;
+  id: PromptId;
+  prompt: string;
+  seed: Seed;
+  state: PromptState;
+  text: TextOrNull;
+  files: Texts;
+  error: TextOrNull;
+  /**
+   * The charged attempts, and the success.
+   */
+  attempts: number;
+  /**
+   * The prompt's keys and the engine's. Where both have one, the engine's is engine_KEY.
+   */
+  meta: {
+    [k: string]: unknown;
+  };
+}
+export interface StoredSubmission {
+  id: string;
+  name: string;
   model: string;
-  file: string;
-  bytes_done: number;
-  bytes_total: number;
+  /**
+   * It waits until the server is woken.
+   */
+  state: "downloading" | "waiting" | "failed";
+  error: TextOrNull;
+  idempotency_key: TextOrNull;
+  created_at: Time;
+  bytes_done: Count;
+  bytes_total: Count;
+}
+export interface ChunkMap {
+  chunks: Count;
+  chunks_per_cell: Count;
+  first_prompt: Integers;
+  pending: Integers;
+  running: Integers;
+  done: Integers;
+  failed: Integers;
+  cancelled: Integers;
+}
+export interface JobMetrics {
+  gpus: {
+    uuid: string;
+    name: TextOrNull;
+    worker: WorkerId;
+    times: Time[];
+    series: {
+      [k: string]: NumberOrNull[];
+    };
+  }[];
+}
+export interface Attempt {
+  outcome: "running" | "done" | "failed" | "lost" | "released" | "cancelled";
+  error: TextOrNull;
+  worker: WorkerId;
+  job: JobId;
+  host: string;
+  started_at: TimeOrNull;
+  ended_at: TimeOrNull;
+}
+export interface Throughput {
+  start: TimeOrNull;
+  step_seconds: Count;
+  done: Integers;
+  failed: Integers;
 }

@@ -1,4 +1,5 @@
-import { type Counts, promptStates } from "../api/types.ts";
+import { promptStates } from "../api/campaigns.ts";
+import type { Counts } from "../api/types.ts";
 import { capitalised, number, sum } from "../format.ts";
 
 interface Share {

@@ -1,10 +1,9 @@
 import type { ReactNode } from "react";
-import type { Values } from "../api/types.ts";
 import { plain, unknown } from "../format.ts";
 
 export type Fact = [label: string, value: ReactNode];
 
-export const factsOf = (values: Values | null | undefined): Fact[] =>
+export const factsOf = (values: object | null | undefined): Fact[] =>
   Object.entries(values ?? {}).map(([key, value]) => [key, plain(value)]);
 
 /** Labels and values. Those without a value are left out. */

@@ -3,6 +3,7 @@ import { engineOf, unfinished, useLiveCampaigns, whyWaiting } from "../api/campa
 import { live } from "../api/live.ts";
 import { useWithOlder } from "../api/queries.ts";
 import { useIsOwner } from "../api/session.ts";
+import { useSubmissions } from "../api/submissions.ts";
 import type { Campaign } from "../api/types.ts";
 import { ago, capitalised, duration, energy, number, percent, rate, unknown } from "../format.ts";
 import { Badge } from "../parts/Badge.tsx";
@@ -14,6 +15,7 @@ import { firstLine, Sentence } from "../parts/Message.tsx";
 import { SearchBox } from "../parts/SearchBox.tsx";
 import { hrefWith, replaceRoute, useRoute, useTitle } from "../route.ts";
 import { LatestImages } from "./LatestImages.tsx";
+import { Submissions } from "./Submissions.tsx";
 
 const states = ["active", "blocked", "paused", "done", "failed", "cancelled"];
 
@@ -42,7 +44,7 @@ function Totals({ campaigns }: { campaigns: Campaign[] }) {
     },
     {
       label: "Energy",
-      value: energy(sum(campaigns.map(({ energy }) => energy?.joules))),
+      value: energy(sum(campaigns.map(({ energy }) => energy.joules))),
       note: "used by GPUs",
       isOptional: true,
     },
@@ -71,6 +73,9 @@ function Row({ campaign, now, hasStrip }: { campaign: Campaign; now: number; has
           <span>
             <b>{number(counts.done)}</b> <span className="muted">of {number(counts.total)}</span>
             {counts.failed > 0 && <span className="bad"> · {number(counts.failed)} failed</span>}
+            {campaign.lost_results.count > 0 && (
+              <span className="bad">, {number(campaign.lost_results.count)} with lost files</span>
+            )}
           </span>
           <b>{percent(counts.done, counts.total)}</b>
         </div>
@@ -80,7 +85,7 @@ function Row({ campaign, now, hasStrip }: { campaign: Campaign; now: number; has
         facts={[
           ["Rate", state === "active" || unfinished(campaign) === 0 ? rate(campaign.rate) : unknown],
           ["Time left", duration(campaign.seconds_left)],
-          ["Energy", energy(campaign.energy?.joules)],
+          ["Energy", energy(campaign.energy.joules)],
         ]}
       />
       {waiting && (
@@ -112,6 +117,7 @@ function Welcome() {
 export function Campaigns() {
   useTitle("Campaigns");
   const { items, showOlder } = useWithOlder("/campaigns", useLiveCampaigns());
+  const submissions = useSubmissions();
   const { now } = live.useValue();
   const { query } = useRoute();
   const state = query.get("state") ?? "";
@@ -124,7 +130,7 @@ export function Campaigns() {
     return (
       <>
         <h1>Campaigns</h1>
-        <Welcome />
+        {submissions.length === 0 ? <Welcome /> : <Submissions submissions={submissions} />}
       </>
     );
   }
@@ -151,6 +157,7 @@ export function Campaigns() {
       <div className="card">
         <Totals campaigns={items} />
       </div>
+      <Submissions submissions={submissions} />
       {shown.length === 0 ? (
         <Empty icon={SearchX} title="No campaign matches" />
       ) : (

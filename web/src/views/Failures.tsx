@@ -7,6 +7,7 @@ import { Empty } from "../parts/Empty.tsx";
 import { useTitle } from "../route.ts";
 import { Resume, Retry } from "./campaign/Actions.tsx";
 import { Causes } from "./campaign/Causes.tsx";
+import { FailedPrompts } from "./campaign/FailedPrompts.tsx";
 
 export function Failures() {
   useTitle("Failures");
@@ -39,6 +40,7 @@ export function Failures() {
               <Retry campaign={campaign} />
             </div>
           </header>
+          <FailedPrompts campaign={campaign} />
           <Causes campaign={campaign} />
         </section>
       ))}

@@ -1,6 +1,6 @@
 import { useEffect, useState } from "react";
-import { useJson } from "../api/queries.ts";
-import type { Campaign, Page, Result } from "../api/types.ts";
+import { type Page, useJson } from "../api/queries.ts";
+import type { Campaign, Result } from "../api/types.ts";
 import { fetchThumbnails, filePath, firstImages, Picture } from "./results/Picture.tsx";
 
 /** A strip of the campaign's newest pictures, if it makes any. */

@@ -33,7 +33,7 @@ function Navigation() {
   );
 }
 
-function Away({ refusal }: { refusal?: string }) {
+function Away() {
   const { now } = live.useValue();
   const since = now > 0 ? `This page shows ${time(new Date(now).toISOString())}. ` : "";
   const mend = `${since}It reconnects by itself; if no server runs, \`promptherd dashboard\` starts one.`;
@@ -41,14 +41,14 @@ function Away({ refusal }: { refusal?: string }) {
     <div className="away" role="alert">
       <Unplug />
       <p>
-        <b>The server is away.</b> <Sentence text={refusal ?? mend} />
+        <b>The server is away.</b> <Sentence text={mend} />
       </p>
     </div>
   );
 }
 
 export function Shell({ children }: { children: ReactNode }) {
-  const { state, refusal } = link.useValue();
+  const { state } = link.useValue();
   const isDark = theme.useValue() === "dark";
   const themeLabel = `Switch to the ${isDark ? "light" : "dark"} theme`;
   return (
@@ -84,7 +84,7 @@ export function Shell({ children }: { children: ReactNode }) {
             </button>
           </div>
         </div>
-        {state === "away" && <Away refusal={refusal} />}
+        {state === "away" && <Away />}
       </header>
       <main className="stack loose" data-link={state}>
         {children}

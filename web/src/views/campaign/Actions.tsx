@@ -1,9 +1,8 @@
 import { Ban, Download, Pause, Play, RotateCcw, Trash2 } from "lucide-react";
 import { useState } from "react";
 import { deleteCampaign, steer, unfinished } from "../../api/campaigns.ts";
-import { get } from "../../api/client.ts";
 import { useIsOwner } from "../../api/session.ts";
-import type { Campaign, Page, Result } from "../../api/types.ts";
+import type { Campaign } from "../../api/types.ts";
 import { countOf } from "../../format.ts";
 import { Action } from "../../parts/Action.tsx";
 import { Confirm } from "../../parts/Dialog.tsx";
@@ -19,20 +18,11 @@ export function Resume({ campaign: { id, state } }: { campaign: Campaign }) {
   );
 }
 
-async function retry(id: string): Promise<void> {
-  const { counts } = await steer(id, "retry");
-  if (counts.failed === 0) return;
-  const { items } = await get<Page<Result>>(`/campaigns/${id}/prompts?state=failed&limit=1`);
-  // Any other failure has cost an attempt.
-  if (items[0]?.attempts === 0)
-    toast("Lines that were refused at submission stay failed. Mend them, and submit them again.", true);
-}
-
-export function Retry({ campaign: { id, counts } }: { campaign: Campaign }) {
-  const count = counts.failed + counts.cancelled;
+export function Retry({ campaign: { id, counts, refused } }: { campaign: Campaign }) {
+  const count = counts.failed - refused + counts.cancelled;
   if (!useIsOwner() || count === 0) return null;
   return (
-    <Action icon={RotateCcw} work={() => retry(id)}>
+    <Action icon={RotateCcw} work={() => steer(id, "retry")}>
       Retry {countOf(count, "prompt")}
     </Action>
   );

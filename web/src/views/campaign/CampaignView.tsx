@@ -1,12 +1,12 @@
 import { engineOf, unfinished, useCampaign } from "../../api/campaigns.ts";
 import { live, newestFirst } from "../../api/live.ts";
-import { useJson } from "../../api/queries.ts";
-import type { Campaign, Job, Page } from "../../api/types.ts";
+import { type Page, useJson } from "../../api/queries.ts";
+import type { Campaign, Job } from "../../api/types.ts";
 import { countOf, duration, energy, number, percent, rate, secondsBetween, time, unknown } from "../../format.ts";
 import { Badge } from "../../parts/Badge.tsx";
 import { Bar, Legend, sharesOf } from "../../parts/Bar.tsx";
 import { Card } from "../../parts/Card.tsx";
-import { Facts, factsOf, Stats } from "../../parts/Facts.tsx";
+import { type Fact, Facts, factsOf, Stats } from "../../parts/Facts.tsx";
 import { Problem } from "../../parts/Message.tsx";
 import { hrefWith, useRoute, useTitle } from "../../route.ts";
 import { Timeline } from "../cluster/Timeline.tsx";
@@ -14,14 +14,15 @@ import { Results } from "../results/Results.tsx";
 import { Actions } from "./Actions.tsx";
 import { Causes } from "./Causes.tsx";
 import { ChunkMap } from "./ChunkMap.tsx";
+import { FailedPrompts } from "./FailedPrompts.tsx";
 import { ThroughputChart } from "./ThroughputChart.tsx";
 import { Waiting } from "./Waiting.tsx";
 
 function energyNote(figures: Campaign["energy"]): string {
-  if (figures?.joules_per_image != null) return `${energy(figures.joules_per_image)} per image`;
-  if (figures?.joules_per_thousand_tokens != null)
+  if (figures.joules_per_image != null) return `${energy(figures.joules_per_image)} per image`;
+  if (figures.joules_per_thousand_tokens != null)
     return `${energy(figures.joules_per_thousand_tokens)} per 1,000 tokens`;
-  return figures?.joules == null ? "no GPU has reported any" : "used by GPUs";
+  return figures.joules == null ? "no GPU has reported any" : "used by GPUs";
 }
 
 function Progress({ campaign }: { campaign: Campaign }) {
@@ -43,10 +44,10 @@ function Progress({ campaign }: { campaign: Campaign }) {
     isOver
       ? { label: "Took", value: elapsed, note: "from submission" }
       : { label: "Time left", value: duration(campaign.seconds_left), note: `${elapsed} so far` },
-    { label: "Energy", value: energy(campaign.energy?.joules), note: energyNote(campaign.energy) },
+    { label: "Energy", value: energy(campaign.energy.joules), note: energyNote(campaign.energy) },
     {
       label: "GPU time",
-      value: duration(campaign.energy?.gpu_seconds),
+      value: duration(campaign.energy.gpu_seconds),
       note: `in pool ${campaign.pools.join(", ")}`,
       isOptional: true,
     },
@@ -59,6 +60,7 @@ function Progress({ campaign }: { campaign: Campaign }) {
         <Legend shares={sharesOf(counts)} />
       </div>
       <Waiting campaign={campaign} />
+      <FailedPrompts campaign={campaign} />
     </section>
   );
 }
@@ -79,6 +81,9 @@ function Jobs({ campaign }: { campaign: Campaign }) {
 }
 
 function Settings({ campaign }: { campaign: Campaign }) {
+  const params = factsOf(campaign.effective_params).map(
+    ([name, value]): Fact => [name, name in campaign.params ? value : `${value} (default)`],
+  );
   return (
     <div className="columns">
       <Card title="Submission">
@@ -86,6 +91,8 @@ function Settings({ campaign }: { campaign: Campaign }) {
           facts={[
             ["Model", campaign.model],
             ["Revision", campaign.revision],
+            ["Task", campaign.task],
+            ["Engine version", campaign.engine_version],
             ["Command", campaign.command],
             ["Script", campaign.script],
             ["Folder", campaign.cwd],
@@ -97,11 +104,7 @@ function Settings({ campaign }: { campaign: Campaign }) {
         />
       </Card>
       <Card title="Parameters">
-        {Object.keys(campaign.params).length > 0 ? (
-          <Facts facts={factsOf(campaign.params)} />
-        ) : (
-          <p className="muted">The engine’s defaults.</p>
-        )}
+        {params.length > 0 ? <Facts facts={params} /> : <p className="muted">The engine’s defaults.</p>}
       </Card>
     </div>
   );

@@ -1,8 +1,8 @@
 import { ChevronRight } from "lucide-react";
 import { useState } from "react";
 import { isInTrouble, unfinished } from "../../api/campaigns.ts";
-import { useJson } from "../../api/queries.ts";
-import type { Campaign, Failure, Fault, Page, ResultDetail } from "../../api/types.ts";
+import { type Page, useJson } from "../../api/queries.ts";
+import type { Campaign, Failure, Fault, ResultDetail } from "../../api/types.ts";
 import { countOf } from "../../format.ts";
 import { Facts } from "../../parts/Facts.tsx";
 import { JobLog } from "../../parts/JobLog.tsx";

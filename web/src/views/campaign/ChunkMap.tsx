@@ -1,7 +1,7 @@
 import { type KeyboardEvent, type MouseEvent, useMemo, useState } from "react";
-import { progressOf } from "../../api/campaigns.ts";
+import { progressOf, promptStates } from "../../api/campaigns.ts";
 import { useJson } from "../../api/queries.ts";
-import { type Campaign, type ChunkMap as Cells, promptStates } from "../../api/types.ts";
+import type { Campaign, ChunkMap as Cells } from "../../api/types.ts";
 import { countOf, number, sum } from "../../format.ts";
 import { Card } from "../../parts/Card.tsx";
 import { Problem } from "../../parts/Message.tsx";

@@ -78,9 +78,7 @@ export function Cluster() {
   const { items, showOlder } = useWithOlder("/jobs", job);
   const chosen = useRoute().query.get("pool") ?? "";
   const jobs = items.filter((job) => !chosen || job.pool === chosen);
-  const gpus = jobs
-    .filter(({ state }) => state === "running")
-    .flatMap((job) => job.gpus?.map((gpu) => ({ job, gpu })) ?? []);
+  const gpus = jobs.filter(({ state }) => state === "running").flatMap((job) => job.gpus.map((gpu) => ({ job, gpu })));
   const pools = Object.values(pool).sort((a, b) => Number(b.default) - Number(a.default));
   return (
     <>

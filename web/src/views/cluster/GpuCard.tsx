@@ -1,11 +1,13 @@
 import { useMemo } from "react";
-import type { Gpu, GpuSeries } from "../../api/types.ts";
+import type { Gpu, JobMetrics } from "../../api/types.ts";
 import { duration, energy, number, words } from "../../format.ts";
 import { Card } from "../../parts/Card.tsx";
 import { Chart } from "../../parts/Chart.tsx";
 import { type Fact, Facts } from "../../parts/Facts.tsx";
 import { Message } from "../../parts/Message.tsx";
 import { gpuCharts } from "./gauges.ts";
+
+type GpuSeries = JobMetrics["gpus"][number];
 
 function GaugeChart({ gpu, history, chart }: { gpu: Gpu; history?: GpuSeries; chart: (typeof gpuCharts)[number] }) {
   const { title, format, gauges } = chart;
@@ -66,7 +68,7 @@ export function GpuCard({ gpu, history }: { gpu: Gpu; history?: GpuSeries }) {
             ["Measured by", gpu.energy_source],
             ["Driver", gpu.driver],
             ...counters,
-            ["Xids", gpu.xids?.join(", ") || null],
+            ["Xids", gpu.xids.join(", ") || null],
           ]}
         />
       </div>

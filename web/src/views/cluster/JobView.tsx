@@ -1,7 +1,7 @@
 import { live } from "../../api/live.ts";
 import { useJson, useText } from "../../api/queries.ts";
 import { useIsOwner } from "../../api/session.ts";
-import type { GpuSeries, Job } from "../../api/types.ts";
+import type { Job, JobMetrics } from "../../api/types.ts";
 import { bytes, countOf, duration, energy, number, plain, time, words } from "../../format.ts";
 import { Badge } from "../../parts/Badge.tsx";
 import { Bar, Legend } from "../../parts/Bar.tsx";
@@ -14,25 +14,25 @@ import { GpuCard } from "./GpuCard.tsx";
 
 function Summary({ job }: { job: Job }) {
   const shares = (["queued", "loading", "computing", "idle"] as const).map((state) => {
-    const amount = job.time?.[`${state}_seconds`] ?? 0;
+    const amount = job.time[`${state}_seconds`] ?? 0;
     return { state, amount, text: duration(amount) };
   });
   const stats = [
     { label: "Prompts", value: number(job.prompts), note: `with ${countOf(job.loads, "load")} of an engine` },
     {
       label: "Energy",
-      value: energy(job.energy?.joules),
-      note: `${energy(job.energy?.idle_joules)} of it idle`,
+      value: energy(job.energy.joules),
+      note: `${energy(job.energy.idle_joules)} of it idle`,
       isOptional: true,
     },
     {
       label: "GPU time",
-      value: duration(job.energy?.gpu_seconds),
-      note: `on ${countOf(job.gpus?.length ?? 0, "GPU")}`,
+      value: duration(job.energy.gpu_seconds),
+      note: `on ${countOf(job.gpus.length, "GPU")}`,
       isOptional: true,
     },
-    { label: "CPU time", value: duration(job.engine?.cpu_seconds), note: "of the engine" },
-    { label: "Peak memory", value: bytes(job.engine?.peak_memory_bytes), note: "of the engine" },
+    { label: "CPU time", value: duration(job.engine.cpu_seconds), note: "of the engine" },
+    { label: "Peak memory", value: bytes(job.engine.peak_memory_bytes), note: "of the engine" },
   ];
   return (
     <section className="card stack" aria-label="Summary">
@@ -104,7 +104,7 @@ export function JobView({ id }: { id: string }) {
   const asked = useJson<Job>(path, { version: told?.state });
   const job = told ?? asked.data;
   const isLive = job?.ended_at === null;
-  const metrics = useJson<{ gpus: GpuSeries[] }>(job?.gpus?.length ? `${path}/metrics` : null, {
+  const metrics = useJson<JobMetrics>(job?.gpus.length ? `${path}/metrics` : null, {
     version: isLive,
     every: isLive && 3000,
   });
@@ -120,7 +120,7 @@ export function JobView({ id }: { id: string }) {
       </header>
       <Summary job={job} />
       <Problem error={metrics.error} />
-      {job.gpus?.map((gpu) => (
+      {job.gpus.map((gpu) => (
         <GpuCard key={gpu.worker} gpu={gpu} history={metrics.data?.gpus.find(({ worker }) => worker === gpu.worker)} />
       ))}
       <Card title="Log" aside={isOwner && <code>promptherd logs {job.id}</code>}>

@@ -3,7 +3,8 @@ import { newestFirst } from "../../api/live.ts";
 import { Card } from "../../parts/Card.tsx";
 import { draft, edit } from "./draft.ts";
 import { Field } from "./Field.tsx";
-import { labels } from "./labels.ts";
+import { useForm } from "./form.ts";
+import { labelOf } from "./labels.ts";
 import { Params } from "./Params.tsx";
 
 const engines = ["model", "command", "script"] as const;
@@ -12,6 +13,7 @@ const firstModels = ["HuggingFaceTB/SmolLM2-135M-Instruct", "stabilityai/stable-
 
 export function EngineCard() {
   const { engine } = draft.useValue();
+  const { fields } = useForm();
   const earlier = Object.values(useLiveCampaigns()).sort(newestFirst);
   const used = earlier.flatMap((campaign) => campaign[engine] ?? []);
   return (
@@ -19,30 +21,25 @@ export function EngineCard() {
       <div className="segments">
         {engines.map((kind) => (
           <button key={kind} type="button" aria-pressed={engine === kind} onClick={() => edit({ engine: kind })}>
-            {labels[kind]}
+            {labelOf(fields, kind)}
           </button>
         ))}
       </div>
       {engine === "model" && (
-        <Field
-          field="model"
-          label={labels.model}
-          list="engines"
-          placeholder="A name on the Hugging Face Hub, or a folder"
-          required
-        />
+        <Field name="model" list="engines" placeholder="A name on the Hugging Face Hub, or a folder" required />
       )}
-      {engine === "command" && (
-        <Field field="command" label="Command" list="engines" placeholder="python3 my_engine.py" required />
-      )}
+      {engine === "command" && <Field name="command" list="engines" placeholder="python3 my_engine.py" required />}
       {engine === "script" && (
         <div className="fields">
-          <Field field="script" label="Command" list="engines" placeholder="python3 run.py" required />
-          <Field field="outputs" label={labels.outputs} placeholder="image_{job_id}_{n}.png" required />
+          <Field name="script" list="engines" placeholder="python3 run.py" required />
+          <Field name="outputs" placeholder="image_{job_id}_{n}.png" required />
         </div>
       )}
       {engine !== "model" && (
-        <Field field="cwd" label="Folder in which it runs" placeholder="An absolute path on the server" />
+        <div className="fields">
+          <Field name="cwd" placeholder="An absolute path on the server" />
+          <Field name="inputs" placeholder="weights/, words.txt" />
+        </div>
       )}
       <datalist id="engines">
         {[...new Set(engine === "model" ? [...used, ...firstModels] : used)].map((value) => (

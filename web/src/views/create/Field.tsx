@@ -1,13 +1,66 @@
-import type { ComponentProps } from "react";
-import { draft, edit, type TextField } from "./draft.ts";
+import { type ComponentProps, type ReactNode, useEffect, useRef } from "react";
+import { draft, setValue } from "./draft.ts";
+import { useForm } from "./form.ts";
+import { labelOf } from "./labels.ts";
 
-export function Field({ field, label, ...props }: { field: TextField; label: string } & ComponentProps<"input">) {
+/** The label of a field, and what any control for it needs. A refusal opens the section that hides the control. */
+function useControl<Control extends HTMLInputElement | HTMLSelectElement>(key: string) {
+  const { fields, faults } = useForm();
+  const ref = useRef<Control>(null);
+  const isAtFault = faults.includes(key);
+  useEffect(() => {
+    if (isAtFault) ref.current?.closest("details")?.setAttribute("open", "");
+  }, [isAtFault]);
+  const field = fields.find((each) => each.key === key);
+  const control = { ref, title: field?.help, "aria-invalid": isAtFault };
+  return { field, label: labelOf(fields, key), value: draft.useValue().values[key] ?? "", control };
+}
+
+/** `options` are labels by value. */
+export function Choice({ name, options }: { name: string; options: [string, string][] }) {
+  const { label, value, control } = useControl<HTMLSelectElement>(name);
+  return (
+    <label>
+      {label}
+      <select {...control} value={value} onChange={(event) => setValue(name, event.target.value)}>
+        {options.map(([option, text]) => (
+          <option key={option} value={option}>
+            {text}
+          </option>
+        ))}
+      </select>
+    </label>
+  );
+}
+
+/** The control that suits the kind of the field with the key `name`. */
+export function Field({ name, ...props }: { name: string } & ComponentProps<"input">) {
+  const { field, label, value, control } = useControl<HTMLInputElement>(name);
+  if (field?.choices) {
+    const choices = field.choices.map((choice): [string, string] => [choice, choice]);
+    return <Choice name={name} options={[["", props.placeholder ?? "The default"], ...choices]} />;
+  }
+  if (field?.kind === "boolean") {
+    return (
+      <label className="inline">
+        <input
+          {...control}
+          type="checkbox"
+          checked={value !== ""}
+          onChange={(event) => setValue(name, event.target.checked ? "true" : "")}
+        />
+        {label}
+      </label>
+    );
+  }
   return (
     <label>
       {label}
       <input
-        value={draft.useValue()[field]}
-        onChange={(event) => edit({ [field]: event.target.value })}
+        {...control}
+        value={value}
+        onChange={(event) => setValue(name, event.target.value)}
+        inputMode={field?.kind === "integer" ? "numeric" : undefined}
         spellCheck={false}
         {...props}
       />
@@ -15,18 +68,30 @@ export function Field({ field, label, ...props }: { field: TextField; label: str
   );
 }
 
-/** `options` are labels by value. */
-export function Choice({ field, label, options }: { field: TextField; label: string; options: [string, string][] }) {
+interface Further {
+  title: string;
+  isReading: boolean;
+  /** The keys of those that the form has elsewhere. */
+  except: string[];
+  /** A field needs no entry here. One that has an entry is shown also if its kind is not plain. */
+  props: Record<string, ComponentProps<"input">>;
+  children?: ReactNode;
+}
+
+/** A closed section with every plain field that has no place of its own, so a new one needs no edit here. */
+export function FurtherFields({ title, isReading, except, props, children }: Further) {
+  const shown = useForm()
+    .fields.filter((field) => field.isReading === isReading && !except.includes(field.key))
+    .filter(({ key, kind }) => kind !== "other" || key in props);
   return (
-    <label>
-      {label}
-      <select value={draft.useValue()[field]} onChange={(event) => edit({ [field]: event.target.value })}>
-        {options.map(([value, text]) => (
-          <option key={value} value={value}>
-            {text}
-          </option>
+    <details className="more">
+      <summary>{title}</summary>
+      <div className="fields">
+        {children}
+        {shown.map(({ key }) => (
+          <Field key={key} name={key} {...props[key]} />
         ))}
-      </select>
-    </label>
+      </div>
+    </details>
   );
 }

@@ -1,6 +1,7 @@
 import { Plus, X } from "lucide-react";
 import { type Draft, draft, edit } from "./draft.ts";
-import { labels } from "./labels.ts";
+import { useForm } from "./form.ts";
+import { labelOf } from "./labels.ts";
 
 // Each with an example of a value.
 const common: Record<string, Record<string, string>> = {
@@ -13,6 +14,7 @@ let lastKey = 0;
 
 export function Params() {
   const { params } = draft.useValue();
+  const { fields, faults } = useForm();
   const add = (name: string) => edit({ params: [...params, { key: ++lastKey, name, value: "" }] });
   const change = (key: number, changes: Partial<Draft["params"][number]>) =>
     edit({ params: params.map((param) => (param.key === key ? { ...param, ...changes } : param)) });
@@ -20,7 +22,7 @@ export function Params() {
   const focusIfNew = (key: number) => key === lastKey && document.activeElement?.closest(".suggestions") != null;
   return (
     <fieldset className="stack tight">
-      <legend>{labels.set}</legend>
+      <legend>{labelOf(fields, "params")}</legend>
       {params.map(({ key, name, value }) => (
         <div key={key} className="param">
           {/* biome-ignore-start lint/a11y/noAutofocus: it follows a press of the user's. */}
@@ -35,6 +37,7 @@ export function Params() {
           />
           <input
             aria-label={`Value of ${name}`}
+            aria-invalid={faults.includes(name.trim()) || faults.includes("params")}
             placeholder={examples[name] ?? "Value"}
             required
             autoFocus={focusIfNew(key) && name !== ""}

@@ -1,10 +1,14 @@
 import type { Preview } from "../../api/types.ts";
 import { countOf, number, plain } from "../../format.ts";
 import { Card } from "../../parts/Card.tsx";
+import { Conversation } from "../../parts/Conversation.tsx";
 import { Message, Problem } from "../../parts/Message.tsx";
+import { useForm } from "./form.ts";
 import { errorInFormWords, inFormWords } from "./labels.ts";
 
-function Reading({ preview: { count, reading, notices, prompts } }: { preview: Preview }) {
+function Reading({ preview: { count, reading, notice_parts, prompts } }: { preview: Preview }) {
+  const { fields } = useForm();
+  const notices = notice_parts.map((parts) => inFormWords(fields, parts));
   const traits = [
     reading.format,
     reading.encoding,
@@ -16,7 +20,7 @@ function Reading({ preview: { count, reading, notices, prompts } }: { preview: P
       <p className="muted">
         <span className="figure">{countOf(count, "prompt")}</span> {traits.filter(Boolean).join(" · ")}
       </p>
-      {reading.columns && reading.columns.length > 0 && (
+      {reading.columns.length > 0 && (
         <ul className="row" aria-label="Columns">
           {reading.columns.map(({ name, use }) => (
             <li key={name} className="chip">
@@ -26,13 +30,17 @@ function Reading({ preview: { count, reading, notices, prompts } }: { preview: P
         </ul>
       )}
       {notices.map((notice) => (
-        <Message key={notice} text={inFormWords(notice)} />
+        <Message key={notice} text={notice} />
       ))}
       <ol className="first-prompts" aria-label="The first prompts">
-        {[...prompts.entries()].map(([index, { prompt, id, seed, params, meta, error }]) => (
+        {[...prompts.entries()].map(([index, { prompt, messages, id, seed, params, meta, error }]) => (
           <li key={index}>
-            <p className="clamped">{prompt.slice(0, 500)}</p>
-            {error && <p className="bad small">It will not run: {inFormWords(error)}</p>}
+            {messages ? (
+              <Conversation messages={messages} most={200} />
+            ) : (
+              <p className="clamped">{prompt.slice(0, 500)}</p>
+            )}
+            {error && <p className="bad small">It will not run: {error}</p>}
             <p className="muted small one-line">
               {Object.entries({ id, seed, ...params, ...meta })
                 .filter(([, value]) => value != null)
@@ -56,9 +64,10 @@ export function PreviewCard({
   error: Error | null;
   isReading: boolean;
 }) {
+  const { fields } = useForm();
   return (
     <Card title="How they were read" aside={isReading && "Reading…"}>
-      <Problem error={errorInFormWords(error)} />
+      <Problem error={errorInFormWords(fields, error)} />
       {preview && <Reading preview={preview} />}
       {!preview && !error && <p className="placeholder">The first prompts show here before anything runs.</p>}
     </Card>

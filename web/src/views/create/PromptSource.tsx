@@ -3,9 +3,10 @@ import { useEffect, useRef, useState } from "react";
 import type { Preview } from "../../api/types.ts";
 import { bytes } from "../../format.ts";
 import { Card } from "../../parts/Card.tsx";
-import { blankDialect, draft, edit } from "./draft.ts";
-import { Choice, Field } from "./Field.tsx";
-import { labels } from "./labels.ts";
+import { draft, edit, takeFile } from "./draft.ts";
+import { Choice, FurtherFields } from "./Field.tsx";
+import { useForm } from "./form.ts";
+import { formatKey } from "./labels.ts";
 
 const formats: [string, string][] = [
   ["", "Find out"],
@@ -17,14 +18,6 @@ const formats: [string, string][] = [
   ["xlsx", "Excel"],
   ["recipe", "Recipe"],
 ];
-
-const quotings: [string, string][] = [
-  ["", "Find out"],
-  ["csv", "CSV"],
-  ["none", "None"],
-];
-
-const takeFile = (file: File | null) => edit({ file, ...blankDialect });
 
 /** A file may be dropped anywhere on the page. Returns whether one is being held over it. */
 function useDrop(): boolean {
@@ -48,9 +41,23 @@ export function PromptSource({ preview }: { preview?: Preview }) {
   const { file, pasted } = draft.useValue();
   const picker = useRef<HTMLInputElement>(null);
   const isOver = useDrop();
+  const isAtFault = useForm().faults.includes("prompts");
+  const props = {
+    column: { list: "columns", placeholder: preview?.reading.prompt_column ?? "" },
+    sheet: { placeholder: "The first" },
+    template: { placeholder: "A photo of {animal}" },
+    encoding: { placeholder: preview?.reading.encoding ?? "utf-8" },
+    delimiter: { placeholder: "One character, or tab" },
+    quoting: { placeholder: "Find out" },
+    header_line: { placeholder: "Found out" },
+    keep: { placeholder: "id, seed" },
+    sample: { placeholder: "All" },
+    limit: { placeholder: "All" },
+    repeat: { placeholder: "1" },
+  };
   return (
     <Card title="Prompts" aside="Text, CSV, Excel, JSON or a recipe">
-      <div className={isOver ? "drop over" : "drop"}>
+      <div className={["drop", isOver && "over", isAtFault && "at-fault"].filter(Boolean).join(" ")}>
         {file ? (
           <div className="row unbroken">
             <FileText />
@@ -64,6 +71,7 @@ export function PromptSource({ preview }: { preview?: Preview }) {
           <>
             <textarea
               aria-label="Prompts"
+              aria-invalid={isAtFault}
               placeholder={
                 "Paste prompts here, one on each line.\n\nA lighthouse in a storm\nA cat asleep on a keyboard"
               }
@@ -82,33 +90,14 @@ export function PromptSource({ preview }: { preview?: Preview }) {
           </>
         )}
       </div>
-      <details className="more">
-        <summary>How to read them</summary>
-        <div className="fields">
-          <Choice field="format" label={labels["input-format"]} options={formats} />
-          <Field
-            field="column"
-            label={labels.column}
-            list="columns"
-            placeholder={preview?.reading.prompt_column ?? ""}
-          />
-          <Field field="sheet" label={labels.sheet} placeholder="The first" />
-          <Field field="template" label={labels.template} placeholder="A photo of {animal}" />
-          <Field field="encoding" label={labels.encoding} placeholder={preview?.reading.encoding ?? "utf-8"} />
-          <Field field="delimiter" label={labels.delimiter} placeholder="One character, or tab" />
-          <Choice field="quoting" label={labels.quoting} options={quotings} />
-          <Field field="header_line" label={labels["header-line"]} inputMode="numeric" placeholder="Found out" />
-          <Field field="keep" label={labels.keep} placeholder="id, seed" />
-          <Field field="sample" label={labels.sample} inputMode="numeric" placeholder="All" />
-          <Field field="limit" label={labels.limit} inputMode="numeric" placeholder="All" />
-          <Field field="repeat" label={labels.repeat} inputMode="numeric" placeholder="1" />
-        </div>
-        <datalist id="columns">
-          {preview?.reading.columns?.map(({ name }) => (
-            <option key={name} value={name} />
-          ))}
-        </datalist>
-      </details>
+      <FurtherFields title="How to read them" isReading except={["upload"]} props={props}>
+        <Choice name={formatKey} options={formats} />
+      </FurtherFields>
+      <datalist id="columns">
+        {preview?.reading.columns.map(({ name }) => (
+          <option key={name} value={name} />
+        ))}
+      </datalist>
     </Card>
   );
 }

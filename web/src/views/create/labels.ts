@@ -1,43 +1,30 @@
 // What the form calls its fields, and the server's messages in those words.
-import { capitalised } from "../../format.ts";
+import type { Field } from "../../api/fields.ts";
+import { Refusal } from "../../api/http.ts";
+import type { Message } from "../../api/types.ts";
 
-/** By the flag that does the same on the command line. */
-export const labels = {
-  "input-format": "Format",
-  column: "Prompt column",
-  sheet: "Sheet",
-  template: "Template",
-  encoding: "Encoding",
-  delimiter: "Delimiter",
-  quoting: "Quoting",
-  "header-line": "Header line",
-  keep: "Columns to keep as data",
-  sample: "A random sample of",
-  limit: "Only the first",
-  repeat: "Runs of each",
-  model: "Model",
-  command: "Own engine",
-  script: "Batch script",
-  outputs: "The file that it leaves",
-  set: "Parameters",
-  pool: "Pool",
-  seed: "Seed",
-  "chunk-size": "Prompts in a chunk",
-};
+/** The format belongs to the upload, so it is no field of a submission. */
+export const formatKey = "input_format";
 
-const flags = Object.keys(labels).join("|");
-// Only what follows a flag as its value. The capitals stand for any value.
-const values = "(text|csv|json|none|utf-16le|cp1251|messages|id|\\d+)|N|COLUMN";
-const advice = new RegExp(`(?<=[ (])([Pp]ass )?--(${flags})(?![\\w=-])(?: (?:${values})\\b)?`, "g");
-
-function reword(_: string, verb: string | undefined, flag: keyof typeof labels, value?: string): string {
-  const label = `“${labels[flag]}”`;
-  if (!verb) return value ? `${label} set to ${value}` : label;
-  const words = value ? `set ${label} to ${value}` : `use ${label}`;
-  return verb === "Pass " ? capitalised(words) : words;
+/** A key such as `notify.url` names a part of a field. */
+export function labelOf(fields: Field[], key: string): string {
+  if (key === formatKey) return "Format";
+  const [name, ...parts] = key.split(".");
+  return [fields.find((field) => field.key === name)?.label ?? name, ...parts].join(": ");
 }
 
-/** "pass --quoting none" becomes "set “Quoting” to none". Lines after the first are another program's, and stay. */
-export const inFormWords = (message: string) => message.replace(/.*/, (line) => line.replace(advice, reword));
+/** Advice to set `quoting` to none reads: set “Quoting” to none. */
+export function inFormWords(fields: Field[], message: Message): string {
+  const wordsOf = (part: Message[number]) => {
+    if (typeof part === "string") return part;
+    const { field, value, verb } = part;
+    const label = `“${labelOf(fields, field)}”`;
+    if (!verb) return value ? `${label} set to ${value}` : label;
+    const [set, use] = verb === "Pass" ? ["Set", "Use"] : ["set", "use"];
+    return value ? `${set} ${label} to ${value}` : `${use} ${label}`;
+  };
+  return message.map(wordsOf).join("");
+}
 
-export const errorInFormWords = (error: Error | null) => error && new Error(inFormWords(error.message));
+export const errorInFormWords = <Failure extends Error | null>(fields: Field[], error: Failure) =>
+  error instanceof Refusal ? new Error(inFormWords(fields, error.problem.parts)) : error;

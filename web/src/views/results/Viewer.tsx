@@ -3,9 +3,10 @@ import { ChevronLeft, ChevronRight, Download, X } from "lucide-react";
 import { useEffect } from "react";
 import { download, saveAs } from "../../api/client.ts";
 import { useJson } from "../../api/queries.ts";
-import type { Attempt, Campaign, ResultDetail } from "../../api/types.ts";
+import type { Campaign, ResultDetail } from "../../api/types.ts";
 import { duration, plain, secondsBetween, time } from "../../format.ts";
 import { Badge } from "../../parts/Badge.tsx";
+import { Conversation } from "../../parts/Conversation.tsx";
 import { Dialog } from "../../parts/Dialog.tsx";
 import { Facts, factsOf } from "../../parts/Facts.tsx";
 import { Message, Problem } from "../../parts/Message.tsx";
@@ -13,18 +14,19 @@ import { hrefWith, replaceRoute } from "../../route.ts";
 import { blameOn } from "../campaign/Causes.tsx";
 import { filePath, isImage, Picture } from "./Picture.tsx";
 
-function AttemptItem({ attempt }: { attempt: Attempt }) {
+function AttemptItem({ attempt }: { attempt: ResultDetail["history"][number] }) {
+  const { started_at: start, ended_at: end } = attempt;
   return (
     <li className="stack tight">
       <div className="row">
         <Badge state={attempt.outcome} />
         <span>
-          {duration(secondsBetween(attempt.started_at, attempt.ended_at))} on {attempt.host}, in{" "}
+          {duration(start && end ? secondsBetween(start, end) : null)} on {attempt.host}, in{" "}
           <a href={`#/jobs/${attempt.job}`}>job {attempt.job}</a>
         </span>
       </div>
       <span className="muted small">
-        {time(attempt.ended_at)} {attempt.fault && `· ${blameOn(attempt.fault)}`}
+        {time(end)} {attempt.fault && `· ${blameOn(attempt.fault)}`}
       </span>
       {attempt.error && <span className="bad small verbatim">{attempt.error}</span>}
     </li>
@@ -59,14 +61,14 @@ function saveAnswer(campaign: string, { index, text }: ResultDetail): void {
 function About({ campaign, result }: { campaign: Campaign; result: ResultDetail }) {
   const save = useMutation({ mutationFn: (name: string) => download(filePath(campaign.id, name), name) });
   const groups = [
-    ["Parameters", factsOf({ seed: result.seed, ...campaign.params, ...result.params })],
+    ["Parameters", factsOf({ seed: result.seed, ...campaign.effective_params, ...result.params })],
     ["Metadata", factsOf(result.meta)],
   ] as const;
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: what scrolls must be within reach of the keyboard.
     <section className="about stack" aria-label="About the result" tabIndex={0}>
       <h3>Prompt</h3>
-      <p className="verbatim">{result.prompt}</p>
+      {result.messages ? <Conversation messages={result.messages} /> : <p className="verbatim">{result.prompt}</p>}
       <div className="row">
         {result.files.map((name) => (
           <button key={name} type="button" aria-label={`Download ${name}`} onClick={() => save.mutate(name)}>
@@ -95,7 +97,7 @@ function About({ campaign, result }: { campaign: Campaign; result: ResultDetail 
       ) : (
         <ol className="stack">
           {result.history.map((attempt) => (
-            <AttemptItem key={attempt.started_at + attempt.job} attempt={attempt} />
+            <AttemptItem key={`${attempt.started_at} ${attempt.job}`} attempt={attempt} />
           ))}
         </ol>
       )}

@@ -1,10 +1,10 @@
 import { useMutation } from "@tanstack/react-query";
 import { useEffect, useState } from "react";
-import { progressOf } from "../../api/campaigns.ts";
+import { progressOf, promptStates } from "../../api/campaigns.ts";
 import { get, queries } from "../../api/client.ts";
 import { link } from "../../api/live.ts";
-import { usePages } from "../../api/queries.ts";
-import { type Campaign, type Page, promptStates, type Result } from "../../api/types.ts";
+import { type Page, usePages } from "../../api/queries.ts";
+import type { Campaign, Result } from "../../api/types.ts";
 import { useRoute, withQuery } from "../../route.ts";
 import { pause, useSettled } from "../../timing.ts";
 import { fetchThumbnails } from "./Picture.tsx";
