@@ -31,6 +31,14 @@ function skipAhead(herd: Herd): void {
       SELECT 1, prompt_index, 1, 'node', iif(${fails}, 'failed', 'done'), iif(${fails}, 'prompt', NULL),
              iif(${fails}, 'too long', NULL), ${time}, ${time} FROM prompts WHERE ${chosen};
     UPDATE prompts SET state = iif(${fails}, 'failed', 'done'), attempts = 1 WHERE ${chosen};
+    UPDATE chunks SET (pending, done, failed) = (
+      SELECT sum(state = 'pending'), sum(state = 'done'), sum(state = 'failed') FROM prompts
+      WHERE campaign_id = 1 AND prompt_index BETWEEN first_prompt AND first_prompt + size - 1) WHERE campaign_id = 1;
+    UPDATE campaigns SET (pending, done, failed) = (
+      SELECT sum(pending), sum(done), sum(failed) FROM chunks WHERE campaign_id = 1) WHERE id = 1;
+    DELETE FROM throughput WHERE campaign_id = 1;
+    INSERT INTO throughput SELECT 1, ended_at / 1000, sum(outcome = 'done'), sum(outcome = 'failed') FROM attempts
+      WHERE campaign_id = 1 GROUP BY 2;
     COMMIT;`);
   db.close();
 }
