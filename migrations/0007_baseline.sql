@@ -178,6 +178,17 @@ CREATE TABLE jobs (
   scheduler_id  TEXT,
   cluster       TEXT,
   cargo         TEXT,     -- JSON: the campaigns whose files it carries; NULL if it sees the server's files.
+  accounting    TEXT,     -- JSON
+  accounting_tries INTEGER NOT NULL DEFAULT 0,
+  reason        TEXT,     -- Why it waits, or why it ended.
+  gone_since    INTEGER,  -- Since when the scheduler has not listed it as alive.
+  cancelled_at  INTEGER,
+  excused       INTEGER NOT NULL DEFAULT 0,  -- The scheduler says that it was ended from outside.
+  created_at    INTEGER NOT NULL,
+  started_at    INTEGER,
+  ended_at      INTEGER,
+  CHECK ((state IN ('done', 'failed', 'cancelled')) = (ended_at IS NOT NULL))
+) STRICT;
 CREATE INDEX live_jobs ON jobs (scheduler) WHERE ended_at IS NULL;
 
 CREATE TABLE workers (

@@ -35,7 +35,7 @@ Word read_word(const std::string& command, std::size_t start) {
 
 struct NamedFile {
   Word word;
-  std::string option;  // "<<@config>>=", or empty.
+  std::string option;  // "--config=", or empty.
   fs::path path;
 };
 

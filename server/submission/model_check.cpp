@@ -45,7 +45,7 @@ void check_chat_params(const ModelFacts& model, const Json& params, bool has_mes
                  "'messages' need a chat template, and {}. Write the conversation as one plain prompt instead.",
                  model.has_chat_template ? "'raw' switches it off" : "this model has none");
   } else if (system != nullptr && !system->get<std::string>().empty()) {
-    refuse_field("system", "'system'  needs a chat template, and {}. Put that text into the prompt instead.",
+    refuse_field("system", "'system' needs a chat template, and {}. Put that text into the prompt instead.",
                  model.has_chat_template ? "'raw' switches it off" : "this model has none");
   }
 }

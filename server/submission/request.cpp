@@ -32,7 +32,7 @@ void check_outputs(const std::string& outputs, bool has_script) {
   if (outputs.empty() == has_script) {
     refuse(
         "<<@script>> goes together with the name of the file that it leaves for each prompt, as in "
-        "<<@outputs 'image_{{job_id}}_{{n}}.png'>>.");
+        "<<@outputs image_{{job_id}}_{{n}}.png>>.");
   }
   if (!has_script) return;
   const std::string rest = replace_all(replace_all(outputs, "{job_id}", "1"), "{n}", "1");
@@ -87,19 +87,20 @@ CampaignSpec read_spec(const Json& body, const Config& config) {
 std::vector<std::string> read_pools(const Json& body, const Config& config) {
   const Json* given = find_member(body, "pool");
   std::vector<std::string> pools;
-  for (const std::string& name : given == nullptr ? std::vector<std::string>() : expect_strings(*given, "'pool'")) {
-    if (std::ranges::find(pools, name) == pools.end()) pools.push_back(config.pool(name).name);
+  for (const std::string& name : given == nullptr ? std::vector<std::string>() : expect_strings(*given, "<<@pool>>")) {
+    checking_field("pool", [&] { config.pool(name); });
+    if (std::ranges::find(pools, name) == pools.end()) pools.push_back(name);
   }
   return pools;
 }
 
 fs::path read_cwd(const Json& body) {
   const Json* given = find_member(body, "cwd");
-  fs::path cwd = given == nullptr ? "" : expect_string(*given, "'cwd'");
+  fs::path cwd = given == nullptr ? "" : expect_string(*given, "<<@cwd>>");
   if (given == nullptr) return fs::current_path();
   std::error_code error;
   if (cwd.native().find('\0') != std::string::npos || !cwd.is_absolute() || !fs::is_directory(cwd, error)) {
-    refuse_field("cwd", "'cwd'  must be the absolute path of a folder on the server's host, and {} is not.",
+    refuse_field("cwd", "<<@cwd>> must be the absolute path of a folder on the server's host, and {} is not.",
                  cwd.string());
   }
   return cwd;

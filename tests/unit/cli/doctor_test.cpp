@@ -110,7 +110,8 @@ TEST(Timeout, is_read_with_or_without_units) {
   };
   EXPECT_EQ(read("90"), 90s);
   EXPECT_EQ(read("1h30m"), 90min);
-  for (const char* bad : {"0", "-5", "soon", "1h30", "1.5h", "99999999999999999999s"}) {
+  EXPECT_EQ(read("1.5h"), 90min);
+  for (const char* bad : {"0", "-5", "soon", "1h30", "99999999999999999999s"}) {
     EXPECT_THAT(error_of([&] { read(bad); }), HasSubstr("--timeout must be a time")) << bad;
   }
 }

@@ -16,10 +16,10 @@ SchedulerQuery answering(std::map<std::string, std::string> outputs) {
       [outputs = std::move(outputs)](const std::vector<std::string>& command) { return outputs.at(command.front()); };
 }
 
-Pool parsed(const std::string& text) { return parse_config(text, "the draft", 0, pool_schemas()).pool("p"); }
+Pool parsed_config(const std::string& text) { return parse_config(text, "the draft", 0, pool_schemas()).pool("p"); }
 
 Pool drafted(const std::string& scheduler, const std::vector<GpuQueue>& queues, const std::string& wanted = "") {
-  return parsed(draft_pool("p", scheduler, choose_queue(scheduler, queues, wanted)));
+  return parsed_config(draft_pool("p", scheduler, choose_queue(scheduler, queues, wanted)));
 }
 
 std::vector<GpuQueue> partitions() {
@@ -128,8 +128,8 @@ TEST(Init, offers_only_settings_that_work_when_their_comment_sign_is_removed) {
     for (const std::string& line : split(draft_pool("p", scheduler, choose_queue(scheduler, queues, "")), '\n')) {
       text += (line.starts_with("# ") && (contains(line, " = ") || line[2] == '[') ? line.substr(2) : line) + "\n";
     }
-    EXPECT_EQ(parsed(text).container.runtime, "apptainer") << text;
-    EXPECT_EQ(parsed(text).directives.size(), 1) << text;
+    EXPECT_EQ(parsed_config(text).container.runtime, "apptainer") << text;
+    EXPECT_EQ(parsed_config(text).directives.size(), 1) << text;
   }
 }
 
@@ -137,10 +137,10 @@ TEST(Sites, every_profile_parses_under_another_name_and_queue) {
   EXPECT_THAT(site_names(), ElementsAre("alibaba", "artemisa", "cern", "gridware", "lrz"));
   for (const std::string& site : site_names()) {
     const SitePool plain = site_pool(site, "p", "");
-    EXPECT_EQ(parsed(plain.text).scheduler, plain.scheduler);
+    EXPECT_EQ(parsed_config(plain.text).scheduler, plain.scheduler);
     EXPECT_FALSE(plain.blanks.empty()) << site;
     const SitePool moved = site_pool(site, "p", "mine");
-    EXPECT_EQ(parsed(moved.text).queue, "mine");
+    EXPECT_EQ(parsed_config(moved.text).queue, "mine");
     for (const SitePool::Blank& blank : moved.blanks) EXPECT_THAT(blank.setting, Not(HasSubstr("queue")));
   }
 }

@@ -53,10 +53,10 @@ TEST(Properties, ShortenedTextFitsAndStaysUtf8) {
 
 TEST(Properties, AReportCrossesTheWireUnchanged) {
   expect_always([](int index) {
-    const wire::Report sent{.index = index, .text = awkward_text(), .error = awkward_text()};
+    const wire::Report sent{.index = index, .result = {.text = awkward_text()}, .error = awkward_text()};
     const auto call = wire::decode<wire::SyncRequest>(wire::encode(wire::SyncRequest{.reports = {sent}}));
     RC_ASSERT(call.reports.at(0).index == index);
-    RC_ASSERT(call.reports.at(0).text.dump() == sent.text.dump());
+    RC_ASSERT(call.reports.at(0).result.text.dump() == sent.result.text.dump());
     RC_ASSERT(call.reports.at(0).error == sent.error);
   });
 }
@@ -66,8 +66,8 @@ TEST(Properties, ANumberThatFitsNoFieldIsRefusedButStaysInAResult) {
     const std::string number = fmt::format("1.5e{}", *rc::gen::inRange(18, 308));
     for (const char* place : {R"({"want": N})", R"({"held": [N]})", R"({"usage": {"sequence": N}})"})
       RC_ASSERT_THROWS_AS(wire::decode<wire::SyncRequest>(replace_all(place, "N", number)), Error);
-    const auto call = wire::decode<wire::SyncRequest>(replace_all(R"({"reports": [{"meta": {"x": N}}]})", "N", number));
-    RC_ASSERT(call.reports.at(0).meta.at("x").get<double>() == std::stod(number));
+    const auto call = wire::decode<wire::SyncRequest>(replace_all(R"({"reports": [{"result": {"meta": {"x": N}}}]})", "N", number));
+    RC_ASSERT(call.reports.at(0).result.meta.at("x").get<double>() == std::stod(number));
   });
 }
 

@@ -109,15 +109,17 @@ TEST(Heartbeat, slows_down_in_a_large_fleet_and_stays_well_within_a_lease) {
   EXPECT_EQ(heartbeat_among(50'000, {}), 15s);
 }
 
-TEST(BriefReply, reads_back_as_the_full_one) {
+TEST(SyncReply, names_a_campaigns_settings_once_and_reads_back_whole) {
   const auto lease = [](LeaseId id, CampaignId campaign) {
     return wire::Lease{id, campaign, {.key = campaign_label(campaign)}, {{"steps", campaign}}, 9, {{.index = id}}};
   };
   wire::SyncReply reply{.leases = {lease(1, 1), lease(2, 1), lease(3, 2), lease(4, 2)}};
-  const std::string full = wire::encode(reply);
-  reply.brief = true;
-  EXPECT_LT(wire::encode(reply).size(), full.size());
-  EXPECT_EQ(wire::encode(wire::decode<wire::SyncReply>(wire::encode(reply))), full);
+  const std::string sent = wire::encode(reply);
+  EXPECT_EQ(sent.size() - replace_all(sent, "steps", "step").size(), 2);
+  for (const wire::Lease& read : wire::decode<wire::SyncReply>(sent).leases) {
+    EXPECT_EQ(read.params, (Json{{"steps", read.campaign}}));
+    EXPECT_EQ(read.engine.key, campaign_label(read.campaign));
+  }
 }
 
 }  // namespace

@@ -6,6 +6,8 @@
 
 #include <httplib.h>
 
+#include "common/wire/proof.hpp"
+
 namespace promptherd::worker {
 namespace {
 
@@ -81,6 +83,10 @@ MockServer::MockServer() : state_(std::make_unique<State>()) {
   server.set_keep_alive_timeout(1);
   server.set_keep_alive_max_count(3);  // A stopped server goes on serving the connections that are open.
   server.set_tcp_nodelay(true);
+  server.Get(std::string(wire::proof_path), [](const httplib::Request& request, httplib::Response& response) {
+    const std::string proof = wire::proof_for(sha256(token), request.get_param_value("challenge"));
+    response.set_content(dump_json({{"proof", proof}}), "application/json");
+  });
   server.Post("/api/v1/worker/register", state_->guarded(&State::enrol));
   server.Post("/api/v1/worker/sync", state_->guarded(&State::sync));
   server.Put(R"(/api/v1/worker/leases/\d+/prompts/\d+/files/(\w+))", state_->guarded(&State::put));

@@ -6,7 +6,7 @@ namespace promptherd::worker {
 namespace {
 
 wire::Report success(std::int64_t index, const std::string& text = "text") {
-  return {.lease = 1, .index = index, .outcome = wire::Outcome::done, .text = text};
+  return {.lease = 1, .index = index, .outcome = wire::Outcome::done, .result = {.text = text}};
 }
 
 wire::SyncRequest batch_of(const Outbox& outbox) {

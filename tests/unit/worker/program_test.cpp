@@ -96,8 +96,8 @@ TEST_F(WorkerProgram, switches_engines_and_leaves_cleanly_when_there_is_no_more_
   EXPECT_EQ(end(), "exited with code 0");
   Script seen = await_farewell();
   ASSERT_EQ(seen.reports.size(), 3);
-  EXPECT_EQ(seen.reports[1].text, "p101");
-  EXPECT_EQ(seen.files.at(seen.reports[2].files.at(0).sha256), "p200");
+  EXPECT_EQ(seen.reports[1].result.text, "p101");
+  EXPECT_EQ(seen.files.at(seen.reports[2].result.files.at(0).sha256), "p200");
   EXPECT_EQ(seen.files.at(sha256("")), "");
   EXPECT_EQ(seen.syncs.back().loads, 2);
   EXPECT_TRUE(fs::is_empty(ticket.scratch));
