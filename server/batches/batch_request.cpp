@@ -15,10 +15,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
+std::string expect_text_field(const Json& value, std::string_view field) {
+  return checking_field(field, [&] { return expect_string(value, fmt::format("'{}'", field)); });
+}
+
 std::string required_text(const Json& body, std::string_view key) {
   const Json* value = find_member(body, key);
   if (value == nullptr) refuse_field(key, "'{}' is missing.", key);
-  return checking_field(key, [&] { return expect_string(*value, fmt::format("'{}'", key)); });
+  return expect_text_field(*value, key);
 }
 
 std::ptrdiff_t count_characters(const std::string& text) {
@@ -29,9 +33,9 @@ Json read_metadata(const Json& metadata) {
   if (expect_object(metadata, "'metadata'").size() > 16)
     refuse_field("metadata", "'metadata' has more than 16 keys. Remove some.");
   for (const auto& member : metadata.items()) {
-    const std::string what = fmt::format("'metadata.{}'", shorten(member.key(), 64));
-    if (count_characters(member.key()) > 64 || count_characters(expect_string(member.value(), what)) > 512)
-      refuse("{} is too long. A key may have 64 characters, and a value 512.", what);
+    const std::string field = "metadata." + shorten(member.key(), 64);
+    if (count_characters(member.key()) > 64 || count_characters(expect_text_field(member.value(), field)) > 512)
+      refuse_field(field, "'{}' is too long. A key may have 64 characters, and a value 512.", field);
   }
   return metadata;
 }
@@ -54,7 +58,11 @@ BatchRequest read_batch_request(const Json& body) {
   if (const Json* value = find_member(body, "campaign")) {
     std::vector<std::string> keys;
     std::ranges::transform(campaign_fields(), std::back_inserter(keys), &Field::key);
-    expect_keys(*value, "'campaign'", keys);
+    try {
+      expect_keys(*value, "'campaign'", keys);
+    } catch (const Error& error) {
+      refuse_field("campaign", "{}", error.what());
+    }
     if (const Json* params = find_member(*value, "params")) expect_object(*params, "'campaign.params'");
     request.options = *value;
   }

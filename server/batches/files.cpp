@@ -40,9 +40,11 @@ Json unix_seconds(const Rows& row, std::string_view column) {
 
 Duration read_file_life(const Json& value, std::string_view what) {
   expect_keys(value, fmt::format("'{}'", what), {"anchor", "seconds"});
-  if (value.value("anchor", Json()) != "created_at") refuse(R"('{}.anchor' must be "created_at".)", what);
-  return std::chrono::seconds(
-      expect_integer(value.value("seconds", Json()), fmt::format("'{}.seconds'", what), 1, 2'592'000));
+  if (value.value("anchor", Json()) != "created_at")
+    refuse_field(fmt::format("{}.anchor", what), R"('{}.anchor' must be "created_at".)", what);
+  return std::chrono::seconds(checking_field(fmt::format("{}.seconds", what), [&] {
+    return expect_integer(value.value("seconds", Json()), fmt::format("'{}.seconds'", what), 1, 2'592'000);
+  }));
 }
 
 fs::path find_batch_file(const fs::path& folder, const std::string& id) {

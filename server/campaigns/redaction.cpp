@@ -37,7 +37,7 @@ void redact(Json& reply) {
   for (auto& [key, value] : reply.get_ref<Json::object_t&>()) {
     if (key == "meta" || key.ends_with("params") || key == "messages" || key == "metadata")
       continue;  // These are the user's own data.
-    if (key == "inputs") {
+    if (key == "inputs" && value.is_array()) {
       value = Json::array();
     } else if (!value.is_string()) {
       redact(value);

@@ -15,13 +15,14 @@ ExportedResult ExportedResult::from(const Json& line, CampaignId campaign) {
   const auto member = [](const Json& object, const char* key) {
     return expect_object(object, "a result").value(key, Json());
   };
-  ExportedResult result{.report = {.campaign = campaign,
-                                   .index = expect_integer(member(line, "index"), "'index'", 0, INT32_MAX),
-                                   .result = {.text = member(line, "text"),
-                                              .meta = expect_object(line.value("meta", Json::object()), "'meta'")}},
-                        .prompt = expect_string(member(line, "prompt"), "'prompt'"),
-                        .seed = expect_integer(member(line, "seed"), "'seed'", 0, UINT32_MAX),
-                        .attempts = expect_integer(line.value("attempts", Json(1)), "'attempts'", 1, INT32_MAX)};
+  ExportedResult result;
+  result.report.campaign = campaign;
+  result.report.index = expect_integer(member(line, "index"), "'index'", 0, INT32_MAX);
+  result.report.result.text = member(line, "text");
+  result.report.result.meta = expect_object(line.value("meta", Json::object()), "'meta'");
+  result.prompt = expect_string(member(line, "prompt"), "'prompt'");
+  result.seed = expect_integer(member(line, "seed"), "'seed'", 0, UINT32_MAX);
+  result.attempts = expect_integer(line.value("attempts", Json(1)), "'attempts'", 1, INT32_MAX);
   if (!result.report.result.text.is_null()) expect_string(result.report.result.text, "'text'");
   const std::string prefix = exported_name(result.report.index, "");
   for (const Json& file : line.value("files", Json::array())) {

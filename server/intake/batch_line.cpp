@@ -36,13 +36,15 @@ void expect_harmless(const std::string& key, const Json& value) {
 
 Json read_message(const Json& message, const std::string& what) {
   for (const auto& member : expect_object(message, fmt::format("'{}'", what)).items()) {
-    if (member.key() != "role" && member.key() != "content" && !member.value().empty())
-      refuse("'{}.{}' cannot be honoured. Leave it out.", what, shorten(member.key(), 60));
+    if (member.key() == "role" || member.key() == "content" || member.value().empty()) continue;
+    const std::string field = fmt::format("{}.{}", what, shorten(member.key(), 60));
+    refuse_field(field, "'{}' cannot be honoured. Leave it out.", field);
   }
   Json role = message.value("role", Json());
   if (role == "developer") role = "system";
   if (role != "system" && role != "user" && role != "assistant")
-    refuse("'{}.role' must be developer, system, user or assistant, not {}.", what, describe_json(role));
+    refuse_field(what + ".role", "'{}.role' must be developer, system, user or assistant, not {}.", what,
+                 describe_json(role));
   return {{"role", role}, {"content", message.value("content", Json())}};
 }
 

@@ -1,6 +1,7 @@
 #include "server/submission/engine_version.hpp"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include "common/system/folders.hpp"

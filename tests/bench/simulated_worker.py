@@ -59,7 +59,7 @@ class SimulatedWorker:
         if not self.id:
             host, gpu = divmod(self.number, 4)
             identity = {"session": f"{self._calls:032x}", "host": f"node{host}", "pid": 1000 + gpu, "gpu": str(gpu)}
-            return "register", compact(identity | {"protocol": 1})
+            return "register", compact(identity | {"protocol": 2})
         usage = self._usage()
         self._reports = [self._finish_a_prompt()] if self._leases and self._draw.random() < 1 / 3 else []
         engine = {"engine_key": self._engine_key, "engine_ready": bool(self._engine_key), "loads": 1}
@@ -90,7 +90,8 @@ class SimulatedWorker:
         report = {"lease": lease, "campaign": campaign, "index": indices.pop(0), "outcome": "done"}
         if not indices:
             del self._leases[lease]
-        return report | {"text": "A short answer. " * 20, "meta": {"completion_tokens": 80}, "duration_ms": 15_000}
+        result = {"text": "A short answer. " * 20, "meta": {"completion_tokens": 80}}
+        return report | {"result": result, "duration_ms": 15_000}
 
     def _usage(self) -> str:
         """With a sample for each second."""

@@ -45,7 +45,7 @@ def test_every_command_is_in_the_table_of_commands(tmp_path):
 def test_the_architecture_page_has_each_target_in_its_folder():
     declared = {
         (f"{file.parent.relative_to(ROOT)}/", target)
-        for top in ("common", "server", "worker")
+        for top in ("cli", "common", "server", "worker")
         for file in (ROOT / top).rglob("CMakeLists.txt")
         for target in re.findall(r"^ *(?:promptherd|add)_library\((\w+)", file.read_text(), re.M)
     }

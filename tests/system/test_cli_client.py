@@ -1,6 +1,7 @@
 """The command line against a scripted server, for faults that the real one does not show on demand."""
 
 import hashlib
+import hmac
 import json
 import os
 import socket
@@ -25,13 +26,21 @@ def listed(name, content, **changes):
     return {"name": name, "index": 0, "size": len(content), "sha256": hashlib.sha256(content).hexdigest()} | changes
 
 
+def prove(request):
+    key = hashlib.sha256(b"secret").hexdigest()
+    return {"proof": hmac.new(key.encode(), request.query["challenge"].encode(), "sha256").hexdigest()}
+
+
 class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"  # A proof holds for its connection alone.
+
     def do_GET(self):
         target = urlsplit(self.path)
         self.query = dict(parse_qsl(target.query))
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         route = f"{self.command} {unquote(target.path).removeprefix('/api/v1')}"
         self.server.seen.append(route)
+        self.close_connection = route != "GET /proofs"
         reply = self.server.routes[route]
         reply = reply(self) if callable(reply) else reply
         if reply is not None:
@@ -43,7 +52,8 @@ class Handler(BaseHTTPRequestHandler):
         body = reply if isinstance(reply, bytes) else json.dumps(reply).encode()
         self.send_response(status)
         self.send_header("Content-Length", str(len(body) + missing))
-        self.send_header("Connection", "close")
+        if self.close_connection:
+            self.send_header("Connection", "close")
         self.end_headers()
         self.wfile.write(body)
 
@@ -60,6 +70,7 @@ class ScriptedServer(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.seen = []
         self.routes = {
+            "GET /proofs": prove,
             "GET /server": {"host": "elsewhere"},
             "GET /campaigns/c1": CAMPAIGN,
             "GET /campaigns/c1/export": b'{"index": 0}\n',
@@ -104,7 +115,9 @@ def test_files_of_another_host_are_downloaded_once_across_pages(scripted, tmp_pa
     assert (tmp_path / "out/0_a cat.png").read_bytes() == b"cat"
 
 
-@pytest.mark.parametrize(("name", "message"), [("0_cat.png", "checksum"), ("../cat.png", "no plain file name")])
+@pytest.mark.parametrize(
+    ("name", "message"), [("0_cat.png", "did not arrive as it was stored"), ("../cat.png", "no plain file name")]
+)
 def test_a_bad_file_leaves_no_results(scripted, tmp_path, name, message):
     scripted.routes["GET /campaigns/c1/files"] = page(listed(name, b"cat"))
     scripted.routes["GET /campaigns/c1/files/0_cat.png"] = b"cot"
@@ -139,7 +152,7 @@ def test_a_submission_whose_reply_is_lost_is_repeated_under_the_same_key(scripte
 
 
 def test_a_sound_server_that_cannot_reach_the_hub_is_not_asked_again(scripted):
-    scripted.routes["POST /pulls"] = lambda request: request.send({"detail": "the Hub is down."}, 503)
+    scripted.routes["POST /pulls"] = lambda request: request.send({"parts": ["the Hub is down."]}, 503)
     assert scripted.run("pull", "org/model", code=1) == "promptherd: the Hub is down.\n"
     assert scripted.seen.count("POST /pulls") == 1
 

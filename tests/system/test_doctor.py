@@ -131,7 +131,7 @@ def test_a_dry_run_prints_the_script_and_submits_nothing(served):
     [
         (["--pool", "locl"], "Did you mean 'local'?"),
         (["--model", "./absent"], "absent"),
-        (["--timeout", "soon"], "90s"),
+        (["--timeout", "soon"], "90m"),
     ],
 )
 def test_bad_input_is_refused_before_any_job(served, arguments, message):

@@ -171,7 +171,7 @@ def test_running_again_replaces_the_hooks(served):
 def test_a_bad_hook_is_refused_and_stores_nothing(served):
     for notify, message in [
         ("true", "must be an object"),
-        ({}, "needs a 'command'"),
+        ({}, "needs 'notify.command'"),
         ({"comand": "true"}, "Did you mean 'command'?"),
         ({"url": f"ftp://127.0.0.1/{SECRET}"}, "no web address"),
         ({"url": f"http://127.0.0.1/{SECRET}\r\nX: y"}, "no web address"),

@@ -106,7 +106,7 @@ def test_the_reading_is_reported(server):
 def test_an_encoding_is_never_guessed(server):
     polish = "prompt\nOpisz małego kota\n".encode("cp1250")
     message = refusal(server, "a.csv", polish)
-    assert all(part in message for part in ["a.csv, line 2", "--encoding", '"CSV UTF-8"'])
+    assert all(part in message for part in ["a.csv, line 2", "'encoding'", '"CSV UTF-8"'])
     assert texts(preview(server, "a.csv", polish, encoding="cp1250")) == ["Opisz małego kota"]
     assert "there is no encoding 'polish'" in refusal(server, "a.csv", polish, encoding="polish")
 
@@ -180,7 +180,7 @@ def test_spreadsheets(server):
         ("42", {"day": "2024-02-29", "flag": True}),
         ("a", {"day": "2001-02-03 04:05:00", "flag": ""}),
     ]
-    assert "no sheet 'Dogs' for --sheet, only 'Notes', 'Cats', 'Kinds'" in refusal(server, "a.xlsx", book, sheet="Dogs")
+    assert "no sheet 'Dogs' for 'sheet', only 'Notes', 'Cats', 'Kinds'" in refusal(server, "a.xlsx", book, sheet="Dogs")
     assert "sheet 'A', row 2: a formula" in refusal(server, "a.xlsx", as_xlsx(A=[["prompt"], ["=1+1"]]))
 
 
@@ -243,7 +243,7 @@ BAD_FILES = [
     ("a.txt", b"a\r\n" * 100_000 + b"\xed\xa0\x80", "line 100001: it is not text in utf-8"),
     ("a.txt", b"\xf4\x90\x80\x80", "line 1: it is not text in utf-8"),
     ("a.txt", "a\n猫".encode()[:-1], "line 2: it is not text in utf-8"),
-    ("a.txt", "a\n".encode("utf-16-le"), "If it is UTF-16, pass --encoding utf-16le"),
+    ("a.txt", "a\n".encode("utf-16-le"), "If it is UTF-16, set 'encoding' to utf-16le"),
     ("a.txt", b"\x7fELF\2\1\1\0", "binary file"),
     ("a.txt", "\ufeffa\nb\n".encode("utf-16-le") + b"\x00\xd8", "line 3: it is not text in utf-16le"),
     ("a.parquet", b"PAR1\x15\x04", "Parquet"),

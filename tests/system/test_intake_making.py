@@ -71,7 +71,7 @@ def test_bad_recipes_and_counts_are_refused(served):
         return {"recipe": {"template": "{a}", "variables": {"a": values}}}
 
     cases = [
-        ({"recipe": BILLION}, "would give 1000000000 prompts, and one submission takes 20000000. Pass --sample"),
+        ({"recipe": BILLION}, "would give 1000000000 prompts, and one submission takes 20000000. Use 'sample'"),
         ({"prompts": ["a", "b"], "repeat": 10**9}, "would give 2000000000 prompts"),
         ({"recipe": RECIPE, "sample": 17}, "gives 16 prompts, too few"),
         ({"recipe": RECIPE | {"template": "{cta}"}}, "no variable for the placeholder {cta}"),
@@ -120,7 +120,7 @@ def test_messages_are_a_prompt(served):
     chat = [{"role": "user", "content": "a"}, {"role": "assistant", "content": "b"}, {"role": "user", "content": parts}]
     (prompt,) = served.post("/previews", prompts=[{"messages": chat, "id": 1}])["prompts"]
     assert prompt["prompt"] == "c\nd"
-    assert prompt["params"] == {"messages": [*chat[:2], {"role": "user", "content": "c\nd"}]}
+    assert prompt["messages"] == [*chat[:2], {"role": "user", "content": "c\nd"}]
     picture = [{"role": "user", "content": [{"type": "image_url"}]}]
     assert "prompts[0]: a message can hold only text" in refusal(served, prompts=[{"messages": picture}])
 

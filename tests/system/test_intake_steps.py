@@ -53,8 +53,8 @@ def test_a_crash_midway_leaves_nothing(idle, appending):
         assert len(idle.results(campaign)) == len(idle.items(f"{campaign}/chunks")) == 1
         idle.kill_server()
         assert isinstance(reply.exception(), requests.ConnectionError)
-    prompts, *others = rows_in(idle)
-    assert (prompts > 1, others) == (True, [1, 1])
+    prompts, _, leftovers = rows_in(idle)
+    assert (prompts > 1, leftovers) == (True, 1)
     idle.serve()
     idle.post(f"{campaign}/prompts", prompts=["b"])
     assert [(each["index"], each["prompt"]) for each in idle.results(campaign)] == [(0, "a"), (1, "b")]

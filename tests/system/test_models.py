@@ -100,3 +100,17 @@ def test_system_and_raw_must_suit_the_chat_template(served, snapshot):
     campaign = served.submit(["One, two,"], model=str(snapshot), params={"raw": True, "max_tokens": 1})
     assert "'system' needs a chat template" in refusal({"system": "Be brief."}, f"{campaign}/prompts")
     assert [result["state"] for result in served.finish(campaign)] == ["done"]
+
+
+def test_the_engines_defaults_are_stored_and_naming_one_changes_no_digest(served, real_model):
+    def submit(**params):
+        path = served.submit(["a"], model=real_model, params=params, paused=True)
+        campaign = served.get(path)
+        return campaign, (campaign["engine_version"], served.get(f"{path}/prompts/0")["request_digest"])
+
+    plain, digests = submit()
+    assert (plain["task"], plain["params"]) == ("generate", {})
+    limit = plain["effective_params"]["max_tokens"]
+    assert submit(max_tokens=limit)[1] == digests
+    version, request = submit(max_tokens=limit + 1)[1]
+    assert (version == digests[0], request == digests[1]) == (True, False)

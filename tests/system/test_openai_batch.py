@@ -274,7 +274,7 @@ def test_a_faulty_file_fails_with_its_lines_and_makes_no_campaign(served, client
         (5, "mismatched_model", "model"),
         (6, "url_mismatch", "url"),
         (7, "invalid_request", "method"),
-        (8, "invalid_request", None),
+        (8, "invalid_request", "prompt"),
     ]
     assert poll(client, empty).errors.data[0].code == "empty_file"
     assert "absent" in poll(client, no_model).errors.data[0].message

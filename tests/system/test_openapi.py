@@ -47,6 +47,7 @@ def test_the_document_is_valid_and_every_route_answers_a_good_request_as_it_says
     with herd.request("GET", "/events", stream=True) as events:
         assert events.headers["Content-Type"] == "text/event-stream"
         api.answered.add("streamEvents")
+    api.call("proveToken", query={"key_id": hashlib.sha256(herd.record["token"].encode()).hexdigest()[:16]})
     for name, operation in api.operations.items():
         if operation.method == "get" and name not in api.answered:
             reply = api.call(name)
@@ -65,12 +66,17 @@ def test_the_document_is_valid_and_every_route_answers_a_good_request_as_it_says
     api.call("appendPrompts", path=new, body={"recipe": {"template": "a {red|blue} cat"}})
     api.call("replaceHooks", path=new, body={"notify": None})
     api.call("resumeCampaign", path={"id": api.known["cancelled"]}, status=409)
+    api.call("withdrawSubmission", path={"id": "s1"})
+    cancelled, digest = {"id": api.known["cancelled"]}, hashlib.sha256(b"x").hexdigest()
+    result = {"index": 0, "prompt": "wait", "seed": 0, "files": [{"name": "00000000_x", "size": 1, "sha256": digest}]}
+    assert api.call("restoreResults", path=cancelled, body={"results": [result]}).json()["missing_files"]
+    api.call("restoreResultFile", path=cancelled | {"index": 0, "sha256": digest}, body=b"x")
     api.call("cancelBatch", status=409)
     api.call("cancelBatch", path={"id": api.known["running_batch"]})
 
-    worker = api.call("registerWorker", body={"protocol": 1, "session": "test"}).json()["worker"]
+    worker = api.call("registerWorker", body={"protocol": 2, "session": "test"}).json()["worker"]
     lease = api.call("syncWorker", body={"worker": worker, "want": 1}).json()["leases"][0]
-    place = {"lease": lease["id"], "index": lease["prompts"][0]["index"], "sha256": hashlib.sha256(b"x").hexdigest()}
+    place = {"lease": lease["id"], "index": lease["prompts"][0]["index"], "sha256": digest}
     api.call("putResultFile", path=place, body=b"x")
     for action in ("pause", "resume", "cancel", "retry", "delete"):
         api.call(f"{action}Campaign", path=new)

@@ -86,3 +86,11 @@ def test_a_result_of_another_prompt_is_not_taken(served):
     assert served.post(f"{campaign}/results", results=[result, result])["restored"] == 1
     assert served.finish(campaign)[0]["text"] == "mine"
     assert served.calls() == []
+
+
+@pytest.mark.parametrize("change", [{"prompt": 1}, {"seed": -1}, {"attempts": 2**40}])
+def test_a_malformed_result_is_refused_and_the_server_goes_on(served, change):
+    campaign = served.submit(["a"], paused=True)
+    result = {"index": 0, "prompt": "a", "seed": 0, "text": "A" * 100, "meta": {"a": [1]}} | change
+    assert served.request("POST", f"{campaign}/results", json={"results": [result]}).status_code == 400
+    assert served.get(campaign)["counts"]["done"] == 0

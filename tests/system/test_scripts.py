@@ -36,7 +36,7 @@ def test_run_keeps_prompts_intact_and_continues_only_the_same_script(herd):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (("--script", "true"), "go together"),
+        (("--script", "true"), "goes together"),
         (("--script", "true", "--command", "true"), "--command and --script exclude each other"),
         (("--script", "true", "--outputs", "a.png"), "needs {n}"),
         (("--script", "true", "--outputs", "{n}", "--input", ".", "--input", "nope"), "there is no input"),

@@ -25,7 +25,8 @@ def owners():
 
 
 def test_every_table_has_an_owner(served, owners):
-    database = sqlite3.connect(served.home / "promptherd.db")
+    served.cli("backup", "copy")
+    database = sqlite3.connect(served.folder / "copy/promptherd.db")
     tables = {name for (name,) in database.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")}
     database.close()
     assert tables == owners.keys()

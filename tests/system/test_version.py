@@ -6,7 +6,7 @@ import shlex
 import shutil
 import subprocess
 import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.metadata import version
 
 import pytest
@@ -29,7 +29,7 @@ def test_each_program_gives_its_release_formats_protocols_and_libtorch(served):
     assert engine["engine protocol"] == "1"
     assert re.fullmatch(rf"{version('torch').split('+')[0]} for (the CPU|CUDA \d+\.\d)", engine["libtorch"])
 
-    worker = engine | {"worker protocol": "1"}
+    worker = engine | {"worker protocol": "2"}
     assert facts_of(BIN / "promptherd-worker") == (f"promptherd-worker {release}", worker)
     server = worker | {"database format": str(int.from_bytes(header[60:64]))}  # SQLite's user_version.
     assert facts_of(BIN / "promptherd") == (f"promptherd {release}", server)
@@ -52,18 +52,26 @@ def worker_of_the_future(served):
     """The pool's real worker calls through a relay, which gives its registration another protocol."""
 
     class Relay(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"  # A proof holds for its connection alone.
+
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"]))) | {"protocol": 99}
+            self.relay(json=body, headers={"Authorization": self.headers["Authorization"]})
+
+        def do_GET(self):
+            self.relay()
+
+        def relay(self, **options):
             with requests.Session() as session:
                 session.trust_env = False
-                headers = {"Authorization": self.headers["Authorization"]}
-                reply = session.post(served.record["url"] + self.path, json=body, headers=headers, timeout=60)
+                reply = session.request(self.command, served.record["url"] + self.path, timeout=60, **options)
             self.send_response(reply.status_code)
             self.send_header("Content-Type", reply.headers["Content-Type"])
+            self.send_header("Content-Length", str(len(reply.content)))
             self.end_headers()
             self.wfile.write(reply.content)
 
-    with HTTPServer(("127.0.0.1", 0), Relay) as relay:
+    with ThreadingHTTPServer(("127.0.0.1", 0), Relay) as relay:
         threading.Thread(target=relay.serve_forever, args=(0.05,), daemon=True).start()
         change = shlex.quote(f"s,{served.record['url']},http://127.0.0.1:{relay.server_port},")
         served.configure(f"[pools.local]\nsetup = {json.dumps([f'sed -i {change} "${{0%/*}}/ticket.json"'])}")

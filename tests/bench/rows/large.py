@@ -38,7 +38,7 @@ class Home:
         """Works through some chunks, and holds the last while the pages are read. A figure is a median, in ms."""
         with contextlib.closing(http.client.HTTPConnection(self._address)) as self._connection:
             if not self._worker:
-                registration = {"protocol": 1, "session": "bench", "host": "bench"}
+                registration = {"protocol": 2, "session": "bench", "host": "bench"}
                 self._worker = self._call("/worker/register", registration)[1]["worker"]
             figures, outputs = {LEASE: statistics.median(self._lease() for _ in range(REPEATS))}, []
             for name, path in PAGES.items():

@@ -151,7 +151,7 @@ class Client:
         if name == "createBatch":
             body |= {"input_file_id": self.known["file"], "completion_window": "24h"}
         if name == "syncWorker":
-            registration = {"protocol": 1, "session": str(next(self.sessions))}  # The last one may have left.
+            registration = {"protocol": 2, "session": str(next(self.sessions))}  # The last one may have left.
             body["worker"] = self.call("registerWorker", body=registration).json()["worker"]
 
     def can_be_malformed(self, operation):

@@ -1,7 +1,9 @@
 """A server with something of every kind in it."""
 
+import contextlib
 import json
 import shlex
+import sqlite3
 import sys
 from pathlib import Path
 
@@ -34,12 +36,21 @@ def add_batch(herd, requests, status):
     return file, batch
 
 
+def add_failed_submission(herd):
+    herd.serve().kill_server()
+    with contextlib.closing(sqlite3.connect(herd.home / "promptherd.db")) as database, database:
+        database.execute(
+            "INSERT INTO submissions VALUES (1, NULL, '', 'a', 'org/a', NULL, 'the Hub is down.', 1, '{}')"
+        )
+
+
 def populate(herd):
     """Starts the server, and returns the ids of what it holds. Its one job stays, and works until the gate opens."""
     StandInGpus(herd)
     Image.new("RGB", (8, 8)).save(herd.folder / "cat.png")
     herd.env["HF_HUB_OFFLINE"] = "1"
     herd.configure("[pools.local]\nidle_timeout = '10m'\nmax_jobs = 1\ngpus = 1\n")
+    add_failed_submission(herd)
     herd.serve()
     engine = engine_of(herd)
 

@@ -29,7 +29,7 @@ TEST(Config, LocalIsTheDefaultOnlyWithoutAClusterPool) {
   EXPECT_EQ(parse("").choose_default_pool(), "local");
   EXPECT_EQ(parse("pools.a.scheduler = 'slurm'").choose_default_pool(), "a");
   const std::string two = "pools.a.scheduler = 'slurm'\npools.b.scheduler = 'slurm'\n";
-  EXPECT_THAT(error_of([&] { parse(two).choose_default_pool(); }), HasSubstr("--pool"));
+  EXPECT_THAT(error_of([&] { parse(two).choose_default_pool(); }), HasSubstr("Choose one with 'pool'"));
   EXPECT_EQ(parse(two + "server.default_pool = 'b'").choose_default_pool(), "b");
 }
 

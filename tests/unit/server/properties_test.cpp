@@ -66,7 +66,8 @@ TEST(Properties, ANumberThatFitsNoFieldIsRefusedButStaysInAResult) {
     const std::string number = fmt::format("1.5e{}", *rc::gen::inRange(18, 308));
     for (const char* place : {R"({"want": N})", R"({"held": [N]})", R"({"usage": {"sequence": N}})"})
       RC_ASSERT_THROWS_AS(wire::decode<wire::SyncRequest>(replace_all(place, "N", number)), Error);
-    const auto call = wire::decode<wire::SyncRequest>(replace_all(R"({"reports": [{"result": {"meta": {"x": N}}}]})", "N", number));
+    const auto call =
+        wire::decode<wire::SyncRequest>(replace_all(R"({"reports": [{"result": {"meta": {"x": N}}}]})", "N", number));
     RC_ASSERT(call.reports.at(0).result.meta.at("x").get<double>() == std::stod(number));
   });
 }

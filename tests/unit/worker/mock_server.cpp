@@ -15,7 +15,7 @@ constexpr std::chrono::milliseconds heartbeat(200);
 
 void answer_problem(httplib::Response& response, int status) {
   response.status = status;
-  response.set_content(R"({"detail": "scripted refusal."})", "application/problem+json");
+  response.set_content(R"({"parts": ["scripted refusal."]})", "application/problem+json");
 }
 
 }  // namespace

@@ -235,7 +235,7 @@ TEST_F(WorkerProgram, ends_when_the_server_says_stop) {
 }
 
 TEST_F(WorkerProgram, ends_when_its_token_is_refused) {
-  ticket.token = "expired";
+  server->change([](Script& script) { script.sync_status = [](const wire::SyncRequest&) { return 401; }; });
   start();
   EXPECT_EQ(end(), "exited with code 1");
   EXPECT_THAT(last_lines(log(), 1), HasSubstr("refused this job's token"));

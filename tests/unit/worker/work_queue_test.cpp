@@ -182,7 +182,8 @@ TEST_F(WorkQueueTest, the_farewell_comes_with_the_last_batch_and_a_lease_that_cr
 TEST_F(WorkQueueTest, a_full_spool_or_disk_stops_the_work_until_there_is_room) {
   get_ready(4);
   sync({.leases = {make_lease(1, 3)}});
-  queue.finish(queue.start(), {.report = {.lease = 1, .result = {.files = {{.size = max_spooled_bytes}}}}, .paths = {"big"}});
+  queue.finish(queue.start(),
+               {.report = {.lease = 1, .result = {.files = {{.size = max_spooled_bytes}}}}, .paths = {"big"}});
   EXPECT_EQ(queue.next_step({}), Step::wait);
   EXPECT_EQ(queue.want(), 0);
   queue.outbox().finish_upload(wire::Report{.lease = 1});

@@ -1,0 +1,63 @@
+"""What a campaign records of its requests and its engine, and errors as data."""
+
+import pytest
+
+from harness import PUPPET
+
+
+def test_equal_requests_have_one_digest_and_any_difference_gives_another(served):
+    plain = {"prompt": "a", "seed": 1, "params": {"x": 1, "y": 2}}
+    chat = {"messages": [{"role": "user", "content": "a"}], "seed": 1, "params": plain["params"]}
+    others = [plain | {"prompt": "b"}, plain | {"seed": 2}, plain | {"params": {"x": 1}}, chat]
+    first = served.submit([plain, plain | {"id": "k", "meta": {"m": 1}}, *others], paused=True)
+    second = served.submit([{"prompt": "a", "params": {"x": 1}}], seed=1, params={"y": 2}, paused=True)
+
+    digests = [served.get(f"{first}/prompts/{index}")["request_digest"] for index in range(6)]
+    assert digests[0] == digests[1] == served.get(f"{second}/prompts/0")["request_digest"]
+    assert len(set(digests)) == 5
+
+
+def test_an_engine_version_follows_the_files_that_a_command_reads(served):
+    def version(**more):
+        return served.get(served.submit(["a"], inputs=["weights"], paused=True, **more))["engine_version"]
+
+    served.write("weights", "1")
+    first = version()
+    assert version(name="other", seed=5, params={"x": 1}) == first
+    served.write("weights", "2")
+    assert version() != first
+
+
+def test_a_conversation_is_stored_beside_the_parameters_and_reaches_an_engine_among_them(served):
+    messages = [{"role": "user", "content": "hi"}]
+    campaign = served.submit([{"messages": messages, "params": {"x": 1}}])
+
+    assert served.finish(campaign)[0]["meta"]["params"] == {"x": 1, "messages": messages}
+    stored = served.get(f"{campaign}/prompts/0")
+    assert (stored["messages"], stored["params"]) == (messages, {"x": 1})
+
+
+@pytest.mark.parametrize(
+    ("body", "field"),
+    [
+        ({"chunk_size": 0}, "chunk_size"),
+        ({"pool": "none"}, "pool"),
+        ({"cwd": "."}, "cwd"),
+        ({"inputs": ["/no"]}, "inputs"),
+    ],
+)
+def test_an_error_names_its_field(served, body, field):
+    response = served.request("POST", "/campaigns", json={"command": PUPPET, "prompts": ["a"]} | body)
+    assert 400 <= response.status_code < 500
+    assert response.json()["field"] == field
+
+
+def test_an_error_in_a_file_has_its_line_and_each_client_has_its_own_words_for_the_mend(served):
+    (served.folder / "p.txt").write_bytes("kot\nOpisz małego kota\n".encode("cp1250"))
+    upload = served.request("POST", "/uploads?name=p.txt", data=(served.folder / "p.txt").read_bytes()).json()
+    problem = served.request("POST", "/previews", json={"upload": upload["id"]}).json()
+
+    assert problem["line"] == 2
+    assert {"field": "encoding", "value": "cp1252"} in problem["parts"]
+    assert "--" not in problem["detail"]
+    assert "--encoding cp1252" in served.refusal("submit", "p.txt", "--dry-run")
