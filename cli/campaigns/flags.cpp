@@ -42,7 +42,7 @@ Json sweep_from(const std::vector<std::string>& settings) {
 }
 
 Json value_from(const Arguments& arguments, const Field& field) {
-  const std::vector<std::string> values = arguments.values(flag_of(field.key));
+  std::vector<std::string> values = arguments.values(flag_of(field.key));
   if (!std::ranges::all_of(values, is_utf8)) refuse("the value of <<@{}>> is not UTF-8. Convert it.", field.key);
   if (field.key == "params") return params_from(values);
   if (field.key == "sweep") return sweep_from(values);

@@ -124,7 +124,7 @@ Json collect(Connection& connection, Campaign& campaign, const OutFolder& folder
     throw;
   }
   // Otherwise the server would go on spending jobs on probes after this command has gone.
-  const Json paused = is_hopeless(campaign) ? post(connection, campaign.route("/pause")) : Json();
+  Json paused = is_hopeless(campaign) ? post(connection, campaign.route("/pause")) : Json();
   export_to_folder(connection, campaign, folder, marker);
   if (!paused.is_null()) return paused;
   campaign = refreshed(connection, campaign);  // The export may have found files lost.

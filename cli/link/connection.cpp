@@ -135,32 +135,36 @@ bool Connection::answers() {
   }
 }
 
+std::string Connection::try_once(const std::function<void(HttpClient&)>& step) {
+  try {
+    if (keeps_awake_ && !woken_) client_->send({.method = "POST", .target = "/api/v1/server/wake"});
+    woken_ = keeps_awake_;
+    step(*client_);
+    reached_ = true;
+    starts_ = 0;
+    return "";
+  } catch (const UnknownPeer& error) {
+    if (!home_server_ && !reached_) refuse_token(server_.url);
+    if (!home_server_) return error.what();
+    return fmt::format("{}. If it is of an earlier release, end it with `kill {}`", error.what(), server_.pid);
+  } catch (const Unreachable& error) {
+    misdialled_ = is_remote();  // The hosts may share only one of its networks.
+    return error.what();
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::unauthorized && !home_server_) refuse_token(server_.url);
+    // A sound server says "unavailable" too, when it is the Hub that cannot be reached.
+    if (error.kind() != ErrorKind::unavailable || answers()) throw;
+    return error.what();
+  }
+}
+
 void Connection::repeat(const std::function<void(HttpClient&)>& step) {
   std::optional<Stopwatch::time_point> first_failure;
   for (int failures = 1;; ++failures) {
     interrupts_.check();
     connect();
-    std::string problem;
-    try {
-      if (keeps_awake_ && !woken_) client_->send({.method = "POST", .target = "/api/v1/server/wake"});
-      woken_ = keeps_awake_;
-      step(*client_);
-      reached_ = true;
-      starts_ = 0;
-      return;
-    } catch (const UnknownPeer& error) {
-      if (!home_server_ && !reached_) refuse_token(server_.url);
-      problem = error.what();
-      if (home_server_) problem += fmt::format(". If it is of an earlier release, end it with `kill {}`", server_.pid);
-    } catch (const Unreachable& error) {
-      problem = error.what();
-      misdialled_ = is_remote();  // The hosts may share only one of its networks.
-    } catch (const Error& error) {
-      if (error.kind() == ErrorKind::unauthorized && !home_server_) refuse_token(server_.url);
-      // A sound server says "unavailable" too, when it is the Hub that cannot be reached.
-      if (error.kind() != ErrorKind::unavailable || answers()) throw;
-      problem = error.what();
-    }
+    const std::string problem = try_once(step);
+    if (problem.empty()) return;
 
     interrupts_.check();
     if (!home_server_) woken_ = false;  // Nothing else tells that the server there is a new one.

@@ -65,6 +65,7 @@ class Connection {
 
  private:
   void connect();
+  std::string try_once(const std::function<void(HttpClient&)>& step);  // Returns why to try again, or nothing.
   ServerRecord find_or_start(HomeServer& home_server);
   void await_job(const std::string& job, Stopwatch::time_point since);
   bool answers();

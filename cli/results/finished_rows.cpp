@@ -88,8 +88,8 @@ void merge_rows(const OutFolder& folder, const Marker& marker, const fs::path& f
   };
   std::string piece;
   for (std::int64_t index = 0; (index = std::min(ours.index, theirs.index)) != INT64_MAX;) {
-    const bool keeps =
-        ours.index == index && (theirs.index != index || !(theirs.is("done") || (theirs.is("failed") && !is_whole())));
+    const auto theirs_wins = [&] { return theirs.is("done") || (theirs.is("failed") && !is_whole()); };
+    const bool keeps = ours.index == index && (theirs.index != index || !theirs_wins());
     piece.append(keeps ? ours.line : theirs.line).push_back('\n');
     if (piece.size() > 1'000'000) merged.write(std::exchange(piece, ""));
     if (ours.index == index) ours.next(true);

@@ -17,6 +17,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Ticket, job, addresses, token, d
                                                 idle_timeout_ms, orphan_timeout_ms, walltime_ms, fingerprint, container,
                                                 grant_variable, gpu_ids, moved, engine)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Registration, protocol, session, host, pid, gpu)
+// A JSON object copies its members as it grows, so the largest member of each message comes last.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Welcome, worker)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(EngineSpec, key, command, folder, config, load_timeout_ms, outputs,
                                                 paths)
@@ -24,7 +25,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Prompt, index, text, seed, param
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Lease, id, campaign, engine, params, prompt_timeout_ms, prompts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ResultFile, name, size, sha256)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Result, text, files, meta)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Report, lease, campaign, index, outcome, result, error, duration_ms)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Report, lease, campaign, index, outcome, error, duration_ms, result)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Release, lease, reason, load_failed, prompts, container_failed)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Gauge, min, mean, max, last)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(GpuIdentity, uuid, name, driver, memory_bytes, share)
@@ -44,12 +45,18 @@ void from_json(const Json& json, std::optional<Usage>& usage) {
 }
 // NOLINTEND(misc-use-internal-linkage)
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SyncRequest, worker, held, reports, releases, engine_key, engine_ready,
-                                                loads, want, idle_ms, obstacle, leaving, usage, capacity, spare,
-                                                prompt_ms)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SyncRequest, worker, held, releases, engine_key, engine_ready, loads,
+                                                want, idle_ms, obstacle, leaving, usage, capacity, spare, prompt_ms,
+                                                reports)
 
 // NOLINTBEGIN(misc-use-internal-linkage): they must be found beside SyncReply.
 void to_json(Json& json, const SyncReply& reply) {
+  json["recalled"] = reply.recalled;
+  json["closed"] = reply.closed;
+  json["heartbeat_ms"] = reply.heartbeat_ms;
+  json["stop"] = reply.stop;
+  json["give_back"] = reply.give_back;
+  json["next_call_ms"] = reply.next_call_ms;
   Json& leases = json["leases"] = Json::array();
   const Lease* previous = nullptr;
   for (const Lease& lease : reply.leases) {
@@ -63,12 +70,6 @@ void to_json(Json& json, const SyncReply& reply) {
     }
     previous = &lease;
   }
-  json["recalled"] = reply.recalled;
-  json["closed"] = reply.closed;
-  json["heartbeat_ms"] = reply.heartbeat_ms;
-  json["stop"] = reply.stop;
-  json["give_back"] = reply.give_back;
-  json["next_call_ms"] = reply.next_call_ms;
 }
 
 void from_json(const Json& json, SyncReply& reply) {

@@ -1,6 +1,7 @@
 #include "server/api/routes.hpp"
 
 #include "server/api/authorize.hpp"
+#include "server/api/dashboard.hpp"
 #include "server/api/hook_routes.hpp"
 #include "server/api/openai_routes.hpp"
 #include "server/api/openapi/document.hpp"

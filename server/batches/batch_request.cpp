@@ -7,6 +7,7 @@
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "common/system/units.hpp"
+#include "common/wire/campaign_fields.hpp"
 #include "server/batches/files.hpp"
 #include "server/intake/batch_line.hpp"
 

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "common/base/error.hpp"
+
 namespace promptherd {
 
 std::int64_t move_prompts(Database& db, Transition transition, std::string_view changes, std::string_view condition,

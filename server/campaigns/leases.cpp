@@ -1,5 +1,6 @@
 #include "server/campaigns/leases.hpp"
 
+#include "common/base/error.hpp"
 #include "server/campaigns/counting.hpp"
 
 namespace promptherd {

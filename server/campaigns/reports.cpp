@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "server/campaigns/counting.hpp"
 #include "server/campaigns/hosts.hpp"

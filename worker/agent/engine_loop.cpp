@@ -207,7 +207,8 @@ bool EngineLoop::job_is_ending(const std::optional<EngineExit>& exited) {
 
 // After a failure, which may be the node's. A full disk then pauses the work, and a faulty GPU ends the agent.
 void EngineLoop::check_node() {
-  if (node_checked_at_ && now() - *node_checked_at_ < node_check_interval && context_.scratch.has_free_space()) return;
+  const auto checked_at = node_checked_at_;
+  if (checked_at && now() - *checked_at < node_check_interval && context_.scratch.has_free_space()) return;
   if (!context_.scratch.check_room()) return;
   meter_.check_gpu();
   node_checked_at_ = now();
