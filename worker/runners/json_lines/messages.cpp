@@ -71,7 +71,7 @@ std::optional<Progress> read_progress(const Json& message) {
   const Json* advanced = find_member(message, "progress");
   const Json* waiting = find_member(message, "waiting");
   const auto fits = [](const Json* ids) {
-    return ids == nullptr || (ids->is_array() && std::all_of(ids->begin(), ids->end(), std::mem_fn(&Json::is_string)));
+    return ids == nullptr || (ids->is_array() && std::ranges::all_of(*ids, std::mem_fn(&Json::is_string)));
   };
   if ((advanced == nullptr && waiting == nullptr) || !fits(advanced) || !fits(waiting)) return std::nullopt;
   Progress progress;
