@@ -4,9 +4,10 @@ import json
 import os
 import shlex
 import sys
+from functools import partial
 from pathlib import Path
 
-from harness import BIN, ROOT
+from harness import BIN, ROOT, Herd
 
 CHECKOUT = Path(os.environ.get("TEST_CHECKOUT", ROOT))
 HIDDEN = [CHECKOUT, BIN, Path(sys.prefix)]
@@ -21,9 +22,19 @@ def write_blinkers(herd, name, hidden, more=""):
     return program
 
 
+def request_as_owner(herd, *arguments, **options):
+    """From inside the server's user namespace, root looks like any other user, for whom the token opens nothing."""
+    os.seteuid(herd.become["user"])
+    try:
+        return Herd.request(herd, *arguments, **options)
+    finally:
+        os.seteuid(0)
+
+
 def use_installed(herd, prefix, more=""):
     herd.program = [write_blinkers(herd, "blinkers", HIDDEN, more), prefix / "bin/promptherd"]
     herd.env["PATH"] = ":".join(part for part in herd.env["PATH"].split(":") if not part.startswith(sys.prefix))
+    herd.request = partial(request_as_owner, herd)
 
 
 def blinkered_jobs(blinkers):
