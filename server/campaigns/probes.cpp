@@ -38,11 +38,14 @@ std::optional<Portion> next_probe(Database& db, const Campaign& campaign, const 
     const double back =
         std::fmod(static_cast<double>(rounds * probes_without_control + host.probes) * std::numbers::phi, 1);
     const auto place = static_cast<std::int64_t>(static_cast<double>(campaign.counts.total() - 1) * (1 - back));
-    for (const std::int64_t first : {place, std::int64_t{0}}) {
-      if (const auto untried = waiting_prompt(db, campaign.id, first, true)) return untried;
-    }
+    const auto near_place = [&](bool untried) {
+      const auto found = waiting_prompt(db, campaign.id, place, untried);
+      return found ? found : waiting_prompt(db, campaign.id, 0, untried);
+    };
+    if (const auto untried = near_place(true)) return untried;
+    // A broken host may have failed all the good ones.
+    if (!control) return near_place(false);
   }
-  if (!control) return waiting_prompt(db, campaign.id, 0, false);
   return Portion{.first = *control, .probe = true, .control = true};
 }
 

@@ -18,5 +18,7 @@ TEST(Simulation, EveryPromptEndsWithOneResultOrItsOwnFault) {
   }
 }
 
+TEST(Simulation, GoodPromptsThatABadHostHasFailedAreProbedAgain) { EXPECT_EQ(simulate(4818), ""); }
+
 }  // namespace
 }  // namespace promptherd::sim
