@@ -42,6 +42,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--scale", type=float, default=1, metavar="F", help="the share of the full size to run")
     parser.add_argument("--only", choices=[OURS], help="leave out the peers")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu", help=f"for {' and '.join(GPU_CHECK)}")
+    parser.add_argument("--report", metavar="FILE", help="for all figures; by default a new one in build/bench/")
     options = parser.parse_args()
     options.names = options.names or SUITE
     for name in options.names:
@@ -77,7 +78,7 @@ def main() -> int:
     adopt_orphans()
     processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
     machine = f"{CORES} cores of {processor}"
-    path = ROOT / "build/bench" / time.strftime("%Y%m%dT%H%M%SZ.json", time.gmtime())
+    path = Path(options.report or ROOT / "build/bench" / time.strftime("%Y%m%dT%H%M%SZ.json", time.gmtime()))
     path.parent.mkdir(parents=True, exist_ok=True)
     findings, records = {}, {}
     for name in options.names:

@@ -1,6 +1,9 @@
 """What the benchmarks that write have in common."""
 
+import json
 import random
+import re
+import shutil
 from pathlib import Path
 
 from bench.engine import Message, default_dtype, running_engine
@@ -32,6 +35,13 @@ def text_requests(count: int, limits: list[int]) -> list[Message]:
     return requests
 
 
+def uniform_requests(model: Path, count: int, length: int, params: Message) -> list[Message]:
+    """For a random Llama: random words that are one token each, so that no two prompts start alike."""
+    vocabulary = json.loads((model / "tokenizer.json").read_text())["model"]["vocab"]
+    words, draw = sorted(f" {token[1:]}" for token in vocabulary if re.fullmatch("Ġ[a-z]+", token)), random.Random(0)
+    return [{"prompt": "".join(draw.choices(words, k=length)), "seed": seed, "params": params} for seed in range(count)]
+
+
 def text_dtype(race: Race, model: Path) -> str:
     dtype = default_dtype(model, race.device, WARM_UP)
     race.note("dtype", dtype)
@@ -51,3 +61,9 @@ def complete_with_engine(race: Race, model: Path, requests: list[Message]) -> Tr
 def transformers_loop(race: Race, model: Path, dtype: str, requests: list[Message]) -> Peer:
     job = {"model": model, "dtype": dtype, "device": race.device, "requests": requests, "warm_up": WARM_UP}
     return Peer(race, "transformers_text", job)
+
+
+def vllm_batch(race: Race, model: Path, dtype: str, requests: list[Message]) -> Peer:
+    """That of the `vllm` on the PATH."""
+    job = {"model": model, "dtype": dtype, "requests": requests, "warm_up": WARM_UP}
+    return Peer(race, "vllm_text", job, installed=True, python=Path(shutil.which("vllm")).resolve().with_name("python"))

@@ -42,6 +42,7 @@ class Peer:
     module: str
     job: dict[str, Any]
     installed: bool = False  # It comes from the peers' environment, and runs in isolation.
+    python: Path | None = None  # Of another environment that it comes from.
 
     def run(self, with_start_up: bool = False) -> Trial:
         figures, answer = self._ask(self.job)
@@ -55,7 +56,7 @@ class Peer:
             self.race.note(f"settings of {name}", ", ".join(f"{key} {value}" for key, value in best.items()))
 
     def _ask(self, job: dict[str, Any]) -> tuple[dict[str, float], dict[str, Any]]:
-        prefix, python = (isolation(), peers_python()) if self.installed else ([], Path(sys.executable))
+        prefix, python = (isolation(), self.python or peers_python()) if self.installed else ([], Path(sys.executable))
         folder = self.race.new_folder()
         (folder / "job.json").write_text(json.dumps(job, default=str))
         env = os.environ | {"PATH": f"{python.parent}:{os.environ['PATH']}", "HF_HUB_OFFLINE": "1"}

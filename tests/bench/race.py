@@ -56,6 +56,7 @@ class Race:
         once: Callable[[], Collection[str]] = tuple,
     ) -> None:
         """All outputs must agree with the first. After one round, `once` names those that run no more."""
+        self._reference = None
         for number in range(self.rounds or rounds):
             if number == 1:
                 contenders = {name: run for name, run in contenders.items() if name not in once()}

@@ -27,22 +27,33 @@ VAE = {
     "norm_num_groups": 32,
     "scaling_factor": 0.13025,
 }
-# The sizes of Llama 3.2 1B, but for an output layer of its own: a tied random one only repeats its input.
-LLAMA = {
+LLAMA_8B = {
     "vocab_size": 128_256,
-    "hidden_size": 2048,
-    "intermediate_size": 8192,
-    "num_hidden_layers": 16,
+    "hidden_size": 4096,
+    "intermediate_size": 14_336,
+    "num_hidden_layers": 32,
     "num_attention_heads": 32,
     "num_key_value_heads": 8,
 }
+# But for an output layer of its own: a tied random one only repeats its input.
+SMOLLM2 = {
+    "vocab_size": 49_152,
+    "hidden_size": 576,
+    "intermediate_size": 1536,
+    "num_hidden_layers": 30,
+    "num_attention_heads": 9,
+    "num_key_value_heads": 3,
+}
+# A processor takes minutes to draw billions of numbers.
+QUICKEST = "cuda" if torch.cuda.is_available() else "cpu"
 
 
 def text_encoder(kind: type, width: int, layers: int, activation: str) -> torch.nn.Module:
     sizes = {"hidden_size": width, "projection_dim": width, "intermediate_size": 4 * width}
     shape = {"num_hidden_layers": layers, "num_attention_heads": width // 64, "hidden_act": activation}
     config = transformers.CLIPTextConfig(**sizes, **shape, bos_token_id=0, pad_token_id=1, eos_token_id=2)
-    return pipelines.randomize(kind(config))
+    with torch.device(QUICKEST):
+        return pipelines.randomize(kind(config))
 
 
 def make_sdxl(folder: Path, unet_layers: list[int], encoder_layers: tuple[int, int]) -> None:
@@ -51,7 +62,7 @@ def make_sdxl(folder: Path, unet_layers: list[int], encoder_layers: tuple[int, i
     with torch.device("meta"):
         unet = diffusers.UNet2DConditionModel(**UNET | {"transformer_layers_per_block": unet_layers})
     diffusers.StableDiffusionXLPipeline(
-        unet=pipelines.randomize(unet.to_empty(device="cpu"), gain=0.8).half(),
+        unet=pipelines.randomize(unet.to_empty(device=QUICKEST), gain=0.8).half(),
         vae=pipelines.make_vae(**VAE).half(),
         text_encoder=text_encoder(transformers.CLIPTextModel, 768, encoder_layers[0], "quick_gelu").half(),
         text_encoder_2=text_encoder(transformers.CLIPTextModelWithProjection, 1280, encoder_layers[1], "gelu").half(),
@@ -64,11 +75,14 @@ def make_sdxl(folder: Path, unet_layers: list[int], encoder_layers: tuple[int, i
 def make_llama(folder: Path, sizes: dict[str, int]) -> None:
     """The tests' tiny checkpoint gives the tokenizer. Its weights are so large that 16 bits would agree on nothing."""
     checkpoints.make_checkpoint(folder, "llama3")
-    (folder / "chat_template.jinja").write_text(checkpoints.chat_template("qwen2"))
+    (folder / "chat_template.jinja").write_text("{{ messages[0].content }}")
     settings = json.loads((folder / "config.json").read_text()) | sizes | {"max_position_embeddings": 2048}
     del settings["head_dim"]
-    model = transformers.LlamaForCausalLM(transformers.LlamaConfig(**settings))
-    model.to(torch.bfloat16).save_pretrained(folder)
+    with torch.device(QUICKEST):
+        model = transformers.AutoModelForCausalLM.from_config(
+            transformers.LlamaConfig(**settings), dtype=torch.bfloat16
+        )
+    model.save_pretrained(folder)
 
 
 MAKERS = {
@@ -76,7 +90,8 @@ MAKERS = {
     "shallow-sdxl": partial(make_sdxl, unet_layers=[1, 2, 2], encoder_layers=(2, 2)),
     "full-sdxl": partial(make_sdxl, unet_layers=[1, 2, 10], encoder_layers=(12, 32)),
     "tiny-llama": partial(make_llama, sizes={}),
-    "full-llama": partial(make_llama, sizes=LLAMA),
+    "llama-8b": partial(make_llama, sizes=LLAMA_8B),
+    "smollm2": partial(make_llama, sizes=SMOLLM2),
 }
 
 if __name__ == "__main__":

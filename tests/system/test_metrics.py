@@ -348,7 +348,8 @@ def test_the_comparison_of_gpu_check_tells_agreement_from_difference(herd):
     line = f"{uuid}, Stand-in 80GB, 575.57.08, 81920, 7168, 200.00, 93, [N/A], 990, 2619, 64"
     herd.write("nvidia-smi", f"#!/bin/sh\necho '{line}'\n").chmod(0o755)
     herd.env["PATH"] = f"{herd.folder}{os.pathsep}{herd.env['PATH']}"
-    table = herd.shell(sys.executable, ROOT / "tests/gpu/compare.py", ROOT / "build/tests/read-gpu", check=False)
+    command = [sys.executable, ROOT / "tests/gpu/metrics.py", ROOT / "build/tests/read-gpu", "figures.json"]
+    table = herd.shell(*command, check=False)
 
     verdicts = [row.split()[:2] for row in table.splitlines()[1:]]
     assert [figure for verdict, figure in verdicts if verdict != "ok"] == ["memory_percent", "sm_clock_mhz"]

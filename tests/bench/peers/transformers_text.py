@@ -40,7 +40,7 @@ def measure(job: Job, settings: Settings) -> Measured:
     complete(tokenizer, model, [job["warm_up"]], 1)
     stopwatch = Stopwatch()
     outputs = complete(tokenizer, model, job["requests"], settings["batch size"])
-    return stopwatch.read(), outputs
+    return stopwatch.read() | {"completion_tokens": sum(map(len, outputs))}, outputs
 
 
 if __name__ == "__main__":

@@ -1,10 +1,11 @@
-"""compare.py READ_GPU: compares the worker's readings of an idle, whole GPU with those of nvidia-smi."""
+"""`python -m gpu.metrics READ_GPU FIGURES` compares the worker's readings of an idle, whole GPU with nvidia-smi's."""
 
 import json
 import statistics
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 # Our figure: nvidia-smi's field, its unit in ours, and the difference that is allowed beside 15 %.
 FIGURES = {
@@ -28,7 +29,7 @@ def ask_nvidia_smi():
     return [dict(zip(FIELDS, line.split(", "), strict=True)) for line in lines]
 
 
-def main(program):
+def main(program, figures):
     rows = []
     with subprocess.Popen([program], stdout=subprocess.PIPE) as reader:
         while reader.poll() is None:
@@ -50,8 +51,9 @@ def main(program):
     print(f"{ours['uuid']}: energy from the {ours['energy_source']}, counters {ours['counters']}")
     for key, mine, theirs, agree in results:
         print(f"{'ok' if agree else 'DIFFERS':8}{key:22}worker {mine}, nvidia-smi {theirs}")
+    Path(figures).write_text(json.dumps({"comparisons": results, "worker": ours}))
     return 0 if all(agree for *_, agree in results) else 1
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1]))
+    sys.exit(main(*sys.argv[1:]))

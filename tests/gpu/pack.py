@@ -1,0 +1,97 @@
+"""Takes the check to a machine that has no network, and none of the project's environment."""
+
+import importlib.metadata
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+import zipfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+PACK = ROOT / "pack"  # Only a folder that --pack made has it.
+MOST_BYTES = 45_000_000
+
+# The engine's libraries, by their names in conda-forge.
+LIBRARIES = [
+    "fmt",
+    "libjpeg-turbo",
+    "libpng",
+    "libutf8proc",
+    "libwebp-base",
+    "libzlib",
+    "nlohmann_json",
+    "pcre2",
+    "zlib",
+]
+# What the tests import beside PyTorch, transformers and their dependencies, and what that needs in turn.
+PURE_WHEELS = [
+    *["diffusers", "importlib_metadata", "zipp"],
+    *["pytest", "pytest-xdist", "execnet", "iniconfig", "pluggy", "pygments"],
+    *["requests", "certifi", "charset-normalizer", "idna", "urllib3"],
+]
+
+
+def copy_sources(folder: Path) -> None:
+    listing = subprocess.check_output(["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"], cwd=ROOT)
+    for name in os.fsdecode(listing).split("\0"):
+        if (ROOT / name).is_file():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(ROOT / name, folder / name)
+
+
+def add_libraries(archive: tarfile.TarFile, environment: Path) -> None:
+    for package in LIBRARIES:
+        (record,) = environment.glob(f"conda-meta/{package}-[0-9]*.json")
+        for name in json.loads(record.read_text())["files"]:
+            if name.startswith(("include/", "lib/", "share/cmake/")):
+                archive.add(environment / name, f"libraries/{name}")
+
+
+def add_programs(archive: tarfile.TarFile) -> None:
+    """The server and the worker with their own libraries, as the small archive has them."""
+    subprocess.run([ROOT / "run", "build", "promptherd", "promptherd-worker"], check=True)
+    with tempfile.TemporaryDirectory() as tree:
+        settings = ["-DPROMPTHERD_BUNDLE=ON", "-DCMAKE_INSTALL_COMPONENT=server", f"-DCMAKE_INSTALL_PREFIX={tree}"]
+        install = ["cmake", *settings, "-P", ROOT / "build/cmake_install.cmake"]
+        subprocess.run(install, check=True, stdout=subprocess.DEVNULL)
+        archive.add(tree, "programs")
+
+
+def download_wheels(folder: Path) -> None:
+    pinned = [f"{name}=={importlib.metadata.version(name)}" for name in PURE_WHEELS]
+    options = ["--quiet", "--no-deps", "--only-binary=:all:", "--platform=any", "--dest", folder]
+    subprocess.run([sys.executable, "-m", "pip", "download", *options, *pinned], check=True)
+
+
+def gather(folder: Path) -> None:
+    if not (environment := os.environ.get("PROMPTHERD_ENVIRONMENT")):
+        sys.exit("gpu-check: --pack takes the libraries from the project's environment. Put `./run exec` before it.")
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        sys.exit(f"gpu-check: {folder} exists, and is no empty folder. Remove it, or name another.")
+    copy_sources(folder)
+    pack = folder / PACK.name
+    download_wheels(pack)
+    with tarfile.open(pack / "native.tar.xz", "w:xz", preset=2) as archive:
+        add_libraries(archive, Path(environment))
+        add_programs(archive)
+    size = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+    if size > MOST_BYTES:
+        sys.exit(f"gpu-check: {folder} has {size / 1e6:.1f} MB, and should have at most {MOST_BYTES / 1e6:.0f}.")
+    print(f"Packed {size / 1e6:.1f} MB. Copy {folder} to the machine with the GPU, and run scripts/gpu-check in it.")
+
+
+def unpack(folder: Path) -> None:
+    """Makes libraries/, programs/ and python/ in `folder`."""
+    if folder.exists():
+        return
+    unfinished = folder.with_suffix(".part")
+    with tarfile.open(PACK / "native.tar.xz") as archive:
+        archive.extractall(unfinished, filter="data")
+    for wheel in PACK.glob("*.whl"):
+        with zipfile.ZipFile(wheel) as archive:
+            archive.extractall(unfinished / "python")
+    unfinished.rename(folder)
