@@ -68,7 +68,10 @@ enter_environment() {
   local flavour=$1 specification digest
   check_platform
   specification=$(grep -v '^ *#' "$root/environment.yml")
-  [[ $flavour == cpu ]] || specification=${specification//cpu_mkl/cuda129_mkl}
+  if [[ $flavour == cuda ]]; then
+    specification=${specification//cpu_mkl/cuda129_mkl}
+    specification=${specification/dependencies:/$'dependencies:\n  - libcudnn=9.10'} # The last one that serves V100s.
+  fi
   # Built programs link into the environment, so a changed list gets a new folder and they keep working.
   digest=$(sha256sum <<<"$specification")
   prefix=$cache/env-$flavour-${digest:0:10}

@@ -1,3 +1,22 @@
 add_executable(read-gpu read_gpu.cpp)
 target_link_libraries(read-gpu PRIVATE worker_gpu)
 set_target_properties(read-gpu PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
+
+if(NOT PROMPTHERD_ENGINE)
+  return()
+endif()
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(Libtorch REQUIRED)
+add_subdirectory(../stand_ins/cuda stand_in)
+
+# tests/parity/test_gpu_path.py runs it, on a GPU or with the stand-in.
+find_package(GTest QUIET)
+if(GTest_FOUND)
+  add_executable(kernel_tests kernel_test.cpp)
+  target_link_libraries(kernel_tests PRIVATE engine_text_networks engine_tensors GTest::gtest_main)
+  set_target_properties(kernel_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
+  if(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
+    target_precompile_headers(kernel_tests REUSE_FROM engine_tensors)
+  endif()
+endif()

@@ -7,7 +7,7 @@ as in `./run --cuda exec scripts/gpu-check`. For a machine without that, first m
   DIR/scripts/gpu-check                       on the one with the GPU, PyTorch and transformers 5
 
 The speed parts keep 24 GB of random weights in $PROMPTHERD_CACHE (~/.cache/promptherd), and need a GPU with 24 GB.
-PYTHON and CXX choose the tools, and PROMPTHERD_TEST_ENGINE names an engine to check in place of building one.
+PYTHON and CXX choose the tools. With --speed-only, PROMPTHERD_TEST_ENGINE may name an engine, and none is built.
 """
 
 import argparse
@@ -38,6 +38,8 @@ def parse_options() -> tuple[argparse.Namespace, list[str]]:
     options, others = parser.parse_known_args()
     if options.parts is None:
         options.parts = [name for name in PARTS if name != "metrics" or options.device == "cuda"]
+    if "parity" in options.parts:
+        os.environ.pop("PROMPTHERD_TEST_ENGINE", None)  # The tests need more of a build than the engine.
     if others and (options.pack or "parity" not in options.parts):
         parser.error(f"'{others[0]}' is no option of this command, and no tests are run that could take it.")
     return options, others

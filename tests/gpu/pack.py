@@ -15,9 +15,10 @@ ROOT = Path(__file__).resolve().parents[2]
 PACK = ROOT / "pack"  # Only a folder that --pack made has it.
 MOST_BYTES = 45_000_000
 
-# The engine's libraries, by their names in conda-forge.
+# The libraries of the engine and of its tests, by their names in conda-forge.
 LIBRARIES = [
     "fmt",
+    "gtest",
     "libjpeg-turbo",
     "libpng",
     "libutf8proc",
@@ -89,9 +90,12 @@ def unpack(folder: Path) -> None:
     if folder.exists():
         return
     unfinished = folder.with_suffix(".part")
+    shutil.rmtree(unfinished, ignore_errors=True)
     with tarfile.open(PACK / "native.tar.xz") as archive:
         archive.extractall(unfinished, filter="data")
     for wheel in PACK.glob("*.whl"):
         with zipfile.ZipFile(wheel) as archive:
             archive.extractall(unfinished / "python")
+    # GoogleTest needs a newer one than the machine may have.
+    (unfinished / "libraries/lib/libstdc++.so.6").symlink_to("../../programs/lib/libstdc++.so.6")
     unfinished.rename(folder)

@@ -23,7 +23,7 @@ SECONDS_FOR_A_PART = 8 * 60 * 16 // CORES
 class Check:
     def __init__(self, device: str, torch_folder: str, pytest_arguments: list[str]) -> None:
         self.device, self.torch_folder, self.pytest_arguments = device, torch_folder, pytest_arguments
-        self.env = os.environ | {"PROMPTHERD_TEST_DEVICE": device}
+        self.env = os.environ | {"PROMPTHERD_TEST_DEVICE": device, "PROMPTHERD_TEST_BUILD": str(WORK / "cmake")}
         self.prefix = Path(sys.prefix)
         self.figures = WORK / "figures"  # Of the part that runs.
         WORK.mkdir(parents=True, exist_ok=True)

@@ -5,13 +5,20 @@ import os
 import subprocess
 from pathlib import Path
 
+from stand_ins import cuda
+
 PROGRAM = os.environ.get("PROMPTHERD_TEST_ENGINE") or Path(__file__).parents[2] / "build/bin/promptherd-engine"
 DEVICE = os.environ.get("PROMPTHERD_TEST_DEVICE", "cpu")
 
 
-def environment(model, **config):
+def environment(model, variables=None, **config):
     config = {"model": str(model), "device": DEVICE, "dtype": "fp32", "threads": 1, "token_ids": True, **config}
-    return {**os.environ, "PROMPTHERD_CONFIG": json.dumps(config)}
+    return {**os.environ, "PROMPTHERD_CONFIG": json.dumps(config), **(variables or {})}
+
+
+def rehearsed(**settings):
+    """The configuration in which the engine takes a GPU's way on the CPU."""
+    return {"device": "cpu", "variables": cuda.variables(**settings)}
 
 
 def run(*arguments, lines=(), env=None):
@@ -51,6 +58,12 @@ def check(model, option="--check", params=None):
     done, (verdict,) = run(option, model, env={**os.environ, "PROMPTHERD_CONFIG": json.dumps({"params": params})})
     assert done.returncode == (1 if "error" in verdict else 0)
     return verdict
+
+
+def warnings_of(model, **config):
+    done, _ = run(env=environment(model, **config))
+    assert done.returncode == 0, done.stderr
+    return [line for line in done.stderr.splitlines() if line.startswith("warning:")]
 
 
 def load_error(model, **config):

@@ -155,7 +155,7 @@ def test_diffusers_reads_our_kohya_names_as_we_do(pipelines, tmp_path):
     reference = load_reference(pipelines("sdxl"))
     lora = loras.make_lora(reference, layers=r"attentions|resnets|samplers|self_attn")
     path, _ = loras.save_kohya(tmp_path, lora)
-    tensors, _ = reference.lora_state_dict(str(path), unet_config=reference.unet.config)
+    tensors, _ = reference.lora_state_dict(str(path.parent), weight_name=path.name, unet_config=reference.unet.config)
     theirs = {name.replace(".processor", "").replace("_lora.", ".lora."): tensor for name, tensor in tensors.items()}
     for change in lora:
         if change.part == "unet":

@@ -36,6 +36,7 @@ def use_older_tokenizer_layout(folder):
     ends = {"bos_token": "<|startoftext|>", "eos_token": "<|endoftext|>"}
     special = {role: {"content": token, "normalized": True} for role, token in ends.items()}
     (folder / "special_tokens_map.json").write_text(json.dumps(special))
+    edit_json(folder / "tokenizer_config.json", **{role: {"__type": "AddedToken"} | special[role] for role in ends})
 
 
 @pytest.mark.parametrize("older", [False, True])

@@ -10,28 +10,15 @@ from parity.checkpoints import make_checkpoint, reference_completions
 from parity.images import assert_draws_as, draw, draw_reference, load_reference, request
 from parity.texts import QUESTIONS
 
-# "rehearsed" takes a GPU's way on the CPU: padded batches, recorded work, and attention on a copy of the cache.
-OTHER_PATHS = ["plain", "rehearsed"]
+PATHS = {"tuned": {}, "plain": {"variables": {"PROMPTHERD_PATHS": "plain"}}, "rehearsed": engine.rehearsed()}
 SIXTEEN_BITS = {"bf16": torch.bfloat16, "fp16": torch.float16}
 PREFIX = " ".join(QUESTIONS[:4])
 
 
-def warnings_of(model, **config):
-    done, _ = engine.run(env=engine.environment(model, **config))
-    assert done.returncode == 0, done.stderr
-    return [line for line in done.stderr.splitlines() if line.startswith("warning:")]
-
-
 @pytest.mark.parametrize("dtype", [None, "fp32", "bf16"])
 def test_every_quick_way_passes_its_trial(pristine_model, pipelines, dtype):
-    assert warnings_of(pristine_model, dtype=dtype, threads=2) == []
-    assert warnings_of(pipelines("sdxl"), dtype=dtype, threads=2) == []
-
-
-def test_a_way_that_fails_its_trial_is_named_and_left_out(pristine_model, monkeypatch):
-    monkeypatch.setenv("PROMPTHERD_PATHS", "rehearsed")
-    (warning,) = warnings_of(pristine_model, device="cpu")
-    assert "going on without attention within the cache" in warning
+    assert engine.warnings_of(pristine_model, dtype=dtype, threads=2) == []
+    assert engine.warnings_of(pipelines("sdxl"), dtype=dtype, threads=2) == []
 
 
 def test_an_unknown_choice_of_paths_is_refused(pristine_model, monkeypatch):
@@ -47,21 +34,19 @@ def test_an_unknown_choice_of_paths_is_refused(pristine_model, monkeypatch):
         {"family": "gpt2"},
     ],
 )
-def test_text_with_shared_prefixes_equals_transformers_on_every_path(tmp_path, monkeypatch, settings):
+def test_text_with_shared_prefixes_equals_transformers_on_every_path(tmp_path, settings):
     make_checkpoint(tmp_path, **settings)
     prompts = [*(f"{PREFIX} {question}" for question in QUESTIONS[4:8]), "a", PREFIX, PREFIX]
     expected = reference_completions(tmp_path, prompts, 40)
-    for paths in ["tuned", *OTHER_PATHS]:
-        monkeypatch.setenv("PROMPTHERD_PATHS", paths)
-        replies = engine.ask(tmp_path, engine.requests(prompts, max_tokens=40), batch_size=3, threads=2)
+    for paths, config in PATHS.items():
+        replies = engine.ask(tmp_path, engine.requests(prompts, max_tokens=40), batch_size=3, threads=2, **config)
         assert engine.completions(replies) == expected, paths
 
 
-@pytest.mark.parametrize("paths", OTHER_PATHS)
-def test_images_equal_diffusers_on_the_other_paths(pipelines, monkeypatch, paths):
-    monkeypatch.setenv("PROMPTHERD_PATHS", paths)
+@pytest.mark.parametrize("paths", ["plain", "rehearsed"])
+def test_images_equal_diffusers_on_the_other_paths(pipelines, paths):
     requests = [request(prompt, seed, steps=3 + seed) for seed, prompt in enumerate(["a cat", "a dog", "a roof"])]
-    assert_draws_as(pipelines("sdxl"), load_reference(pipelines("sdxl")), requests, batch_size=2)
+    assert_draws_as(pipelines("sdxl"), load_reference(pipelines("sdxl")), requests, config=PATHS[paths], batch_size=2)
 
 
 @pytest.mark.parametrize("dtype", SIXTEEN_BITS)
@@ -83,11 +68,12 @@ def test_an_image_in_16_bits_errs_at_most_twice_as_much_as_diffusers(pipelines, 
     assert 0 < error(reply["image"] for reply in replies) <= 2 * error(theirs)
 
 
-@pytest.mark.parametrize("dtype", SIXTEEN_BITS)
-def test_text_in_16_bits_errs_at_most_twice_as_often_as_transformers(pristine_model, dtype):
+@pytest.mark.parametrize(("dtype", "paths"), [("bf16", "tuned"), ("fp16", "tuned"), ("bf16", "rehearsed")])
+def test_text_in_16_bits_errs_at_most_twice_as_often_as_transformers(pristine_model, dtype, paths):
     """An error is a greedy token that fp32 would not have chosen after the same tokens."""
     prompts = [f"{number} {question}" for number in range(2) for question in QUESTIONS]
-    replies = engine.ask(pristine_model, engine.requests(prompts, max_tokens=100), batch_size=50, dtype=dtype)
+    asked = engine.requests(prompts, max_tokens=100)[:: 8 if paths == "rehearsed" else 1]  # The stand-in is slow.
+    replies = engine.ask(pristine_model, asked, batch_size=50, dtype=dtype, **PATHS[paths])
     exact, narrow = (
         transformers.AutoModelForCausalLM.from_pretrained(pristine_model, dtype=each).to(engine.DEVICE)
         for each in (torch.float32, SIXTEEN_BITS[dtype])

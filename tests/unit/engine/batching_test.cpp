@@ -17,6 +17,7 @@ struct Machine {
   std::int64_t tokens_computed = 0;
   std::int64_t tokens_copied = 0;
   std::int64_t room_to_grow = 1024;
+  bool overlaps = false;
   std::vector<std::string> progress_lines{};
 };
 
@@ -27,7 +28,7 @@ class FakePredictor : public Predictor {
 
   std::int64_t cache_tokens() const override { return machine_.cache_tokens; }
 
-  std::vector<std::optional<TokenId>> predict(std::span<const Row> rows) override {
+  Prediction predict(std::span<const Row> rows) override {
     std::int64_t count = 0;
     for (const Row& row : rows) count += row.count;
     if (count > machine_.step_tokens) {
@@ -41,7 +42,7 @@ class FakePredictor : public Predictor {
       for (std::int64_t i = row.cached; i < row.end(); ++i) cache_.at(row.start + i) = static_cast<char>(row.tokens[i]);
       tokens.emplace_back(std::hash<std::string>()(cache_.substr(row.start, row.end()) + std::to_string(row.draw)) % 3);
     }
-    return tokens;
+    return [tokens] { return tokens; };
   }
 
   void copy_cached(std::int64_t from, std::int64_t to, std::int64_t tokens) override {
@@ -79,8 +80,9 @@ std::map<int, Json> answer(const std::vector<Json>& requests, Machine& machine, 
   write_file(folder / "requests", lines);
   const File file(folder / "requests", O_RDONLY);
   LineReader input(file.descriptor());
-  TextEngine engine(read_text_checkpoint(folder.path()), std::make_unique<FakePredictor>(machine),
-                    {.capacity = capacity, .step_tokens = 32, .room_to_grow = machine.room_to_grow});
+  TextEngine engine(
+      read_text_checkpoint(folder.path()), std::make_unique<FakePredictor>(machine),
+      {.capacity = capacity, .step_tokens = 32, .room_to_grow = machine.room_to_grow, .overlaps = machine.overlaps});
   std::map<int, Json> replies;
   try {
     const auto receive = [&](const Json& line) {
@@ -149,6 +151,11 @@ TEST_F(Batching, running_out_of_memory_shrinks_the_step_for_good) {
   Machine machine{.step_tokens = 10};
   EXPECT_EQ(answer(mixed_requests(), machine, 8), alone);
   EXPECT_EQ(machine.times_out_of_memory, 2);
+}
+
+TEST_F(Batching, starting_the_next_step_early_changes_no_reply) {
+  Machine machine{.cache_tokens = 400, .step_tokens = 10, .room_to_grow = 8, .overlaps = true};
+  EXPECT_EQ(answer(mixed_requests(), machine, 6), alone);
 }
 
 TEST_F(Batching, no_memory_for_one_token_is_fatal_for_every_prompt) {

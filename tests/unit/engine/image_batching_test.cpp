@@ -8,7 +8,7 @@ namespace {
 
 struct Gpu {
   std::int64_t batch_pixels = 1'000'000;   // A larger batch runs out of memory,
-  std::int64_t decode_pixels = 1'000'000;  // and so does a larger image that is not tiled.
+  std::int64_t decode_pixels = 1'000'000;  // and so does a larger image or tile.
   int times_out_of_memory = 0;
   std::vector<std::string> passes;  // The prompts of each, joined.
 };
@@ -43,9 +43,9 @@ class FakeModel : public DiffusionModel {
     gpu_.passes.push_back(pass);
   }
 
-  std::optional<Picture> decode(const DenoisingState& state, bool tiled) override {
+  std::optional<Picture> decode(const DenoisingState& state, std::int64_t tile_side) override {
     const ImageSize size = dynamic_cast<const FakeState&>(state).drawing.size;
-    if (!tiled && size.area() > gpu_.decode_pixels) run_out();
+    if ((tile_side > 0 ? std::min(tile_side, size.width) * size.height : size.area()) > gpu_.decode_pixels) run_out();
     return Picture{size.width, size.height, std::vector<std::uint8_t>(3 * size.area())};
   }
 
@@ -147,13 +147,19 @@ TEST_F(ImageBatching, an_image_that_does_not_fit_alone_fails_and_leaves_other_si
 
 TEST_F(ImageBatching, an_image_too_large_to_decode_is_tiled_and_so_are_its_like) {
   gpu.decode_pixels = 100;
-  add("XY", 1, 16);
+  add("XY", 1, 32);
   add("a");
   const Json replies = finish();
   EXPECT_TRUE(replies.at("X").at("meta").contains("tiled"));
   EXPECT_TRUE(replies.at("Y").at("meta").contains("tiled"));
   EXPECT_FALSE(replies.at("a").at("meta").contains("tiled"));
-  EXPECT_EQ(gpu.times_out_of_memory, 1);
+  EXPECT_EQ(gpu.times_out_of_memory, 2);  // Whole, and in tiles of half its width.
+}
+
+TEST_F(ImageBatching, an_image_whose_smallest_tile_does_not_fit_fails) {
+  gpu.decode_pixels = 10;
+  add("X", 1, 32);
+  EXPECT_THAT(finish().at("X").value("error", ""), HasSubstr("one image of 32x8"));
 }
 
 }  // namespace

@@ -31,8 +31,9 @@ class DiffusionModel {
   // After OutOfMemory they are of no more use.
   virtual void advance(std::span<DenoisingState* const> states) = 0;
 
-  // Decodes a finished state, whole or in tiles. Empty if any value is not finite.
-  virtual std::optional<Picture> decode(const DenoisingState& state, bool tiled) = 0;
+  // Decodes a finished state, in tiles of that many pixels a side, or whole if that is 0. Empty if any value is not
+  // finite.
+  virtual std::optional<Picture> decode(const DenoisingState& state, std::int64_t tile_side) = 0;
 };
 
 }  // namespace promptherd

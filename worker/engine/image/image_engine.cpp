@@ -17,6 +17,13 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::int64_t max_default_batch = 8;
+constexpr std::int64_t most_untiled_pixels = std::int64_t{1536} * 1536;
+constexpr std::int64_t least_tile_latents = 8;  // A smaller tile would see too little to be normalized by.
+
+// That of diffusers' enable_tiling().
+std::int64_t usual_tile_side(const VaeShape& vae) {
+  return std::clamp<std::int64_t>(vae.sample_size / vae.scale(), 32, 128) * vae.scale();
+}
 
 // Another job may have more memory, so this may be retried.
 Json too_large(const Drawing& drawing) {
@@ -26,11 +33,11 @@ Json too_large(const Drawing& drawing) {
                                 drawing.size.width, drawing.size.height)}};
 }
 
-Json not_finite(const Drawing& drawing) {
+Json not_finite(const Drawing& drawing, const std::string& overflow_advice) {
+  const std::string advice =
+      overflow_advice.empty() ? "Lower lora_scale, or check the weights for damage." : overflow_advice;
   return {{"id", drawing.request.id},
-          {"error",
-           "the image has values that are not finite numbers. In fp16, set dtype to bf16 or fp32; otherwise lower "
-           "lora_scale, or check the weights for damage."},
+          {"error", "the image has values that are not finite numbers. " + advice},
           {"retry", false}};
 }
 
@@ -104,18 +111,27 @@ void ImageEngine::advance(std::vector<Json>& replies) {
   }
 }
 
+std::int64_t ImageEngine::tile_side(ImageSize size) const {
+  if (const auto lowered = lowered_tile_sides_.find(size); lowered != lowered_tile_sides_.end()) return lowered->second;
+  return size.area() > most_untiled_pixels ? usual_tile_side(checkpoint_.vae) : 0;
+}
+
+// Tiles are halved until one fits. One that is as large as the image would fail as that did.
 std::optional<Picture> ImageEngine::decode(const Work& work) {
   const ImageSize size = work.drawing.size;
-  if (!is_tiled(size)) {
+  for (;;) {
+    const std::int64_t side = tile_side(size);
     try {
-      return model_->decode(*work.state, false);
+      return model_->decode(*work.state, side);
     } catch (const OutOfMemory&) {
-      most_untiled_pixels_ = size.area() - 1;
-      std::cerr << fmt::format("warning: out of memory; decoding images of {}x{} and more in tiles.\n", size.width,
-                               size.height);
+      std::int64_t next = side > 0 ? side / 2 : usual_tile_side(checkpoint_.vae);
+      while (next >= std::max(size.width, size.height)) next /= 2;
+      if (next < least_tile_latents * checkpoint_.vae.scale()) throw;
+      lowered_tile_sides_[size] = next;
+      std::cerr << fmt::format("warning: out of memory; decoding images of {}x{} in tiles of {} pixels a side.\n",
+                               size.width, size.height, next);
     }
   }
-  return model_->decode(*work.state, true);
 }
 
 Json ImageEngine::meta_of(const Drawing& drawing) const {
@@ -128,7 +144,7 @@ Json ImageEngine::meta_of(const Drawing& drawing) const {
   if (drawing.negative_tokens && drawing.negative_tokens->dropped > 0) {
     meta["dropped_negative_tokens"] = drawing.negative_tokens->dropped;
   }
-  if (is_tiled(drawing.size)) meta["tiled"] = true;
+  if (tile_side(drawing.size) > 0) meta["tiled"] = true;
   meta.update(options_.meta);
   return meta;
 }
@@ -140,7 +156,7 @@ void ImageEngine::finish(Work& work, std::vector<Json>& replies) {
       writing_.push_back(std::async(std::launch::async, write_image, drawing, std::move(*picture),
                                     caption_of(drawing, options_.provenance), meta_of(drawing)));
     } else {
-      replies.push_back(not_finite(drawing));
+      replies.push_back(not_finite(drawing, options_.overflow_advice));
     }
   } catch (const OutOfMemory&) {
     replies.push_back(too_large(drawing));

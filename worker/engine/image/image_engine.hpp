@@ -15,6 +15,7 @@ struct ImageEngineOptions {
   std::optional<int> batch_size;     // The user's. Without it, `batch_pixels` decides for each size.
   std::int64_t batch_pixels = 0;     // What the images of one batch may have together.
   ImageSize usual_size;              // The campaign's.
+  std::string overflow_advice{};     // Empty if the dtype is not to blame for an image that is not finite.
   Json meta = Json::object();        // Added to every result's.
   Json provenance = Json::object();  // Added to every file's caption.
 };
@@ -47,13 +48,13 @@ class ImageEngine : public Engine {
   void finish(Work& work, std::vector<Json>& replies);
   std::optional<Picture> decode(const Work& work);
   Json meta_of(const Drawing& drawing) const;
-  bool is_tiled(ImageSize size) const { return size.area() > most_untiled_pixels_; }
+  std::int64_t tile_side(ImageSize size) const;  // 0 for an image that is decoded whole.
 
   ImageCheckpoint checkpoint_;
   std::unique_ptr<DiffusionModel> model_;
   ImageEngineOptions options_;
   std::map<ImageSize, int> lowered_batch_sizes_;  // After running out of memory.
-  std::int64_t most_untiled_pixels_ = std::int64_t{1536} * 1536;
+  std::map<ImageSize, std::int64_t> lowered_tile_sides_;
   std::deque<Drawing> waiting_;
   std::vector<Work> running_;
   std::list<std::future<Json>> writing_;

@@ -134,7 +134,7 @@ std::unique_ptr<Engine> load_image_engine(const EngineConfig& config) {
   std::unique_ptr<DiffusionModel> model;
   try {
     model = make_pipeline(load_networks(checkpoint, params, device.options));
-  } catch (const c10::Error& error) {
+  } catch (const std::exception& error) {
     if (is_out_of_memory(error)) refuse_memory(config, device);
     throw;
   }
@@ -145,6 +145,7 @@ std::unique_ptr<Engine> load_image_engine(const EngineConfig& config) {
                                     ImageEngineOptions{.batch_size = config.batch_size,
                                                        .batch_pixels = choose_batch_pixels(device),
                                                        .usual_size = size,
+                                                       .overflow_advice = overflow_advice(device),
                                                        .meta = {{"dtype", device.dtype}, {"device", device.name}},
                                                        .provenance = provenance_of(config, params, device)});
   std::cerr << fmt::format("Loaded {} ({}) on {} in {}: {} of {}x{} at a time.\n", config.model_name, pipeline,

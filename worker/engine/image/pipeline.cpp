@@ -36,19 +36,6 @@ Picture to_picture(const at::Tensor& image) {
   return {image.size(2), image.size(1), {first, first + bytes.numel()}};
 }
 
-template <class Work>
-auto compute(const Work& work) {
-  const c10::InferenceMode inference;
-  try {
-    return work();
-  } catch (const c10::Error& error) {
-    if (is_out_of_memory(error)) throw OutOfMemory(summary_of(error));
-    throw;
-  } catch (const std::bad_alloc& error) {
-    throw OutOfMemory(error.what());
-  }
-}
-
 class Pipeline : public DiffusionModel {
  public:
   explicit Pipeline(Networks networks) : networks_(std::move(networks)) {}
@@ -68,28 +55,51 @@ class Pipeline : public DiffusionModel {
   }
 
   void advance(std::span<DenoisingState* const> states) override {
-    compute([&] {
-      const at::Tensor outputs = predict(states);
-      std::int64_t row = 0;
+    const at::Tensor outputs = compute([&] { return predict(states); });
+    const c10::InferenceMode inference;
+    std::int64_t row = 0;
+    try {
       for (DenoisingState* each : states) {
         auto& state = dynamic_cast<SamplerState&>(*each);
         const at::Tensor output = outputs.narrow(0, row, std::ssize(state.conditions));
         state.sampler.step(output.size(0) == 2 ? apply_guidance(output, state.guidance) : output);
         row += output.size(0);
       }
-    });
+    } catch (const std::exception& error) {
+      if (is_out_of_memory(error)) throw OutOfMemory(summary_of(error));  // A step cannot be tried again.
+      throw;
+    }
   }
 
-  std::optional<Picture> decode(const DenoisingState& state, bool tiled) override {
+  std::optional<Picture> decode(const DenoisingState& state, std::int64_t tile_side) override {
     return compute([&]() -> std::optional<Picture> {
       const at::Tensor latent = dynamic_cast<const SamplerState&>(state).sampler.latent().to(networks_.vae_type);
-      const at::Tensor image = tiled ? networks_.vae.tiled(latent) : networks_.vae(latent);
+      const at::Tensor image = tile_side > 0 ? networks_.vae.tiled(latent, tile_side) : networks_.vae(latent);
       if (!image.isfinite().all().item<bool>()) return std::nullopt;
       return to_picture(image[0]);
     });
   }
 
  private:
+  // What is kept of the batch can be made again, and so gives way like the graphs.
+  template <class Work>
+  std::invoke_result_t<Work> compute(const Work& work) {
+    const c10::InferenceMode inference;
+    return replays_.within_memory([&] {
+      try {
+        return work();
+      } catch (...) {
+        forget_batch();
+        throw;
+      }
+    });
+  }
+
+  void forget_batch() {
+    members_.clear();
+    prepared_.clear();
+  }
+
   Conditions encode(const PromptTokens& tokens) const {
     const ClipEncoder::Encoding first = networks_.text_encoders.front()(tokens.ids.front());
     if (networks_.text_encoders.size() == 1) return {first.last};
@@ -124,8 +134,7 @@ class Pipeline : public DiffusionModel {
       }
     }
     if (members == members_) return;
-    members_.clear();
-    prepared_.clear();
+    forget_batch();
     prepared_ = networks_.unet.prepare({at::cat(texts), pooled.empty() ? at::Tensor() : at::cat(pooled)},
                                        to_device(at::tensor(sizes, at::kLong).view({-1, 6})));
     members_ = std::move(members);

@@ -44,13 +44,15 @@ void SpatialTransformer::read(const at::Tensor& text, std::vector<at::Tensor>& m
 at::Tensor SpatialTransformer::operator()(const at::Tensor& map, std::span<const at::Tensor>& memories) const {
   at::Tensor x = in_(to_tokens(norm_(map)));  // [B, H W, C]
   const at::ScalarType type = x.scalar_type();
+  at::Tensor change;  // What the next norm adds to x.
   for (const Block& block : blocks_) {
     const auto text = memories.front().chunk(2, -1);
     memories = memories.subspan(1);
-    x += block.self_out(attend_to_itself(widened(block.self_qkv(block.norm1(x))), heads_).to(type));
-    x += block.cross_out(attend(widened(block.cross_q(block.norm2(x))), text[0], text[1], heads_).to(type));
-    x += block.contract(gate_by_gelu_of_second_half(block.expand(block.norm3(x))));
+    change = block.self_out(attend_to_itself(widened(block.self_qkv(block.norm1(x, change))), heads_).to(type));
+    change = block.cross_out(attend(widened(block.cross_q(block.norm2(x, change))), text[0], text[1], heads_).to(type));
+    change = block.contract(gate_by_gelu_of_second_half(block.expand(block.norm3(x, change))));
   }
+  if (change.defined()) x += change;
   return to_map(out_(x), map).add_(map);
 }
 

@@ -69,9 +69,9 @@ at::Tensor VaeDecoder::operator()(const at::Tensor& latents) const {
   return conv_out_(norm_out_.with_silu(x));
 }
 
-at::Tensor VaeDecoder::tiled(const at::Tensor& latents) const {
+at::Tensor VaeDecoder::tiled(const at::Tensor& latents, std::int64_t tile_side) const {
   const std::int64_t scale = shape_.scale();
-  const std::int64_t side = std::clamp<std::int64_t>(shape_.sample_size / scale, 32, 128);
+  const std::int64_t side = tile_side / scale;
   const std::int64_t stride = side * 3 / 4;
   const std::int64_t overlap = (side - stride) * scale;
   std::vector<at::Tensor> strips;

@@ -17,8 +17,8 @@ class VaeDecoder {
   at::Tensor operator()(const at::Tensor& latents) const;
 
   // The same in bounded memory, from overlapping tiles that fade into each other as in diffusers' enable_tiling().
-  // Each tile is normalized by itself, so the result differs a little.
-  at::Tensor tiled(const at::Tensor& latents) const;
+  // Each tile is normalized by itself, so the result differs a little. `tile_side` counts the image's pixels.
+  at::Tensor tiled(const at::Tensor& latents, std::int64_t tile_side) const;
 
  private:
   struct Attention {

@@ -5,12 +5,13 @@
 #include <fstream>
 
 #include <ATen/Parallel.h>
-#include <dlfcn.h>
 #include <sched.h>
 #include <unistd.h>
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
+#include "worker/engine/runtime/cuda/driver.hpp"
+#include "worker/engine/runtime/cuda/graph.hpp"
 #include "worker/engine/runtime/memory.hpp"
 #include "worker/engine/runtime/packed.hpp"
 #include "worker/engine/runtime/probe.hpp"
@@ -30,35 +31,7 @@ namespace {
   fail(ErrorKind::unavailable, "cannot use the GPU: {}, or set `device = \"cpu\"` in the pool.", cause);
 }
 
-// The driver is looked up at run time, so that building needs no CUDA headers.
-template <class... Args>
-void call_driver(const char* name, Args... args) {
-  static void* const driver = dlopen("libcuda.so.1", RTLD_NOW);
-  const auto function = reinterpret_cast<int (*)(Args...)>(driver ? dlsym(driver, name) : nullptr);
-  if (function == nullptr || function(args...) != 0) {
-    refuse_gpu(fmt::format("the NVIDIA driver failed in {}. Have the node checked", name));
-  }
-}
-
-int current_gpu() {
-  int device = 0;
-  call_driver("cuCtxGetDevice", &device);
-  return device;
-}
-
-// Major and minor.
-std::pair<int, int> compute_capability() {
-  constexpr int major_attribute = 75;  // Its number in cuda.h. The minor one follows.
-  std::pair<int, int> capability;
-  call_driver("cuDeviceGetAttribute", &capability.first, major_attribute, current_gpu());
-  call_driver("cuDeviceGetAttribute", &capability.second, major_attribute + 1, current_gpu());
-  return capability;
-}
-
-bool gpu_has_bf16() {
-  constexpr int ampere = 8;
-  return compute_capability().first >= ampere;
-}
+using cuda::call_driver;
 
 void run_test_kernel(at::DeviceType device) {
   const at::Tensor ones = at::ones({8, 8}, device);
@@ -110,10 +83,10 @@ Json describe_gpu() {
   std::size_t free = 0;
   std::size_t total = 0;
   int driver = 0;
-  call_driver("cuDeviceGetName", name.data(), static_cast<int>(name.size() - 1), current_gpu());
+  call_driver("cuDeviceGetName", name.data(), static_cast<int>(name.size() - 1), cuda::current_device());
   call_driver("cuMemGetInfo_v2", &free, &total);
   call_driver("cuDriverGetVersion", &driver);
-  const auto [major, minor] = compute_capability();
+  const auto [major, minor] = cuda::compute_capability();
   return {{"name", name.data()},
           {"memory_bytes", total},
           {"cuda_driver", cuda_version(driver)},
@@ -149,17 +122,30 @@ Json probe_device(const EngineConfig& config) {
 
 Device open_device(const EngineConfig& config, const std::string& gpu_dtype) {
   at::set_num_threads(config.threads.value_or(std::min(at::get_num_threads(), allowed_cores())));
-  const bool cuda = config.device == "cuda";
-  if (cuda) try_gpu();
-  const at::DeviceType type = cuda ? at::kCUDA : at::kCPU;
+  const at::DeviceType type = config.device == "cuda" ? at::kCUDA : at::kCPU;
+  if (type == at::kCUDA) try_gpu();
+  const bool is_gpu = type == at::kCUDA || config.paths == Paths::rehearsed;
+  const bool has_bf16 = !is_gpu || cuda::is_ampere_or_later();
   std::string dtype = config.dtype;
-  if (dtype.empty() && cuda) dtype = checked_dtype(gpu_has_bf16() ? gpu_dtype : "fp16", type);
+  if (dtype == "bf16" && !has_bf16) {
+    fail(ErrorKind::unavailable,
+         "this job's GPU has no bf16, which came with Ampere. Set dtype to fp16 or fp32, or use a pool with newer "
+         "GPUs.");
+  }
+  if (dtype.empty() && is_gpu) dtype = checked_dtype(has_bf16 ? gpu_dtype : "fp16", type);
   if (dtype.empty()) dtype = can_pack(at::kBFloat16) ? checked_dtype("bf16", type) : "fp32";
-  return {at::device(type).dtype(type_named(dtype)), config.device, dtype, config.paths};
+  return {at::device(type).dtype(type_named(dtype)), config.device, dtype, config.paths, has_bf16};
+}
+
+std::string overflow_advice(const Device& device) {
+  if (device.dtype != "fp16") return "";
+  return fmt::format("It has overflowed fp16: set dtype to {}.",
+                     device.has_bf16 ? "bf16" : "fp32, as this GPU has no bf16");
 }
 
 std::int64_t free_memory(const Device& device) {
   if (!device.options.device().is_cuda()) return free_host_memory();
+  cuda::empty_cache();
   std::size_t free = 0;
   std::size_t total = 0;
   call_driver("cuMemGetInfo_v2", &free, &total);
@@ -169,12 +155,16 @@ std::int64_t free_memory(const Device& device) {
 void refuse_memory(const EngineConfig& config, const Device& device) {
   fail(ErrorKind::unavailable, "{} does not fit the memory of this job's {} in {}. Use a pool with more{}.",
        config.model_name, device.name == "cuda" ? "GPU" : "host", device.dtype,
-       device.dtype == "fp32" ? ", or set dtype=bf16" : "");
+       device.dtype == "fp32" ? fmt::format(", or set dtype={}", device.has_bf16 ? "bf16" : "fp16") : "");
 }
 
-bool is_out_of_memory(const c10::Error& error) {
+// Only libtorch's own allocator has a class for it. cuDNN finds no engine when it has no room for any one's workspace.
+bool is_out_of_memory(const std::exception& error) {
+  const auto signs = {"can't allocate memory",     "CUDA error: out of memory", "CUBLAS_STATUS_ALLOC_FAILED",
+                      "CUDNN_STATUS_ALLOC_FAILED", "DEVICE_ALLOCATION_FAILED",  "unable to find an engine"};
   return dynamic_cast<const c10::OutOfMemoryError*>(&error) != nullptr ||
-         contains(error.msg(), "can't allocate memory");
+         dynamic_cast<const std::bad_alloc*>(&error) != nullptr ||
+         std::ranges::any_of(signs, [&](const char* sign) { return contains(error.what(), sign); });
 }
 
 }  // namespace promptherd

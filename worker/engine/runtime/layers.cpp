@@ -5,6 +5,7 @@
 #include <ATen/Parallel.h>
 
 #include "worker/engine/runtime/cpu_tasks.hpp"
+#include "worker/engine/runtime/cuda/layers.hpp"
 #include "worker/engine/runtime/packed.hpp"
 #include "worker/engine/runtime/tuning.hpp"
 
@@ -43,7 +44,9 @@ at::Tensor multiply_by_panels(const at::Tensor& x, const at::Tensor& panels, con
   return out;
 }
 
+// Undefined where no kernel suits.
 at::Tensor fused_gate(kernels::Gate kind, const at::Tensor& x) {
+  if (!suits_kernels(x, x.size(-1) / 2)) return cuda::gate(x, kind == kernels::Gate::gelu_of_second);
   const at::Tensor in = x.contiguous();
   std::vector<std::int64_t> shape = x.sizes().vec();
   const std::int64_t width = shape.back() /= 2;
@@ -77,19 +80,28 @@ Linear side_by_side(const Weights& weights, std::int64_t in,
   return Linear(at::cat(matrices), bias ? std::optional(at::cat(biases)) : std::nullopt);
 }
 
-LayerNorm::LayerNorm(const Weights& weights, std::int64_t width, double eps)
-    : weight_(weights.get("weight", {width})), bias_(weights.get("bias", {width})), eps_(eps) {}
+// The norms keep copies, since kernels need them aligned, and a mapped file's tensors may not be.
+LayerNorm::LayerNorm(const at::Tensor& weight, const at::Tensor& bias, double eps)
+    : weight_(weight.clone()), bias_(bias.clone()), eps_(eps) {}
 
-at::Tensor LayerNorm::operator()(const at::Tensor& x) const {
+LayerNorm::LayerNorm(const Weights& weights, std::int64_t width, double eps)
+    : LayerNorm{weights.get("weight", {width}), weights.get("bias", {width}), eps} {}
+
+at::Tensor LayerNorm::operator()(const at::Tensor& x, const at::Tensor& addend) const {
+  if (at::Tensor fused = cuda::add_and_normalize(x, addend, weight_, bias_, eps_); fused.defined()) return fused;
+  if (addend.defined()) x.add_(addend);
   return at::layer_norm(x, weight_.sizes(), weight_, bias_, eps_);
 }
+
+RmsNorm::RmsNorm(const at::Tensor& weight, double eps) : weight_(weight.clone()), eps_(eps) {}
 
 RmsNorm::RmsNorm(const Weights& weights, std::int64_t width, double eps)
     : RmsNorm(weights.get("weight", {width}), eps) {}
 
-at::Tensor RmsNorm::operator()(const at::Tensor& x) const {
+at::Tensor RmsNorm::operator()(const at::Tensor& x, const at::Tensor& addend) const {
+  if (at::Tensor fused = cuda::add_and_normalize(x, addend, weight_, {}, eps_); fused.defined()) return fused;
+  if (addend.defined()) x.add_(addend);
   const std::int64_t width = x.size(-1);
-  if (tuning().fused_norm) return at::rms_norm(x, {width}, weight_, eps_);
   if (suits_kernels(x, width)) {
     const at::Tensor in = x.contiguous();
     const at::Tensor out = at::empty_like(in);
@@ -112,13 +124,15 @@ Activation activation_named(const std::string& name) {
 }
 
 at::Tensor gate_by_first_half(const at::Tensor& x, Activation activate) {
-  if (activate == at::silu && suits_kernels(x, x.size(-1) / 2)) return fused_gate(kernels::Gate::silu_of_first, x);
+  if (activate == at::silu) {
+    if (at::Tensor fused = fused_gate(kernels::Gate::silu_of_first, x); fused.defined()) return fused;
+  }
   const auto halves = x.chunk(2, -1);
   return activate(halves[0]).mul_(halves[1]);
 }
 
 at::Tensor gate_by_gelu_of_second_half(const at::Tensor& x) {
-  if (suits_kernels(x, x.size(-1) / 2)) return fused_gate(kernels::Gate::gelu_of_second, x);
+  if (at::Tensor fused = fused_gate(kernels::Gate::gelu_of_second, x); fused.defined()) return fused;
   const auto halves = x.chunk(2, -1);
   return at::gelu(halves[1]).mul_(halves[0]);
 }

@@ -31,10 +31,12 @@ class Linear {
 Linear side_by_side(const Weights& weights, std::int64_t in,
                     const std::vector<std::pair<std::string, std::int64_t>>& projections, bool bias);
 
+// Both norms first add `addend` to x in place, if it is defined. On a GPU that saves a pass over the residual stream.
 class LayerNorm {
  public:
+  LayerNorm(const at::Tensor& weight, const at::Tensor& bias, double eps);
   LayerNorm(const Weights& weights, std::int64_t width, double eps);
-  at::Tensor operator()(const at::Tensor& x) const;
+  at::Tensor operator()(const at::Tensor& x, const at::Tensor& addend = {}) const;
 
  private:
   at::Tensor weight_;
@@ -44,9 +46,12 @@ class LayerNorm {
 
 class RmsNorm {
  public:
-  RmsNorm(at::Tensor weight, double eps) : weight_(std::move(weight)), eps_(eps) {}
+  RmsNorm(const at::Tensor& weight, double eps);
   RmsNorm(const Weights& weights, std::int64_t width, double eps);
-  at::Tensor operator()(const at::Tensor& x) const;
+  at::Tensor operator()(const at::Tensor& x, const at::Tensor& addend = {}) const;
+
+  const at::Tensor& weight() const { return weight_; }
+  double eps() const { return eps_; }
 
  private:
   at::Tensor weight_;

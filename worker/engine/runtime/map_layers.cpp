@@ -2,6 +2,7 @@
 
 #include "worker/engine/kernels/winograd.hpp"
 #include "worker/engine/runtime/cpu_tasks.hpp"
+#include "worker/engine/runtime/cuda/layers.hpp"
 #include "worker/engine/runtime/packed.hpp"
 #include "worker/engine/runtime/tuning.hpp"
 
@@ -47,13 +48,16 @@ at::Tensor Conv2d::winograd(const at::Tensor& map) const {
   return out;
 }
 
-GroupNorm::GroupNorm(at::Tensor weight, at::Tensor bias, Groups groups)
-    : weight_(std::move(weight)), bias_(std::move(bias)), groups_(groups) {}
+GroupNorm::GroupNorm(const at::Tensor& weight, const at::Tensor& bias, Groups groups)
+    : weight_(weight.clone()), bias_(bias.clone()), groups_(groups) {}
 
 GroupNorm::GroupNorm(const Weights& weights, std::int64_t channels, Groups groups)
     : GroupNorm(weights.get("weight", {channels}), weights.get("bias", {channels}), groups) {}
 
 at::Tensor GroupNorm::normalize(const at::Tensor& x, const at::Tensor& shift, bool silu) const {
+  if (at::Tensor fused = cuda::group_norm(x, shift, {weight_, bias_, groups_.count, groups_.eps, silu});
+      fused.defined())
+    return fused;
   if (!tuning().channels_last || !suits_kernels(x, x.size(1))) {
     const at::Tensor shifted = shift.defined() ? x + shift.unsqueeze(-1).unsqueeze(-1) : x;
     at::Tensor normal = at::group_norm(shifted, groups_.count, weight_, bias_, groups_.eps);

@@ -30,7 +30,7 @@ struct Groups {
 
 class GroupNorm {
  public:
-  GroupNorm(at::Tensor weight, at::Tensor bias, Groups groups);
+  GroupNorm(const at::Tensor& weight, const at::Tensor& bias, Groups groups);
   GroupNorm(const Weights& weights, std::int64_t channels, Groups groups);
 
   at::Tensor operator()(const at::Tensor& x) const { return normalize(x, {}, false); }

@@ -21,7 +21,8 @@ at::Tensor sample_norm(at::TensorOptions options) {
 
 at::Tensor sample_kernels(at::TensorOptions options) {
   const at::Tensor x = Linear(sample_tensor({64, 64}, options, 2) / 8)(sample_norm(options));
-  return at::cat({gate_by_first_half(x, at::silu), gate_by_gelu_of_second_half(x)});
+  const LayerNorm norm(sample_tensor({32}, options, 3), sample_tensor({32}, options, 4), 1e-5);
+  return norm(gate_by_first_half(x, at::silu), gate_by_gelu_of_second_half(x));
 }
 
 at::Tensor sample_attention(at::TensorOptions options) {
@@ -59,19 +60,18 @@ void tune_layers(const Device& device) {
   const auto on_device = [options](auto sample) { return [=] { return sample(options); }; };
   Tuning& flags = tuning();
   if (device.paths == Paths::plain) return;
-  if (options.device().is_cuda()) {
+  if (device.takes_gpu_paths()) {
     try_feature("pinned copies", flags.pinned_copies,
                 [&] { return upload(sample_tensor({1000}, at::kFloat), options.device()); });
     try_feature("fused attention", allow_fused_attention, on_device(sample_attention));
-  } else if (can_pack(options.dtype().toScalarType())) {
-    try_feature("packed weights", flags.packed_weights, on_device(sample_linear));
-  }
-  if (device.takes_gpu_paths()) {
-    try_feature("the fused norm", flags.fused_norm, on_device(sample_norm));
+    try_feature("the fused GPU kernels", flags.gpu_kernels, on_device(sample_kernels));
     try_feature("CUDA graphs", flags.graphs, on_device(sample_replay));
-  } else if (kernels::run_here() && options.dtype() != at::kHalf) {
-    try_feature("the fused CPU kernels", flags.cpu_kernels, on_device(sample_kernels));
+    return;
   }
+  if (can_pack(options.dtype().toScalarType()))
+    try_feature("packed weights", flags.packed_weights, on_device(sample_linear));
+  if (kernels::run_here() && options.dtype() != at::kHalf)
+    try_feature("the fused CPU kernels", flags.cpu_kernels, on_device(sample_kernels));
 }
 
 void tune_feature_maps(const Device& device) {

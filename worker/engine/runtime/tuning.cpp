@@ -53,8 +53,8 @@ at::MemoryFormat map_format() {
 }
 
 at::Tensor upload(const at::Tensor& tensor, at::Device device) {
-  if (!device.is_cuda() || !tuning().pinned_copies) return tensor.to(device);
-  return tensor.pin_memory().to(device, tensor.scalar_type(), true);
+  if (!tuning().pinned_copies) return tensor.to(device);
+  return (device.is_cuda() ? tensor.pin_memory() : tensor).to(device, tensor.scalar_type(), true);
 }
 
 }  // namespace promptherd

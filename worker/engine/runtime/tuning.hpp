@@ -9,16 +9,16 @@
 namespace promptherd {
 
 struct Tuning {
-  bool packed_weights = false;    // oneDNN's, on the CPU.
-  bool cpu_kernels = false;       // Those of kernels/.
-  bool channels_last = false;     // Of feature maps.
-  bool pinned_copies = false;     // To a GPU, without waiting for it.
-  bool fused_norm = false;        // at::rms_norm.
-  bool ragged_attention = false;  // One GPU kernel reads all the rows' keys where they lie.
+  bool packed_weights = false;  // oneDNN's, on the CPU.
+  bool cpu_kernels = false;     // Those of kernels/.
+  bool channels_last = false;   // Of feature maps.
+  bool pinned_copies = false;   // To a GPU, without waiting for it.
+  bool gpu_kernels = false;     // Those of cuda/kernels/.
+  bool sampler_kernel = false;
   bool graphs = false;
 };
 
-// Of this process. It changes only while an engine loads, and when a graph fails.
+// Of this process. It changes only while an engine loads.
 Tuning& tuning();
 
 // Computes `sample` with the feature off, and then on. If that throws or differs, warns and turns it off again.

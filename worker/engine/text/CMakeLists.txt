@@ -3,7 +3,9 @@ promptherd_library(engine_text
   PUBLIC engine_kernels engine_template engine_tokenizer)
 
 promptherd_library(engine_text_networks
-  SOURCES attention.cpp gpt2.cpp kv_cache.cpp layout.cpp llama.cpp load.cpp sampler.cpp
+  SOURCES gpt2.cpp kv_cache.cpp layout.cpp llama.cpp load.cpp sampler.cpp torch_predictor.cpp
+          attention/attention.cpp attention/cpu_kernel.cpp attention/gpu_kernel.cpp attention/plain.cpp
+          attention/ragged.cpp
   PUBLIC engine_text
   PRIVATE engine_tensors
   PCH engine_tensors)

@@ -11,6 +11,8 @@ namespace promptherd {
 
 // The shape of a network, as config.json describes it.
 struct Architecture {
+  std::int64_t sharers() const { return heads / kv_heads; }  // How many heads share each key.
+
   std::string model_type;  // "llama", "mistral", "qwen2", "qwen3" or "gpt2".
   std::string name;        // The class in transformers, such as "LlamaForCausalLM".
   std::int64_t vocabulary = 0;

@@ -14,10 +14,8 @@ Linear transposed_linear(const Weights& weights, std::int64_t in, std::int64_t o
 class Gpt2Block {
  public:
   Gpt2Block(const Architecture& shape, const Weights& weights, std::int64_t layer)
-      : layer_(layer),
-        heads_(shape.heads),
-        scale_(1 / (shape.scale_by_head_width ? std::sqrt(shape.head_width) : 1) /
-               (shape.scale_by_depth ? static_cast<double>(layer + 1) : 1)),
+      : layer_{layer, 1 / (shape.scale_by_head_width ? std::sqrt(shape.head_width) : 1) /
+                          (shape.scale_by_depth ? static_cast<double>(layer + 1) : 1)},
         attention_norm_(weights / "ln_1", shape.width, shape.norm_eps),
         qkv_(transposed_linear(weights / "attn.c_attn", shape.width, 3 * shape.width)),
         output_(transposed_linear(weights / "attn.c_proj", shape.width, shape.width)),
@@ -26,16 +24,14 @@ class Gpt2Block {
         down_(transposed_linear(weights / "mlp.c_proj", shape.mlp_width, shape.width)),
         activate_(activation_named(shape.activation)) {}
 
-  at::Tensor operator()(at::Tensor x, Pass& pass) const {
-    const auto qkv = qkv_(attention_norm_(x)).unflatten(1, {3, heads_, -1}).unbind(1);  // Each [N, heads, D].
-    x += output_(pass.attend(layer_, qkv[0], qkv[1], qkv[2], scale_, 0));
-    return x + down_(activate_(up_(mlp_norm_(x))));
+  // Adds `change` to x, and returns the next one to add.
+  at::Tensor operator()(const at::Tensor& x, const at::Tensor& change, Attention& attention) const {
+    const at::Tensor mixed = output_(attention.attend(layer_, qkv_(attention_norm_(x, change))));
+    return down_(activate_(up_(mlp_norm_(x, mixed))));
   }
 
  private:
-  std::int64_t layer_;
-  std::int64_t heads_;
-  double scale_;
+  AttentionLayer layer_;
   LayerNorm attention_norm_;
   Linear qkv_;
   Linear output_;
@@ -57,10 +53,11 @@ class Gpt2 : public Network {
     }
   }
 
-  at::Tensor forward(Pass& pass) const override {
-    at::Tensor x = embeddings_.index_select(0, pass.tokens()) + positions_.index_select(0, pass.positions());
-    for (const Gpt2Block& block : blocks_) x = block(x, pass);
-    return head_(norm_(pass.last_of_each_row(x)));
+  at::Tensor forward(const Layout& layout, Attention& attention) const override {
+    const at::Tensor x = embeddings_.index_select(0, layout.tokens()) + positions_.index_select(0, layout.positions());
+    at::Tensor change;
+    for (const Gpt2Block& block : blocks_) change = block(x, change, attention);
+    return head_(norm_(layout.last_of_each_row(x), layout.last_of_each_row(change)));
   }
 
  private:

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <vector>
 
@@ -13,26 +12,38 @@
 namespace promptherd {
 
 // A step as a network sees it. The N new tokens of all rows lie end to end, and only attention knows which belong
-// together.
+// together. First come the rows that decode one token each, and then the readers.
 struct Layout {
-  // What one attention kernel serves: neighbouring rows that decode one token each, or one row that reads its prompt.
-  struct Group {
+  struct Reader {
     std::int64_t first_token = 0;
     std::int64_t tokens = 0;
-    std::int64_t length = 0;            // No row of it is longer.
-    std::optional<std::int64_t> start;  // In the cache, of the row that reads.
+    std::int64_t start = 0;   // In the cache,
+    std::int64_t length = 0;  // where it has this many after the step.
   };
 
-  bool only_decodes() const { return groups.size() == 1 && !groups.front().start; }
+  struct Run {
+    std::int64_t first_token;
+    std::int64_t tokens;
+  };
+
+  at::Tensor tokens() const { return indices[0]; }
+  at::Tensor positions() const { return indices[1]; }
+  at::Tensor places() const { return indices[2]; }
+
+  // [N, ...] to [rows, ...].
+  at::Tensor last_of_each_row(const at::Tensor& x) const { return readers.empty() ? x : x.index_select(0, row_ends); }
+
+  // The readers' tokens, in runs of at most `most` that each stay within a row.
+  std::vector<Run> runs_of_readers(std::int64_t most) const;
 
   at::Tensor indices;   // [3, N]: each token's id, its position in its sequence, and its place in the cache.
-  at::Tensor row_ends;  // [rows]: which of the N is the last of each.
-  at::Tensor angles;    // [N, head_width / 2] in fp32, of the rotary embedding.
-  std::vector<Group> groups;
+  at::Tensor angles;    // [N, head_width / 2] in fp32, of the rotary embedding. [N, 0] without one.
+  at::Tensor row_ends;  // [rows]: which of the N is the last of each. Undefined without readers.
+  std::int64_t decoding = 0;
+  std::int64_t longest = 0;  // No row is longer.
+  std::vector<Reader> readers;
 };
 
-// Where the rows only decode and there are graphs, a few sizes stand for all: rows are added at the end, and the length
-// is rounded up.
-Layout lay_out(std::span<const Row> rows, const Rope& rope, const KvCache& cache, at::Device device);
+Layout lay_out(std::span<const Row> rows, const Rope& rope, at::Device device);
 
 }  // namespace promptherd

@@ -7,64 +7,30 @@
 namespace promptherd {
 namespace {
 
-// Turns channel i together with channel i + D/2, by an angle that grows with the token's position.
-class Rotation {
+class SelfAttention {
  public:
-  Rotation(const Rope& rope, const at::Tensor& angles, at::TensorOptions options) {
-    const at::Tensor theta = angles.unsqueeze(1);
-    const at::Tensor cos = (theta.cos() * rope.amplitude()).to(options);
-    const at::Tensor sin = (theta.sin() * rope.amplitude()).to(options);
-    cos_ = at::cat({cos, cos}, -1);
-    sin_ = at::cat({-sin, sin}, -1);
-  }
-
-  // x: [N, heads, D].
-  at::Tensor operator()(const at::Tensor& x) const {
-    const auto halves = x.chunk(2, -1);
-    return at::cat({halves[1], halves[0]}, -1).mul_(sin_).addcmul_(x, cos_);
-  }
-
- private:
-  at::Tensor cos_;
-  at::Tensor sin_;
-};
-
-class Attention {
- public:
-  Attention(const Architecture& shape, const Weights& weights, std::int64_t layer)
-      : layer_(layer),
-        window_(shape.windows[layer]),
-        head_width_(shape.head_width),
-        heads_{shape.heads, shape.kv_heads, shape.kv_heads},
+  SelfAttention(const Architecture& shape, const Weights& weights, std::int64_t layer)
+      : layer_{layer, 1 / std::sqrt(shape.head_width), shape.windows[layer]},
         qkv_(side_by_side(weights, shape.width,
-                          {{"q_proj", shape.heads * head_width_},
-                           {"k_proj", shape.kv_heads * head_width_},
-                           {"v_proj", shape.kv_heads * head_width_}},
+                          {{"q_proj", shape.heads * shape.head_width},
+                           {"k_proj", shape.kv_heads * shape.head_width},
+                           {"v_proj", shape.kv_heads * shape.head_width}},
                           shape.qkv_bias)),
-        output_(weights / "o_proj", shape.heads * head_width_, shape.width, shape.output_bias) {
+        output_(weights / "o_proj", shape.heads * shape.head_width, shape.width, shape.output_bias) {
     if (!shape.qk_norm) return;
-    q_norm_.emplace(weights / "q_norm", head_width_, shape.norm_eps);
-    k_norm_.emplace(weights / "k_norm", head_width_, shape.norm_eps);
+    const RmsNorm q_norm(weights / "q_norm", shape.head_width, shape.norm_eps);
+    const RmsNorm k_norm(weights / "k_norm", shape.head_width, shape.norm_eps);
+    layer_.norms = {q_norm, k_norm};
   }
 
-  at::Tensor operator()(const at::Tensor& x, const Rotation& rotate, Pass& pass) const {
-    const at::Tensor qkv = qkv_(x).unflatten(1, {-1, head_width_});  // [N, heads + 2 kv_heads, D]
-    const auto parts = qkv.split_with_sizes(heads_, 1);
-    const at::Tensor qk = q_norm_ && k_norm_ ? at::cat({(*q_norm_)(parts[0]), (*k_norm_)(parts[1])}, 1)
-                                             : qkv.narrow(1, 0, heads_[0] + heads_[1]);
-    const auto turned = rotate(qk).split_with_sizes({heads_[0], heads_[1]}, 1);
-    return output_(pass.attend(layer_, turned[0], turned[1], parts[2], 1 / std::sqrt(head_width_), window_));
+  at::Tensor operator()(const at::Tensor& x, Attention& attention) const {
+    return output_(attention.attend(layer_, qkv_(x)));
   }
 
  private:
-  std::int64_t layer_;
-  std::int64_t window_;
-  std::int64_t head_width_;
-  std::vector<std::int64_t> heads_;  // Of q, k and v.
+  AttentionLayer layer_;
   Linear qkv_;
   Linear output_;
-  std::optional<RmsNorm> q_norm_;
-  std::optional<RmsNorm> k_norm_;
 };
 
 class GatedMlp {
@@ -91,7 +57,7 @@ struct Block {
         mlp(shape, weights / "mlp") {}
 
   RmsNorm attention_norm;
-  Attention attention;
+  SelfAttention attention;
   RmsNorm mlp_norm;
   GatedMlp mlp;
 };
@@ -106,8 +72,7 @@ at::Tensor read_embeddings(const Architecture& shape, const Weights& weights) {
 class Llama : public Network {
  public:
   Llama(const Architecture& shape, const Weights& weights)
-      : rope_(shape.rope),
-        embeddings_(read_embeddings(shape, weights)),
+      : embeddings_(read_embeddings(shape, weights)),
         norm_(weights / "model.norm", shape.width, shape.norm_eps),
         head_(output_matrix(shape, weights, embeddings_)) {
     for (std::int64_t layer = 0; layer < shape.layers; ++layer) {
@@ -115,18 +80,17 @@ class Llama : public Network {
     }
   }
 
-  at::Tensor forward(Pass& pass) const override {
-    at::Tensor x = embeddings_.index_select(0, pass.tokens());  // [N, width]
-    const Rotation rotate(rope_, pass.angles(), x.options());
+  at::Tensor forward(const Layout& layout, Attention& attention) const override {
+    const at::Tensor x = embeddings_.index_select(0, layout.tokens());  // [N, width]
+    at::Tensor change;                                                  // What the next norm adds to x.
     for (const Block& block : blocks_) {
-      x += block.attention(block.attention_norm(x), rotate, pass);
-      x += block.mlp(block.mlp_norm(x));
+      change = block.attention(block.attention_norm(x, change), attention);
+      change = block.mlp(block.mlp_norm(x, change));
     }
-    return head_(norm_(pass.last_of_each_row(x)));
+    return head_(norm_(layout.last_of_each_row(x), layout.last_of_each_row(change)));
   }
 
  private:
-  Rope rope_;
   at::Tensor embeddings_;
   RmsNorm norm_;
   Linear head_;

@@ -6,7 +6,7 @@
 
 #include "worker/engine/runtime/weights.hpp"
 #include "worker/engine/text/architecture.hpp"
-#include "worker/engine/text/attention.hpp"
+#include "worker/engine/text/attention/attention.hpp"
 
 namespace promptherd {
 
@@ -16,7 +16,7 @@ class Network {
   virtual ~Network() = default;
 
   // The logits of what follows each row: [rows, vocabulary].
-  virtual at::Tensor forward(Pass& pass) const = 0;
+  virtual at::Tensor forward(const Layout& layout, Attention& attention) const = 0;
 };
 
 // Both refuse a missing or misshapen tensor by name.

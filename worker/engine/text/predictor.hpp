@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
@@ -24,6 +25,9 @@ struct Row {
   std::int64_t end() const { return cached + count; }
 };
 
+// Waits for a step. Gives the token that would follow each row's part, or nothing where the output was not finite.
+using Prediction = std::function<std::vector<std::optional<TokenId>>()>;
+
 // A network with its KV cache.
 class Predictor {
  public:
@@ -31,8 +35,8 @@ class Predictor {
 
   virtual std::int64_t cache_tokens() const = 0;
 
-  // Returns the token that would follow each row's part, or nothing where the network's output was not finite.
-  virtual std::vector<std::optional<TokenId>> predict(std::span<const Row> rows) = 0;
+  // Starts a step, which a GPU goes on with after this has returned. May throw OutOfMemory.
+  virtual Prediction predict(std::span<const Row> rows) = 0;
 
   // Copies what is cached of a sequence's first tokens to the start of another stretch, which may overlap its own.
   virtual void copy_cached(std::int64_t from, std::int64_t to, std::int64_t tokens) = 0;

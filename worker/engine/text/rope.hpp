@@ -18,6 +18,7 @@ class Rope {
 
   // Radians per position. Two scalings change them once a sequence outgrows a certain `length`.
   std::vector<float> frequencies(std::int64_t length) const;
+  bool depends_on_length() const { return dynamic_factor_ > 0 || !long_frequencies_.empty(); }
 
   // Multiplies the sines and cosines.
   double amplitude() const { return amplitude_; }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "worker/engine/runtime/cuda/launch.hpp"
 #include "worker/engine/runtime/tuning.hpp"
 
 namespace promptherd {
@@ -17,7 +18,7 @@ at::Tensor column(std::span<const Row> rows, const at::Tensor& like, Read read) 
   return upload(at::tensor(values, at::kDouble), like.device()).unsqueeze(1);
 }
 
-void penalize_repeats(const at::Tensor& logits, std::span<const Row> rows) {
+at::Tensor with_repeats_penalized(const at::Tensor& logits, std::span<const Row> rows) {
   std::vector<std::int64_t> places;
   std::vector<float> penalties;
   for (std::int64_t i = 0; i < std::ssize(rows); ++i) {
@@ -25,11 +26,12 @@ void penalize_repeats(const at::Tensor& logits, std::span<const Row> rows) {
     for (const TokenId token : rows[i].tokens) places.push_back(i * logits.size(1) + token);
     penalties.resize(places.size(), static_cast<float>(rows[i].sampling.repetition_penalty));
   }
-  if (places.empty()) return;
+  if (places.empty()) return logits;
   const at::Tensor index = upload(at::tensor(places, at::kLong), logits.device());
   const at::Tensor penalty = upload(at::tensor(penalties, at::kFloat), logits.device());
-  const at::Tensor seen = logits.take(index);
-  logits.put_(index, at::where(seen < 0, seen * penalty, seen / penalty));
+  const at::Tensor scores = logits.to(at::kFloat);
+  const at::Tensor seen = scores.take(index);
+  return scores.put_(index, at::where(seen < 0, seen * penalty, seen / penalty));
 }
 
 void keep_top_k(const at::Tensor& weights, std::span<const Row> rows) {
@@ -45,13 +47,13 @@ void keep_top_p(const at::Tensor& weights, std::span<const Row> rows) {
   if (std::ranges::all_of(rows, [](const Row& row) { return row.sampling.top_p == 1; })) return;
   const at::Tensor p = column(rows, weights, [](const Row& row) { return row.sampling.top_p; });
   const at::Tensor total = weights.sum(1, true);
-  // Tokens below this weight add up to less than what is dropped, so they need not be sorted. Counting them
-  // would make the host wait for a GPU, which sorts them all sooner.
+  // Tokens below this weight add up to less than what is dropped, so they need not be sorted. Mostly far fewer will do.
+  constexpr std::int64_t few = 1024;
   const at::Tensor negligible = (1 - p) * total / weights.size(1);
-  const auto candidates = weights.is_cpu()
-                              ? at::logical_and(weights >= negligible, p < 1).sum(1).max().item<std::int64_t>()
-                              : weights.size(1);
-  const at::Tensor sorted = std::get<0>(weights.topk(std::max<std::int64_t>(candidates, 1)));
+  const auto candidates = at::logical_and(weights >= negligible, p < 1).sum(1).max().item<std::int64_t>();
+  at::Tensor sorted = std::get<0>(weights.topk(std::clamp<std::int64_t>(candidates, 1, few)));
+  if (candidates > few && at::logical_and(sorted.sum(1, true) < p * total, p < 1).any().item<bool>())
+    sorted = std::get<0>(weights.topk(candidates));
   const at::Tensor last = (sorted.cumsum(1) < p * total).sum(1, true).clamp_max(sorted.size(1) - 1);
   weights.masked_fill_(at::logical_and(weights < sorted.gather(1, last), p < 1), 0);
 }
@@ -68,11 +70,7 @@ at::Tensor draw_tokens(const at::Tensor& logits, std::span<const Row> rows) {
   return at::searchsorted(running_total, target, false, true).squeeze(1).clamp_max(logits.size(1) - 1);
 }
 
-}  // namespace
-
-std::vector<std::optional<TokenId>> choose_tokens(const at::Tensor& logits, std::span<const Row> rows) {
-  const at::Tensor scores = logits.to(at::kFloat);
-  penalize_repeats(scores, rows);
+at::Tensor choose_plainly(const at::Tensor& scores, std::span<const Row> rows) {
   auto [best, tokens] = scores.max(1);  // A NaN counts as the largest.
 
   std::vector<Row> drawing;
@@ -87,12 +85,38 @@ std::vector<std::optional<TokenId>> choose_tokens(const at::Tensor& logits, std:
     tokens.index_copy_(0, index, draw_tokens((scores - best.unsqueeze(1)).index_select(0, index), drawing));
   }
 
-  const at::Tensor chosen = at::where(best.isfinite(), tokens, -1).cpu();
-  std::vector<std::optional<TokenId>> result;
-  for (const TokenId token : std::span(chosen.data_ptr<TokenId>(), rows.size())) {
-    result.push_back(token < 0 ? std::nullopt : std::optional(token));
-  }
-  return result;
+  return at::where(best.isfinite(), tokens, -1);
+}
+
+at::Tensor choose_by_kernel(const at::Tensor& logits, std::span<const Row> rows) {
+  const at::Tensor settings = at::empty({std::ssize(rows), sizeof(cuda::SamplerSettings)}, at::kByte);
+  std::ranges::transform(rows, static_cast<cuda::SamplerSettings*>(settings.data_ptr()), [](const Row& row) {
+    const Sampling& own = row.sampling;
+    return cuda::SamplerSettings{own.temperature, static_cast<double>(own.top_k), own.top_p, own.min_p, row.draw};
+  });
+  const at::Tensor on_device = upload(settings, logits.device());
+  at::Tensor tokens = at::empty({std::ssize(rows)}, logits.options().dtype(at::kLong));
+  const cuda::SamplerTask task{cuda::numbers_in(logits),
+                               static_cast<const cuda::SamplerSettings*>(on_device.data_ptr()),
+                               tokens.data_ptr<cuda::Index>(), static_cast<int>(logits.size(1))};
+  cuda::launch({"sampler", "choose"}, logits, {std::ssize(rows), cuda::sampler_threads}, &task);
+  return tokens;
+}
+
+}  // namespace
+
+at::Tensor choose_tokens(const at::Tensor& logits, std::span<const Row> rows) {
+  const at::Tensor scores = with_repeats_penalized(logits, rows);
+  return tuning().sampler_kernel ? choose_by_kernel(scores, rows) : choose_plainly(scores.to(at::kFloat), rows);
+}
+
+void tune_sampler(const Device& device) {
+  if (!tuning().gpu_kernels) return;
+  const std::vector<Row> rows = {{.sampling = {.temperature = 0}},
+                                 {.sampling = {.temperature = 0.7, .top_k = 40}, .draw = 0.3},
+                                 {.sampling = {.top_p = 0.8, .min_p = 0.1}, .draw = 0.6}};
+  try_feature("our sampling kernel", tuning().sampler_kernel,
+              [&] { return at::one_hot(choose_tokens(5 * sample_tensor({3, 700}, device.options), rows), 700); });
 }
 
 }  // namespace promptherd

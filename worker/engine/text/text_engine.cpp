@@ -78,8 +78,8 @@ TextEngine::Prefix TextEngine::find_prefix(const Sequence& sequence) const {
   const auto consider = [&](const Sequence& other, bool is_running) {
     const auto theirs = std::span(other.tokens).first(other.prompt_length);
     const std::int64_t common = std::ranges::mismatch(prompt, theirs).in1 - prompt.begin();
-    // Two scalings of the rotary embedding depend on the prompt's length.
-    if (common < least_shared || rope.frequencies(sequence.prompt_length) != rope.frequencies(other.prompt_length))
+    if (common < least_shared) return;
+    if (rope.depends_on_length() && rope.frequencies(sequence.prompt_length) != rope.frequencies(other.prompt_length))
       return;
     if (is_running) best.coming = std::max(best.coming, common);
     if (std::min(common, other.cached) <= best.cached) return;
@@ -162,28 +162,45 @@ bool TextEngine::shrink_step() {
   return true;
 }
 
-std::vector<Json> TextEngine::step() {
+void TextEngine::start_step() {
   make_room();
   admit();
   const std::vector<Row> rows = plan_step();
-  std::vector<std::optional<TokenId>> tokens;
+  std::vector<std::int64_t> ends(rows.size());
+  std::ranges::transform(rows, ends.begin(), &Row::end);
   try {
-    tokens = predictor_->predict(rows);
+    Prediction prediction = predictor_->predict(rows);
+    started_ = {std::move(prediction), std::move(ends)};
   } catch (const OutOfMemory&) {
-    if (shrink_step()) return {};
-    throw;
+    if (!shrink_step()) throw;
   }
+}
 
-  std::vector<Json> replies;
-  for (std::size_t row = rows.size(); row-- > 0;) {
-    running_[row].cached = tokens[row] ? rows[row].end() : 0;  // What has overflowed must serve no other.
-    if (auto reply = extend(running_[row], tokens[row])) {
-      replies.push_back(std::move(*reply));
+// Returns the sequences that end with it, oldest first.
+std::vector<std::pair<TextEngine::Sequence, TextEngine::End>> TextEngine::finish_step(const Step& step) {
+  const std::vector<std::optional<TokenId>> tokens = step.prediction();
+  std::vector<std::pair<Sequence, End>> ended;
+  for (std::size_t row = tokens.size(); row-- > 0;) {
+    running_[row].cached = tokens[row] ? step.ends[row] : 0;  // What has overflowed must serve no other.
+    if (const End end = extend(running_[row], tokens[row]); end != End::none) {
+      ended.emplace_back(running_[row], end);
       space_.give_back(running_[row].stretch);
       leave(row);
     }
   }
-  std::ranges::reverse(replies);
+  std::ranges::reverse(ended);
+  return ended;
+}
+
+std::vector<Json> TextEngine::step() {
+  if (!started_) start_step();
+  const std::optional<Step> current = std::exchange(started_, std::nullopt);
+  if (!current) return {};
+  const auto ended = finish_step(*current);
+  if (options_.overlaps && busy()) start_step();
+  std::vector<Json> replies;
+  replies.reserve(ended.size());
+  for (const auto& [sequence, end] : ended) replies.push_back(reply_to(sequence, end));
   return replies;
 }
 
@@ -194,25 +211,25 @@ EngineProgress TextEngine::progress() const {
   return progress;
 }
 
-// Returns the reply if the sequence ends here.
-std::optional<Json> TextEngine::extend(Sequence& sequence, std::optional<TokenId> token) const {
-  const auto failure = [&](const std::string& error) {
-    return Json{{"id", sequence.id}, {"error", error}, {"retry", false}};
-  };
-  if (!token) {
-    return failure(
-        "the model's output is not a finite number. In fp16, set dtype to bf16 or fp32; otherwise the "
-        "weights are damaged.");
-  }
-  if (sequence.cached < sequence.length()) return std::nullopt;  // It is still reading its prompt.
+TextEngine::End TextEngine::extend(Sequence& sequence, std::optional<TokenId> token) const {
+  if (!token) return End::not_finite;
+  if (sequence.cached < sequence.length()) return End::none;  // It is still reading its prompt.
   sequence.tokens.push_back(*token);
-  if (sequence.generation.end_tokens.contains(*token)) return result_of(sequence, true);
+  if (sequence.generation.end_tokens.contains(*token)) return End::end_token;
   if (std::ssize(sequence.completion()) == sequence.generation.max_tokens ||
       sequence.length() == checkpoint_.architecture.context_length || meets_stop_text(sequence)) {
-    return result_of(sequence, false);
+    return End::limit;
   }
-  if (sequence.length() > predictor_->cache_tokens()) return failure(cache_too_small(predictor_->cache_tokens()));
-  return std::nullopt;
+  return sequence.length() > predictor_->cache_tokens() ? End::cache_full : End::none;
+}
+
+Json TextEngine::reply_to(const Sequence& sequence, End end) const {
+  if (end == End::end_token || end == End::limit) return result_of(sequence, end == End::end_token);
+  const std::string advice =
+      options_.overflow_advice.empty() ? "Check the weights for damage." : options_.overflow_advice;
+  const std::string error = end == End::cache_full ? cache_too_small(predictor_->cache_tokens())
+                                                   : "the model's output is not a finite number. " + advice;
+  return {{"id", sequence.id}, {"error", error}, {"retry", false}};
 }
 
 // Decoding everything after every token would take quadratic time, so the last few tokens are tried first.

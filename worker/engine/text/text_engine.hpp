@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,7 +17,9 @@ struct TextEngineOptions {
   int capacity = 1;
   std::int64_t step_tokens = 512;    // Longer prompts are read over several steps, which bounds the working memory.
   std::int64_t room_to_grow = 1024;  // The most of its completion that a sequence reserves cache for at first.
-  Json meta = Json::object();        // Added to every result's.
+  bool overlaps = false;  // The device computes by itself, so the next step is started before the replies are made.
+  std::string overflow_advice{};  // Empty if the dtype is not to blame for an output that is not finite.
+  Json meta = Json::object();     // Added to every result's.
   bool token_ids = false;
 };
 
@@ -55,6 +58,14 @@ class TextEngine : public Engine {
     std::int64_t coming = 0;
   };
 
+  // A step that the device has been given.
+  struct Step {
+    Prediction prediction;
+    std::vector<std::int64_t> ends;  // What each running sequence has in the cache after it.
+  };
+
+  enum class End { none, end_token, limit, not_finite, cache_full };
+
   void check_prompt(const std::vector<TokenId>& tokens) const;
   Prefix find_prefix(const Sequence& sequence) const;
   bool place(Sequence& sequence, std::int64_t growth, Prefix prefix);
@@ -64,7 +75,10 @@ class TextEngine : public Engine {
   void admit();
   std::vector<Row> plan_step() const;
   bool shrink_step();
-  std::optional<Json> extend(Sequence& sequence, std::optional<TokenId> token) const;
+  void start_step();
+  std::vector<std::pair<Sequence, End>> finish_step(const Step& step);
+  End extend(Sequence& sequence, std::optional<TokenId> token) const;
+  Json reply_to(const Sequence& sequence, End end) const;
   bool meets_stop_text(const Sequence& sequence) const;
   Json result_of(const Sequence& sequence, bool ended) const;
 
@@ -76,6 +90,7 @@ class TextEngine : public Engine {
   std::vector<Sequence> running_;  // Oldest first, so those that decode come before those that read.
   std::deque<Sequence> departed_;  // The last few whose prompts are still in the cache, newest first.
   CacheSpace space_;
+  std::optional<Step> started_;
 };
 
 }  // namespace promptherd

@@ -1,12 +1,13 @@
 // The one file that needs CUDA's headers. It calls libtorch alone, and so needs no CUDA library to link.
+#include "worker/engine/runtime/cuda/graph.hpp"
+
 #include <exception>
 
 #include <ATen/cuda/CUDAGraph.h>
 #include <c10/core/StreamGuard.h>
+#include <c10/cuda/CUDACachingAllocator.h>
 
-#include "worker/engine/runtime/graph.hpp"
-
-namespace promptherd {
+namespace promptherd::cuda {
 namespace {
 
 struct CudaGraph : Graph {
@@ -17,13 +18,16 @@ struct CudaGraph : Graph {
 
 }  // namespace
 
-std::unique_ptr<Graph> record_cuda_graph(const std::function<void()>& work, Graph* sibling) {
+std::unique_ptr<Graph> record_graph(const std::function<void()>& work, Graph* sibling) {
   // The default stream cannot be recorded. Libraries set themselves up on another at their first call there.
   static const c10::cuda::CUDAStream stream = c10::cuda::getStreamFromPool();
+  // Each stream and the graphs have a cache of their own, and would each keep the work's memory.
   c10::cuda::device_synchronize();
+  empty_cache();
   const c10::StreamGuard on_side_stream(stream.unwrap());
   work();
   c10::cuda::device_synchronize();
+  empty_cache();
 
   auto recorded = std::make_unique<CudaGraph>();
   const auto pool =
@@ -40,4 +44,8 @@ std::unique_ptr<Graph> record_cuda_graph(const std::function<void()>& work, Grap
   return recorded;
 }
 
-}  // namespace promptherd
+void* current_stream() { return c10::cuda::getCurrentCUDAStream().stream(); }
+
+void empty_cache() { c10::cuda::CUDACachingAllocator::emptyCache(); }
+
+}  // namespace promptherd::cuda

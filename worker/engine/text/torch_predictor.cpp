@@ -1,0 +1,82 @@
+#include "worker/engine/text/torch_predictor.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "worker/engine/runtime/replays.hpp"
+#include "worker/engine/runtime/tuning.hpp"
+#include "worker/engine/text/sampler.hpp"
+
+namespace promptherd {
+namespace {
+
+// A larger batch keeps the GPU busy for longer than its launches take.
+constexpr std::size_t most_rows_in_a_graph = 256;
+
+// A few sizes stand for all.
+std::size_t rows_of_graph(std::size_t rows) { return rows <= 32 ? std::bit_ceil(rows) : (rows + 31) / 32 * 32; }
+
+class TorchPredictor : public Predictor {
+ public:
+  TorchPredictor(Architecture shape, std::unique_ptr<Network> network, AttentionBackend attention, KvCache cache,
+                 at::Device device)
+      : shape_(std::move(shape)),
+        network_(std::move(network)),
+        attention_(attention),
+        cache_(std::move(cache)),
+        device_(device) {}
+
+  std::int64_t cache_tokens() const override { return cache_.tokens(); }
+
+  Prediction predict(std::span<const Row> rows) override {
+    const c10::InferenceMode inference;
+    return [chosen = replays_.within_memory([&] { return choose_tokens(logits_of(rows), rows); })] {
+      const at::Tensor here = chosen.cpu();
+      std::vector<std::optional<TokenId>> tokens;
+      for (const TokenId token : std::span(here.const_data_ptr<TokenId>(), here.numel()))
+        tokens.push_back(token < 0 ? std::nullopt : std::optional(token));
+      return tokens;
+    };
+  }
+
+  void copy_cached(std::int64_t from, std::int64_t to, std::int64_t tokens) override {
+    const c10::InferenceMode inference;
+    cache_.copy(from, to, tokens);
+  }
+
+ private:
+  at::Tensor forward(const Layout& layout) {
+    return network_->forward(layout, *attention_.begin(shape_, layout, cache_));
+  }
+
+  at::Tensor logits_of(std::span<const Row> rows) {
+    const bool only_decodes = std::ranges::all_of(rows, [](const Row& row) { return row.count == 1; });
+    if (!tuning().graphs || !attention_.suits_graphs || !only_decodes || rows.size() > most_rows_in_a_graph)
+      return forward(lay_out(rows, shape_.rope, device_));
+
+    const TokenId filler = 0;
+    std::vector<Row> padded(rows.begin(), rows.end());
+    padded.resize(rows_of_graph(rows.size()), {.tokens = {&filler, 1}, .start = cache_.spare_place(), .count = 1});
+    const Layout layout = lay_out(padded, shape_.rope, device_);
+    const auto decode = [this](const std::vector<at::Tensor>& given) {
+      return forward({.indices = given[0], .angles = given[1], .decoding = given[0].size(1)});
+    };
+    return replays_.run({layout.indices, layout.angles}, decode).narrow(0, 0, std::ssize(rows));
+  }
+
+  Architecture shape_;
+  std::unique_ptr<Network> network_;
+  AttentionBackend attention_;
+  KvCache cache_;
+  at::Device device_;
+  Replays replays_{16};
+};
+
+}  // namespace
+
+std::unique_ptr<Predictor> make_predictor(Architecture shape, std::unique_ptr<Network> network,
+                                          AttentionBackend attention, KvCache cache, at::Device device) {
+  return std::make_unique<TorchPredictor>(std::move(shape), std::move(network), attention, std::move(cache), device);
+}
+
+}  // namespace promptherd
