@@ -46,7 +46,7 @@ class Error : public std::runtime_error {
 
 template <class... Args>
 [[noreturn]] void fail(ErrorKind kind, fmt::format_string<Args...> message, Args&&... args) {
-  throw Error(kind, fmt::format(message, std::forward<Args>(args)...));
+  throw Error(kind, format_marked(message, fmt::make_format_args(args...)));
 }
 
 // Fails with bad_input.
@@ -57,7 +57,8 @@ template <class... Args>
 
 template <class... Args>
 [[noreturn]] void refuse_field(std::string_view field, fmt::format_string<Args...> message, Args&&... args) {
-  throw Error(ErrorKind::bad_input, fmt::format(message, std::forward<Args>(args)...), {.field = std::string(field)});
+  throw Error(ErrorKind::bad_input, format_marked(message, fmt::make_format_args(args...)),
+              {.field = std::string(field)});
 }
 
 // Runs `check`, and names that field in what it throws.

@@ -5,6 +5,10 @@
 namespace promptherd {
 namespace {
 
+// Stands before and after a mention. An argument or a path cannot hold its first byte, and UTF-8 cannot hold its
+// second.
+constexpr std::string_view mark("\0\xFF", 2);
+
 std::string word_as_key(const std::string& field, const std::string& value, const std::string& verb) {
   if (verb.empty()) return value.empty() ? fmt::format("'{}'", field) : fmt::format("'{}' set to {}", field, value);
   const bool is_first = verb == "Pass";
@@ -14,15 +18,22 @@ std::string word_as_key(const std::string& field, const std::string& value, cons
 
 }  // namespace
 
+std::string format_marked(fmt::string_view message, fmt::format_args arguments) {
+  std::string format(message.begin(), message.end());
+  for (std::size_t at = 0; (at = format.find("<<@", at)) != std::string::npos;)
+    format.replace(format.find(">>", at), 2, mark).replace(at, 3, mark);
+  return fmt::vformat(format, arguments);
+}
+
 Json parts_of(std::string_view marked) {
   Json parts = Json::array();
   while (!marked.empty()) {
-    const std::size_t start = marked.find("<<@");
-    const std::size_t end = marked.find(">>", start);
+    const std::size_t start = marked.find(mark);
+    const std::size_t end = start == std::string_view::npos ? start : marked.find(mark, start + mark.size());
     if (start > 0 || end == std::string_view::npos)
       parts.push_back(marked.substr(0, end == std::string_view::npos ? end : start));
     if (end == std::string_view::npos) break;
-    std::string_view mention = marked.substr(start + 3, end - start - 3);
+    std::string_view mention = marked.substr(start + mark.size(), end - start - mark.size());
     Json& part = parts.emplace_back();
     if (mention.starts_with("pass ") || mention.starts_with("Pass ")) {
       part["verb"] = mention.substr(0, 4);
@@ -31,7 +42,7 @@ Json parts_of(std::string_view marked) {
     const std::size_t space = mention.find(' ');
     part["field"] = mention.substr(0, space);
     if (space != std::string_view::npos) part["value"] = mention.substr(space + 1);
-    marked.remove_prefix(end + 2);
+    marked.remove_prefix(end + mark.size());
   }
   return parts;
 }

@@ -38,7 +38,7 @@ void for_each_member(auto& spec, const auto& visit) {
 }
 
 Json checked_value(const Field& field, const Json& value) {
-  const std::string what = fmt::format("<<@{}>>", field.key);
+  const std::string what = mention(field.key);
   if (field.type == FieldType::integer) return expect_integer(value, what, field.lowest, field.highest);
   if (field.type == FieldType::boolean) return expect_boolean(value, what);
   if (field.type == FieldType::duration)

@@ -97,7 +97,7 @@ std::set<std::size_t> repeated_hashes(const std::array<const Scratch*, 2>& sourc
 }  // namespace
 
 std::string repeated_id_message(const std::string& id, const std::string& first_place) {
-  return fmt::format(
+  return marked(
       "an earlier prompt has the id {} too ({}). Make the ids unique, or <<@pass keep id>> to keep them in meta.",
       shorten(id, 60), first_place);
 }

@@ -26,7 +26,7 @@ std::optional<std::int64_t> count_in(const Json& body, std::string_view key) {
 std::string sheet_in(const Json& body) {
   const Json* sheet = find_member(body, "sheet");
   if (sheet == nullptr) return "";
-  return sheet->is_number() ? dump_json(*sheet) : expect_string(*sheet, "<<@sheet>>");
+  return sheet->is_number() ? dump_json(*sheet) : expect_string(*sheet, mention("sheet"));
 }
 
 char read_delimiter(const std::string& text) {
@@ -155,8 +155,8 @@ void GivenPrompts::check_size(const Source& source, const ReadLimits& limits) co
            count_of(source.count, "prompt"), *sample_);
   }
   const std::int64_t count = std::min(limit_, capped_product(sample_.value_or(source.count), variations_.factor()));
-  const std::string mend = fmt::format("<<@Pass sample>> or <<@limit>>{}.",
-                                       variations_.factor() > 1 ? ", or lower <<@repeat>> and <<@sweep>>" : "");
+  const std::string mend = marked("<<@Pass sample>> or <<@limit>>{}.",
+                                  variations_.factor() > 1 ? marked(", or lower <<@repeat>> and <<@sweep>>") : "");
   if (count > max_submitted_prompts) {
     refuse("{} would give {}{} prompts, and one submission takes {}. {}", name_, count == INT64_MAX ? "over " : "",
            count, max_submitted_prompts, mend);

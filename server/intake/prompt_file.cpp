@@ -38,14 +38,14 @@ std::string format_by_content(const fs::path& path, const ReadOptions& options, 
   if (delimiter == '\t') return "tsv";
   if (options.delimiter != 0 || !options.column.empty() || options.header_line != 0) return "csv";
   if (delimiter != 0 && reading.format.empty()) {
-    reading.notice("format", "it was read as a table. To take each line as a prompt, <<@pass input_format text>>.");
+    reading.notice("format",
+                   marked("it was read as a table. To take each line as a prompt, <<@pass input_format text>>."));
     return "csv";
   }
   for (const std::string& line : lines | std::views::take(5)) {
     if (delimiter_of_header(line, options) == 0 && !options.names_prompt(line)) continue;
-    reading.notice("format",
-                   fmt::format("the line '{}' became a prompt. If it is a header, <<@pass input_format csv>>.",
-                               shorten(line, 60)));
+    reading.notice("format", marked("the line '{}' became a prompt. If it is a header, <<@pass input_format csv>>.",
+                                    shorten(line, 60)));
   }
   return "text";
 }

@@ -47,7 +47,7 @@ std::string doubt_about(const std::string& folded, const Declaration& engine) {
                                                             {"num_inference_steps", "steps"},
                                                             {"max_new_tokens", "max_tokens"},
                                                             {"system_prompt", "system"}};
-  if (folded == "input" || folded == "context") return "To make it a part of the prompt, <<@pass template>>.";
+  if (folded == "input" || folded == "context") return marked("To make it a part of the prompt, <<@pass template>>.");
   const auto param = params.find(folded);
   if (param == params.end() || engine.find(param->second) == nullptr) return "";
   return fmt::format("To make it a parameter, call it '{}'.", param->second);
@@ -60,7 +60,7 @@ void doubt_param(const std::string& name, const Json& value, Reading& reading) t
   (text.find(name) != nullptr ? text : Declaration::of_builtin(Task::image))
       .check(Json::object({{name, value}}), ParamScope::prompt);
 } catch (const Error& error) {
-  reading.notice("param", fmt::format("for a built-in engine, {} Your own gets it as it is.", error.what()));
+  reading.notice("param", fmt::format("for a built-in engine, {} Your own gets it as it is.", error.marked()));
 }
 
 }  // namespace
@@ -114,7 +114,7 @@ NewPrompt PromptReader::read_object(Json& record) {
   try {
     if (!prompt.params.is_null()) engine_.check(prompt.params, ParamScope::prompt);
   } catch (const Error& error) {
-    error.rethrow("", reading_.is_table() ? " <<@keep>> makes a column plain data." : "");
+    error.rethrow("", reading_.is_table() ? marked(" <<@keep>> makes a column plain data.") : "");
   }
   return prompt;
 }
@@ -142,7 +142,7 @@ void PromptReader::choose_column(const Json& record) {
   if (candidates.empty()) {
     refuse_missing(record, options_.column.empty() ? "prompt" : options_.column,
                    other_keys_ == OtherKeys::refuse ? "Put the text under that key, or name another as 'column'."
-                                                    : "Name the one that holds the prompts with <<@column>>.");
+                                                    : marked("Name the one that holds the prompts with <<@column>>."));
   }
   if (candidates.size() > 1) {
     if (reading_.is_table()) reading_.place = reading_.header_line;
@@ -170,7 +170,7 @@ const PromptReader::Role& PromptReader::role_of(const std::string& key, bool hol
   const bool in_prompt = holds_prompt || (in_template && role.use == ColumnUse::meta);
   reading_.columns.push_back({key, in_prompt ? ColumnUse::prompt : role.use});
   const std::string doubt =
-      role.name == "messages" ? "To run it, <<@pass column messages>>." : doubt_about(role.name, engine_);
+      role.name == "messages" ? marked("To run it, <<@pass column messages>>.") : doubt_about(role.name, engine_);
   if (!in_prompt && !doubt.empty() && other_keys_ == OtherKeys::keep) {
     reading_.notice(role.name, fmt::format("'{}' is only kept in meta. {}", key, doubt));
   }

@@ -33,7 +33,7 @@ NewPrompt with_values(NewPrompt prompt, const Json& values, const Declaration& e
   try {
     if (!prompt.params.is_null()) engine.check(prompt.params, ParamScope::prompt);
   } catch (const Error& error) {
-    error.rethrow("in <<@sweep>>, ");
+    error.rethrow(marked("in <<@sweep>>, "));
   }
   return prompt;
 }

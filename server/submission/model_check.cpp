@@ -12,8 +12,7 @@ ModelFacts check_model(const fs::path& folder, const std::string& name, CheckDep
   if (!fs::exists(engine)) {
     refuse(
         "{} is missing, and <<@model>> needs it. Unpack the engine's archive there, build it with `./run build`, or "
-        "use "
-        "<<@command>>.",
+        "use <<@command>>.",
         engine.string());
   }
   Environment environment = without_tokens(current_environment());

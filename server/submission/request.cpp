@@ -73,7 +73,7 @@ CampaignSpec read_spec(const Json& body, const Config& config) {
   spec.cwd = read_cwd(body);
   if (!spec.script.empty()) spec.script = with_absolute_files(spec.script, spec.cwd);
   spec.inputs = find_inputs(spec);
-  spec.effective_params = expect_object(spec.params, "<<@params>>");
+  spec.effective_params = expect_object(spec.params, mention("params"));
   if (dump_json(spec.params).size() > max_params_bytes) {
     refuse("the parameters are larger than {}. Give long ones with each prompt.", format_bytes(max_params_bytes));
   }
@@ -87,7 +87,8 @@ CampaignSpec read_spec(const Json& body, const Config& config) {
 std::vector<std::string> read_pools(const Json& body, const Config& config) {
   const Json* given = find_member(body, "pool");
   std::vector<std::string> pools;
-  for (const std::string& name : given == nullptr ? std::vector<std::string>() : expect_strings(*given, "<<@pool>>")) {
+  for (const std::string& name :
+       given == nullptr ? std::vector<std::string>() : expect_strings(*given, mention("pool"))) {
     checking_field("pool", [&] { config.pool(name); });
     if (std::ranges::find(pools, name) == pools.end()) pools.push_back(name);
   }
@@ -96,7 +97,7 @@ std::vector<std::string> read_pools(const Json& body, const Config& config) {
 
 fs::path read_cwd(const Json& body) {
   const Json* given = find_member(body, "cwd");
-  fs::path cwd = given == nullptr ? "" : expect_string(*given, "<<@cwd>>");
+  fs::path cwd = given == nullptr ? "" : expect_string(*given, mention("cwd"));
   if (given == nullptr) return fs::current_path();
   std::error_code error;
   if (cwd.native().find('\0') != std::string::npos || !cwd.is_absolute() || !fs::is_directory(cwd, error)) {

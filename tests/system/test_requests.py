@@ -61,3 +61,19 @@ def test_an_error_in_a_file_has_its_line_and_each_client_has_its_own_words_for_t
     assert {"field": "encoding", "value": "cp1252"} in problem["parts"]
     assert "--" not in problem["detail"]
     assert "--encoding cp1252" in served.refusal("submit", "p.txt", "--dry-run")
+
+
+def test_a_users_text_is_never_taken_for_the_mention_of_a_field(served):
+    problem = served.request("POST", "/campaigns", json={"command": PUPPET, "prompts": ["a"], "seed": "<<@x>>"}).json()
+    assert problem["parts"] == [{"field": "seed"}, ' must be a whole number from 0 to 4294967295, not "<<@x>>".']
+
+    served.write("p.csv", "<<@a>>,b\n1,2\n")
+    message = served.refusal("submit", "p.csv", "--dry-run")
+    assert "'<<@a>>', 'b'" in message
+    assert "Name one with --column" in message
+    assert "<<@y>>" in served.refusal("submit", "<<@y>>", "--dry-run")
+
+    served.write("<<@n>>.txt", "prompt\na\n")
+    notice = served.cli("submit", "<<@n>>.txt", "--dry-run").stderr
+    assert "<<@n>>.txt" in notice
+    assert "pass --input-format csv" in notice

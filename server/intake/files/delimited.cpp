@@ -98,8 +98,9 @@ Quoting find_tsv_quoting(const fs::path& path, char delimiter, Reading& reading)
   if (first_quoted == 0) return Quoting::none;
   const bool quoted = rows.signs().doubled || (rows.signs().around_break && !has_even_rows(path, delimiter, reading));
   reading.place = first_quoted;
-  reading.notice("quoting", quoted ? "the quotes around cells were removed. <<@quoting none>> keeps them."
-                                   : "the quotes around cells were kept as text. <<@quoting csv>> removes them.");
+  reading.notice("quoting", quoted
+                                ? marked("the quotes around cells were removed. <<@quoting none>> keeps them.")
+                                : marked("the quotes around cells were kept as text. <<@quoting csv>> removes them."));
   return quoted ? Quoting::csv : Quoting::none;
 }
 

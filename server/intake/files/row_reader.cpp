@@ -7,8 +7,10 @@
 namespace promptherd {
 namespace {
 
-constexpr std::string_view quote_mend =
-    "Write a quote inside a quoted cell as \"\", or <<@pass quoting none>> if quotes are plain text in this file.";
+std::string quote_mend() {
+  return marked(
+      R"(Write a quote inside a quoted cell as "", or <<@pass quoting none>> if quotes are plain text in this file.)");
+}
 
 std::string_view without_spaces(std::string_view text) {
   return text.substr(std::min(text.find_first_not_of(' '), text.size()));
@@ -62,7 +64,7 @@ std::string RowReader::quoted_cell() {
       row_bytes_ += line_.size();
       if (!goes_on || row_bytes_ > max_record_bytes) {
         reading_.place = opened;
-        refuse("a quote opens here and is never closed. {}", quote_mend);
+        refuse("a quote opens here and is never closed. {}", quote_mend());
       }
       rest_ = line_;
       continue;
@@ -80,9 +82,9 @@ std::string RowReader::quoted_cell() {
   if (dialect_.delimiter != ' ') rest_ = without_spaces(rest_);
   if (rest_.empty() || rest_.starts_with(dialect_.delimiter)) return cell;
   reading_.place = opened;
-  if (lines_.number() == opened) refuse("text follows the quote that closes a cell. {}", quote_mend);
+  if (lines_.number() == opened) refuse("text follows the quote that closes a cell. {}", quote_mend());
   refuse("a quote opens here and is not closed before the next quoted cell, on line {}. {}", lines_.number(),
-         quote_mend);
+         quote_mend());
 }
 
 }  // namespace promptherd

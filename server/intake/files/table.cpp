@@ -79,7 +79,8 @@ void TableHead::refuse_for_no_header(const ReadOptions& options, Reading& readin
            shorten(suggest(options.column, names), 400));
   }
   refuse("none of the columns {} has a usual name for prompts. Name one with <<@column>>, or add a header row{}.",
-         list_names(names), reading.format == "xlsx" ? "" : "; <<@input_format text>> takes each line as it is");
+         list_names(names),
+         reading.format == "xlsx" ? "" : marked("; <<@input_format text>> takes each line as it is"));
 }
 
 TableBody::TableBody(const TableHead& head, const ReadOptions& options, Reading& reading) : reading_(reading) {

@@ -55,7 +55,7 @@ void TextStream::convert(bool is_last) {
   std::size_t output_left = text_.size();
   // A character that is cut short waits for the next piece, if there is one.
   if (iconv(converter_.get(), &input, &input_left, &output, &output_left) == SIZE_MAX && (errno == EILSEQ || is_last)) {
-    fault_ = fmt::format(
+    fault_ = marked(
         R"(it is not text in {}. Name the file's encoding, as in <<@encoding cp1252>>, or save it as UTF-8, which Excel calls "CSV UTF-8".)",
         encoding_);
   }
@@ -65,8 +65,8 @@ void TextStream::convert(bool is_last) {
   text_.resize(text_.size() - output_left);
   if (const std::size_t zero = text_.find('\0'); zero != std::string::npos) {
     text_.resize(zero);
-    fault_ =
-        "it holds a zero byte, so this is a binary file and not text. If it is UTF-16, <<@pass encoding utf-16le>>.";
+    fault_ = marked(
+        "it holds a zero byte, so this is a binary file and not text. If it is UTF-16, <<@pass encoding utf-16le>>.");
   }
 }
 

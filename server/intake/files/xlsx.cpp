@@ -133,8 +133,8 @@ const Sheet& choose_sheet(const fs::path& path, const Workbook& book, const Read
     refuse("none of the sheets {} has the prompts' column. Name them with <<@sheet>> and <<@column>>.",
            list_names(names));
   }
-  reading.notice("sheets", fmt::format("of the sheets {}, only '{}' was read. <<@sheet>> chooses another.",
-                                       list_names(names), found->name));
+  reading.notice("sheets", marked("of the sheets {}, only '{}' was read. <<@sheet>> chooses another.",
+                                  list_names(names), found->name));
   return *found;
 }
 
