@@ -126,7 +126,7 @@ CREATE TABLE submissions (
   name            TEXT NOT NULL,
   model           TEXT NOT NULL,
   upload          TEXT,
-  error           TEXT,
+  error           TEXT,          -- JSON: the parts of its message.
   created_at      INTEGER NOT NULL,
   body            TEXT NOT NULL  -- JSON
 ) STRICT;

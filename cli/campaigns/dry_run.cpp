@@ -7,6 +7,7 @@
 #include "cli/campaigns/lookup.hpp"
 #include "cli/link/model_wait.hpp"
 #include "cli/show/output.hpp"
+#include "common/base/message.hpp"
 #include "common/base/text.hpp"
 
 namespace promptherd::cli {
@@ -37,11 +38,13 @@ void show_prompts(const Json& preview) {
   for (std::size_t index = 0; index < prompts.size(); ++index) {
     say("  {}  {}", index, replace_all(shorten(text_of(prompts[index], "prompt"), shown_bytes), "\n", "\n     "));
     std::vector<std::string> details;
-    for (const char* key : {"id", "params", "messages", "meta", "error"}) {
+    for (const char* key : {"id", "params", "messages", "meta"}) {
       const Json* value = find_member(prompts[index], key);
       if (value != nullptr && !value->empty())
         details.push_back(fmt::format("{} {}", key, shorten(dump_json(*value), 100)));
     }
+    if (const Json* parts = find_member(prompts[index], "error_parts"))
+      details.push_back("error " + dump_json(join_parts(*parts, word_as_flag)));
     if (!details.empty()) say("     [{}]", fmt::join(details, ", "));
   }
 }

@@ -5,7 +5,9 @@
 #include "cli/link/api.hpp"
 #include "cli/show/output.hpp"
 #include "cli/show/table.hpp"
+#include "common/base/message.hpp"
 #include "common/base/text.hpp"
+#include "common/wire/campaign_fields.hpp"
 
 namespace promptherd::cli {
 namespace {
@@ -34,7 +36,8 @@ int list(const Arguments& arguments) {
         fmt::format("waits for {}: {} of {}", text_of(submission, "model"), format_bytes(submission.at("bytes_done")),
                     format_bytes(submission.at("bytes_total")));
     if (submission.at("state") == "waiting") standing = "goes on at the next run, submit or serve";
-    if (submission.at("state") == "failed") standing = "failed: " + text_of(submission, "error");
+    if (submission.at("state") == "failed")
+      standing = "failed: " + join_parts(submission.at("error_parts"), word_as_flag);
     note("Submission {} ({}) {}\n  {} withdraws it.", id, one_line(text_of(submission, "name")), standing,
          connection.hint("cancel " + id));
   }

@@ -9,13 +9,6 @@ namespace {
 // second.
 constexpr std::string_view mark("\0\xFF", 2);
 
-std::string word_as_key(const std::string& field, const std::string& value, const std::string& verb) {
-  if (verb.empty()) return value.empty() ? fmt::format("'{}'", field) : fmt::format("'{}' set to {}", field, value);
-  const bool is_first = verb == "Pass";
-  if (value.empty()) return fmt::format("{} '{}'", is_first ? "Use" : "use", field);
-  return fmt::format("{} '{}' to {}", is_first ? "Set" : "set", field, value);
-}
-
 }  // namespace
 
 std::string format_marked(fmt::string_view message, fmt::format_args arguments) {
@@ -54,6 +47,13 @@ std::string join_parts(const Json& parts, MentionWording word) {
                              : word(part.value("field", ""), part.value("value", ""), part.value("verb", ""));
   }
   return text;
+}
+
+std::string word_as_key(const std::string& field, const std::string& value, const std::string& verb) {
+  if (verb.empty()) return value.empty() ? fmt::format("'{}'", field) : fmt::format("'{}' set to {}", field, value);
+  const bool is_first = verb == "Pass";
+  if (value.empty()) return fmt::format("{} '{}'", is_first ? "Use" : "use", field);
+  return fmt::format("{} '{}' to {}", is_first ? "Set" : "set", field, value);
 }
 
 std::string in_api_terms(std::string_view marked) { return join_parts(parts_of(marked), word_as_key); }

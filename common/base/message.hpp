@@ -30,6 +30,7 @@ Json parts_of(std::string_view marked);
 using MentionWording = std::string (*)(const std::string& field, const std::string& value, const std::string& verb);
 std::string join_parts(const Json& parts, MentionWording word);
 
+std::string word_as_key(const std::string& field, const std::string& value, const std::string& verb);
 std::string in_api_terms(std::string_view marked);
 
 }  // namespace promptherd

@@ -17,9 +17,20 @@ std::string without_arguments(std::string_view command) {
   return std::string(program) + (program == command ? "" : " ...");
 }
 
-}  // namespace
+// The first line of an error or a reason. The rest is what an engine or a job printed.
+std::string cause_of(const std::string& message) { return message.substr(0, message.find('\n')); }
 
-std::string cause_of(std::string_view message) { return std::string(message.substr(0, message.find('\n'))); }
+// The same for the parts of a message.
+Json cause_in_parts(const Json& parts) {
+  Json kept = Json::array();
+  for (const Json& part : parts) {
+    kept.push_back(part.is_string() ? Json(cause_of(part)) : part);
+    if (kept.back() != part) break;
+  }
+  return kept;
+}
+
+}  // namespace
 
 std::string public_name(const std::string& name, const std::string& command) {
   // Such a name is the start of the command as it was typed, and a script's files have been made absolute since.
@@ -40,6 +51,8 @@ void redact(Json& reply) {
       continue;  // These are the user's own data.
     if (key == "inputs" && value.is_array()) {
       value = Json::array();
+    } else if (key == "error_parts" && value.is_array()) {
+      value = cause_in_parts(value);
     } else if (!value.is_string()) {
       redact(value);
     } else if (key == "error" || key == "reason" || key == "waiting" || key == "message") {

@@ -5,13 +5,10 @@
 
 namespace promptherd {
 
-// The first line of an error or a reason. The rest is what an engine or a job printed.
-std::string cause_of(std::string_view message);
-
 // A campaign's name, unless that was taken from its command.
 std::string public_name(const std::string& name, const std::string& command);
 
-// Cuts each error and reason in a reply of the API down to its cause, and each command down to its program.
+// Cuts each error and reason in a reply of the API down to its first line, and each command down to its program.
 void redact(Json& reply);
 
 }  // namespace promptherd

@@ -178,7 +178,7 @@ NewPrompt read_batch_line(const Json& line, const Declaration& engine, Reading& 
     if (engine.task == Task::generate && url == chat_endpoint && prompt.messages.size() == 1) prompt.messages = nullptr;
   } catch (const Error& error) {
     prompt.text = plain_text_of(line.at("body"));
-    prompt.refusal = error.what();
+    prompt.refusal = error.marked();
     prompt.refused_field = error.data().field;
   }
   prompt.id = line.at("custom_id");

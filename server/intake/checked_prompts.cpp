@@ -119,7 +119,7 @@ CheckedPrompts::CheckedPrompts(const GivenPrompts& given, const Declaration& eng
       complete(completed);
     } catch (const Error& error) {
       if (!prompt.fails_alone) throw;
-      completed.refusal = error.what();
+      completed.refusal = error.marked();
       completed.refused_field = error.data().field;
     }
     add(completed);
@@ -141,7 +141,7 @@ void CheckedPrompts::add(const NewPrompt& prompt) {
   add_field(prompt.params);
   add_field(prompt.meta);
   add_field(prompt.messages);
-  add_field(prompt.refusal);
+  add_field(prompt.refusal.empty() ? "" : in_api_terms(prompt.refusal));
   add_field(prompt.refused_field);
   add_field(prompt.text);
   put(rows_, start);

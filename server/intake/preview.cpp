@@ -43,7 +43,8 @@ Json view_prompt(const NewPrompt& prompt, std::uint32_t default_seed) {
                {"params", prompt.params.is_null() ? Json::object() : prompt.params},
                {"meta", prompt.meta.is_null() ? Json::object() : prompt.meta}};
   if (!prompt.messages.is_null()) view["messages"] = prompt.messages;
-  if (!prompt.refusal.empty()) view["error"] = prompt.refusal;
+  if (!prompt.refusal.empty())
+    view.update({{"error", in_api_terms(prompt.refusal)}, {"error_parts", parts_of(prompt.refusal)}});
   return view;
 }
 

@@ -20,7 +20,7 @@ struct NewPrompt {
   Json meta;
   Json messages;  // Null unless it is a conversation, for which `text` then stands in the results.
   std::string refused_field;
-  std::string refusal;       // If set, the prompt is stored as failed with this error, and never runs.
+  std::string refusal;       // If set, the prompt is stored as failed with this marked error, and never runs.
   std::int64_t place = 0;    // As in Reading.
   bool fails_alone = false;  // If the model cannot take it, that becomes its refusal and not the submission's.
 };

@@ -1,6 +1,7 @@
 #include "server/submission/stored.hpp"
 
 #include "common/base/json_text.hpp"
+#include "common/base/message.hpp"
 
 namespace promptherd {
 
@@ -40,8 +41,8 @@ std::set<std::string> uploads_in_use(Database& db) {
   return uploads;
 }
 
-void record_submission_error(Database& db, SubmissionId id, const std::string& error) {
-  db.run("UPDATE submissions SET error = ?2 WHERE id = ?1", {id, error});
+void record_submission_error(Database& db, SubmissionId id, const std::string& marked_error) {
+  db.run("UPDATE submissions SET error = ?2 WHERE id = ?1", {id, dump_json(parts_of(marked_error))});
 }
 
 bool remove_submission(Database& db, SubmissionId id) {
@@ -51,11 +52,13 @@ bool remove_submission(Database& db, SubmissionId id) {
 Page list_submissions(Database& db, PageRange range, const std::function<void(SubmissionId, Json&)>& complete) {
   Rows rows = db.query("SELECT * FROM submissions WHERE id >= ?1 ORDER BY id", {range.cursor});
   return fill_page(rows, "id", range.limit, [&](const Rows& row) {
+    const Json parts = row.parsed_json("error");
     Json view = {{"id", fmt::format("s{}", row.integer("id"))},
                  {"name", row.text("name")},
                  {"model", row.text("model")},
                  {"state", row.has("error") ? "failed" : "waiting"},
-                 {"error", row.json_text("error")},
+                 {"error", text_or_json_null(join_parts(parts, word_as_key))},
+                 {"error_parts", parts},
                  {"idempotency_key", row.json_text("idempotency_key")},
                  {"created_at", row.json_time("created_at")}};
     complete(row.integer("id"), view);

@@ -28,7 +28,7 @@ std::vector<SubmissionId> waiting_submissions(Database& db);
 // The uploads that they name.
 std::set<std::string> uploads_in_use(Database& db);
 
-void record_submission_error(Database& db, SubmissionId id, const std::string& error);
+void record_submission_error(Database& db, SubmissionId id, const std::string& marked_error);
 
 // Returns whether it was there.
 bool remove_submission(Database& db, SubmissionId id);

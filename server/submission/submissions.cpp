@@ -150,8 +150,10 @@ void Submissions::fetch_and_admit(const PendingSubmission& pending, const PullHo
     submission.notices = model.facts.notices;
     admit(submission, check_wanted);
   } catch (const std::exception& error) {
+    const auto* ours = dynamic_cast<const Error*>(&error);
+    const std::string message = ours == nullptr ? error.what() : ours->marked();
     if (submission.stored != 0 && !hooks.cancelled())
-      store_.write([&](Database& db) { record_submission_error(db, submission.stored, error.what()); });
+      store_.write([&](Database& db) { record_submission_error(db, submission.stored, message); });
     throw;
   }
 }
@@ -242,7 +244,7 @@ void Submissions::resume_stored() {
       const std::scoped_lock lock(mutex_);
       under_way_[stored->id] = pending;
     } catch (const Error& error) {
-      store_.write([&](Database& db) { record_submission_error(db, to_resume_.front(), error.what()); });
+      store_.write([&](Database& db) { record_submission_error(db, to_resume_.front(), error.marked()); });
     }
   }
   const std::scoped_lock lock(mutex_);

@@ -1,5 +1,8 @@
 """Submissions that wait for their model's download."""
 
+import contextlib
+import json
+import sqlite3
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -49,3 +52,21 @@ def test_a_submission_outlives_its_client_and_the_server(slow_hub: None, herd: H
     herd.open_gate()
     wait_until(lambda: client.submissions()[0]["state"] == "failed")
     assert "status 404" in client.submissions()[0]["error"]
+
+
+def test_each_client_words_the_error_of_a_stored_submission(herd: Herd, client: promptherd.Client) -> None:
+    client.campaigns()
+    herd.kill_server()
+    body = json.dumps({"model": "org/a", "prompts": ["a"], "cwd": "/gone\nsecret"})
+    with contextlib.closing(sqlite3.connect(herd.home / "promptherd.db")) as db, db:
+        db.execute("INSERT INTO submissions VALUES (1, NULL, '', 'a', 'org/a', NULL, NULL, 1, ?)", [body])
+    herd.serve()
+    (listed,) = wait_until(lambda: [each for each in herd.items("/submissions") if each["error"]])
+
+    assert listed["error"].startswith("'cwd' must be")
+    assert listed["error_parts"][0] == {"field": "cwd"}
+    assert client.submissions()[0]["error"].startswith("`cwd` must be")
+    assert "failed: --cwd must be" in herd.cli("list").stderr
+    seen = herd.request("GET", "/submissions", token=herd.cli("token", "--read-only").stdout.strip()).text
+    assert "/gone" in seen
+    assert "secret" not in seen

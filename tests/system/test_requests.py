@@ -1,5 +1,7 @@
 """What a campaign records of its requests and its engine, and errors as data."""
 
+import json
+
 import pytest
 
 from harness import PUPPET
@@ -77,3 +79,13 @@ def test_a_users_text_is_never_taken_for_the_mention_of_a_field(served):
     notice = served.cli("submit", "<<@n>>.txt", "--dry-run").stderr
     assert "<<@n>>.txt" in notice
     assert "pass --input-format csv" in notice
+
+
+def test_the_error_of_a_previewed_prompt_has_its_parts(served):
+    line = {"custom_id": "a", "method": "POST", "url": "/v1/completions", "body": {"prompt": "a", "n": 2}}
+    upload = served.request("POST", "/uploads?name=p.jsonl", data=json.dumps(line)).json()
+    (prompt,) = served.post("/previews", upload=upload["id"])["prompts"]
+    assert prompt["error_parts"] == [prompt["error"]]
+
+    served.write("p.jsonl", json.dumps(line))
+    assert prompt["error"] in served.cli("submit", "p.jsonl", "--dry-run").stdout

@@ -19,7 +19,7 @@ from .errors import Blocked, NotFound, PromptherdError, Unavailable
 from .home import Home, Server
 from .link import Json, Link, choose_place
 from .logs import read_logs
-from .messages import take_notices
+from .messages import take_notices, with_own_error
 from .preview import Preview
 from .program import Program
 from .progress import note, note_notices, showing_download
@@ -127,7 +127,8 @@ class Client:
     def preview(self, prompts: Prompts | None = None, **options: Any) -> Preview:
         """How `submit` would read the prompts, with the same arguments. Nothing is stored, and no model is needed."""
         reply = self._link.post("/previews", submission_body(self._link, prompts, options), is_slow=True)
-        return Preview(reply["count"], reply["reading"], take_notices(reply), Table(reply["prompts"]))
+        first = Table(map(with_own_error, reply["prompts"]))
+        return Preview(reply["count"], reply["reading"], take_notices(reply), first)
 
     def campaign(self, id_or_name: str | int | None = None) -> Campaign:
         """By its id, or the newest of that name. With neither, the newest of all."""
@@ -147,7 +148,7 @@ class Client:
 
     def submissions(self) -> Table:
         """Those that wait for their model's download, or that failed while nobody waited. Oldest first."""
-        return Table(self._link.items("/submissions"))
+        return Table(map(with_own_error, self._link.items("/submissions")))
 
     def withdraw(self, id: str) -> None:
         """Removes one of `submissions()`, and stops its download. Raises NotFound if it has become a campaign."""

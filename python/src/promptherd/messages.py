@@ -19,6 +19,13 @@ def take_notices(reply: dict[str, Any]) -> list[str]:
     return [in_keywords(message) for message in reply.pop("notice_parts", ())]
 
 
+def with_own_error(item: dict[str, Any]) -> dict[str, Any]:
+    """A previewed prompt or a stored submission, with its `error` in Python's terms."""
+    if parts := item.pop("error_parts", None):
+        item["error"] = in_keywords(parts)
+    return item
+
+
 def _mention(mention: Mapping[str, str]) -> str:
     """Such as: pass `quoting="none"`. The field `notify.url` is a key of the dict `notify`."""
     keyword, _, key = mention["field"].partition(".")

@@ -40,7 +40,7 @@ def add_failed_submission(herd):
     herd.serve().kill_server()
     with contextlib.closing(sqlite3.connect(herd.home / "promptherd.db")) as database, database:
         database.execute(
-            "INSERT INTO submissions VALUES (1, NULL, '', 'a', 'org/a', NULL, 'the Hub is down.', 1, '{}')"
+            """INSERT INTO submissions VALUES (1, NULL, '', 'a', 'org/a', NULL, '["the Hub is down."]', 1, '{}')"""
         )
 
 

@@ -1,15 +1,17 @@
 import { Trash2 } from "lucide-react";
 import { useState } from "react";
+import { useSubmissionFields } from "../api/fields.ts";
 import { live } from "../api/live.ts";
 import { useIsOwner } from "../api/session.ts";
 import { withdraw } from "../api/submissions.ts";
-import type { StoredSubmission } from "../api/types.ts";
+import type { Message as Parts, StoredSubmission } from "../api/types.ts";
 import { ago, bytes, percent } from "../format.ts";
 import { Badge } from "../parts/Badge.tsx";
 import { Bar } from "../parts/Bar.tsx";
 import { Confirm } from "../parts/Dialog.tsx";
 import { Message } from "../parts/Message.tsx";
 import { attempt } from "../parts/Toasts.tsx";
+import { inFormWords } from "./create/labels.ts";
 
 export function Download({ submission: { state, bytes_done, bytes_total } }: { submission: StoredSubmission }) {
   if (state === "waiting")
@@ -30,6 +32,11 @@ export function Download({ submission: { state, bytes_done, bytes_total } }: { s
       <Bar shares={shares} />
     </div>
   );
+}
+
+function Failure({ parts }: { parts: Parts }) {
+  const { data: fields = [] } = useSubmissionFields();
+  return <Message text={inFormWords(fields, parts)} isBad />;
 }
 
 function Withdraw({ submission: { id, name } }: { submission: StoredSubmission }) {
@@ -70,7 +77,7 @@ export function Submissions({ submissions }: { submissions: StoredSubmission[] }
               {submission.id} · {ago(submission.created_at, now)} · {submission.model}
             </p>
           </div>
-          {submission.error === null ? <Download submission={submission} /> : <Message text={submission.error} isBad />}
+          {submission.error_parts ? <Failure parts={submission.error_parts} /> : <Download submission={submission} />}
           <Withdraw submission={submission} />
         </li>
       ))}

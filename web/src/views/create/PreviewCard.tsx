@@ -33,14 +33,14 @@ function Reading({ preview: { count, reading, notice_parts, prompts } }: { previ
         <Message key={notice} text={notice} />
       ))}
       <ol className="first-prompts" aria-label="The first prompts">
-        {[...prompts.entries()].map(([index, { prompt, messages, id, seed, params, meta, error }]) => (
+        {[...prompts.entries()].map(([index, { prompt, messages, id, seed, params, meta, error_parts }]) => (
           <li key={index}>
             {messages ? (
               <Conversation messages={messages} most={200} />
             ) : (
               <p className="clamped">{prompt.slice(0, 500)}</p>
             )}
-            {error && <p className="bad small">It will not run: {error}</p>}
+            {error_parts && <p className="bad small">It will not run: {inFormWords(fields, error_parts)}</p>}
             <p className="muted small one-line">
               {Object.entries({ id, seed, ...params, ...meta })
                 .filter(([, value]) => value != null)
