@@ -31,7 +31,8 @@ Probe::Probe(Connection& connection, Json pool, const std::vector<std::string>& 
   submission_ = {.method = "POST",
                  .target = api_target("/campaigns"),
                  .body = dump_json(body),
-                 .headers = {{"Idempotency-Key", "doctor-" + random_hex(16)}}};
+                 .headers = {{"Idempotency-Key", "doctor-" + random_hex(16)}},
+                 .patience = 1h};  // The server reads the files of a model that is not from the Hub.
 }
 
 Probe::~Probe() {

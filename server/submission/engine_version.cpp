@@ -1,8 +1,11 @@
 #include "server/submission/engine_version.hpp"
 
+#include <set>
+
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "common/system/folders.hpp"
 #include "common/system/hash.hpp"
@@ -18,7 +21,7 @@ std::string digest_of_file(Store& store, const fs::path& path, const std::functi
   const std::string stamp = fmt::format("{} {} {}.{} {}.{}", status.st_ino, status.st_size, status.st_mtim.tv_sec,
                                         status.st_mtim.tv_nsec, status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
   const bool is_large = status.st_size > 10'000'000;
-  std::string digest = store.read([&](Database& db) {
+  std::string digest = !is_large ? "" : store.read([&](Database& db) {
     Rows row = db.query("SELECT sha256 FROM file_digests WHERE path = ?1 AND stamp = ?2", {path.native(), stamp});
     return row.next() ? row.text("sha256") : "";
   });
@@ -33,10 +36,34 @@ std::string digest_of_file(Store& store, const fs::path& path, const std::functi
   return digest;
 }
 
+// For a file of the Hub's cache, which is named by its digest. Empty for any other.
+std::string name_of_blob(const fs::path& path) {
+  const fs::path blob = fs::canonical(path);
+  std::string name = blob.filename();
+  return blob.parent_path().filename() == "blobs" && (is_hex(name, 64) || is_hex(name, 40)) ? name : "";
+}
+
+// Adds the files in and below a folder among a command's inputs, but for hidden ones and what Python compiles.
+// `outer` has the home and the folders on the way here, which a link may lead back to.
+void add_folder(wire::EngineVersion& version, Store& store, const fs::path& folder, std::set<fs::path> outer,
+                const std::function<void()>& check_wanted) {
+  if (!outer.insert(fs::canonical(folder)).second) return;
+  for (const fs::path& path : entries_of(folder)) {
+    check_wanted();
+    if (path.filename().native().starts_with('.') || path.filename() == "__pycache__") continue;
+    std::error_code unreadable;
+    if (fs::is_directory(path, unreadable)) add_folder(version, store, path, outer, check_wanted);
+    if (!fs::is_regular_file(path, unreadable)) continue;
+    std::string& digest = version.files[path] = name_of_blob(path);
+    // The command may never open a file that its user cannot read, so that one counts by its name.
+    if (digest.empty() && access(path.c_str(), R_OK) == 0) digest = digest_of_file(store, path, check_wanted);
+  }
+}
+
 }  // namespace
 
-wire::EngineVersion find_engine_version(Store& store, const CampaignSpec& spec, const Declaration& engine,
-                                        const std::function<void()>& check_wanted) {
+wire::EngineVersion find_engine_version(Store& store, const fs::path& home, const CampaignSpec& spec,
+                                        const Declaration& engine, const std::function<void()>& check_wanted) {
   wire::EngineVersion version{.engine = "builtin", .revision = spec.revision, .arguments = Json::object()};
   // The engine reads a model's folder, and the folders of a pipeline's parts inside it.
   const std::function<void(const std::string&, const fs::path&, int)> add = [&](const std::string& name,
@@ -49,7 +76,10 @@ wire::EngineVersion find_engine_version(Store& store, const CampaignSpec& spec, 
   if (spec.model.empty()) {
     version.engine = spec.script.empty() ? "command" : "script";
     version.arguments = {{"command", spec.shell_command()}, {"outputs", spec.outputs}, {"inputs", spec.inputs}};
-    for (const std::string& input : spec.inputs) add(input, input, 0);
+    for (const std::string& input : spec.inputs) {
+      add(input, input, 0);
+      if (fs::is_directory(input)) add_folder(version, store, input, {fs::canonical(home)}, check_wanted);
+    }
   } else if (spec.revision.empty()) {
     add("model", spec.model_folder, engine.task == Task::image ? 2 : 1);
   }

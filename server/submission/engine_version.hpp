@@ -6,9 +6,9 @@
 
 namespace promptherd {
 
-// Of a campaign whose model has been fetched. It reads each local file that it has not seen as it now is. A folder
-// among a command's inputs may be a whole data set, so only its name counts. `check_wanted` may throw to give up.
-wire::EngineVersion find_engine_version(Store& store, const CampaignSpec& spec, const Declaration& engine,
-                                        const std::function<void()>& check_wanted);
+// Of a campaign whose model has been fetched. It reads each local file, but for a large one that it has seen as it now
+// is. The `home` is no part of a folder that encloses it. `check_wanted` may throw to give up.
+wire::EngineVersion find_engine_version(Store& store, const fs::path& home, const CampaignSpec& spec,
+                                        const Declaration& engine, const std::function<void()>& check_wanted);
 
 }  // namespace promptherd

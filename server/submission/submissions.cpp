@@ -160,7 +160,7 @@ void Submissions::fetch_and_admit(const PendingSubmission& pending, const PullHo
 
 void Submissions::admit(Submission& submission, const CheckWanted& check_wanted) {
   CampaignSpec& spec = submission.spec;
-  spec.engine_version = find_engine_version(store_, spec, submission.engine, check_wanted).digest();
+  spec.engine_version = find_engine_version(store_, home_.folder, spec, submission.engine, check_wanted).digest();
   const Admissions::Terms terms{submission.mark, count_workers(spec.pools, *config_.current()), check_wanted};
   Admitted& admitted = submission.admitted =
       admissions_.create(store_, spec, *submission.prompts, terms, [&](Database& db, CampaignId id) {

@@ -1,6 +1,7 @@
 """What a campaign records of its requests and its engine, and errors as data."""
 
 import json
+import os
 
 import pytest
 
@@ -28,6 +29,38 @@ def test_an_engine_version_follows_the_files_that_a_command_reads(served):
     assert version(name="other", seed=5, params={"x": 1}) == first
     served.write("weights", "2")
     assert version() != first
+
+
+def test_a_folder_among_the_inputs_counts_by_its_contents(served):
+    def version():
+        return served.get(served.submit(["a"], inputs=["data"], paused=True))["engine_version"]
+
+    data = served.folder / "data"
+    (data / "deep/__pycache__").mkdir(parents=True)
+    (data / "deep/weights").write_text("1")
+    first = version()
+
+    (data / ".hidden").write_text("a")
+    (data / "deep/__pycache__/a.pyc").write_text("a")
+    for name, target in {"loop": data, "home": served.home, "dangling": data / "none"}.items():
+        (data / name).symlink_to(target)
+    os.mkfifo(data / "pipe")
+    assert version() == first
+
+    (data / "deep/weights").write_text("2")
+    second = version()
+    (data / "deep/weights").rename(data / "deep/other")
+    assert len({first, second, version()}) == 3
+
+
+def test_a_folder_of_the_hub_cache_is_not_read(served):
+    blobs = served.folder / "cache/models--org--a/blobs"
+    blobs.mkdir(parents=True)
+    with (blobs / ("a" * 64)).open("wb") as sparse:
+        sparse.truncate(2**40)
+    first = served.get(served.submit(["a"], inputs=["cache"], paused=True))["engine_version"]
+    (blobs / ("a" * 64)).rename(blobs / ("b" * 64))
+    assert served.get(served.submit(["a"], inputs=["cache"], paused=True))["engine_version"] != first
 
 
 def test_a_conversation_is_stored_beside_the_parameters_and_reaches_an_engine_among_them(served):
