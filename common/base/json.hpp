@@ -44,7 +44,11 @@ const Json& expect_object(const Json& value, std::string_view what);
 // A lone string counts as a list of one.
 std::vector<std::string> expect_strings(const Json& value, std::string_view what);
 
-// Refuses anything but an object whose keys are all among `known`.
-void expect_keys(const Json& object, std::string_view what, const std::vector<std::string>& known);
+// Refuses empty text and a zero byte. It does not quote the text, which may be a secret.
+void expect_filled(std::string_view text, std::string_view what);
+
+// Refuses anything but an object whose keys are all among `known`. The error names `field`, or else the unknown key.
+void expect_keys(const Json& object, std::string_view what, const std::vector<std::string>& known,
+                 std::string_view field = {});
 
 }  // namespace promptherd

@@ -46,8 +46,10 @@ Json checked_value(const Field& field, const Json& value) {
   const auto texts =
       field.type == FieldType::texts ? expect_strings(value, what) : std::vector{expect_string(value, what)};
   for (const std::string& text : texts) {
-    if (text.empty() && field.type == FieldType::text) refuse("{} is empty. Give it a value, or leave it out.", what);
-    if (text.find('\0') != std::string::npos) refuse("{} holds a zero byte. Remove it.", what);
+    // White space may be a delimiter or a template, but it is no name or command.
+    const bool is_stored = field.member.index() != 0;
+    if (field.type == FieldType::text || !text.empty())
+      expect_filled(is_stored && field.type == FieldType::text ? trim(text) : text, what);
     if (!field.choices.empty() && std::ranges::count(field.choices, text) == 0)
       refuse("{} must be {}, not '{}'.", what, fmt::join(field.choices, " or "), shorten(text, 60));
   }
@@ -80,10 +82,14 @@ const std::vector<Field>& all_fields() {
   return all;
 }
 
-void check_fields(Json& body, const std::vector<Field>& fields) {
+std::vector<std::string> keys_of(const std::vector<Field>& fields) {
   std::vector<std::string> keys;
   std::ranges::transform(fields, std::back_inserter(keys), &Field::key);
-  expect_keys(body, "the request", keys);
+  return keys;
+}
+
+void check_fields(Json& body, const std::vector<Field>& fields) {
+  expect_keys(body, "the request", keys_of(fields));
   for (const Field& field : fields) {
     const Json* value = find_member(body, field.key);
     if (value != nullptr && field.type != FieldType::other)

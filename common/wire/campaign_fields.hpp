@@ -130,6 +130,7 @@ inline const std::vector<Field>& reading_fields() {
 // clang-format on
 
 const std::vector<Field>& all_fields();
+std::vector<std::string> keys_of(const std::vector<Field>& fields);
 
 // Refuses a key that is none of `fields`, and a value of the wrong type or range. Durations become seconds.
 void check_fields(Json& body, const std::vector<Field>& fields);

@@ -57,14 +57,9 @@ BatchRequest read_batch_request(const Json& body) {
     request.output_life =
         checking_field("output_expires_after", [&] { return read_file_life(*value, "output_expires_after"); });
   if (const Json* value = find_member(body, "campaign")) {
-    std::vector<std::string> keys;
-    std::ranges::transform(campaign_fields(), std::back_inserter(keys), &Field::key);
-    try {
-      expect_keys(*value, "'campaign'", keys);
-    } catch (const Error& error) {
-      refuse_field("campaign", "{}", error.what());
-    }
-    if (const Json* params = find_member(*value, "params")) expect_object(*params, "'campaign.params'");
+    expect_keys(*value, "'campaign'", keys_of(campaign_fields()), "campaign");
+    if (const Json* params = find_member(*value, "params"))
+      checking_field("campaign.params", [&] { expect_object(*params, "'campaign.params'"); });
     request.options = *value;
   }
   return request;

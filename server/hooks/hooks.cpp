@@ -21,8 +21,7 @@ std::string target_in(const Json& notify, std::string_view key) {
   if (value == nullptr) return "";
   if (!value->is_string()) refuse("'notify.{}' must be text.", key);
   std::string text = value->get<std::string>();
-  if (trim(text).empty()) refuse("'notify.{}' is empty. Give it a value, or leave it out.", key);
-  if (text.find('\0') != std::string::npos) refuse("'notify.{}' holds a zero byte. Remove it.", key);
+  expect_filled(trim(text), mention(fmt::format("notify.{}", key)));
   if (text.size() > max_target_bytes)
     refuse("'notify.{}' is longer than {}. Shorten it.", key, format_bytes(max_target_bytes));
   return text;

@@ -54,10 +54,6 @@ Json parse_fields(const std::string& body, const std::vector<Field>& fields) {
 
 CampaignSpec read_spec(const Json& body, const Config& config) {
   CampaignSpec spec = CampaignSpec::from(body);
-  for (const char* key : {"name", "model", "command", "script"}) {
-    if (body.value(key, Json()).is_string() && trim(text_or_empty(body, key)).empty())
-      refuse_field(key, "<<@{}>> is empty. Give it a value, or leave it out.", key);
-  }
   const auto given =
       std::ranges::count(std::array{spec.model.empty(), spec.command.empty(), spec.script.empty()}, false);
   if (given != 1) {

@@ -360,6 +360,7 @@ def test_errors_have_openais_shape(served, client):
         "metadata.a": {"metadata": {"a": "x" * 513}},
         "output_expires_after.seconds": {"output_expires_after": {"anchor": "created_at", "seconds": 0}},
         "campaign": {"extra_body": {"campaign": {"repeat": 2}}},
+        "campaign.params": {"extra_body": {"campaign": {"params": 1}}},
     }.items():
         with pytest.raises(openai.BadRequestError) as refusal:
             client.batches.create(**valid | change)

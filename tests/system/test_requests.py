@@ -87,6 +87,14 @@ def test_an_error_names_its_field(served, body, field):
     assert response.json()["field"] == field
 
 
+@pytest.mark.parametrize(("text", "fault"), [("", "is empty"), (" \n", "is empty"), ("a\0", "holds a zero byte")])
+@pytest.mark.parametrize("key", ["name", "command", "notify.command"])
+def test_blank_text_and_a_zero_byte_are_refused(served, key, text, fault):
+    body = {"notify": {"command": text}} if "." in key else {key: text}
+    problem = served.request("POST", "/campaigns", json={"command": PUPPET, "prompts": ["a"]} | body).json()
+    assert problem["detail"].startswith(f"'{key}' {fault}.")
+
+
 def test_an_error_in_a_file_has_its_line_and_each_client_has_its_own_words_for_the_mend(served):
     (served.folder / "p.txt").write_bytes("kot\nOpisz małego kota\n".encode("cp1250"))
     upload = served.request("POST", "/uploads?name=p.txt", data=(served.folder / "p.txt").read_bytes()).json()
