@@ -60,6 +60,8 @@ BatchRequest read_batch_request(const Json& body) {
     expect_keys(*value, "'campaign'", keys_of(campaign_fields()), "campaign");
     if (const Json* params = find_member(*value, "params"))
       checking_field("campaign.params", [&] { expect_object(*params, "'campaign.params'"); });
+    if (find_member(*value, "script") != nullptr && request.endpoint != images_endpoint)
+      refuse_field("campaign.script", "a script leaves files and no text, so it can serve only {}.", images_endpoint);
     request.options = *value;
   }
   return request;

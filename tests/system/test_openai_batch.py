@@ -12,7 +12,7 @@ from openai.types import Completion, ImagesResponse
 from openai.types.chat import ChatCompletion
 from PIL import Image
 
-from harness import PUPPET, Herd, read_lines, wait_until
+from harness import PUPPET, ROOT, Herd, read_lines, wait_until
 
 CHAT, COMPLETIONS, IMAGES = "/v1/chat/completions", "/v1/completions", "/v1/images/generations"
 ENDED = ("completed", "failed", "expired", "cancelled")
@@ -351,6 +351,23 @@ def test_a_form_is_read_wherever_its_pieces_end(served):
         assert (response.status_code, response.json()["error"]["type"]) == (400, "invalid_request_error")
 
 
+def test_a_paused_batch_waits_and_a_script_makes_its_images(served, client):
+    campaign = {"script": "printf picture > 0.png", "outputs": "{n}.png", "cwd": str(served.folder), "paused": True}
+    batch = create(client, [request("a", IMAGES, prompt="a cat")], IMAGES, extra_body={"campaign": campaign})
+    path = "/campaigns/" + poll(client, batch, lambda batch: batch.status == "in_progress").campaign_id
+    assert served.get(path)["state"] == "paused"
+
+    served.post(path + "/resume")
+    line = download(client, poll(client, batch).output_file_id)["a"]
+    assert base64.b64decode(line["response"]["body"]["data"][0]["b64_json"]) == b"picture"
+
+
+def test_the_manual_lists_the_keys_of_a_batchs_campaign(served):
+    document = served.session.get(served.record["url"] + "/openapi.json", headers=connect(served).auth_headers).json()
+    listed = (ROOT / "docs/openai-batch.md").read_text().partition("that describe a campaign:")[2].partition(".\n")[0]
+    assert set(listed.split("`")[1::2]) == document["components"]["schemas"]["CampaignOptions"]["properties"].keys()
+
+
 def test_errors_have_openais_shape(served, client):
     file = client.files.create(file=b"", purpose="batch")
     valid = {"input_file_id": file.id, "endpoint": CHAT, "completion_window": "24h"}
@@ -361,6 +378,7 @@ def test_errors_have_openais_shape(served, client):
         "output_expires_after.seconds": {"output_expires_after": {"anchor": "created_at", "seconds": 0}},
         "campaign": {"extra_body": {"campaign": {"repeat": 2}}},
         "campaign.params": {"extra_body": {"campaign": {"params": 1}}},
+        "campaign.script": {"extra_body": {"campaign": {"script": "true", "outputs": "{n}.png"}}},
     }.items():
         with pytest.raises(openai.BadRequestError) as refusal:
             client.batches.create(**valid | change)
