@@ -19,15 +19,15 @@ int carry_out(const Invocation& invocation, const std::vector<CommandSpec>& comm
   const auto& [command, arguments] = invocation;
   if (arguments.has("version")) {
     show_version(arguments.json());
-    return 0;
-  }
-  if (arguments.has("help")) {
+  } else if (arguments.has("help")) {
     say("{}", command == nullptr ? program_help(commands) : command_help(*command));
-    return 0;
+  } else if (command != nullptr) {
+    command->action(arguments);
+  } else {
+    note_line(program_help(commands));
+    return usage_error;
   }
-  if (command != nullptr) return command->action(arguments);
-  note_line(program_help(commands));
-  return usage_error;
+  return 0;
 }
 
 }  // namespace
@@ -54,11 +54,10 @@ int run_program(const std::vector<std::string>& words, const Serve& serve) {
     return 128 + SIGPIPE;
   } catch (const Error& error) {
     note("{}{}", error_prefix, join_parts(parts_of(error.marked()), word_as_flag));
-    return failure_code;
   } catch (const std::exception& error) {
     note("{}{}", error_prefix, error.what());
-    return failure_code;
   }
+  return failure_code;
 }
 
 }  // namespace promptherd::cli

@@ -51,22 +51,20 @@ void show_prompts(const Json& preview) {
 
 }  // namespace
 
-int dry_run(const Arguments& arguments) {
+void dry_run(const Arguments& arguments) {
   Json body = fields_from(arguments, all_fields());
   const PromptFile prompts = prompt_file_from(arguments);
   Connection connection(arguments.value("home"));
   if (arguments.has("append")) body["seed"] = campaign_to_change(connection, arguments.value("append")).json.at("seed");
   body["upload"] = prompts.upload(connection);
-  const Json preview = call_awaiting_model(
-      connection, {.method = "POST", .target = api_target("/previews"), .body = dump_json(body)}, "");
+  const Json preview = post_awaiting_model(connection, "/previews", body, "");
   note_notices(preview);
   if (arguments.json()) {
     print_json(preview);
-    return 0;
+    return;
   }
   show_reading(preview.at("reading"));
   show_prompts(preview);
-  return 0;
 }
 
 }  // namespace promptherd::cli

@@ -5,6 +5,6 @@
 namespace promptherd::cli {
 
 // What `run` and `submit` do under --dry-run. It needs no engine, and stores no campaign.
-int dry_run(const Arguments& arguments);
+void dry_run(const Arguments& arguments);
 
 }  // namespace promptherd::cli

@@ -43,11 +43,7 @@ Json submission_from(const Arguments& arguments) {
 Campaign send_prompts(Connection& connection, const std::string& route, Json body, const PromptFile& prompts,
                       const std::string& idempotency_key) {
   body["upload"] = prompts.upload(connection);
-  const HttpCall request{.method = "POST",
-                         .target = api_target(route),
-                         .body = dump_json(body),
-                         .headers = {{"Idempotency-Key", idempotency_key}}};
-  Campaign campaign(call_awaiting_model(connection, request, text_of(body, "model")));
+  Campaign campaign(post_awaiting_model(connection, route, body, text_of(body, "model"), idempotency_key));
   note_notices(campaign.json);
   return campaign;
 }

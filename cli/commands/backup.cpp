@@ -6,12 +6,9 @@
 namespace promptherd::cli {
 namespace {
 
-int back_up(const Arguments& arguments) {
+void back_up(const Arguments& arguments) {
   Connection connection(arguments.value("home"));
-  const Json reply = call(connection, {.method = "POST",
-                                       .target = api_target("/server/backup"),
-                                       .body = dump_json({{"folder", fs::absolute(arguments.operand).string()}}),
-                                       .patience = std::chrono::hours(24)});
+  const Json reply = post(connection, "/server/backup", {{"folder", fs::absolute(arguments.operand).string()}}, 24h);
   if (const Json& lost = reply.at("lost_files"); !lost.empty()) {
     note("The copy lacks {}, missing or altered in the home: {}. {} computes them again.",
          count_of(std::ssize(lost), "file"), shorten(text_of(reply, "lost_files"), 2000),
@@ -20,7 +17,6 @@ int back_up(const Arguments& arguments) {
   answer(arguments.json(), reply,
          fmt::format("Copied {} and {}. To use the copy, pass --home {}.", count_of(reply.at("campaigns"), "campaign"),
                      count_of(reply.at("files"), "result file"), shell_quote(arguments.operand)));
-  return 0;
 }
 
 }  // namespace

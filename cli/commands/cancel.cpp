@@ -6,15 +6,14 @@
 namespace promptherd::cli {
 namespace {
 
-int cancel(const Arguments& arguments) {
+void cancel(const Arguments& arguments) {
   Connection connection(arguments.value("home"));
   if (withdraw_submission(connection, arguments.operand)) {
     answer(arguments.json(), {{"id", arguments.operand}}, fmt::format("Withdrew submission {}.", arguments.operand));
-    return 0;
+    return;
   }
   const Campaign campaign(post(connection, campaign_to_change(connection, arguments.operand).route("/cancel")));
   answer(arguments.json(), campaign.json, campaign.headline());
-  return 0;
 }
 
 }  // namespace

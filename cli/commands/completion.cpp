@@ -19,7 +19,7 @@ void answer_shell() {
   for (const auto& [word, description] : offer.candidates) say("{}\t{}", one_line(word), one_line(description));
 }
 
-int complete(const Arguments& arguments) {
+void complete(const Arguments& arguments) {
   const std::map<std::string, std::string_view> scripts = {
 #include "completion_scripts.inc"
   };
@@ -30,7 +30,6 @@ int complete(const Arguments& arguments) {
   } else {
     write_output(scripts.at(arguments.operand));
   }
-  return 0;
 }
 
 }  // namespace

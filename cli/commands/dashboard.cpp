@@ -6,13 +6,12 @@
 namespace promptherd::cli {
 namespace {
 
-int dashboard(const Arguments& arguments) {
+void dashboard(const Arguments& arguments) {
   Connection connection(arguments.value("home"));
   const Json reply =
       post(connection, "/sessions/codes", {{"read_only", arguments.has("read-only")}, {"keep_server", true}});
   const Json invitation = with_links(reply, connection);
   answer(arguments.json(), invitation, describe_invitation(invitation));
-  return 0;
 }
 
 }  // namespace

@@ -7,7 +7,7 @@
 namespace promptherd::cli {
 namespace {
 
-int delete_campaign(const Arguments& arguments) {
+void delete_campaign(const Arguments& arguments) {
   Connection connection(arguments.value("home"));
   const Campaign campaign = campaign_to_change(connection, arguments.operand);
   if (!campaign.is_finished() && !arguments.has("force")) {
@@ -20,7 +20,6 @@ int delete_campaign(const Arguments& arguments) {
     if (error.kind() != ErrorKind::not_found) throw;  // A repeat after a lost reply finds it gone.
   }
   answer(arguments.json(), campaign.json, fmt::format("Deleted campaign {}.", campaign.title()));
-  return 0;
 }
 
 }  // namespace

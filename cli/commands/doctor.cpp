@@ -51,9 +51,7 @@ std::vector<std::string> model_paths(Connection& connection, const std::string& 
     const fs::path cache = fs::absolute(hub_cache());
     return shares_files && fs::is_directory(cache, ignored) ? std::vector{cache.string()} : std::vector<std::string>{};
   }
-  const Json body = {{"model", model}, {"cwd", fs::current_path().string()}};
-  const HttpCall request{.method = "POST", .target = api_target("/pulls"), .body = dump_json(body)};
-  const fs::path folder = text_of(call_awaiting_model(connection, request, model), "folder");
+  const fs::path folder = text_of(pull_model(connection, model), "folder");
   const fs::path blobs = folder.parent_path().parent_path() / "blobs";
   if (shares_files && folder.parent_path().filename() == "snapshots" && fs::is_directory(blobs, ignored)) {
     return {folder, blobs};
@@ -61,14 +59,15 @@ std::vector<std::string> model_paths(Connection& connection, const std::string& 
   return {folder};
 }
 
-void show_job_text(const Json& job) {
-  for (const auto& [name, text] : job.at("files").items()) say("==> {} <==\n{}\n", name, trim(text.get<std::string>()));
-  say("It is submitted with:\n  {}\n", text_of(job, "submit"));
-}
-
 void show_interactive(const Json& job) {
   const std::string command = text_of(job, "interactive");
   if (!command.empty()) say("For a shell in a job with the same resources:\n  {}", command);
+}
+
+void show_job_text(const Json& job) {
+  for (const auto& [name, text] : job.at("files").items()) say("==> {} <==\n{}\n", name, trim(text.get<std::string>()));
+  say("It is submitted with:\n  {}\n", text_of(job, "submit"));
+  show_interactive(job);
 }
 
 // Follows the probe until it has answered or a check has failed, and returns the last that was seen.
@@ -128,20 +127,15 @@ void see_off(Connection& connection, Probe& probe) {
   }
 }
 
-int doctor(const Arguments& arguments) {
+void doctor(const Arguments& arguments) {
   const Duration timeout = arguments.duration("timeout").value_or(15min);
   Connection connection(arguments.value("home"));
   const Json pool = find_pool(connection, arguments.value("pool"));
   const std::string name = text_of(pool, "name");
   const Json job = get(connection, "/pools/" + percent_encode(name) + "/job");
-  if (arguments.has("dry-run") && arguments.json()) {
-    print_json(job);
-    return 0;
-  }
   if (arguments.has("dry-run")) {
-    show_job_text(job);
-    show_interactive(job);
-    return 0;
+    arguments.json() ? print_json(job) : show_job_text(job);
+    return;
   }
 
   const std::vector<std::string> inputs = model_paths(connection, arguments.value("model"), pool);
@@ -174,7 +168,7 @@ int doctor(const Arguments& arguments) {
     }
   }
   see_off(connection, probe);
-  if (failures.empty()) return 0;
+  if (failures.empty()) return;
   fail(ErrorKind::conflict, "pool {} failed at: {}. Mend that, and run this again.{}", name, fmt::join(failures, ", "),
        probe_job.is_null()
            ? ""

@@ -56,7 +56,7 @@ fs::path save(Connection& connection, const Campaign& campaign, fs::path out, co
   return out;
 }
 
-int export_results(const Arguments& arguments) {
+void export_results(const Arguments& arguments) {
   const fs::path out = arguments.value("out");
   const std::string state = arguments.value("state");
   std::string format = arguments.value("format");
@@ -65,7 +65,7 @@ int export_results(const Arguments& arguments) {
   Connection connection(arguments.value("home"));
   if (out.empty()) {
     print_export(connection, arguments.operand, format, state);
-    return 0;
+    return;
   }
   Campaign campaign = campaign_to_read(connection, arguments.operand);
   const fs::path saved = save(connection, campaign, out, format, state);
@@ -74,7 +74,6 @@ int export_results(const Arguments& arguments) {
   answer(arguments.json(), campaign.json,
          fmt::format("Campaign {}: {}. The results{} are in {}.", campaign.title(), campaign.tally(),
                      campaign.is_finished() ? "" : " so far", saved.string()));
-  return 0;
 }
 
 }  // namespace
@@ -85,7 +84,7 @@ CommandSpec export_spec() {
       .operand = "CAMPAIGN",
       .summary = "Write a campaign's results to a folder or a file, or print them",
       .details = "Results are in input order. It works while the campaign runs, and can be repeated.",
-      .options = {{"out", "PATH", "A folder for results.jsonl and the result files, or a file (default: print_export)"},
+      .options = {{"out", "PATH", "A folder for results.jsonl and the result files, or a file (default: print)"},
                   {.name = "format",
                    .value = "FORMAT",
                    .help = "jsonl, csv, zip, webdataset or imagefolder (default: by the ending of --out)",

@@ -8,7 +8,7 @@
 namespace promptherd::cli {
 namespace {
 
-int forward(const Arguments& arguments) {
+void forward(const Arguments& arguments) {
   const Home home = Home::locate(arguments.value("home"));
   Connection connection(home.folder, Connection::Start::never);
   try {

@@ -64,7 +64,7 @@ std::string next_steps(const NewPool& added, const std::string& name, const Argu
                             arguments.has("home") ? " --home " + shell_quote(arguments.value("home")) : "");
 }
 
-int init(const Arguments& arguments) {
+void init(const Arguments& arguments) {
   const Home home = Home::locate(arguments.value("home"));
   const std::string name = arguments.has("pool") ? arguments.value("pool") : "gpu";
   const std::string scheduler = arguments.value("scheduler");
@@ -93,7 +93,6 @@ int init(const Arguments& arguments) {
   if (writes && !arguments.has("home") && variable("PROMPTHERD_URL")) {
     note("$PROMPTHERD_URL is set, so other commands use that server, whose home may be another.");
   }
-  return 0;
 }
 
 }  // namespace

@@ -44,12 +44,12 @@ std::vector<Row> accounting_of(const Json& job) {
   return rows;
 }
 
-int show_job(const Arguments& arguments) {
+void show_job(const Arguments& arguments) {
   Connection connection(arguments.value("home"));
   const Json job = get(connection, "/jobs/" + arguments.operand);
   if (arguments.json()) {
     print_json(job);
-    return 0;
+    return;
   }
   std::vector<Row> rows = {{"Job", fmt::format("{} ({})", text_of(job, "id"), text_of(job, "name"))},
                            {"Pool", text_of(job, "pool")},
@@ -67,25 +67,23 @@ int show_job(const Arguments& arguments) {
   say("{}", format_table(rows));
   for (const Json& gpu : job.value("gpus", Json::array())) say("\n{}", describe_gpu(gpu));
   say("\n{} shows its log, and with --script what was submitted.", connection.hint("logs " + arguments.operand));
-  return 0;
 }
 
-int jobs(const Arguments& arguments) {
-  if (parse_label('j', arguments.operand)) return show_job(arguments);
+void show_jobs(const Arguments& arguments) {
   Query query = {{"state", arguments.value("state")}, {"pool", arguments.value("pool")}};
   const auto limit = arguments.integer("limit", 1, 1'000'000'000);
   Connection connection(arguments.value("home"));
   if (!arguments.operand.empty()) query["campaign"] = campaign_to_read(connection, arguments.operand).id;
   if (arguments.json()) {
     print_json(get_items(connection, "/jobs", query, limit.value_or(no_limit)));
-    return 0;
+    return;
   }
 
   Json found = get_items(connection, "/jobs", query, limit.value_or(rows_by_default + 1));
   if (found.empty()) {
     const bool filtered = std::ranges::any_of(query, [](const auto& filter) { return !filter.second.empty(); });
     note_line(filtered ? "No job matches." : "There are no jobs yet.");
-    return 0;
+    return;
   }
   const bool cut = !limit && std::ssize(found) > rows_by_default;
   if (cut) found.erase(found.size() - 1);
@@ -94,7 +92,10 @@ int jobs(const Arguments& arguments) {
   for (const Json& job : found) rows.push_back(row_of(job));
   say("{}", format_table(rows));
   if (cut) note("These are the newest {}. --limit N shows more.", rows_by_default);
-  return 0;
+}
+
+void jobs(const Arguments& arguments) {
+  parse_label('j', arguments.operand) ? show_job(arguments) : show_jobs(arguments);
 }
 
 }  // namespace

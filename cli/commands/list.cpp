@@ -12,7 +12,7 @@
 namespace promptherd::cli {
 namespace {
 
-int list(const Arguments& arguments) {
+void list(const Arguments& arguments) {
   const std::string state = arguments.value("state");
   const std::int64_t limit = arguments.integer("limit", 1, 1'000'000'000).value_or(no_limit);
   Connection connection(arguments.value("home"));
@@ -47,7 +47,6 @@ int list(const Arguments& arguments) {
         "If the database is an older one, put the newer one back. Otherwise they are yours to keep or remove.",
         shorten(fmt::format("{}", fmt::join(aside.get<std::vector<std::string>>(), "\n  ")), 2000));
   }
-  return 0;
 }
 
 }  // namespace

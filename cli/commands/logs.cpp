@@ -21,8 +21,7 @@ class LogPrinter {
     if (log.is_complete) return;
     const std::string route = source == "server" ? "/server/log" : "/jobs/" + source + "/log";
     for (std::string piece = "-"; !piece.empty();) {
-      const HttpCall request{.target = api_target(route, {{"offset", std::to_string(log.offset)}})};
-      connection_.repeat([&](HttpClient& client) { piece = client.send(request); });
+      piece = send(connection_, {.target = api_target(route, {{"offset", std::to_string(log.offset)}})});
       log.offset += piece.size();
       log.held += piece;
       const std::size_t end = piece.empty() && is_complete ? log.held.size() : log.held.rfind('\n') + 1;
@@ -111,19 +110,14 @@ Pass choose_pass(Connection& connection, const Arguments& arguments) {
   return job_pass(connection, text_of(newest.front(), "id"), following);
 }
 
-int print_script(const Arguments& arguments) {
+void print_script(const Arguments& arguments) {
   if (!parse_label('j', arguments.operand)) refuse("--script needs a job, as in `promptherd logs j7 --script`.");
   Connection connection(arguments.value("home"));
-  std::string text;
-  connection.repeat([&](HttpClient& client) {
-    text = client.send({.target = api_target("/jobs/" + arguments.operand + "/script", {})});
-  });
+  const std::string text = send(connection, {.target = api_target("/jobs/" + arguments.operand + "/script")});
   write_output(arguments.json() ? dump_json({{"source", arguments.operand}, {"text", text}}) + "\n" : harmless(text));
-  return 0;
 }
 
-int logs(const Arguments& arguments) {
-  if (arguments.has("script")) return print_script(arguments);
+void print_logs(const Arguments& arguments) {
   if (arguments.has("server") && !arguments.operand.empty()) {
     refuse("--server and '{}' exclude each other. Keep one.", arguments.operand);
   }
@@ -131,7 +125,6 @@ int logs(const Arguments& arguments) {
   const Pass pass = choose_pass(connection, arguments);
   LogPrinter printer(connection, arguments.json());
   while (pass(printer)) connection.interrupts().sleep(std::chrono::milliseconds(500));
-  return 0;
 }
 
 }  // namespace
@@ -146,7 +139,7 @@ CommandSpec logs_spec() {
                   {"script", "", "What was submitted for JOB, in place of its log"},
                   {.name = "follow", .value = "", .help = "Go on until the job or campaign ends", .letter = 'f'}},
       .examples = {"--server", "c3 --follow", "j7"},
-      .action = logs,
+      .action = [](const Arguments& given) { given.has("script") ? print_script(given) : print_logs(given); },
   };
 }
 

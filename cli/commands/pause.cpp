@@ -5,13 +5,12 @@
 namespace promptherd::cli {
 namespace {
 
-int pause_campaign(const Arguments& arguments) {
+void pause_campaign(const Arguments& arguments) {
   Connection connection(arguments.value("home"));
   const Campaign campaign(post(connection, campaign_to_change(connection, arguments.operand).route("/pause")));
   std::string text = campaign.headline();
   if (campaign.state == "paused") text += fmt::format(" {} continues it.", connection.hint("resume " + campaign.id));
   answer(arguments.json(), campaign.json, text);
-  return 0;
 }
 
 }  // namespace

@@ -5,20 +5,16 @@
 namespace promptherd::cli {
 namespace {
 
-int pull(const Arguments& arguments) {
-  const std::string& model = arguments.operand;
-  const Json body = {{"model", model}, {"cwd", fs::current_path().string()}};
+void pull(const Arguments& arguments) {
   Connection connection(arguments.value("home"));
   try {
-    const HttpCall request{.method = "POST", .target = api_target("/pulls"), .body = dump_json(body)};
-    const Json pulled = call_awaiting_model(connection, request, model);
+    const Json pulled = pull_model(connection, arguments.operand);
     answer(arguments.json(), pulled,
            fmt::format("{} is ready in {}", text_of(pulled, "model"), text_of(pulled, "folder")));
   } catch (const Interrupted&) {
     note("Interrupted. What was downloaded is kept, and the same command continues from there.");
     throw;
   }
-  return 0;
 }
 
 }  // namespace

@@ -6,7 +6,7 @@
 namespace promptherd::cli {
 namespace {
 
-int resume(const Arguments& arguments) {
+void resume(const Arguments& arguments) {
   Json move = Json::object();
   if (arguments.has("pool")) move["pool"] = pools_from(arguments);
   Connection connection(arguments.value("home"));
@@ -17,7 +17,6 @@ int resume(const Arguments& arguments) {
     text += fmt::format(" {} runs the failed and cancelled prompts again.", connection.hint("retry " + campaign.id));
   }
   answer(arguments.json(), campaign.json, text);
-  return 0;
 }
 
 }  // namespace

@@ -7,11 +7,10 @@
 namespace promptherd::cli {
 namespace {
 
-int retry(const Arguments& arguments) {
+void retry(const Arguments& arguments) {
   Connection connection(arguments.value("home"));
   const Campaign before = campaign_to_change(connection, arguments.operand);
-  const Campaign after(call(
-      connection, {.method = "POST", .target = api_target(before.route("/retry")), .patience = std::chrono::hours(1)}));
+  const Campaign after(post(connection, before.route("/retry"), Json::object(), 1h));
 
   const std::int64_t count = before.retriable() + std::max<std::int64_t>(before.done - after.done, 0);
   std::string text = fmt::format("Campaign {} has {}.", after.title(),
@@ -23,7 +22,6 @@ int retry(const Arguments& arguments) {
   }
   if (after.refused > 0) text += '\n' + describe_refusals(connection, after);
   answer(arguments.json(), after.json, text);
-  return 0;
 }
 
 }  // namespace

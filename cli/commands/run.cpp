@@ -131,8 +131,7 @@ Json collect(Connection& connection, Campaign& campaign, const OutFolder& folder
   return campaign.json;
 }
 
-int run(const Arguments& arguments) {
-  if (arguments.has("dry-run")) return dry_run(arguments);
+void run(const Arguments& arguments) {
   const Json submission = submission_from(arguments);
   if (!arguments.has("out")) refuse("nothing says where the results go. Pass --out DIR.");
   const PromptFile prompts = prompt_file_from(arguments);
@@ -154,7 +153,6 @@ int run(const Arguments& arguments) {
   if (!arguments.json()) {
     say("Campaign {}: {}. The results are in {}.", campaign.title(), campaign.tally(), folder.results_file().string());
   }
-  return 0;
 }
 
 }  // namespace
@@ -174,7 +172,7 @@ CommandSpec run_spec() {
       .examples = {"questions.jsonl --model ./checkpoint --pool gpu --set max_tokens=256 --out answers/",
                    "prompts.txt --command 'python3 my_engine.py' --seed 1 --out out/",
                    "prompts.txt --model HuggingFaceTB/SmolLM2-135M-Instruct --out answers/"},
-      .action = run,
+      .action = [](const Arguments& given) { given.has("dry-run") ? dry_run(given) : run(given); },
   };
 }
 

@@ -10,7 +10,7 @@ void show_link(const Json& invitation) {
   note("{}", describe_invitation(with_links(invitation, invitation.at("url"))));
 }
 
-int run_server(const Serve& serve, const Arguments& arguments) {
+void run_server(const Serve& serve, const Arguments& arguments) {
   const ServeOptions options{.home = Home::locate(arguments.value("home")),
                              .listen = arguments.value("listen"),
                              .on_demand = arguments.has("on-demand"),
@@ -22,7 +22,6 @@ int run_server(const Serve& serve, const Arguments& arguments) {
     // Two commands may start a server at once. The loser's command is as well served by the winner.
     if (!options.on_demand || error.kind() != ErrorKind::conflict || !options.home.is_locked()) throw;
   }
-  return 0;
 }
 
 }  // namespace
@@ -38,7 +37,7 @@ CommandSpec serve_spec(Serve serve) {
                   {"tls", "", "Listen for commands and notebooks on other hosts, before any job needs that"},
                   {"on-demand", "", ""}},
       .examples = {"", "--listen 127.0.0.1:8765"},
-      .action = [serve = std::move(serve)](const Arguments& arguments) { return run_server(serve, arguments); },
+      .action = [serve = std::move(serve)](const Arguments& arguments) { run_server(serve, arguments); },
   };
 }
 

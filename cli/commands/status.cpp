@@ -67,12 +67,12 @@ void say_blame(Connection& connection, const Campaign& campaign) {
     say("\nAttempts without a result (only the prompt's own fault is charged):\n{}", indent(format_table(rows), "  "));
 }
 
-int status(const Arguments& arguments) {
+void status(const Arguments& arguments) {
   Connection connection(arguments.value("home"));
   const Campaign campaign = campaign_to_read(connection, arguments.operand);
   if (arguments.json()) {
     print_json(campaign.json);
-    return 0;
+    return;
   }
   say("{}", format_table(facts_of(campaign)));
   if (campaign.running > 0) say_gpus(connection, campaign);
@@ -88,7 +88,6 @@ int status(const Arguments& arguments) {
   }
   say_hooks(connection, campaign);
   note_losses(connection, campaign);
-  return 0;
 }
 
 }  // namespace

@@ -6,7 +6,7 @@
 namespace promptherd::cli {
 namespace {
 
-int stop(const Arguments& arguments) {
+void stop(const Arguments& arguments) {
   const bool keep_jobs = arguments.has("keep-jobs");
   Connection connection(arguments.value("home"), Connection::Start::never);
   connection.give_up_expected_server();
@@ -15,7 +15,7 @@ int stop(const Arguments& arguments) {
     reply = post(connection, "/server/stop", {{"keep_jobs", keep_jobs}});
   } catch (const NoServer&) {
     if (arguments.json()) print_json(reply);
-    return 0;
+    return;
   }
   connection.wait_until_gone(std::chrono::minutes(2));
 
@@ -24,7 +24,6 @@ int stop(const Arguments& arguments) {
   if (cancelled > 0) text = fmt::format("Stopped the server and cancelled {}.", count_of(cancelled, "job"));
   if (keep_jobs) text += " Its jobs wait a while for the next one.";
   answer(arguments.json(), reply, text);
-  return 0;
 }
 
 }  // namespace

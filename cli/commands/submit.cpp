@@ -37,10 +37,13 @@ void refuse_campaign_options(const Arguments& arguments) {
   }
 }
 
-int submit(const Arguments& arguments) {
+void submit(const Arguments& arguments) {
   const bool appending = arguments.has("append");
   if (appending) refuse_campaign_options(arguments);
-  if (arguments.has("dry-run")) return dry_run(arguments);
+  if (arguments.has("dry-run")) {
+    dry_run(arguments);
+    return;
+  }
   const Json submission = appending ? Json() : submission_from(arguments);
   const PromptFile prompts = prompt_file_from(arguments);
   Connection connection(arguments.value("home"));
@@ -52,7 +55,6 @@ int submit(const Arguments& arguments) {
     note("Interrupted. {} shows whether the prompts got through.", connection.hint("list"));
     throw;
   }
-  return 0;
 }
 
 }  // namespace

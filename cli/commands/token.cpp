@@ -5,12 +5,11 @@
 namespace promptherd::cli {
 namespace {
 
-int token(const Arguments& arguments) {
+void token(const Arguments& arguments) {
   Connection connection(arguments.value("home"));
   const Json tokens = post(connection, "/server/tokens", {{"rotate", arguments.has("rotate")}});
   const std::string chosen = text_of(tokens, arguments.has("read-only") ? "read_only_token" : "token");
   answer(arguments.json(), {{"token", chosen}}, chosen);
-  return 0;
 }
 
 }  // namespace

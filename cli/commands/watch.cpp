@@ -8,7 +8,7 @@
 namespace promptherd::cli {
 namespace {
 
-int watch(const Arguments& arguments) {
+void watch(const Arguments& arguments) {
   Connection connection(arguments.value("home"));
   Campaign campaign = campaign_to_read(connection, arguments.operand);
   if (!campaign.is_finished()) note("Watching campaign {}.", campaign.title());
@@ -29,7 +29,6 @@ int watch(const Arguments& arguments) {
     say("Campaign {}: {}. {} collects the results.", campaign.title(), campaign.tally(),
         connection.hint("export " + campaign.id + " --out DIR"));
   }
-  return 0;
 }
 
 }  // namespace

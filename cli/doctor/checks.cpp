@@ -4,6 +4,7 @@
 #include <array>
 
 #include "cli/show/output.hpp"
+#include "common/base/json_text.hpp"
 
 namespace promptherd::cli {
 namespace {
@@ -20,13 +21,11 @@ void print(const Check& check) {
   say("{}{}", head, indent(body, std::string(head.size(), ' ')).substr(head.size()));
 }
 
-}  // namespace
+// In the order in which they are settled.
+constexpr std::array check_names = {"submission", "start", "route", "container", "host",  "user",
+                                    "system",     "space", "gpus",  "model",     "kernel"};
 
-const std::vector<std::string>& check_names() {
-  static const std::vector<std::string> names = {"submission", "start", "route", "container", "host",  "user",
-                                                 "system",     "space", "gpus",  "model",     "kernel"};
-  return names;
-}
+}  // namespace
 
 void Checklist::settle(const Check& check) {
   if (std::ranges::find(checks_, check.name, &Check::name) != checks_.end()) return;
@@ -36,7 +35,7 @@ void Checklist::settle(const Check& check) {
 }
 
 std::string Checklist::next() const {
-  return checks_.size() < check_names().size() ? check_names()[checks_.size()] : "";
+  return checks_.size() < check_names.size() ? check_names.at(checks_.size()) : "";
 }
 
 void Checklist::close() { skip_to(""); }
@@ -59,7 +58,7 @@ Json Checklist::json() const {
     list.push_back({{"name", check.name},
                     {"status", word_for(check.status)},
                     {"detail", check.detail},
-                    {"mend", check.mend.empty() ? Json() : Json(check.mend)}});
+                    {"mend", text_or_json_null(check.mend)}});
   }
   return list;
 }

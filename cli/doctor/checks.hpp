@@ -17,10 +17,7 @@ struct Check {
   std::string mend{};  // For every warning and failure.
 };
 
-// In the order in which they are settled.
-const std::vector<std::string>& check_names();
-
-// Takes checks in that order, and prints each at once unless the answer is to be JSON.
+// Takes checks in their order, from "submission" to "kernel", and prints each at once unless the answer is to be JSON.
 class Checklist {
  public:
   explicit Checklist(bool prints) : prints_(prints) {}

@@ -100,10 +100,8 @@ ProbeStatus Probe::look() {
 
   // The log comes first, so that a worker which complained and then got through is not taken for lost.
   const std::string id = text_of(now.job, "id");
-  if (now.job.at("hosts").empty() || find_member(now.job, "ended_at") != nullptr) {
-    const HttpCall request{.target = api_target("/jobs/" + id + "/log", {{"offset", "-4000"}})};
-    connection_.repeat([&](HttpClient& client) { now.log = client.send(request); });
-  }
+  if (now.job.at("hosts").empty() || find_member(now.job, "ended_at") != nullptr)
+    now.log = send(connection_, {.target = api_target("/jobs/" + id + "/log", {{"offset", "-4000"}})});
   const auto is_wanted = [&](const Json& worker) {
     return now.attempt.is_null() ? text_of(worker, "job") == id : worker.at("id") == now.attempt.at("worker");
   };

@@ -32,18 +32,21 @@ Json parse_reply(const std::string& body) {
   return body.empty() ? Json() : parse_json(body, "the server's reply", max_message_depth);
 }
 
-Json call(Connection& connection, const HttpCall& request) {
+std::string send(Connection& connection, const HttpCall& request) {
   std::string body;
   connection.repeat([&](HttpClient& client) { body = client.send(request); });
-  return parse_reply(body);
+  return body;
 }
+
+Json call(Connection& connection, const HttpCall& request) { return parse_reply(send(connection, request)); }
 
 Json get(Connection& connection, const std::string& route, const Query& query) {
   return call(connection, {.target = api_target(route, query)});
 }
 
-Json post(Connection& connection, const std::string& route, const Json& body) {
-  return call(connection, {.method = "POST", .target = api_target(route), .body = dump_json(body)});
+Json post(Connection& connection, const std::string& route, const Json& body, Duration patience) {
+  return call(connection,
+              {.method = "POST", .target = api_target(route), .body = dump_json(body), .patience = patience});
 }
 
 void for_each_item(Connection& connection, const std::string& route, Query query, std::int64_t limit,

@@ -21,10 +21,14 @@ std::string api_target(const std::string& route, const Query& query = {});
 
 Json parse_reply(const std::string& body);
 
+// The reply's body as it is.
+std::string send(Connection& connection, const HttpCall& request);
+
 // Null if the reply has no body.
 Json call(Connection& connection, const HttpCall& request);
 Json get(Connection& connection, const std::string& route, const Query& query = {});
-Json post(Connection& connection, const std::string& route, const Json& body = Json::object());
+Json post(Connection& connection, const std::string& route, const Json& body = Json::object(),
+          Duration patience = HttpCall().patience);
 
 // Goes through the pages of a list, up to `limit` items.
 void for_each_item(Connection& connection, const std::string& route, Query query, std::int64_t limit,

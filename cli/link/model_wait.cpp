@@ -17,13 +17,10 @@ class DownloadWatcher {
  public:
   DownloadWatcher(const ServerAddress& server, std::string model)
       : client_(server), model_(std::move(model)), thread_([this] { watch(); }) {}
-  DownloadWatcher(const DownloadWatcher&) = delete;
-  DownloadWatcher& operator=(const DownloadWatcher&) = delete;
 
   ~DownloadWatcher() {
     finished_.raise();
     client_.interrupt();
-    thread_.join();
   }
 
  private:
@@ -67,20 +64,26 @@ class DownloadWatcher {
   ChangeSignal finished_;
   std::int64_t first_bytes_ = 0;
   Stopwatch::time_point first_look_;
-  std::thread thread_;
+  std::jthread thread_;
 };
 
 }  // namespace
 
-Json call_awaiting_model(Connection& connection, HttpCall request, const std::string& model) {
-  request.patience = 48h;
-  std::string body;
+Json post_awaiting_model(Connection& connection, const std::string& route, const Json& body, const std::string& model,
+                         const std::string& idempotency_key) {
+  HttpCall request{.method = "POST", .target = api_target(route), .body = dump_json(body), .patience = 48h};
+  if (!idempotency_key.empty()) request.headers["Idempotency-Key"] = idempotency_key;
+  std::string reply;
   connection.repeat([&](HttpClient& client) {
     std::optional<DownloadWatcher> watcher;
     if (!model.empty()) watcher.emplace(connection.address(), model);
-    body = client.send(request);
+    reply = client.send(request);
   });
-  return parse_reply(body);
+  return parse_reply(reply);
+}
+
+Json pull_model(Connection& connection, const std::string& model) {
+  return post_awaiting_model(connection, "/pulls", {{"model", model}, {"cwd", fs::current_path().string()}}, model);
 }
 
 }  // namespace promptherd::cli

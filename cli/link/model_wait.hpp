@@ -6,8 +6,12 @@
 
 namespace promptherd::cli {
 
-// Makes a call that the server answers only once it has `model`, and shows the download meanwhile.
+// Makes a POST that the server answers only once it has `model`, and shows the download meanwhile.
 // `model` is empty where the call needs none but may still take long.
-Json call_awaiting_model(Connection& connection, HttpCall request, const std::string& model);
+Json post_awaiting_model(Connection& connection, const std::string& route, const Json& body, const std::string& model,
+                         const std::string& idempotency_key = "");
+
+// Has the server download and check it. Returns the reply of POST /pulls.
+Json pull_model(Connection& connection, const std::string& model);
 
 }  // namespace promptherd::cli

@@ -83,21 +83,13 @@ void write_output(std::string_view bytes) {
   fail_on_file("write to", "standard output");
 }
 
-void write_error_stream(std::string_view bytes) { write_all(STDERR_FILENO, bytes); }
-
 void print_json(const Json& value) { write_output(dump_json(value, 2) + "\n"); }
 
-void answer(bool as_json, const Json& object, std::string_view text) {
-  if (as_json) {
-    print_json(object);
-  } else {
-    say("{}", text);
-  }
-}
+void answer(bool as_json, const Json& object, std::string_view text) { as_json ? print_json(object) : say("{}", text); }
 
 void note_line(std::string_view line) {
   show_passing_line({});
-  write_error_stream(harmless(line) + "\n");
+  write_all(STDERR_FILENO, harmless(line) + "\n");
 }
 
 int terminal_width() {
@@ -111,7 +103,7 @@ void show_passing_line(std::string_view line) {
   if (!passing_line_shown.exchange(!line.empty()) && line.empty()) return;
   // A line that wraps cannot be erased. No character is wider than its bytes, so cutting by bytes is safe.
   const auto room = static_cast<std::size_t>(std::max(terminal_width() - 1, 3));
-  write_error_stream(std::string(erase_line) + shorten(harmless(line), room));
+  write_all(STDERR_FILENO, std::string(erase_line) + shorten(harmless(line), room));
 }
 
 }  // namespace promptherd::cli

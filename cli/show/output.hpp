@@ -27,9 +27,8 @@ std::string gist(std::string_view message);
 // Puts `prefix` before every line.
 std::string indent(std::string_view text, std::string_view prefix);
 
-// These write the bytes as they are. The first throws OutputClosed or an Error; the second never fails.
+// Writes the bytes as they are. Throws OutputClosed or an Error.
 void write_output(std::string_view bytes);
-void write_error_stream(std::string_view bytes);
 
 void print_json(const Json& value);
 

@@ -50,7 +50,7 @@ constexpr std::array<Figure, 9> gauges = {{{"power_watts", "Power", watts},
                                            {"pcie_rx_bytes_per_second", "PCIe in", traffic},
                                            {"pcie_tx_bytes_per_second", "PCIe out", traffic}}};
 
-// An older server leaves whole objects out.
+// Null if it is absent.
 const Json& part_of(const Json& object, std::string_view key) {
   static const Json nothing;
   const Json* part = find_member(object, key);

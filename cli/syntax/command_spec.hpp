@@ -46,8 +46,8 @@ struct CommandSpec {
   std::string summary;
   std::string details{};
   std::vector<OptionSpec> options{};
-  std::vector<std::string> examples;            // What follows "promptherd NAME".
-  std::function<int(const Arguments&)> action;  // Returns the exit code, or throws.
+  std::vector<std::string> examples;             // What follows "promptherd NAME".
+  std::function<void(const Arguments&)> action;  // Throws if it fails.
 };
 
 // Those that every command takes, before or after its name.
