@@ -5,8 +5,6 @@
 
 namespace promptherd {
 
-using namespace std::chrono_literals;
-
 Maintenance::Maintenance(Store& store, ConfigFile& config, ChangeSignal& changes)
     : store_(store),
       config_(config),

@@ -25,8 +25,6 @@
 namespace promptherd {
 namespace {
 
-using namespace std::chrono_literals;
-
 // The signals that stop the server. Made before any thread, so that all of them leave the signals to wait().
 class StopSignals {
  public:

@@ -18,8 +18,6 @@
 namespace promptherd {
 namespace {
 
-using namespace std::chrono_literals;
-
 // Far longer than a client may be silent, so that nothing this old is still being written.
 constexpr Duration settling_time = 10min;
 

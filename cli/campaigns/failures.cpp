@@ -48,7 +48,7 @@ std::string summarise_failures(const Json& failed, std::int64_t total) {
     total -= std::ssize(group.indices);
   }
   if (total > 0) lines.push_back(fmt::format("  and {} more.", total));
-  return fmt::format("{}", fmt::join(lines, "\n"));
+  return join(lines, "\n");
 }
 
 std::string describe_failures(Connection& connection, const Campaign& campaign) {

@@ -16,7 +16,7 @@ void follow(Connection& connection, Campaign& campaign, const std::function<bool
     if (is_over(campaign)) return;
     display.show(campaign.progress());
     // The server may answer early, and this must not spin if it keeps doing so.
-    connection.interrupts().sleep(std::chrono::milliseconds(200) - elapsed_since(asked));
+    connection.interrupts().sleep(200ms - elapsed_since(asked));
   }
 }
 

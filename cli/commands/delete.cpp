@@ -15,7 +15,7 @@ void delete_campaign(const Arguments& arguments) {
          campaign.title(), campaign.state, count_of(campaign.unfinished(), "prompt"));
   }
   try {
-    call(connection, {.method = "DELETE", .target = api_target(campaign.route()), .patience = std::chrono::hours(1)});
+    call(connection, {.method = "DELETE", .target = api_target(campaign.route()), .patience = 1h});
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::not_found) throw;  // A repeat after a lost reply finds it gone.
   }

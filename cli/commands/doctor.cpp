@@ -13,7 +13,6 @@
 namespace promptherd::cli {
 namespace {
 
-using namespace std::chrono_literals;
 using enum Check::Status;
 
 // Well within the second for which the server waits before it replaces a failed job.

@@ -12,8 +12,6 @@
 namespace promptherd::cli {
 namespace {
 
-using namespace std::chrono_literals;
-
 struct NewPool {
   SitePool pool;
   std::vector<GpuQueue> queues{};

@@ -45,7 +45,7 @@ void list(const Arguments& arguments) {
     note(
         "These files are set aside, because they were altered or the database does not know them:\n  {}\n"
         "If the database is an older one, put the newer one back. Otherwise they are yours to keep or remove.",
-        shorten(fmt::format("{}", fmt::join(aside.get<std::vector<std::string>>(), "\n  ")), 2000));
+        shorten(join(aside.get<std::vector<std::string>>(), "\n  "), 2000));
   }
 }
 

@@ -124,7 +124,7 @@ void print_logs(const Arguments& arguments) {
   Connection connection(arguments.value("home"));
   const Pass pass = choose_pass(connection, arguments);
   LogPrinter printer(connection, arguments.json());
-  while (pass(printer)) connection.interrupts().sleep(std::chrono::milliseconds(500));
+  while (pass(printer)) connection.interrupts().sleep(500ms);
 }
 
 }  // namespace

@@ -17,7 +17,7 @@ void stop(const Arguments& arguments) {
     if (arguments.json()) print_json(reply);
     return;
   }
-  connection.wait_until_gone(std::chrono::minutes(2));
+  connection.wait_until_gone(2min);
 
   const auto cancelled = reply.at("cancelled_jobs").get<std::int64_t>();
   std::string text = "Stopped the server.";

@@ -17,7 +17,7 @@ Json listing(const Place& place, const std::string& route, const Query& query) t
   Json page;
   connection.repeat([&](HttpClient& client) {
     try {
-      page = parse_reply(client.send({.target = api_target(route, query), .patience = std::chrono::seconds(2)}));
+      page = parse_reply(client.send({.target = api_target(route, query), .patience = 2s}));
     } catch (const std::runtime_error&) {
       throw NoServer();
     }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "common/base/text.hpp"
+
 namespace promptherd::cli {
 namespace {
 
@@ -83,9 +85,8 @@ Place find_place(const std::vector<std::string>& words, const std::vector<Comman
   }
 
   place.options = options_of(place.command);
-  std::erase_if(place.options, [&](const OptionSpec* one) {
-    return one->help.empty() || (!one->repeatable && std::ranges::find(given, one) != given.end());
-  });
+  std::erase_if(place.options,
+                [&](const OptionSpec* one) { return one->help.empty() || (!one->repeatable && is_among(one, given)); });
   classify_last_word(place, has_operand);
   return place;
 }

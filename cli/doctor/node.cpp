@@ -163,7 +163,7 @@ class Node {
     if (parts.empty()) parts.emplace_back("no GPU is listed");
     if (!driver.empty()) parts.push_back("driver " + driver);
     if (!fact("gpu_error").empty()) parts.push_back(fact("gpu_error"));
-    return fmt::format("{}", fmt::join(parts, "; "));
+    return join(parts, "; ");
   }
 
   std::string mend_for_no_gpu() const {

@@ -11,8 +11,6 @@
 namespace promptherd::cli {
 namespace {
 
-using namespace std::chrono_literals;
-
 constexpr std::string_view script =
 #include "probe.inc"
     ;
@@ -112,9 +110,8 @@ ProbeStatus Probe::look() {
 }
 
 bool Probe::is_pool_wanted() {
-  return std::ranges::any_of(get_items(connection_, "/campaigns", {{"state", "active"}}), [&](const Json& campaign) {
-    return std::ranges::count(campaign.at("pools"), Json(pool_name_)) > 0;
-  });
+  return std::ranges::any_of(get_items(connection_, "/campaigns", {{"state", "active"}}),
+                             [&](const Json& campaign) { return is_among(Json(pool_name_), campaign.at("pools")); });
 }
 
 std::vector<std::string> Probe::await_jobs(Duration patience) {

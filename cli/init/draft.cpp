@@ -13,8 +13,6 @@
 namespace promptherd::cli {
 namespace {
 
-using namespace std::chrono_literals;
-
 // Enough for a model of about 7 billion parameters, and short enough to be backfilled.
 constexpr std::int64_t usual_cpus = 4;
 constexpr std::int64_t usual_memory_gib = 32;
@@ -26,7 +24,7 @@ std::string describe_queue_gpus(const GpuQueue& queue) {
   for (const auto& [type, count] : queue.gpus) {
     parts.push_back(type.empty() ? std::to_string(count) : fmt::format("{} x {}", count, type));
   }
-  return fmt::format("{}", fmt::join(parts, ", "));
+  return join(parts, ", ");
 }
 
 std::string pool_resource_lines(const GpuQueue& queue) {
@@ -75,12 +73,9 @@ GpuQueue choose_queue(const std::string& scheduler, const std::vector<GpuQueue>&
                         queue.gpu_count());
     });
   }
-  std::vector<std::string> names;
-  for (const GpuQueue& queue : queues) {
-    if (queue.name == wanted) return queue;
-    names.push_back(queue.name);
-  }
-  refuse("there is no queue '{}' with GPUs. {}", shorten(wanted, 60), suggest(wanted, names));
+  if (const auto found = std::ranges::find(queues, wanted, &GpuQueue::name); found != queues.end()) return *found;
+  refuse("there is no queue '{}' with GPUs. {}", shorten(wanted, 60),
+         suggest(wanted, names_of(queues, &GpuQueue::name)));
 }
 
 std::string draft_pool(const std::string& name, const std::string& scheduler, const GpuQueue& queue) {

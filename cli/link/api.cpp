@@ -4,6 +4,8 @@
 
 #include <fmt/ranges.h>
 
+#include "common/base/text.hpp"
+
 namespace promptherd::cli {
 namespace {
 
@@ -12,9 +14,7 @@ constexpr std::int64_t largest_page = 1000;
 std::string as_text(const Json& value) {
   if (value.is_string()) return value.get<std::string>();
   if (!value.is_array()) return dump_json(value);
-  std::vector<std::string> parts;
-  for (const Json& item : value) parts.push_back(as_text(item));
-  return fmt::format("{}", fmt::join(parts, ", "));
+  return join(names_of(value, as_text), ", ");
 }
 
 }  // namespace

@@ -10,8 +10,6 @@
 namespace promptherd::cli {
 namespace {
 
-using namespace std::chrono_literals;
-
 // How long a server may be out of reach, for a brief command and for one that follows a campaign.
 constexpr Duration brief_outage = 30s;
 constexpr Duration long_outage = 10min;

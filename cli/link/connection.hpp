@@ -30,8 +30,6 @@ class Connection {
 
   // `home` is the value of --home, which wins over $PROMPTHERD_URL.
   explicit Connection(const std::string& home, Start start = Start::on_demand);
-  Connection(const Connection&) = delete;
-  Connection& operator=(const Connection&) = delete;
 
   // Lets a server end that this command started or woke, and waits for that if it has no work.
   ~Connection();

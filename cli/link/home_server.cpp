@@ -8,8 +8,6 @@
 namespace promptherd::cli {
 namespace {
 
-using namespace std::chrono_literals;
-
 // A server may have a large database to recover or migrate before it listens.
 constexpr Duration longest_start = 2min;
 

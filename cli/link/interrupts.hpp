@@ -26,8 +26,6 @@ class Interrupted : public std::exception {
 class Interrupts {
  public:
   Interrupts();
-  Interrupts(const Interrupts&) = delete;
-  Interrupts& operator=(const Interrupts&) = delete;
   ~Interrupts();
 
   // Throws Interrupted, once for each signal.

@@ -10,8 +10,6 @@
 namespace promptherd::cli {
 namespace {
 
-using namespace std::chrono_literals;
-
 // Polls on a thread and a connection of its own, for as long as it lives.
 class DownloadWatcher {
  public:

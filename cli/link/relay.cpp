@@ -25,7 +25,6 @@ namespace promptherd::cli {
 namespace {
 
 namespace asio = boost::asio;
-using namespace std::chrono_literals;
 using asio::awaitable;
 using asio::use_awaitable;
 using namespace asio::experimental::awaitable_operators;

@@ -48,7 +48,7 @@ std::string describe_cut_prompts(const fs::path& results_file) {
                     "one. See meta.{} in the results.",
                     count_of(tally.texts, tally.noun), count_of(tally.tokens, "token"), tally.most, tally.key));
   }
-  return fmt::format("{}", fmt::join(sentences, "\n"));
+  return join(sentences, "\n");
 }
 
 }  // namespace promptherd::cli

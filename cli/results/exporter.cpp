@@ -84,7 +84,7 @@ bool export_files(Connection& connection, const Campaign& campaign, const fs::pa
       if (error.kind() != ErrorKind::not_found) throw;
       is_whole = false;
     }
-    if (++count % 16 == 0 && elapsed_since(start) > std::chrono::seconds(1)) {
+    if (++count % 16 == 0 && elapsed_since(start) > 1s) {
       display.show({.fraction = item.at("index").get<double>() / static_cast<double>(campaign.total),
                     .figures = "exporting: " + count_of(count, "file")});
     }

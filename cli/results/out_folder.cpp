@@ -39,7 +39,7 @@ Descriptor OutFolder::lock(Interrupts& interrupts) const {
   Descriptor folder(open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   for (int round = 1; flock(folder.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK; ++round) {
     if (round == 100) note("Waiting for another command that is using {}.", path_.string());
-    interrupts.sleep(std::chrono::milliseconds(20));
+    interrupts.sleep(20ms);
   }
   return folder;
 }

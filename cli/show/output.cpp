@@ -63,7 +63,7 @@ std::string harmless(std::string_view text) {
 std::string one_line(std::string_view text) {
   std::string line = harmless(text);
   std::ranges::replace_if(line, [](char c) { return c == '\n' || c == '\t'; }, ' ');
-  return fmt::format("{}", fmt::join(split(line, ' '), " "));
+  return join(split(line, ' '), " ");
 }
 
 std::string gist(std::string_view message) {

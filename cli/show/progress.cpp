@@ -8,8 +8,6 @@
 namespace promptherd::cli {
 namespace {
 
-using namespace std::chrono_literals;
-
 std::string first_line(const std::string& text) { return one_line(text.substr(0, text.find('\n'))); }
 
 std::string in_words(const Progress& progress) {

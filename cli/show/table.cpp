@@ -7,6 +7,7 @@
 #include <fmt/ranges.h>
 
 #include "cli/show/output.hpp"
+#include "common/base/text.hpp"
 
 namespace promptherd::cli {
 
@@ -27,7 +28,7 @@ std::string format_table(std::vector<Row> rows) {
     }
     line.erase(line.find_last_not_of(' ') + 1);
   }
-  return fmt::format("{}", fmt::join(lines, "\n"));
+  return join(lines, "\n");
 }
 
 std::string local_time(const std::string& time) {

@@ -69,7 +69,7 @@ std::string list_of(const Json& object, std::initializer_list<Figure> figures) {
     const std::string text = figure_in(object, figure.key, figure.format);
     if (!text.empty()) parts.emplace_back(trim(text + " " + figure.title));
   }
-  return fmt::format("{}", fmt::join(parts, ", "));
+  return join(parts, ", ");
 }
 
 std::string source_in_words(const std::string& source) {

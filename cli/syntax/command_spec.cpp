@@ -30,7 +30,7 @@ std::optional<std::int64_t> Arguments::integer(const std::string& name, std::int
 std::optional<Duration> Arguments::duration(const std::string& name) const {
   if (!has(name)) return std::nullopt;
   const Json number = try_parse_json(value(name));
-  return expect_duration(number.is_number() ? number : Json(value(name)), "--" + name, std::chrono::milliseconds(100));
+  return expect_duration(number.is_number() ? number : Json(value(name)), "--" + name, 100ms);
 }
 
 const std::vector<OptionSpec>& common_options() {

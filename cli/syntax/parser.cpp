@@ -5,6 +5,7 @@
 #include <CLI/CLI.hpp>
 
 #include "common/base/error.hpp"
+#include "common/base/json.hpp"
 #include "common/base/text.hpp"
 
 namespace promptherd::cli {
@@ -27,12 +28,9 @@ std::string take_name(std::vector<std::string>& words) {
 }
 
 const CommandSpec& find_command(const std::string& name, const std::vector<CommandSpec>& commands) {
-  std::vector<std::string> names;
-  for (const CommandSpec& command : commands) {
-    if (command.name == name) return command;
-    names.push_back(command.name);
-  }
-  refuse("there is no command '{}'. {}", name, suggest(name, names));
+  const auto found = std::ranges::find(commands, name, &CommandSpec::name);
+  if (found != commands.end()) return *found;
+  refuse("there is no command '{}'. {}", name, suggest(name, names_of(commands, &CommandSpec::name)));
 }
 
 void declare(CLI::App& app, const OptionSpec& option) {
@@ -50,9 +48,7 @@ void check_values(const OptionSpec& option, const std::vector<std::string>& valu
     if (value.empty() || (is_option(value) && app.get_option_no_throw(value) != nullptr)) {
       refuse("--{0} needs a value: --{0} {1}.", option.name, option.value);
     }
-    if (!option.choices.empty() && std::ranges::find(option.choices, value) == option.choices.end()) {
-      refuse("--{} cannot be '{}'. {}", option.name, value, suggest(value, option.choices));
-    }
+    expect_choice(value, "--" + option.name, option.choices);
   }
 }
 

@@ -4,6 +4,8 @@
 
 namespace promptherd {
 
+using namespace std::chrono_literals;
+
 using Duration = std::chrono::milliseconds;
 
 // Wall-clock time, for whatever is stored or shown. Rules take it as an argument and never read the clock.

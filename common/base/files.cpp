@@ -125,14 +125,15 @@ void write_file(const fs::path& path, std::string_view bytes, mode_t mode) {
   file.commit(path);
 }
 
-void make_folders(const fs::path& path, mode_t mode) {
+fs::path make_folders(const fs::path& path, mode_t mode) {
   std::error_code ignored;
-  if (fs::is_directory(path, ignored)) return;
+  if (fs::is_directory(path, ignored)) return path;
   if (path.has_relative_path()) make_folders(folder_of(path), mode);
   if (mkdir(path.c_str(), mode) != 0 && (errno != EEXIST || !fs::is_directory(path, ignored))) {
     fail_on_file("make the folder", path);
   }
   sync_folder(folder_of(path));
+  return path;
 }
 
 void remove_quietly(const fs::path& path) noexcept {

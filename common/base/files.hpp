@@ -58,8 +58,6 @@ class PendingFile {
  public:
   // Writes to a hidden name in `folder`, and removes that unless commit() is called.
   explicit PendingFile(const fs::path& folder, mode_t mode = 0600);
-  PendingFile(const PendingFile&) = delete;
-  PendingFile& operator=(const PendingFile&) = delete;
   ~PendingFile();
 
   void write(std::string_view bytes) { file_.write(bytes); }
@@ -84,8 +82,8 @@ std::string read_tail(const fs::path& path, std::int64_t max_bytes);
 // Replaces the file atomically and durably.
 void write_file(const fs::path& path, std::string_view bytes, mode_t mode = 0600);
 
-// Makes the folder and its missing parents durably.
-void make_folders(const fs::path& path, mode_t mode = 0700);
+// Makes the folder and its missing parents durably, and returns it.
+fs::path make_folders(const fs::path& path, mode_t mode = 0700);
 
 // Removes a file or a tree as far as it can, for clean-ups that must not fail.
 void remove_quietly(const fs::path& path) noexcept;

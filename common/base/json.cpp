@@ -100,6 +100,12 @@ std::vector<std::string> expect_strings(const Json& value, std::string_view what
   return value.get<std::vector<std::string>>();
 }
 
+void expect_choice(std::string_view text, std::string_view what, const std::vector<std::string>& choices,
+                   std::string_view field) {
+  if (!choices.empty() && !is_among(text, choices))
+    refuse_field(field, "{} cannot be '{}'. {}", what, shorten(text, 60), suggest(text, choices));
+}
+
 void expect_filled(std::string_view text, std::string_view what) {
   if (text.empty()) refuse("{} is empty. Give it a value, or leave it out.", what);
   if (text.find('\0') != std::string_view::npos) refuse("{} holds a zero byte. Remove it.", what);
@@ -109,7 +115,7 @@ void expect_keys(const Json& object, std::string_view what, const std::vector<st
                  std::string_view field) {
   if (!object.is_object()) checking_field(field, [&] { expect_object(object, what); });
   for (const auto& member : object.items()) {
-    if (std::ranges::find(known, member.key()) == known.end()) {
+    if (!is_among(member.key(), known)) {
       refuse_field(field.empty() ? member.key() : field, "{} has an unknown key '{}'. {}", what,
                    shorten(member.key(), 60), suggest(member.key(), known));
     }

@@ -44,6 +44,10 @@ const Json& expect_object(const Json& value, std::string_view what);
 // A lone string counts as a list of one.
 std::vector<std::string> expect_strings(const Json& value, std::string_view what);
 
+// Refuses text that is not among `choices`, unless there are none.
+void expect_choice(std::string_view text, std::string_view what, const std::vector<std::string>& choices,
+                   std::string_view field = {});
+
 // Refuses empty text and a zero byte. It does not quote the text, which may be a secret.
 void expect_filled(std::string_view text, std::string_view what);
 

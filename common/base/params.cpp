@@ -44,11 +44,8 @@ std::vector<ParamSpec> builtin_params(Task task) {
 [[noreturn]] void refuse_unknown(const std::string& name, const Declaration& declaration) {
   if (name == "seed")
     refuse(R"('seed' is not a parameter. Give it with <<@seed>>, or as "seed" beside a prompt's "params".)");
-  std::vector<std::string> names;
-  names.reserve(declaration.params.size());
-  for (const ParamSpec& spec : declaration.params) names.push_back(spec.name);
   refuse("{} model has no parameter '{}'. {}", declaration.task == Task::image ? "an image" : "a text",
-         shorten(name, 60), suggest(name, names));
+         shorten(name, 60), suggest(name, names_of(declaration.params, &ParamSpec::name)));
 }
 
 void check_integer(const ParamSpec& spec, const Json& value, const std::string& what) {
@@ -71,8 +68,7 @@ void check_value(const ParamSpec& spec, const Json& value) {
       break;
     case ParamType::boolean: expect_boolean(value, what); break;
     case ParamType::text:
-      if (const std::string text = expect_string(value, what);
-          !spec.choices.empty() && std::ranges::find(spec.choices, text) == spec.choices.end()) {
+      if (const std::string text = expect_string(value, what); !spec.choices.empty() && !is_among(text, spec.choices)) {
         refuse("{} cannot be {}. {}", what, describe_json(value), suggest(text, spec.choices));
       }
       break;

@@ -1,10 +1,14 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include <fmt/ranges.h>
 
 #include "common/base/clock.hpp"
 
@@ -21,6 +25,20 @@ std::string replace_all(std::string_view text, std::string_view from, std::strin
 std::string lower_case(std::string_view text);
 
 bool contains(std::string_view text, std::string_view part);
+
+template <class Range>
+bool is_among(const auto& value, const Range& range) {
+  return std::ranges::find(range, value) != std::ranges::end(range);
+}
+
+// The name, or other text, of each item.
+std::vector<std::string> names_of(const auto& items, const auto& name) {
+  std::vector<std::string> names;
+  for (const auto& item : items) names.emplace_back(std::invoke(name, item));
+  return names;
+}
+
+std::string join(const auto& range, std::string_view separator) { return fmt::to_string(fmt::join(range, separator)); }
 
 bool is_utf8(std::string_view text);
 

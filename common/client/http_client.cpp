@@ -83,7 +83,7 @@ HttpClient::HttpClient(ServerAddress server) : server_(std::move(server)) {
   client_->set_keep_alive(true);
   client_->set_tcp_nodelay(true);
   client_->set_path_encode(false);
-  client_->set_connection_timeout(std::chrono::seconds(5));
+  client_->set_connection_timeout(5s);
   client_->set_payload_max_length(std::numeric_limits<std::size_t>::max());
 }
 
@@ -101,7 +101,7 @@ void HttpClient::connect_and_check() {
   const std::string challenge = random_hex(16);
   std::string body;
   may_connect_ = true;
-  client_->set_max_timeout(std::chrono::seconds(30));
+  client_->set_max_timeout(30s);
   const httplib::Result result =
       client_->Get(fmt::format("{}?key_id={}&challenge={}", wire::proof_path, wire::key_id_of(key), challenge),
                    [&](const char* data, std::size_t size) { return body.append(data, size).size() < 4096; });

@@ -25,7 +25,7 @@ struct HttpCall {
   fs::path body_file{};  // Streamed in place of `body`.
   std::map<std::string, std::string> headers{};
   std::function<void(std::string_view)> on_data{};  // Takes a successful reply in pieces, in place of the result.
-  Duration patience = std::chrono::minutes(2);      // The longest silence to wait out.
+  Duration patience = 2min;                         // The longest silence to wait out.
 };
 
 // No whole reply came, so the request may or may not have been carried out.
@@ -53,9 +53,6 @@ struct ServerAddress {
 class HttpClient {
  public:
   explicit HttpClient(ServerAddress server);
-  // For a job, which has no key of the home.
-  HttpClient(const std::string& url, const std::string& token, const std::string& fingerprint)
-      : HttpClient(ServerAddress{url, token, fingerprint}) {}
   ~HttpClient();
 
   // Returns the reply's body. Throws Unreachable, or an Error with the server's own message.

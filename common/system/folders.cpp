@@ -6,11 +6,6 @@
 
 namespace promptherd {
 
-fs::path made_folder(const fs::path& folder) {
-  make_folders(folder);
-  return folder;
-}
-
 std::vector<fs::path> entries_of(const fs::path& folder) {
   std::error_code no_folder;
   return {fs::directory_iterator(folder, no_folder), fs::directory_iterator()};

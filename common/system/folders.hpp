@@ -8,9 +8,6 @@
 
 namespace promptherd {
 
-// Makes the folder if it is missing, and returns it.
-fs::path made_folder(const fs::path& folder);
-
 // None if there is no such folder.
 std::vector<fs::path> entries_of(const fs::path& folder);
 

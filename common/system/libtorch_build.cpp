@@ -13,7 +13,7 @@ std::string libtorch_of_sibling_engine() try {
   constexpr std::string_view label = "libtorch: ";
   const fs::path engine = sibling_program("promptherd-engine");
   if (!fs::exists(engine)) return "none, since no promptherd-engine is beside this program";
-  const CommandResult result = run_command({{engine, "--version"}}, std::chrono::minutes(1));
+  const CommandResult result = run_command({{engine, "--version"}}, 1min);
   for (const std::string& line : split(result.output, '\n')) {
     if (line.starts_with(label)) return line.substr(label.size());
   }

@@ -20,8 +20,6 @@
 namespace promptherd {
 namespace {
 
-using namespace std::chrono_literals;
-
 constexpr std::size_t max_captured_bytes = std::size_t{64} << 20U;
 
 std::atomic<bool> commands_abandoned = false;
@@ -54,9 +52,7 @@ int highest_descriptor() {
 bool prepare_child(const Streams& streams, const fs::path& folder, int highest) {
   setsid();
   for (int number = 1; number < NSIG; ++number) static_cast<void>(signal(number, SIG_DFL));
-  sigset_t none;
-  sigemptyset(&none);
-  pthread_sigmask(SIG_SETMASK, &none, nullptr);
+  unblock_signals();
 
   const int null = open("/dev/null", O_RDWR | O_CLOEXEC);
   std::array sources = {streams.input, streams.output, streams.error};
@@ -169,16 +165,23 @@ CommandResult run_command(const Command& command, Duration timeout) {
 
 void abandon_commands() { commands_abandoned = true; }
 
+std::vector<std::string> process_status(std::int64_t pid) try {
+  // The second field is the program's name in brackets, which may hold anything.
+  const std::string status = read_file(fmt::format("/proc/{}/stat", pid));
+  return split(status.substr(status.rfind(')') + 1), ' ');
+} catch (const Error&) {
+  return {};
+}
+
+void unblock_signals() {
+  sigset_t none;
+  sigemptyset(&none);
+  pthread_sigmask(SIG_SETMASK, &none, nullptr);
+}
+
 std::optional<std::int64_t> process_start_time(pid_t pid) {
-  try {
-    // The second field is the program's name in brackets, which may hold anything.
-    const std::string status = read_file(fmt::format("/proc/{}/stat", pid));
-    const auto fields = split(status.substr(status.rfind(')') + 1), ' ');
-    if (fields.size() < 20 || fields[0] == "Z") return std::nullopt;
-    return parse_integer(fields[19]);
-  } catch (const Error&) {
-    return std::nullopt;
-  }
+  const auto fields = process_status(pid);
+  return fields.size() < 20 || fields[0] == "Z" ? std::nullopt : parse_integer(fields[19]);
 }
 
 }  // namespace promptherd

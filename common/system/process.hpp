@@ -81,6 +81,12 @@ CommandResult run_command(const Command& command, Duration timeout);
 // For a process that is ending: from now on, every run_command has passed its deadline.
 void abandon_commands();
 
+// The fields of /proc/PID/stat from the third on, which is the state. None if there is no such process.
+std::vector<std::string> process_status(std::int64_t pid);
+
+// For the calling thread. It is safe between fork and exec.
+void unblock_signals();
+
 // When a live process on this host started, in clock ticks since boot. With the id, it names one process for good.
 std::optional<std::int64_t> process_start_time(pid_t pid);
 

@@ -29,7 +29,7 @@ class Ticker {
                 log::warn("cannot {}: {}", purpose, error.what());
             }
             const auto rest = std::chrono::ceil<Duration>(20 * (thread_cpu_time() - before));
-            closing_.wait(0, std::max(pause, std::min<Duration>(rest, std::chrono::seconds(5))));
+            closing_.wait(0, std::max(pause, std::min<Duration>(rest, 5s)));
           }
         }) {}
   ~Ticker() { closing_.raise(); }

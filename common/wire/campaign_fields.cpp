@@ -41,8 +41,7 @@ Json checked_value(const Field& field, const Json& value) {
   const std::string what = mention(field.key);
   if (field.type == FieldType::integer) return expect_integer(value, what, field.lowest, field.highest);
   if (field.type == FieldType::boolean) return expect_boolean(value, what);
-  if (field.type == FieldType::duration)
-    return in_seconds(expect_duration(value, what, std::chrono::milliseconds(100)));
+  if (field.type == FieldType::duration) return in_seconds(expect_duration(value, what, 100ms));
   const auto texts =
       field.type == FieldType::texts ? expect_strings(value, what) : std::vector{expect_string(value, what)};
   for (const std::string& text : texts) {
@@ -50,7 +49,7 @@ Json checked_value(const Field& field, const Json& value) {
     const bool is_stored = field.member.index() != 0;
     if (field.type == FieldType::text || !text.empty())
       expect_filled(is_stored && field.type == FieldType::text ? trim(text) : text, what);
-    if (!field.choices.empty() && std::ranges::count(field.choices, text) == 0)
+    if (!field.choices.empty() && !is_among(text, field.choices))
       refuse("{} must be {}, not '{}'.", what, fmt::join(field.choices, " or "), shorten(text, 60));
   }
   return field.type == FieldType::texts ? Json(texts) : value;
@@ -82,11 +81,7 @@ const std::vector<Field>& all_fields() {
   return all;
 }
 
-std::vector<std::string> keys_of(const std::vector<Field>& fields) {
-  std::vector<std::string> keys;
-  std::ranges::transform(fields, std::back_inserter(keys), &Field::key);
-  return keys;
-}
+std::vector<std::string> keys_of(const std::vector<Field>& fields) { return names_of(fields, &Field::key); }
 
 void check_fields(Json& body, const std::vector<Field>& fields) {
   expect_keys(body, "the request", keys_of(fields));

@@ -30,8 +30,8 @@ struct CampaignSpec {
   std::optional<std::int64_t> chunk_size;
   std::uint32_t seed = 0;
   std::int64_t max_attempts = 3;
-  Duration prompt_timeout = std::chrono::minutes(30);
-  Duration load_timeout = std::chrono::minutes(30);
+  Duration prompt_timeout = 30min;
+  Duration load_timeout = 30min;
 
   // The server finds out the rest.
   std::optional<Task> task;  // Empty for a user's own engine, which declares none.

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "common/base/text.hpp"
+
 namespace promptherd {
 
 struct ExportFormat {
@@ -22,12 +24,7 @@ inline constexpr std::array<ExportFormat, 5> export_formats = {{
     {"imagefolder", "-images.zip", "application/zip"},
 }};
 
-inline std::vector<std::string> export_format_names() {
-  std::vector<std::string> names;
-  names.reserve(export_formats.size());
-  for (const ExportFormat& format : export_formats) names.emplace_back(format.name);
-  return names;
-}
+inline std::vector<std::string> export_format_names() { return names_of(export_formats, &ExportFormat::name); }
 
 // `name` is one of those.
 inline const ExportFormat& export_format(std::string_view name) {

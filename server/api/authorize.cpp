@@ -8,7 +8,7 @@
 namespace promptherd::api {
 namespace {
 
-std::string bearer_token(const http::Request& request) {
+std::string bearer_token(const Request& request) {
   const std::string header = request.header("authorization");
   return lower_case(header).starts_with("bearer ") ? std::string(trim(header.substr(7))) : "";
 }
@@ -30,7 +30,7 @@ bool is_ours(const Services& services, const std::string& host) {
 }
 
 // A page on another site can make a browser call a port on loopback, by that site's name or on its behalf.
-void refuse_foreign_names(const Services& services, const http::Request& request) {
+void refuse_foreign_names(const Services& services, const Request& request) {
   for (const char* header : {"host", "origin"}) {
     const std::string value = request.header(header);
     if (value.empty() || is_ours(services, host_of(value))) continue;
@@ -47,13 +47,13 @@ std::optional<Role> role_of_token(const Services& services, const std::string& t
   return same_secret(token, tokens.read_only) ? std::optional(Role::reader) : std::nullopt;
 }
 
-std::optional<Role> role_of(const Services& services, const http::Request& request) {
+std::optional<Role> role_of(const Services& services, const Request& request) {
   const std::string session = request.header(session_header);
   return session.empty() ? role_of_token(services, bearer_token(request))
                          : role_of_session(session_key(services), session, wall_clock());
 }
 
-void expect_owner(const Services& services, const http::Request& request) {
+void expect_owner(const Services& services, const Request& request) {
   // A proxy runs as a user of its own, and speaks for whoever calls it.
   if (request.from_owner || !services.config.current()->public_url.empty()) return;
   fail(ErrorKind::forbidden,
@@ -62,7 +62,7 @@ void expect_owner(const Services& services, const http::Request& request) {
        "public_url under [server].");
 }
 
-void authorize(Services& services, http::Request& request, http::Access access) {
+void authorize(Services& services, Request& request, http::Access access) {
   const std::string token = bearer_token(request);
   // A job may know the server by a name that is no longer advertised, and no browser has its token.
   if (access == http::Access::worker) {

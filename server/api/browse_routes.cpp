@@ -12,10 +12,6 @@
 namespace promptherd::api {
 namespace {
 
-using namespace std::chrono_literals;
-using http::Request;
-using http::Response;
-
 constexpr std::size_t max_text_bytes = 10'000;
 constexpr std::size_t max_list_bytes = std::size_t{8} << 20U;
 

@@ -13,10 +13,6 @@
 namespace promptherd::api {
 namespace {
 
-using namespace std::chrono_literals;
-using http::Request;
-using http::Response;
-
 Response send_campaigns(Services& services, const Request& request) {
   const PageRange paging = range_in(request, newest);
   const std::string state = choice_in(request, "state", {"active", "blocked", "paused", "done", "failed", "cancelled"});

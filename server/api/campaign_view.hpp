@@ -9,7 +9,7 @@ namespace promptherd::api {
 Json view_campaign(Services& services, Database& db, const Campaign& campaign);
 Json view_campaign(Services& services, CampaignId id);
 
-inline http::Response campaign_response(Services& services, CampaignId id) {
+inline Response campaign_response(Services& services, CampaignId id) {
   return http::json_response(view_campaign(services, id));
 }
 

@@ -18,13 +18,13 @@ Json invite(Services& services, Role role) {
       {"host", host_name()}};
 }
 
-http::Response get_within(Services& services, std::string target, bool read_only) {
+Response get_within(Services& services, std::string target, bool read_only) {
   const Tokens::Pair tokens = services.tokens.current();
-  http::Request request{.method = "GET",
-                        .target = std::move(target),
-                        .headers = {{"authorization", "Bearer " + (read_only ? tokens.read_only : tokens.full)}},
-                        .from_owner = true};
-  http::Response refusal;
+  Request request{.method = "GET",
+                  .target = std::move(target),
+                  .headers = {{"authorization", "Bearer " + (read_only ? tokens.read_only : tokens.full)}},
+                  .from_owner = true};
+  Response refusal;
   const http::Route* route = services.dashboard.router->admit(request, refusal);
   if (route == nullptr) fail(ErrorKind::not_found, "there is no route '{}'.", shorten(request.target, 200));
   return route->handle(request);

@@ -24,7 +24,7 @@ struct Dashboard {
   std::string url;
   const http::Router* router = nullptr;  // Set before the first request.
   OneTimeCodes<std::string> sign_ins{code_lifetime};
-  OneTimeCodes<http::Response> downloads{std::chrono::minutes(1)};
+  OneTimeCodes<Response> downloads{1min};
   SharedCache<Snapshot> snapshot{2};  // The owner's, and the readers'.
   SharedCache<std::string> charts{256};
   SharedCache<std::string> thumbnails{2000};
@@ -38,6 +38,6 @@ inline SessionKey session_key(const Services& services) {
 Json invite(Services& services, Role role);
 
 // What a GET of `target` answers to one of the two tokens. Throws as that route does.
-http::Response get_within(Services& services, std::string target, bool read_only);
+Response get_within(Services& services, std::string target, bool read_only);
 
 }  // namespace promptherd::api

@@ -8,8 +8,6 @@
 namespace promptherd::api {
 namespace {
 
-using namespace std::chrono_literals;
-
 void add_list(Services& services, const std::string& route, const char* kind, const char* key, bool read_only,
               Snapshot& snapshot) {
   try {
@@ -56,7 +54,7 @@ std::string changes_between(const Snapshot& before, const Snapshot& after) {
 // One client's stream. It ends by throwing.
 class EventStream {
  public:
-  EventStream(Services& services, const http::Request& request)
+  EventStream(Services& services, const Request& request)
       : services_(&services), credentials_{.headers = request.headers, .read_only = request.read_only} {}
 
   std::string operator()() {
@@ -77,12 +75,12 @@ class EventStream {
 
  private:
   Services* services_;
-  http::Request credentials_;
+  Request credentials_;
   std::shared_ptr<const Snapshot> sent_ = std::make_shared<Snapshot>();
   Stopwatch::time_point next_tick_;
 };
 
-http::Response stream_events(Services& services, const http::Request& request) {
+Response stream_events(Services& services, const Request& request) {
   return {.content_type = "text/event-stream",
           .headers = {{"X-Accel-Buffering", "no"}},  // Or nginx would hold the events back.
           .stream = EventStream(services, request),

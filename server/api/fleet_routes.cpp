@@ -10,9 +10,6 @@
 namespace promptherd::api {
 namespace {
 
-using http::Request;
-using http::Response;
-
 std::string default_pool_of(const Config& config) try { return config.choose_default_pool(); } catch (const Error&) {
   return "";
 }

@@ -10,9 +10,6 @@
 namespace promptherd::api {
 namespace {
 
-using http::Request;
-using http::Response;
-
 Response show_hooks(Services& services, const Request& request) {
   const CampaignId id = campaign_in(request);
   return http::json_response(services.store.read([&](Database& db) -> Json {

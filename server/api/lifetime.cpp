@@ -31,7 +31,7 @@ void Lifetime::hold(Duration duration) {
 void Lifetime::end_if_unused(const std::function<bool()>& is_idle) {
   std::unique_lock lock(mutex_);
   if (Stopwatch::now() < held_until_) return;
-  if (under_way_ > 0 || (!released_ && elapsed_since(last_used_) < std::chrono::seconds(10))) return;
+  if (under_way_ > 0 || (!released_ && elapsed_since(last_used_) < 10s)) return;
   const std::uint64_t entered = entered_;
   lock.unlock();
   const bool idle = is_idle();

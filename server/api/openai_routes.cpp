@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "common/base/error.hpp"
+#include "common/base/text.hpp"
 #include "server/api/replies.hpp"
 #include "server/batches/batch_request.hpp"
 #include "server/batches/files.hpp"
@@ -14,9 +15,6 @@
 
 namespace promptherd::api {
 namespace {
-
-using http::Request;
-using http::Response;
 
 constexpr std::size_t max_field_bytes = 100;
 
@@ -62,7 +60,7 @@ class FileForm {
  private:
   MultipartReader::Sink open(const MultipartReader::Part& part) {
     const std::vector<std::string> known = {"file", "purpose", "expires_after[anchor]", "expires_after[seconds]"};
-    if (std::ranges::count(known, part.name) == 0)
+    if (!is_among(part.name, known))
       refuse("the form has an unknown field '{}'. {}", shorten(part.name, 60), suggest(part.name, known));
     if (fields_.contains(part.name)) refuse_field(part.name, "'{}' is given twice. Keep one.", part.name);
     std::string& value = fields_[part.name];

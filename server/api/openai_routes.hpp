@@ -8,6 +8,6 @@ namespace promptherd::api {
 void add_openai_routes(RouteTable& table);
 
 // Turns a problem document into OpenAI's error object if the request was for /v1.
-void reword_for_openai(const http::Request& request, http::Response& response);
+void reword_for_openai(const Request& request, Response& response);
 
 }  // namespace promptherd::api

@@ -8,9 +8,6 @@
 namespace promptherd::api {
 namespace {
 
-using http::Request;
-using http::Response;
-
 // Results reach the page as blobs. With trusted types and no policy, no text can become markup even by mistake.
 constexpr const char* policy =
     "default-src 'none'; script-src 'self'; style-src 'self'; font-src 'self'; img-src 'self' blob:; "

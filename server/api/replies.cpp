@@ -5,6 +5,7 @@
 #include <fcntl.h>
 
 #include "common/base/error.hpp"
+#include "common/base/text.hpp"
 #include "common/client/http_client.hpp"
 
 namespace promptherd::api {
@@ -15,15 +16,13 @@ std::int64_t read_id(const std::string& text, char initial, std::string_view nou
   return *id;
 }
 
-std::string choice_in(const http::Request& request, std::string_view name, const std::vector<std::string>& choices) {
+std::string choice_in(const Request& request, std::string_view name, const std::vector<std::string>& choices) {
   std::string value = request.option(name);
-  if (!value.empty() && std::ranges::find(choices, value) == choices.end()) {
-    refuse_field(name, "'{}' cannot be '{}'. {}", name, shorten(value, 60), suggest(value, choices));
-  }
+  if (!value.empty()) expect_choice(value, fmt::format("'{}'", name), choices, name);
   return value;
 }
 
-PageRange range_in(const http::Request& request, std::int64_t start) {
+PageRange range_in(const Request& request, std::int64_t start) {
   return {request.integer_option("cursor", 0, INT64_MAX).value_or(start),
           request.integer_option("limit", 1, 1000).value_or(100)};
 }
@@ -35,14 +34,14 @@ Page page_of(const Json& items, const PageRange& paging) {
           end < std::ssize(items) ? std::optional(end) : std::nullopt};
 }
 
-http::Response page_response(Page page) {
+Response page_response(Page page) {
   Json reply;
   reply["items"] = std::move(page.items);
   reply["next_cursor"] = page.next ? Json(std::to_string(*page.next)) : Json();
   return http::json_response(reply);
 }
 
-http::Response file_response(const fs::path& path, std::string content_type, std::int64_t offset) {
+Response file_response(const fs::path& path, std::string content_type, std::int64_t offset) {
   auto file = std::make_shared<File>(path, O_RDONLY);
   const std::int64_t size = file->size();
   const std::int64_t start = std::clamp<std::int64_t>(offset < 0 ? size + offset : offset, 0, size);
@@ -65,13 +64,13 @@ std::string attachment(const std::string& name) {
                          : "attachment; filename*=UTF-8''" + encoded;
 }
 
-http::Response log_response(const fs::path& path, const http::Request& request) {
+Response log_response(const fs::path& path, const Request& request) {
   const std::int64_t offset = request.integer_option("offset", -INT64_MAX, INT64_MAX).value_or(0);
   const std::string type = "text/plain; charset=utf-8";
-  return fs::exists(path) ? file_response(path, type, offset) : http::Response{.content_type = type};
+  return fs::exists(path) ? file_response(path, type, offset) : Response{.content_type = type};
 }
 
-StoredFile file_in(Services& services, const http::Request& request) {
+StoredFile file_in(Services& services, const Request& request) {
   const CampaignId id = campaign_in(request);
   const std::string& name = request.path.at("name");
   auto file = services.store.read([&](Database& db) { return find_file(db, load_campaign(db, id).id, name); });
@@ -88,7 +87,7 @@ http::Receiver receive_result_file(Services& services, CampaignId campaign, std:
   return {[file](std::string_view bytes) { file->write(bytes); },
           [file] {
             file->commit();
-            return http::Response{.status = 204};
+            return Response{.status = 204};
           }};
 }
 

@@ -14,13 +14,13 @@ namespace promptherd::api {
 // From "c3" or "3", with `initial` c. Throws not_found for other text.
 std::int64_t read_id(const std::string& text, char initial, std::string_view noun);
 
-inline CampaignId campaign_in(const http::Request& request) { return read_id(request.path.at("id"), 'c', "campaign"); }
+inline CampaignId campaign_in(const Request& request) { return read_id(request.path.at("id"), 'c', "campaign"); }
 
 // Empty if it is absent. Refuses a value that is not among `choices`.
-std::string choice_in(const http::Request& request, std::string_view name, const std::vector<std::string>& choices);
+std::string choice_in(const Request& request, std::string_view name, const std::vector<std::string>& choices);
 
 // `start` stands in for an absent cursor.
-PageRange range_in(const http::Request& request, std::int64_t start);
+PageRange range_in(const Request& request, std::int64_t start);
 
 // The start of a list that has the newest first.
 inline constexpr std::int64_t newest = INT64_MAX;
@@ -28,19 +28,19 @@ inline constexpr std::int64_t newest = INT64_MAX;
 // The page of a list that is whole in memory. Its cursors are places in `items`.
 Page page_of(const Json& items, const PageRange& paging);
 
-http::Response page_response(Page page);
+Response page_response(Page page);
 
 // The file as far as it goes now, from `offset`; a negative one counts from the end.
-http::Response file_response(const fs::path& path, std::string content_type, std::int64_t offset = 0);
+Response file_response(const fs::path& path, std::string content_type, std::int64_t offset = 0);
 
 // The Content-Disposition that has a browser save the reply under that name, whatever the name holds.
 std::string attachment(const std::string& name);
 
 // As text, from the request's `offset`. A log that does not exist yet is empty.
-http::Response log_response(const fs::path& path, const http::Request& request);
+Response log_response(const fs::path& path, const Request& request);
 
 // The result file of the route's {id} and {name}. Throws not_found.
-StoredFile file_in(Services& services, const http::Request& request);
+StoredFile file_in(Services& services, const Request& request);
 
 // Stores the body, and answers 204 once it is durable.
 http::Receiver receive_result_file(Services& services, CampaignId campaign, std::int64_t index,

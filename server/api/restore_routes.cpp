@@ -6,9 +6,6 @@
 namespace promptherd::api {
 namespace {
 
-using http::Request;
-using http::Response;
-
 Response restore_results(Services& services, const Request& request) {
   const CampaignId id = campaign_in(request);
   const Json body = request.json({"results"});

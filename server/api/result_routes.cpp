@@ -9,9 +9,6 @@
 namespace promptherd::api {
 namespace {
 
-using http::Request;
-using http::Response;
-
 std::string state_in(const Request& request) {
   return choice_in(request, "state", {"pending", "running", "done", "failed", "cancelled"});
 }

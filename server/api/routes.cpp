@@ -19,7 +19,7 @@ http::Access usual_access(std::string_view method, std::string_view pattern) {
 }
 
 // Every route's JSON passes here, so that a new route cannot forget it.
-http::Response redacted(http::Response response) {
+Response redacted(Response response) {
   if (response.later)
     response.later->resume = [resume = std::move(response.later->resume)] { return redacted(resume()); };
   if (response.content_type != "application/json") return response;
@@ -29,11 +29,11 @@ http::Response redacted(http::Response response) {
   return response;
 }
 
-http::Response describe_routes(Services& services, const http::Request&) {
+Response describe_routes(Services& services, const Request&) {
   return http::json_response(openapi_document(services.dashboard.router->routes()));
 }
 
-http::Response show_health(Services&, const http::Request&) { return http::json_response({{"status", "ok"}}); }
+Response show_health(Services&, const Request&) { return http::json_response({{"status", "ok"}}); }
 
 }  // namespace
 
@@ -54,9 +54,8 @@ http::Router make_router(Services& services) {
   add_server_routes(table);
   table.add_at("GET", "/openapi.json", http::Access::reader, describe_routes);
   table.add_at("GET", "/healthz", http::Access::open, show_health);
-  return {table.take(),
-          [&services](http::Request& request, http::Access access) { authorize(services, request, access); },
-          [&services](const http::Request& request, http::Response& response) {
+  return {table.take(), [&services](Request& request, http::Access access) { authorize(services, request, access); },
+          [&services](const Request& request, Response& response) {
             reword_for_openai(request, response);
             if (request.job != 0 && response.status == 507)
               services.storage_alarm.raise(try_parse_json(response.body).value("detail", ""));
@@ -83,7 +82,7 @@ void RouteTable::add(std::string method, const std::string& pattern, Opener open
 
 void RouteTable::add_at(std::string method, std::string path, http::Access access, Handler handler,
                         std::vector<std::string> options) {
-  const auto handle = [handler, &services = services_](const http::Request& request) {
+  const auto handle = [handler, &services = services_](const Request& request) {
     return request.read_only ? redacted(handler(services, request)) : handler(services, request);
   };
   routes_.push_back({std::move(method), std::move(path), access, std::move(options), handle});

@@ -13,6 +13,9 @@
 
 namespace promptherd::api {
 
+using http::Request;
+using http::Response;
+
 struct Dashboard;
 
 // What handlers work with. It outlives the router.
@@ -40,8 +43,8 @@ bool has_work(Services& services);
 // Collects the routes.
 class RouteTable {
  public:
-  using Handler = http::Response (*)(Services&, const http::Request&);
-  using Opener = http::Receiver (*)(Services&, const http::Request&);
+  using Handler = Response (*)(Services&, const Request&);
+  using Opener = http::Receiver (*)(Services&, const Request&);
 
   explicit RouteTable(Services& services) : services_(services) {}
 

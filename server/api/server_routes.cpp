@@ -7,9 +7,6 @@
 namespace promptherd::api {
 namespace {
 
-using http::Request;
-using http::Response;
-
 Response show_server(Services& services, const Request&) {
   return http::json_response(services.store.read([&](Database& db) -> Json {
     return {{"version", PROMPTHERD_VERSION},

@@ -8,9 +8,6 @@
 namespace promptherd::api {
 namespace {
 
-using http::Request;
-using http::Response;
-
 std::string text_in(const Json& body, const std::string& key) {
   return expect_string(body.value(key, Json()), "'" + key + "'");
 }

@@ -19,7 +19,7 @@ class StorageAlarm {
   // Empty once the failures have stopped. Workers try again every second, so a lasting fault keeps it up.
   std::string reason() const {
     const std::scoped_lock lock(mutex_);
-    return elapsed_since(raised_at_) < std::chrono::seconds(5) ? reason_ : "";
+    return elapsed_since(raised_at_) < 5s ? reason_ : "";
   }
 
  private:

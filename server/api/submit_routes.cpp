@@ -10,9 +10,6 @@
 namespace promptherd::api {
 namespace {
 
-using http::Request;
-using http::Response;
-
 Submissions::CheckWanted wanted_check(Services& services, const Request& request) {
   return [&services, has_left = request.client_has_left] {
     if (services.lifetime.ending() != Lifetime::Ending::none)
@@ -27,8 +24,7 @@ Response when_over(Services& services, const std::shared_ptr<Download>& download
                    const std::function<Response()>& reply) {
   const std::uint64_t seen = services.changes.count();
   if (!download || download->is_over()) return reply();
-  return http::wait_for(std::chrono::minutes(1), seen,
-                        [&services, download, reply] { return when_over(services, download, reply); });
+  return http::wait_for(1min, seen, [&services, download, reply] { return when_over(services, download, reply); });
 }
 
 Response admitted_response(Services& services, const Admitted& admitted, int status) {

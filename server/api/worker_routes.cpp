@@ -12,10 +12,6 @@
 namespace promptherd::api {
 namespace {
 
-using namespace std::chrono_literals;
-using http::Request;
-using http::Response;
-
 constexpr std::size_t max_file_name_bytes = 240;  // It is exported with its index in front.
 
 template <class Message>

@@ -17,8 +17,6 @@
 namespace promptherd {
 namespace {
 
-using namespace std::chrono_literals;
-
 Json batch_error(const Error& error) {
   const ErrorData& data = error.data();
   return {{"code", data.code.empty() ? "invalid_request" : data.code},

@@ -14,8 +14,6 @@
 namespace promptherd {
 namespace {
 
-using namespace std::chrono_literals;
-
 std::string expect_text_field(const Json& value, std::string_view field) {
   return checking_field(field, [&] { return expect_string(value, fmt::format("'{}'", field)); });
 }
@@ -46,9 +44,7 @@ Json read_metadata(const Json& metadata) {
 BatchRequest read_batch_request(const Json& body) {
   BatchRequest request{required_text(body, "endpoint"), required_text(body, "input_file_id"),
                        required_text(body, "completion_window")};
-  if (std::ranges::count(batch_endpoints(), request.endpoint) == 0)
-    refuse_field("endpoint", "'endpoint' cannot be '{}'. {}", shorten(request.endpoint, 60),
-                 suggest(request.endpoint, batch_endpoints()));
+  expect_choice(request.endpoint, "'endpoint'", batch_endpoints(), "endpoint");
   request.window = checking_field(
       "completion_window", [&] { return expect_duration(request.completion_window, "'completion_window'", 1s); });
   if (const Json* value = find_member(body, "metadata"))

@@ -53,7 +53,7 @@ fs::path find_batch_file(const fs::path& folder, const std::string& id) {
   return path;
 }
 
-NewBatchFile::NewBatchFile(fs::path folder) : folder_(std::move(folder)), file_(made_folder(folder_)) {}
+NewBatchFile::NewBatchFile(fs::path folder) : folder_(std::move(folder)), file_(make_folders(folder_)) {}
 
 void NewBatchFile::write(std::string_view bytes) {
   file_.write(bytes);

@@ -14,7 +14,6 @@ struct Breaker {
   bool is_open() const { return failures >= threshold; }
 
   TimePoint next_try() const {
-    using namespace std::chrono_literals;
     return failed_at + (is_open() ? backoff(failures - threshold + 1, 30s, 30min) : backoff(failures, 1s, 30s));
   }
 

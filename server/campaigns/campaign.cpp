@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "common/base/error.hpp"
+#include "common/base/text.hpp"
 #include "common/system/hash.hpp"
 
 namespace promptherd {
@@ -39,7 +40,6 @@ std::string_view Counts::state() const {
 }
 
 void Pace::add_prompt(Duration gap, Duration duration) {
-  using namespace std::chrono_literals;
   // A gap much longer than the prompt itself was spent in a queue, a pause or loading.
   const Duration worked = std::clamp<Duration>(gap, 0ms, prompts == 0 ? duration : duration + 1s);
   const double kept = std::exp(-in_seconds(worked) / 120);
@@ -70,7 +70,7 @@ Campaign Campaign::from(const Rows& row) {
           .engine_key = row.text("engine_key")};
 }
 
-bool Campaign::uses(const std::string& pool) const { return std::ranges::find(spec.pools, pool) != spec.pools.end(); }
+bool Campaign::uses(const std::string& pool) const { return is_among(pool, spec.pools); }
 
 // A command, a folder or a LoRA may change between two campaigns, so only a commit of the Hub lets them share an
 // engine.

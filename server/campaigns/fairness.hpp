@@ -16,7 +16,7 @@ struct Contender {
 };
 
 // How long a worker keeps its model while another campaign has no worker at all.
-inline constexpr Duration turn_length = std::chrono::minutes(10);
+inline constexpr Duration turn_length = 10min;
 
 // The place of the campaign with the fewest other workers. A tie goes to the loaded model until its turn is over,
 // and then to the campaign that has waited longest. There is at least one contender.

@@ -11,8 +11,6 @@ using enum PromptState;
 
 namespace {
 
-using namespace std::chrono_literals;
-
 constexpr std::int64_t max_takers = 16;
 
 // Less work than this is done before another worker could have it.

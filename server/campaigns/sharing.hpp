@@ -10,7 +10,7 @@
 namespace promptherd {
 
 // Where the user chose no chunk size, a lease holds about this much of its worker's time.
-inline constexpr Duration lease_length = std::chrono::minutes(1);
+inline constexpr Duration lease_length = 1min;
 
 // The most prompts of one chunk that a lease takes, for a worker that still wants `wanted`.
 std::int64_t prompts_per_lease(const Campaign& campaign, const wire::SyncRequest& request, std::int64_t wanted);

@@ -50,9 +50,9 @@ Config parse_config(std::string_view toml, const std::string& file, int local_gp
   server.read("tls_listen", config.tls_listen);
   server.read("public_url", config.public_url);
   server.read("advertise", config.advertise);
-  server.read("scheduler_timeout", config.scheduler_timeout, std::chrono::seconds(1));
+  server.read("scheduler_timeout", config.scheduler_timeout, 1s);
   server.read("listen", config.listen);
-  server.read("lease_timeout", config.lease_timeout, std::chrono::seconds(1));
+  server.read("lease_timeout", config.lease_timeout, 1s);
 
   Json pools = document.value("pools", Json::object());
   if (!expect_object(pools, "[pools]").contains("local")) pools["local"] = Json::object();

@@ -17,7 +17,7 @@ struct Config {
   // The pool of a campaign that names none. Refuses to guess among several cluster pools.
   std::string choose_default_pool() const;
 
-  Duration heartbeat() const { return std::min<Duration>(lease_timeout / 4, std::chrono::seconds(5)); }
+  Duration heartbeat() const { return std::min<Duration>(lease_timeout / 4, 5s); }
 
   std::string file;  // For messages.
   std::string listen;
@@ -25,8 +25,8 @@ struct Config {
   std::vector<std::string> advertise;
   std::string public_url;
   std::string default_pool;
-  Duration scheduler_timeout = std::chrono::seconds(20);
-  Duration lease_timeout = std::chrono::seconds(60);
+  Duration scheduler_timeout = 20s;
+  Duration lease_timeout = 60s;
   std::map<std::string, Pool> pools;  // Always has "local".
 };
 

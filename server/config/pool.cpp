@@ -12,8 +12,6 @@
 namespace promptherd {
 namespace {
 
-using namespace std::chrono_literals;
-
 // The keys of a pool of that cluster scheduler, or of a local pool for null.
 std::set<std::string> pool_keys(const PoolSchema* schema) {
   std::set<std::string> keys = {"scheduler", "gpus",      "device",       "cpus",           "max_jobs",       "setup",
@@ -87,9 +85,7 @@ void fit_to_this_host(Pool& pool, const Table& table, int local_gpus) {
 
 }  // namespace
 
-bool Pool::nodes_have(const std::string& what) const {
-  return shared_filesystem || std::ranges::find(node_has, what) != node_has.end();
-}
+bool Pool::nodes_have(const std::string& what) const { return shared_filesystem || is_among(what, node_has); }
 
 Pool parse_pool(const std::string& name, const Json& keys, int local_gpus, const std::vector<PoolSchema>& schemas) {
   std::set<std::string> known = pool_keys(nullptr);

@@ -30,9 +30,9 @@ struct Pool {
   std::string account;
   std::string mail;
   bool getenv = false;
-  Duration idle_timeout = std::chrono::seconds(30);
-  Duration orphan_timeout = std::chrono::minutes(10);
-  Duration startup_timeout = std::chrono::minutes(10);
+  Duration idle_timeout = 30s;
+  Duration orphan_timeout = 10min;
+  Duration startup_timeout = 10min;
   wire::Container container;
 
   // The scheduler's PoolSchema sets these.

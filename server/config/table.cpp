@@ -50,9 +50,7 @@ void Table::check(std::string_view key, const std::string& text, const std::vect
   if (std::ranges::any_of(text, [](char c) { return c == '\n' || c == '\r' || c == '\0'; })) {
     refuse("{} holds a line break. Keep each value on one line.", place(key));
   }
-  if (!choices.empty() && std::ranges::find(choices, text) == choices.end()) {
-    refuse("{} cannot be '{}'. {}", place(key), text, suggest(text, choices));
-  }
+  expect_choice(text, place(key), choices);
 }
 
 }  // namespace promptherd

@@ -32,8 +32,7 @@ class SharedCache {
     if (!entry->value || (keep == Keep::briefly && Stopwatch::now() >= entry->stale_at)) {
       const auto before = thread_cpu_time();
       entry->value = std::make_shared<const Value>(make());
-      entry->stale_at = Stopwatch::now() +
-                        std::max<std::chrono::nanoseconds>(std::chrono::seconds(1), 100 * (thread_cpu_time() - before));
+      entry->stale_at = Stopwatch::now() + std::max<std::chrono::nanoseconds>(1s, 100 * (thread_cpu_time() - before));
     }
     return entry->value;
   }

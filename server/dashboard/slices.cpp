@@ -3,7 +3,6 @@
 namespace promptherd {
 
 void read_in_slices(Store& store, const std::function<bool(Database&)>& step) {
-  using namespace std::chrono_literals;
   const auto slice = [&](Database& db) {
     for (const auto start = Stopwatch::now(); elapsed_since(start) < 4ms;) {
       if (!step(db)) return false;

@@ -26,8 +26,6 @@ class Packer {
     check(archive_write_set_bytes_per_block(archive_.get(), 0));
     check(archive_write_open2(archive_.get(), this, nullptr, collect, nullptr, nullptr));
   }
-  Packer(const Packer&) = delete;
-  Packer& operator=(const Packer&) = delete;
   ~Packer() { ended_ = true; }
 
   std::string read() {

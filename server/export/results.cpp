@@ -32,8 +32,6 @@ Json merge_meta(Json given, const Json& from_engine) {
 Json result_from(const Rows& row) {
   std::vector<StoredFile> files;
   add_files(row, files);
-  Json names = Json::array();
-  for (const StoredFile& file : files) names.push_back(file.name);
   Json result;
   result["index"] = row.integer("prompt_index");
   result["id"] = row.parsed_json("given_id");
@@ -41,7 +39,7 @@ Json result_from(const Rows& row) {
   result["seed"] = row.integer("seed");
   result["state"] = row.text("state");
   result["text"] = row.json_text("text");
-  result["files"] = std::move(names);
+  result["files"] = names_of(files, &StoredFile::name);
   result["error"] = row.json_text("error");
   result["attempts"] = row.integer("attempts");
   result["meta"] = merge_meta(row.parsed_json("meta"), row.parsed_json("engine_meta"));

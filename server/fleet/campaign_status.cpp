@@ -32,7 +32,7 @@ std::string describe_jobs(const Pool& pool, const std::vector<Job>& jobs, const 
   };
   if (const auto silent = first([](const Job& job) { return job.started_at && job.workers.registered == 0; });
       silent != jobs.end()) {
-    if (wall_clock() - silent->started_at.value_or(TimePoint()) < std::chrono::seconds(15)) return "a job is starting";
+    if (wall_clock() - silent->started_at.value_or(TimePoint()) < 15s) return "a job is starting";
     return fmt::format("job {} started, and its worker has not called yet{}", job_label(silent->id),
                        fleet.files().log_excerpt(silent->id));
   }
@@ -118,7 +118,7 @@ CampaignStatus status_of(Database& db, const Campaign& campaign, const Config& c
     if (status.next_try && (!next_try || status.next_try < next_try)) next_try = status.next_try;
     reasons.push_back(std::move(status.waiting));
   }
-  return {all_blocked ? "blocked" : "active", fmt::format("{}", fmt::join(reasons, "\n")), next_try};
+  return {all_blocked ? "blocked" : "active", join(reasons, "\n"), next_try};
 }
 
 }  // namespace promptherd

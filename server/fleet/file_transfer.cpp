@@ -45,7 +45,7 @@ void pack_library(const std::string& name, const fs::path& file, const fs::path&
 // Programs look in ../lib for what they do not find where they were built.
 void pack_program(const fs::path& program, const JobFolder& folder) {
   link(program, folder.transferred(program.filename()));
-  const CommandResult listing = run_command({{"ldd", program}}, std::chrono::minutes(1));
+  const CommandResult listing = run_command({{"ldd", program}}, 1min);
   if (!listing.success())
     refuse("cannot tell which libraries {} needs: {}", program.string(), complaint_of("ldd", listing));
   for (const SharedLibrary& library : parse_ldd(listing.output)) {

@@ -9,8 +9,6 @@
 namespace promptherd {
 namespace {
 
-using namespace std::chrono_literals;
-
 std::int64_t cancel_all(Database& db, TimePoint now) {
   const std::vector<Job> jobs = live_jobs(db, "");
   for (const Job& job : jobs) request_cancel(db, job.id, "the server was stopped", now);

@@ -20,7 +20,7 @@ std::int64_t workers_worth_adding(const Campaign& campaign, std::int64_t workers
   const auto rate = campaign.pace.per_second();
   const Duration load = campaign.load_time;
   // A rate says nothing about workers that have stopped getting on.
-  if (!rate || workers == 0 || load < std::chrono::seconds(1) || now - campaign.progressed_at > load) return INT64_MAX;
+  if (!rate || workers == 0 || load < 1s || now - campaign.progressed_at > load) return INT64_MAX;
   const double work_seconds = static_cast<double>(campaign.counts.unfinished() * workers) / *rate;
   return std::max<std::int64_t>(0, static_cast<std::int64_t>(work_seconds / in_seconds(load)) - workers);
 }

@@ -11,8 +11,7 @@ constexpr std::array<std::string_view, 3> trouble_names = {"limit", "interrupted
 }  // namespace
 
 TimePoint PoolHealth::next_try() const {
-  return is_blocked() ? breaker.next_try()
-                      : breaker.failed_at + backoff(breaker.failures, std::chrono::seconds(1), std::chrono::minutes(1));
+  return is_blocked() ? breaker.next_try() : breaker.failed_at + backoff(breaker.failures, 1s, 1min);
 }
 
 PoolHealth load_pool_health(Database& db, const Pool& pool) {

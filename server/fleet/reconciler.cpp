@@ -13,8 +13,6 @@
 namespace promptherd {
 namespace {
 
-using namespace std::chrono_literals;
-
 // So that one large pool delays neither polling nor the other pools for long.
 constexpr int max_submissions_per_pass = 20;
 
@@ -178,10 +176,7 @@ void Reconciler::adjust(const Pool& pool) {
 
 bool Reconciler::submit(const Pool& pool, std::span<const wire::EngineSpec> engines) {
   NewJob intent{context_.name_prefix, random_hex(32)};
-  if (!pool.shared_filesystem) {
-    intent.engine_keys.emplace();
-    for (const wire::EngineSpec& engine : engines) intent.engine_keys->push_back(engine.key);
-  }
+  if (!pool.shared_filesystem) intent.engine_keys = names_of(engines, &wire::EngineSpec::key);
   Submitted submitted;
   const auto attempt = [&](const auto& action) {
     try {

@@ -7,7 +7,6 @@
 namespace promptherd {
 namespace {
 
-using namespace std::chrono_literals;
 using enum Verdict::Action;
 using Phase = ListedJob::Phase;
 

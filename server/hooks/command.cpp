@@ -12,8 +12,6 @@
 namespace promptherd {
 namespace {
 
-using namespace std::chrono_literals;
-
 // With the home, `promptherd` finds this server.
 Environment environment_for(const Delivery& delivery, const Home& home) {
   Environment environment = without_tokens(current_environment());

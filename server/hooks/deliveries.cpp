@@ -3,8 +3,6 @@
 namespace promptherd {
 namespace {
 
-using namespace std::chrono_literals;
-
 // Attempts beyond the hook's own limit, for those that the end of a server cut off.
 constexpr int spare_attempts = 2;
 

@@ -11,8 +11,6 @@
 namespace promptherd {
 namespace {
 
-using namespace std::chrono_literals;
-
 constexpr std::size_t max_target_bytes = 100'000;  // Linux limits an argument to 128 KiB.
 
 // The messages do not quote it, since it may be a secret.

@@ -15,7 +15,7 @@ struct Hooks {
   std::string command;
   std::string url;
   fs::path folder;  // Where the command runs.
-  Duration timeout = std::chrono::minutes(1);
+  Duration timeout = 1min;
   std::int64_t max_attempts = 5;
 };
 

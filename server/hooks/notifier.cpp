@@ -8,8 +8,6 @@
 namespace promptherd {
 namespace {
 
-using namespace std::chrono_literals;
-
 constexpr std::size_t max_under_way = 16;
 constexpr Duration grace = 2s;  // For attempts that are under way when the server ends.
 

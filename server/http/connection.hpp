@@ -29,7 +29,6 @@ namespace promptherd::http {
 
 namespace asio = boost::asio;
 namespace beast = boost::beast;
-using namespace std::chrono_literals;
 using asio::awaitable;
 using asio::use_awaitable;
 using asio::ip::tcp;

@@ -32,7 +32,7 @@ Fields read_query(const boost::urls::url_view& url, const Route& route) {
   Fields query;
   for (const auto& param : url.params(form)) {
     if (param.key.empty()) continue;
-    if (std::ranges::find(route.options, param.key) == route.options.end()) {
+    if (!is_among(param.key, route.options)) {
       refuse("this route has no query parameter '{}'. {}", shorten(param.key, 60),
              route.options.empty() ? "It takes none." : suggest(param.key, route.options));
     }
@@ -65,7 +65,7 @@ const Route* Router::admit(Request& request, Response& refusal) const {
   if (allowed.empty()) {
     refusal = problem(404, "Not Found", "there is no such route. Those of the API start with /api/v1/.");
   } else {
-    const std::string methods = fmt::format("{}", fmt::join(allowed, ", "));
+    const std::string methods = join(allowed, ", ");
     refusal = problem(405, "Method Not Allowed", fmt::format("this route takes {}.", methods));
     refusal.headers["Allow"] = methods;
   }

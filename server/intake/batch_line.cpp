@@ -153,9 +153,7 @@ void check_batch_line(const Json& line) {
   checking_field("custom_id", [&] { expect_string(line.at("custom_id"), "'custom_id'"); });
   if (line.at("method") != "POST")
     refuse_field("method", R"('method' must be "POST", not {}.)", describe_json(line.at("method")));
-  const std::string url = expect_string(line.at("url"), "'url'");
-  if (std::ranges::count(batch_endpoints(), url) == 0)
-    refuse_field("url", "'url' cannot be '{}'. {}", shorten(url, 60), suggest(url, batch_endpoints()));
+  expect_choice(expect_string(line.at("url"), "'url'"), "'url'", batch_endpoints(), "url");
   checking_field("body", [&] { expect_object(line.at("body"), "'body'"); });
 }
 

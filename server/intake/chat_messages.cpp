@@ -5,6 +5,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/params.hpp"
+#include "common/base/text.hpp"
 
 namespace promptherd {
 namespace {
@@ -17,7 +18,7 @@ std::string join_texts(const Json& parts) {
       refuse("a message can hold only text, not {}. Leave that part out.", describe_json(part));
     texts.push_back(*text);
   }
-  return fmt::format("{}", fmt::join(texts, "\n"));
+  return join(texts, "\n");
 }
 
 }  // namespace

@@ -13,9 +13,7 @@ namespace promptherd {
 namespace {
 
 std::vector<std::string> keys_of(const Json& record) {
-  std::vector<std::string> keys;
-  for (auto member = record.begin(); member != record.end(); ++member) keys.push_back(member.key());
-  return keys;
+  return names_of(record.items(), [](const auto& member) { return member.key(); });
 }
 
 [[noreturn]] void refuse_missing(const Json& record, const std::string& key, std::string_view mend) {
@@ -55,7 +53,7 @@ std::string doubt_about(const std::string& folded, const Declaration& engine) {
 
 // A user's own engine takes any value, but "n/a" for a number is more likely a slip.
 void doubt_param(const std::string& name, const Json& value, Reading& reading) try {
-  if (std::ranges::find(reading.noticed, "param") != reading.noticed.end()) return;
+  if (is_among("param", reading.noticed)) return;
   const Declaration& text = Declaration::of_builtin(Task::generate);
   (text.find(name) != nullptr ? text : Declaration::of_builtin(Task::image))
       .check(Json::object({{name, value}}), ParamScope::prompt);
@@ -138,7 +136,7 @@ void PromptReader::choose_column(const Json& record) {
   });
   // In JSON, "prompt" is our own key, and so is never in doubt.
   const std::string exact = options_.column.empty() && !reading_.is_table() ? "prompt" : options_.column;
-  if (std::ranges::find(candidates, exact) != candidates.end()) candidates = {exact};
+  if (is_among(exact, candidates)) candidates = {exact};
   if (candidates.empty()) {
     refuse_missing(record, options_.column.empty() ? "prompt" : options_.column,
                    other_keys_ == OtherKeys::refuse ? "Put the text under that key, or name another as 'column'."

@@ -17,7 +17,7 @@ constexpr std::int64_t piece_bytes = 1 << 20;
 void Scratch::write(std::string_view bytes) {
   tail_ += bytes;
   if (std::ssize(tail_) < piece_bytes) return;
-  if (!file_) file_ = unnamed_file(made_folder(folder_));
+  if (!file_) file_ = unnamed_file(make_folders(folder_));
   file_->write(tail_);
   flushed_ += std::ssize(tail_);
   tail_.clear();

@@ -17,8 +17,8 @@ IncomingUpload::IncomingUpload(const fs::path& folder, std::string name, std::st
     : folder_(folder),
       name_(name.empty() ? "the upload" : std::move(name)),
       format_(std::move(format)),
-      file_(made_folder(folder)) {
-  if (!format_.empty() && std::ranges::find(prompt_formats(), format_) == prompt_formats().end()) {
+      file_(make_folders(folder)) {
+  if (!format_.empty() && !is_among(format_, prompt_formats())) {
     refuse("there is no format '{}' for prompts. {}", shorten(format_, 60), suggest(format_, prompt_formats()));
   }
 }

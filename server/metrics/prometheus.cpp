@@ -11,7 +11,7 @@ namespace promptherd {
 namespace {
 
 // An older sample says nothing of the present.
-constexpr Duration freshness = std::chrono::seconds(30);
+constexpr Duration freshness = 30s;
 
 constexpr std::array prompt_states = {"pending", "running", "done", "failed", "cancelled"};
 

@@ -13,8 +13,6 @@ void count_points(Database& db, std::int64_t meter, std::int64_t points) {
   db.run("UPDATE meters SET points = ?2 WHERE id = ?1", {meter, points});
 }
 
-using namespace std::chrono_literals;
-
 void insert(Database& db, std::int64_t meter, const Point& point) {
   Json gauges = Json::array();
   for (const auto& value : point.gauges) gauges.push_back(value ? Json(std::round(*value * 100) / 100) : Json());

@@ -46,12 +46,8 @@ bool mentions(std::string_view text, Words parts) {
   return std::ranges::any_of(parts, [&](std::string_view part) { return contains(text, part); });
 }
 
-bool is_one_of(std::string_view word, Words words) { return std::ranges::find(words, word) != words.end(); }
+bool is_one_of(std::string_view word, Words words) { return is_among(word, words); }
 
-std::string as_shell_line(const Arguments& arguments) {
-  std::string line;
-  for (const std::string& word : arguments) line += (line.empty() ? "" : " ") + shell_quote(word);
-  return line;
-}
+std::string as_shell_line(const Arguments& arguments) { return join(names_of(arguments, shell_quote), " "); }
 
 }  // namespace promptherd

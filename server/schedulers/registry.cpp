@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "cluster_schedulers.inc"
+#include "common/base/text.hpp"
 #include "server/schedulers/local/local.hpp"
 #include "server/schedulers/scheduler.hpp"
 #include "server/schedulers/survey.hpp"
@@ -35,11 +36,7 @@ std::vector<PoolSchema> pool_schemas() {
   return schemas;
 }
 
-std::vector<std::string> cluster_scheduler_names() {
-  std::vector<std::string> names;
-  std::ranges::transform(pool_schemas(), std::back_inserter(names), &PoolSchema::scheduler);
-  return names;
-}
+std::vector<std::string> cluster_scheduler_names() { return names_of(pool_schemas(), &PoolSchema::scheduler); }
 
 const ClusterSurvey& survey_of(const std::string& scheduler) {
   static const ClusterSurvey none;

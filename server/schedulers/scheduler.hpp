@@ -132,8 +132,8 @@ class Scheduler {
   virtual std::optional<Accounting> account(const JobHandle&) const { return std::nullopt; }
 
   // The pause between two listings while something is about to change, and the longest one while nothing does.
-  virtual Duration shortest_poll() const { return std::chrono::seconds(1); }
-  virtual Duration longest_poll() const { return std::chrono::seconds(15); }
+  virtual Duration shortest_poll() const { return 1s; }
+  virtual Duration longest_poll() const { return 15s; }
 };
 
 // One of each kind, by the name that a pool gives.

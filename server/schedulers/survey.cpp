@@ -92,7 +92,6 @@ std::string detect_scheduler() {
 }
 
 std::string whole_units(Duration duration) {
-  using namespace std::chrono_literals;
   if (duration % 1h == 0s) return fmt::format("{}h", duration / 1h);
   if (duration % 1min == 0s) return fmt::format("{}m", duration / 1min);
   return fmt::format("{}s", duration / 1s);

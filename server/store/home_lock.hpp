@@ -14,8 +14,6 @@ class HomeLock {
  public:
   // Makes the folder, with mode 0700. Throws an Error of kind conflict if another server has it.
   explicit HomeLock(Home home);
-  HomeLock(const HomeLock&) = delete;
-  HomeLock& operator=(const HomeLock&) = delete;
   ~HomeLock();
 
   // Tells clients where the server listens, until this object goes. Any thread may call this and renew().

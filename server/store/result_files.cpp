@@ -34,9 +34,8 @@ std::optional<ResultFiles::Stored> ResultFiles::identify(const fs::path& path) {
 
 std::vector<CampaignId> ResultFiles::campaigns() const {
   std::vector<CampaignId> found;
-  std::error_code no_folder;
-  for (const auto& entry : fs::directory_iterator(folder_, no_folder)) {
-    if (const auto campaign = parse_label('c', entry.path().filename().string())) found.push_back(*campaign);
+  for (const fs::path& path : entries_of(folder_)) {
+    if (const auto campaign = parse_label('c', path.filename().native())) found.push_back(*campaign);
   }
   return found;
 }
@@ -56,7 +55,9 @@ bool ResultFiles::bring_back(const fs::path& path) const {
 }
 
 IncomingFile::IncomingFile(const fs::path& destination, std::string sha256)
-    : destination_(destination), sha256_(std::move(sha256)), file_(made_folder(destination.parent_path()), read_only) {}
+    : destination_(destination),
+      sha256_(std::move(sha256)),
+      file_(make_folders(destination.parent_path()), read_only) {}
 
 void IncomingFile::write(std::string_view bytes) {
   hasher_.update(bytes);

@@ -66,9 +66,7 @@ std::vector<NamedFile> find_files(const std::string& command, const fs::path& fo
 }  // namespace
 
 std::vector<std::string> files_named_in(const std::string& command, const fs::path& folder) {
-  std::vector<std::string> paths;
-  for (const NamedFile& file : find_files(command, folder)) paths.push_back(file.path);
-  return paths;
+  return names_of(find_files(command, folder), &NamedFile::path);
 }
 
 std::string with_absolute_files(const std::string& command, const fs::path& folder) {

@@ -18,8 +18,7 @@ ModelFacts check_model(const fs::path& folder, const std::string& name, CheckDep
   Environment environment = without_tokens(current_environment());
   environment["PROMPTHERD_CONFIG"] = dump_json({{"params", params}});
   const CommandResult result =
-      run_command({{engine, depth == CheckDepth::tensors ? "--check" : "--check-config", folder}, environment},
-                  std::chrono::minutes(5));
+      run_command({{engine, depth == CheckDepth::tensors ? "--check" : "--check-config", folder}, environment}, 5min);
   const Json answer = try_parse_json(last_lines(result.output, 1));
   if (const Json* error = find_member(answer, "error"))
     refuse_field(text_or_empty(answer, "field"), "cannot run {}: {}", name, expect_string(*error, "the error"));

@@ -60,7 +60,7 @@ Submissions::Submissions(Home home, Store& store, ConfigFile& config, Fleet& fle
       fleet_(fleet),
       to_resume_(store.read(waiting_submissions)),
       downloads_(changes),
-      ticker_("resume the submissions", std::chrono::milliseconds(200), [this] { resume_stored(); }) {}
+      ticker_("resume the submissions", 200ms, [this] { resume_stored(); }) {}
 
 PendingSubmission Submissions::submit(const std::string& body, const std::string& key,
                                       const CheckWanted& check_wanted) {

@@ -15,8 +15,6 @@ class Agent {
  public:
   // Makes its scratch folder, or throws an Error. `label` goes before each line of the log.
   Agent(fs::path ticket_file, wire::Ticket ticket, Share share, std::string label);
-  Agent(const Agent&) = delete;
-  Agent& operator=(const Agent&) = delete;
   ~Agent() { remove_quietly(scratch_); }
 
   // Works until there is a reason to end, then delivers what is finished and gives back the rest. Call it once.

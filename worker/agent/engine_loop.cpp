@@ -10,8 +10,6 @@
 namespace promptherd::worker {
 namespace {
 
-using namespace std::chrono_literals;
-
 constexpr Duration tick = 100ms;
 constexpr Duration idle_tick = 250ms;
 

@@ -15,8 +15,6 @@ class EngineLoop {
  public:
   // `scratch` is the agent's own folder, with no link in its path. `label` goes before each line of the log.
   EngineLoop(SharedState& shared, Meter& meter, wire::Ticket ticket, Share share, fs::path scratch, std::string label);
-  EngineLoop(const EngineLoop&) = delete;
-  EngineLoop& operator=(const EngineLoop&) = delete;
   ~EngineLoop() { shared_.signal().set_listener({}); }
 
   // Works until the agent has a reason to end. It then hands in what the engine has completed, and stops it.

@@ -34,7 +34,7 @@ The server's job scripts start it; to run prompts, see 'promptherd run --help'.
 )";
 
 // After a signal, the process ends by then even if a thread is stuck on the network or in a file system.
-constexpr Duration signal_deadline = std::chrono::seconds(3);
+constexpr Duration signal_deadline = 3s;
 
 // Grid Engine warns with these, and Slurm's --signal is mostly set to one of them.
 bool is_warning(int signal) { return signal == SIGUSR1 || signal == SIGUSR2; }

@@ -15,8 +15,6 @@
 namespace promptherd::worker {
 namespace {
 
-using namespace std::chrono_literals;
-
 constexpr double report_interval = 1;
 constexpr double longest_silence = 30;
 constexpr Duration health_patience = 300ms;

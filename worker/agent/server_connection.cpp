@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "common/base/error.hpp"
+#include "common/base/text.hpp"
 
 namespace promptherd::worker {
 
@@ -42,7 +43,7 @@ std::string ServerConnection::send(const HttpCall& call) {
     address_ = (address_ + 1) % ticket_.addresses.size();
   }
   if (token_refused && !reread_ticket()) throw JobEnded("the server refused this job's token, so the job has ended");
-  throw Unreachable(fmt::format("{}", fmt::join(failures, "; ")));
+  throw Unreachable(join(failures, "; "));
 }
 
 void ServerConnection::interrupt() {
@@ -70,7 +71,9 @@ bool ServerConnection::reread_ticket() {
 
 std::shared_ptr<HttpClient> ServerConnection::connect() {
   const std::scoped_lock lock(mutex_);
-  if (!client_) client_ = std::make_shared<HttpClient>(ticket_.addresses[address_], ticket_.token, ticket_.fingerprint);
+  if (!client_)
+    client_ =
+        std::make_shared<HttpClient>(ServerAddress{ticket_.addresses[address_], ticket_.token, ticket_.fingerprint});
   return client_;
 }
 

@@ -13,8 +13,6 @@
 namespace promptherd::worker {
 namespace {
 
-using namespace std::chrono_literals;
-
 constexpr std::size_t max_batch_entries = 1000;
 
 // Each call costs the server a commit, so the results of a quick engine travel together.

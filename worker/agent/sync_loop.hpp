@@ -12,8 +12,8 @@
 namespace promptherd::worker {
 
 // Counted from when the engine loop ends. Schedulers follow SIGTERM with SIGKILL, some within seconds.
-inline constexpr Duration last_uploads_time = std::chrono::milliseconds(1500);
-inline constexpr Duration farewell_time = std::chrono::milliseconds(2500);
+inline constexpr Duration last_uploads_time = 1500ms;
+inline constexpr Duration farewell_time = 2500ms;
 
 // Keeps the server and the shared state in step: registers, then syncs whenever there is news or a heartbeat is due.
 class SyncLoop {
@@ -47,7 +47,7 @@ class SyncLoop {
   int earlier_loads_ = 0;  // Told to the server under an earlier registration.
   int told_loads_ = 0;
 
-  Duration heartbeat_ = std::chrono::seconds(30);
+  Duration heartbeat_ = 30s;
   Stopwatch::time_point last_call_;
   Stopwatch::time_point progressed_at_;  // When it last had a report, or nothing to do.
   Duration pause_{};                     // From the last call to the next, unless there is news.

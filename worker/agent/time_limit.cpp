@@ -10,8 +10,6 @@
 namespace promptherd::worker {
 namespace {
 
-using namespace std::chrono_literals;
-
 // For the last uploads. A fixed margin would leave a short job no time at all.
 Duration margin_of(Duration walltime) { return std::min<Duration>(walltime / 20, 30s); }
 

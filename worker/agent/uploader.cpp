@@ -14,7 +14,7 @@ Uploader::Uploader(SharedState& shared, const fs::path& ticket_file, const wire:
 void Uploader::run() {
   while (!stopped_) {
     std::optional<AttemptOutput> output;
-    shared_.wait_for(std::chrono::minutes(1), [&](AgentState& state) {
+    shared_.wait_for(1min, [&](AgentState& state) {
       output = state.queue.outbox().next_upload();
       return output || stopped_;
     });

@@ -135,7 +135,7 @@ void remove_container(const std::string& commands, const Environment& environmen
   if (commands.empty()) return;
   try {
     // It mostly fails because the container is already gone.
-    if (!run_command({{"/bin/sh", "-c", commands}, environment}, std::chrono::minutes(3)).status) {
+    if (!run_command({{"/bin/sh", "-c", commands}, environment}, 3min).status) {
       log::warn("gave up waiting for: {}", commands);
     }
   } catch (const std::exception& error) {

@@ -26,8 +26,6 @@ class Container {
  public:
   // Starts nothing. Throws an Error if the runtime or a mount is missing, or if the GPU is unknown.
   Container(const wire::Ticket& ticket, const Share& share, const fs::path& scratch, const ContainedEngine& engine);
-  Container(const Container&) = delete;
-  Container& operator=(const Container&) = delete;
 
   // Ends and removes the container.
   ~Container();

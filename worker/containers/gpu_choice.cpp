@@ -47,7 +47,7 @@ std::string number_on_node(const std::string& gpu, const Environment& job) {
 std::string list_gpus(const Environment& job) {
   try {
     const CommandResult result =
-        run_command({{"nvidia-smi", "--query-gpu=index,uuid", "--format=csv,noheader"}, job}, std::chrono::minutes(1));
+        run_command({{"nvidia-smi", "--query-gpu=index,uuid", "--format=csv,noheader"}, job}, 1min);
     return result.success() ? result.output : "";
   } catch (const Error&) {
     return "";

@@ -23,13 +23,13 @@ Linkage linkage_of(const fs::path& program, Environment environment) {
   environment["LD_TRACE_LOADED_OBJECTS"] = "1";
   environment.erase("LD_PRELOAD");
   environment.erase("PROMPTHERD_CONFIG");
-  const CommandResult trace = run_command({{program}, std::move(environment)}, std::chrono::minutes(2));
+  const CommandResult trace = run_command({{program}, std::move(environment)}, 2min);
   Linkage linkage;
   for (const SharedLibrary& library : parse_ldd(trace.output)) {
     const fs::path file = library.file.lexically_normal();
     if (library.is_loader()) linkage.loader = fs::canonical(file);
     const fs::path folder = (belongs_to_image(file) ? fs::canonical(file) : file).parent_path();
-    if (std::ranges::find(linkage.folders, folder) == linkage.folders.end()) linkage.folders.push_back(folder);
+    if (!is_among(folder, linkage.folders)) linkage.folders.push_back(folder);
   }
   return linkage;
 }

@@ -12,7 +12,7 @@
 namespace promptherd::worker {
 
 // How long a proper reply may follow a garbled one, which may have been no more than a log line.
-inline constexpr Duration garbled_grace = std::chrono::seconds(1);
+inline constexpr Duration garbled_grace = 1s;
 
 struct Progress {
   std::set<std::string> advanced{};                // The requests that have got on.

@@ -30,7 +30,7 @@ done)sh";
 constexpr std::size_t max_input_prompt_bytes = 131'000;
 
 // A script may write several files at once, so all that it touched this shortly before its death are in doubt.
-constexpr Duration doubtful_span = std::chrono::seconds(2);
+constexpr Duration doubtful_span = 2s;
 
 enum class ScriptEnd {
   finished,

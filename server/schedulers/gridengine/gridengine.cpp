@@ -158,7 +158,7 @@ std::string read_explanation(std::string_view output) {
       reasons.emplace_back(reason);
     }
   }
-  return fmt::format("{}", fmt::join(reasons, "; "));
+  return join(reasons, "; ");
 }
 
 std::optional<Accounting> read_qacct(std::string_view output, const std::string& name) {

@@ -145,7 +145,7 @@ std::string read_explanation(std::string_view output) {
       reasons.emplace_back(trim(line));
     }
   }
-  return shorten(fmt::format("{}", fmt::join(reasons, "; ")), 1000);
+  return shorten(join(reasons, "; "), 1000);
 }
 
 std::optional<Accounting> read_history(std::string_view output, const std::string& name) {

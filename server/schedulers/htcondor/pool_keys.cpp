@@ -13,7 +13,6 @@ std::string key_of(const std::string& directive) {
 
 // A +JobFlavour stands for a wall time.
 void read_flavour(const Table& table, const std::string& value, Pool& pool) {
-  using namespace std::chrono_literals;
   static const std::map<std::string, Duration> flavours = {
       {"espresso", 20min}, {"microcentury", 1h}, {"longlunch", 2h}, {"workday", 8h},
       {"tomorrow", 24h},   {"testmatch", 72h},   {"nextweek", 168h}};

@@ -14,8 +14,6 @@
 namespace promptherd {
 namespace {
 
-using namespace std::chrono_literals;
-
 struct LocalJob {
   bool is_alive() const { return process_start_time(pid) == started; }
 
@@ -47,7 +45,7 @@ class LocalScheduler : public Scheduler {
     }
     gpus.resize(static_cast<std::size_t>(request.pool.gpus));
     Command command{{"/bin/bash", request.folder.script()}, without_tokens(current_environment()), request.folder.path};
-    command.environment["CUDA_VISIBLE_DEVICES"] = fmt::format("{}", fmt::join(gpus, ","));
+    command.environment["CUDA_VISIBLE_DEVICES"] = join(gpus, ",");
     const File log(request.folder.log(), O_WRONLY | O_CREAT | O_APPEND);
     auto child =
         std::make_unique<Child>(command, Streams{-1, log.descriptor(), log.descriptor()}, Child::Lifetime::independent);

@@ -5,7 +5,6 @@ namespace promptherd::slurm {
 namespace {
 
 void read_keys(const Table& table, Pool& pool) {
-  using namespace std::chrono_literals;
   Settings own;
   table.read_word("gpu_type", own.gpu_type);
   table.read_word("qos", own.qos);

@@ -36,7 +36,7 @@ ListedJob::Phase phase_of(std::string_view state, std::string_view reason) {
 // The options that none of the pool's own directives conflicts with.
 class Options {
  public:
-  explicit Options(const Pool& pool) : directives_(fmt::format("{}", fmt::join(pool.directives, "\n"))) {}
+  explicit Options(const Pool& pool) : directives_(join(pool.directives, "\n")) {}
 
   void add(bool wanted, const std::string& option, Words conflicting = {}) {
     const std::string name = option.substr(0, option.find('='));

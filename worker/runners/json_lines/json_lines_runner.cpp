@@ -18,7 +18,7 @@ class JsonLinesRunner : public Runner {
   // An engine with nothing to do gets a moment to exit by itself.
   ~JsonLinesRunner() override {
     const std::vector<SentRequest> dropped = in_flight_.take_all();
-    if (process_ && capacity_ > 0 && dropped.empty()) process_->finish(std::chrono::seconds(1));
+    if (process_ && capacity_ > 0 && dropped.empty()) process_->finish(1s);
     process_.reset();
     for (const SentRequest& request : dropped) remove_quietly(request.folder);
   }

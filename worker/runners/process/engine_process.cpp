@@ -18,8 +18,6 @@
 namespace promptherd::worker {
 namespace {
 
-using namespace std::chrono_literals;
-
 constexpr std::size_t max_line_bytes = 16'000'000;
 constexpr std::size_t max_log_line_bytes = 16'000;
 constexpr std::size_t tail_bytes = 2000;
@@ -87,7 +85,7 @@ EngineExit describe_exit(ExitStatus status) {
   }
   exited.terminated = status.signal == SIGTERM || status.signal == SIGUSR1 || status.signal == SIGUSR2;
   constexpr std::array other_killers = {SIGKILL, SIGINT, SIGHUP, SIGXCPU, SIGXFSZ};
-  exited.killed = exited.terminated || std::ranges::find(other_killers, status.signal) != other_killers.end();
+  exited.killed = exited.terminated || is_among(status.signal, other_killers);
   return exited;
 }
 

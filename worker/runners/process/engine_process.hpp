@@ -26,8 +26,6 @@ class EngineProcess {
   // Starts the spec's command, or else the built-in engine, under a reaper and in the pool's container if it has one.
   // Throws an Error if it cannot.
   EngineProcess(const wire::EngineSpec& spec, const RunnerContext& context);
-  EngineProcess(const EngineProcess&) = delete;
-  EngineProcess& operator=(const EngineProcess&) = delete;
 
   // Kills it and all that it started, and removes its container.
   ~EngineProcess();

@@ -11,6 +11,7 @@
 
 #include "common/base/files.hpp"
 #include "common/base/text.hpp"
+#include "common/system/process.hpp"
 
 namespace promptherd::worker {
 namespace {
@@ -33,9 +34,7 @@ std::int64_t kib_in(const std::string& status, std::string_view key) {
 // Adds the process with the children that it has reaped, and lists its living ones.
 void add_process(std::int64_t pid, TreeUsage& tree, std::vector<std::int64_t>& children) try {
   const fs::path folder = fmt::format("/proc/{}", pid);
-  // The second field is the program's name in brackets, which may hold anything.
-  const std::string stat = read_file(folder / "stat");
-  const std::vector<std::string> fields = split(stat.substr(stat.rfind(')') + 1), ' ');
+  const std::vector<std::string> fields = process_status(pid);
   for (const std::size_t field : {11U, 12U, 13U, 14U}) tree.ticks += parse_integer(fields.at(field)).value_or(0);
   const std::string status = read_file(folder / "status");
   tree.resident_kib += kib_in(status, "\nVmRSS:");

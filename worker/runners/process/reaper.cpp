@@ -22,17 +22,6 @@ constexpr std::string_view adopt_word = "adopt";
 int dismissed_signal() { return SIGRTMIN; }
 int orphaned_signal() { return SIGRTMIN + 1; }
 
-std::optional<std::int64_t> parent_of(const fs::path& process) {
-  try {
-    // The second field is the program's name in brackets, which may hold anything.
-    const std::string status = read_file(process / "stat");
-    const auto fields = split(status.substr(status.rfind(')') + 1), ' ');
-    return fields.size() > 1 ? parse_integer(fields[1]) : std::nullopt;
-  } catch (const Error&) {
-    return std::nullopt;
-  }
-}
-
 // Each child that dies leaves its own children to us, so this ends when there is no descendant.
 void kill_descendants() {
   for (int round = 1;; ++round) {
@@ -42,16 +31,11 @@ void kill_descendants() {
     if (reaped < 0) return;
     for (const auto& entry : fs::directory_iterator("/proc")) {
       const auto pid = parse_integer(entry.path().filename().native());
-      if (pid && parent_of(entry.path()) == getpid()) kill(static_cast<pid_t>(*pid), SIGKILL);
+      const auto status = pid ? process_status(*pid) : std::vector<std::string>();
+      if (pid && status.size() > 1 && parse_integer(status[1]) == getpid()) kill(static_cast<pid_t>(*pid), SIGKILL);
     }
     std::this_thread::sleep_for(backoff(round, Duration(1), Duration(100)));
   }
-}
-
-void unblock_signals() {
-  sigset_t none;
-  sigemptyset(&none);
-  pthread_sigmask(SIG_SETMASK, &none, nullptr);
 }
 
 pid_t start_engine(char** arguments) {
