@@ -18,7 +18,7 @@ void Maintenance::rescue() {
   if (abs(now - std::exchange(last_pass_, now)) > 2s) listening_since_ = now;
   const Duration timeout = config_.current()->lease_timeout;
   const TimePoint deadline = now - listening_since_ < timeout ? TimePoint() : now - timeout;
-  if (!store_.read([&](Database& db) { return any_worker_lost(db, deadline); })) return;
+  if (!store_.read(any_worker_lost, deadline)) return;
   // Heartbeats that wait for the writer go ahead of this. If it fails, so have they, and the silence was not the
   // workers' either.
   const TimePoint since = std::exchange(listening_since_, now);

@@ -104,7 +104,7 @@ void return_large_blocks_at_once() {
 
 void run_until_stopped(api::Services& services, RecordWriter& record_writer, const StopSignals& signals) {
   using enum Lifetime::Ending;
-  const auto live_jobs = [&] { return services.store.read([](Database& db) { return count_live_jobs(db); }); };
+  const auto live_jobs = [&] { return services.store.read(count_live_jobs); };
   Maintenance maintenance(services.store, services.config, services.changes);
   const auto owes_nothing = [&] {
     return services.store.read([](Database& db) { return !has_hook_work(db) && !has_batch_work(db); });

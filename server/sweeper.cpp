@@ -159,7 +159,7 @@ void Sweeper::sweep_jobs() {
   Json ids = Json::array();
   for (const auto& [id, folder] : folders) ids.push_back(id);
 
-  const auto endings = store_.read([&](Database& db) { return job_endings(db, ids); });
+  const auto endings = store_.read(job_endings, ids);
   std::size_t kept = 0;
   std::uintmax_t bytes = 0;
   for (const auto& [id, folder] : folders) {
@@ -179,7 +179,7 @@ void Sweeper::sweep_jobs() {
 void Sweeper::sweep_leftovers() {
   while (!abandoned_.empty() && !ticker_.is_closing()) {
     const CampaignId campaign = abandoned_.back();
-    if (store_.read([&](Database& db) { return was_deleted(db, campaign); })) results_.remove_campaign(campaign);
+    if (store_.read(was_deleted, campaign)) results_.remove_campaign(campaign);
     if (clear_some_leftovers(store_, campaign)) continue;
     log::info("removed what was left of {}", campaign_label(campaign));
     abandoned_.pop_back();

@@ -49,53 +49,42 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SyncRequest, worker, held, relea
                                                 want, idle_ms, obstacle, leaving, usage, capacity, spare, prompt_ms,
                                                 reports)
 
-// NOLINTBEGIN(misc-use-internal-linkage): they must be found beside SyncReply.
-void to_json(Json& json, const SyncReply& reply) {
-  json["recalled"] = reply.recalled;
-  json["closed"] = reply.closed;
-  json["heartbeat_ms"] = reply.heartbeat_ms;
-  json["stop"] = reply.stop;
-  json["give_back"] = reply.give_back;
-  json["next_call_ms"] = reply.next_call_ms;
-  Json& leases = json["leases"] = Json::array();
+// NOLINTBEGIN(misc-use-internal-linkage): they must be found beside Lease.
+void to_json(Json& json, const std::vector<Lease>& leases) {
+  json = Json::array();
   const Lease* previous = nullptr;
-  for (const Lease& lease : reply.leases) {
+  for (const Lease& lease : leases) {
+    Json& entry = json.emplace_back();
     if (previous != nullptr && previous->campaign == lease.campaign) {
-      Json& entry = leases.emplace_back();
       entry["id"] = lease.id;
       entry["prompts"] = lease.prompts;
     } else {
-      leases.push_back(lease);
-      if (lease.task) leases.back()["task"] = name_of(*lease.task);
+      if (lease.task) entry["task"] = name_of(*lease.task);
+      to_json(entry, lease);
     }
     previous = &lease;
   }
 }
 
-void from_json(const Json& json, SyncReply& reply) {
-  reply.recalled = json.value("recalled", reply.recalled);
-  reply.closed = json.value("closed", reply.closed);
-  reply.heartbeat_ms = json.value("heartbeat_ms", reply.heartbeat_ms);
-  reply.stop = json.value("stop", reply.stop);
-  reply.give_back = json.value("give_back", reply.give_back);
-  reply.next_call_ms = json.value("next_call_ms", reply.next_call_ms);
-  const Json* leases = find_member(json, "leases");
-  if (leases == nullptr) return;
+void from_json(const Json& json, std::vector<Lease>& leases) {
   Lease shared;
-  for (const Json& entry : *leases) {
+  for (const Json& entry : json) {
     if (entry.contains("campaign")) {
-      Lease& lease = reply.leases.emplace_back(entry.get<Lease>());
+      Lease& lease = leases.emplace_back(entry.get<Lease>());
       if (entry.contains("task")) lease.task = task_named(entry.at("task").get<std::string>());
       shared = lease;
       shared.prompts.clear();
     } else {
-      Lease& lease = reply.leases.emplace_back(shared);
+      Lease& lease = leases.emplace_back(shared);
       entry.at("id").get_to(lease.id);
       entry.at("prompts").get_to(lease.prompts);
     }
   }
 }
 // NOLINTEND(misc-use-internal-linkage)
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SyncReply, recalled, closed, heartbeat_ms, stop, give_back,
+                                                next_call_ms, leases)
 
 namespace {
 

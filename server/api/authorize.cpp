@@ -66,7 +66,7 @@ void authorize(Services& services, Request& request, http::Access access) {
   const std::string token = bearer_token(request);
   // A job may know the server by a name that is no longer advertised, and no browser has its token.
   if (access == http::Access::worker) {
-    const auto job = services.store.read([&](Database& db) { return job_with_token(db, token); });
+    const auto job = services.store.read(job_with_token, token);
     if (!job) fail(ErrorKind::unauthorized, "this route takes the token of a live job, and this is none.");
     request.job = *job;
     return;

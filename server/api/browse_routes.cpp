@@ -16,13 +16,12 @@ constexpr std::size_t max_text_bytes = 10'000;
 constexpr std::size_t max_list_bytes = std::size_t{8} << 20U;
 
 Campaign load_campaign_in(Services& services, const Request& request) {
-  const CampaignId id = campaign_in(request);
-  return services.store.read([&](Database& db) { return load_campaign(db, id); });
+  return services.store.read(load_campaign, campaign_in(request));
 }
 
 PromptSearch search_in(const Request& request, CampaignId id) {
   const bool newest_first = choice_in(request, "order", {"input", "newest"}) == "newest";
-  const std::string state = choice_in(request, "state", {"pending", "running", "done", "failed", "cancelled"});
+  const std::string state = state_in(request);
   if (newest_first && !state.empty() && state != "done")
     refuse("'order=newest' lists results, and a {} prompt has none. Leave out 'order' or 'state'.", state);
   if (request.option("text").size() > max_text_bytes)

@@ -29,7 +29,7 @@ Response show_when_ended(Services& services, CampaignId id, Stopwatch::time_poin
   const std::uint64_t seen = services.changes.count();
   const Duration left = -elapsed_since(deadline);
   if (left <= 0s || services.lifetime.ending() != Lifetime::Ending::none ||
-      services.store.read([&](Database& db) { return load_campaign(db, id).counts.unfinished() == 0; })) {
+      services.store.read(load_campaign, id).counts.unfinished() == 0) {
     return campaign_response(services, id);
   }
   return http::wait_for(left, seen, [&services, id, deadline] { return show_when_ended(services, id, deadline); });
@@ -43,7 +43,7 @@ Response show_campaign(Services& services, const Request& request) {
   }
   const CampaignId id = campaign_in(request);
   // One that has ended is not to be called done while its files are gone.
-  if (services.store.read([&](Database& db) { return load_campaign(db, id).counts.unfinished(); }) == 0)
+  if (services.store.read(load_campaign, id).counts.unfinished() == 0)
     audit_files(services.store, services.result_files, id, AuditDepth::metadata, 300ms);
   return show_when_ended(services, id, Stopwatch::now() + expect_duration(seconds, "'wait'", 0s));
 }

@@ -46,26 +46,25 @@ Response send_jobs(Services& services, const Request& request) {
   }));
 }
 
-Json load_job(Services& services, JobId id) {
-  return services.store.read([&](Database& db) { return view_job(db, id); });
+// Throws not_found.
+JobId job_in(Services& services, const Request& request) {
+  const JobId id = read_id(request.path.at("id"), 'j', "job");
+  services.store.read(view_job, id);
+  return id;
 }
 
 JobFolder folder_in(Services& services, const Request& request) {
-  const JobId id = read_id(request.path.at("id"), 'j', "job");
-  load_job(services, id);
-  return services.fleet.files().folder_of(id);
+  return services.fleet.files().folder_of(job_in(services, request));
 }
 
 Response show_job(Services& services, const Request& request) {
   const JobId id = read_id(request.path.at("id"), 'j', "job");
   services.fleet.accountant().fetch(id);
-  return http::json_response(load_job(services, id));
+  return http::json_response(services.store.read(view_job, id));
 }
 
 Response show_series(Services& services, const Request& request) {
-  const JobId id = read_id(request.path.at("id"), 'j', "job");
-  load_job(services, id);
-  return http::json_response(services.store.read([&](Database& db) { return view_job_series(db, id); }));
+  return http::json_response(services.store.read(view_job_series, job_in(services, request)));
 }
 
 Response send_metrics(Services& services, const Request&) {
@@ -88,7 +87,7 @@ Response send_script(Services& services, const Request& request) {
 Response send_workers(Services& services, const Request& request) {
   const PageRange paging = range_in(request, newest);
   const std::string state = choice_in(request, "state", {"running", "left", "lost"});
-  return page_response(services.store.read([&](Database& db) { return list_workers(db, paging, state); }));
+  return page_response(services.store.read(list_workers, paging, state));
 }
 
 }  // namespace

@@ -49,8 +49,7 @@ void catch_up_hooks(Services& services, CampaignId id) {
 }
 
 void catch_up_all_hooks(Services& services) {
-  for (const CampaignId id : services.store.read([](Database& db) { return armed_campaigns(db); }))
-    catch_up_hooks(services, id);
+  for (const CampaignId id : services.store.read(armed_campaigns)) catch_up_hooks(services, id);
 }
 
 void add_hook_routes(RouteTable& table) {

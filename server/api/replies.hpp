@@ -19,6 +19,11 @@ inline CampaignId campaign_in(const Request& request) { return read_id(request.p
 // Empty if it is absent. Refuses a value that is not among `choices`.
 std::string choice_in(const Request& request, std::string_view name, const std::vector<std::string>& choices);
 
+// The option `state`, as that of a prompt or a chunk.
+inline std::string state_in(const Request& request) {
+  return choice_in(request, "state", {"pending", "running", "done", "failed", "cancelled"});
+}
+
 // `start` stands in for an absent cursor.
 PageRange range_in(const Request& request, std::int64_t start);
 

@@ -38,7 +38,7 @@ Response restore_results(Services& services, const Request& request) {
 }
 
 http::Receiver restore_file(Services& services, const Request& request) {
-  const Campaign campaign = services.store.read([&](Database& db) { return load_campaign(db, campaign_in(request)); });
+  const Campaign campaign = services.store.read(load_campaign, campaign_in(request));
   const std::int64_t index = parse_integer(request.path.at("index")).value_or(-1);
   if (index < 0 || index >= campaign.counts.total())
     fail(ErrorKind::not_found, "{} has no prompt '{}'.", campaign_label(campaign.id),

@@ -9,10 +9,6 @@
 namespace promptherd::api {
 namespace {
 
-std::string state_in(const Request& request) {
-  return choice_in(request, "state", {"pending", "running", "done", "failed", "cancelled"});
-}
-
 // Runs `look` on a snapshot in which the campaign exists.
 template <class Look>
 auto read_campaign(Services& services, CampaignId id, const Look& look) {

@@ -69,29 +69,22 @@ bool has_work(Services& services) {
   return (found && services.fleet.is_awake()) || services.submissions.has_work();
 }
 
-void RouteTable::add(std::string method, const std::string& pattern, Handler handler,
-                     std::vector<std::string> options) {
+void RouteTable::add(std::string method, const std::string& pattern, Action action, std::vector<std::string> options) {
   const http::Access access = usual_access(method, pattern);
-  add_at(std::move(method), "/api/v1" + pattern, access, handler, std::move(options));
+  add_at(std::move(method), "/api/v1" + pattern, access, action, std::move(options));
 }
 
-void RouteTable::add(std::string method, const std::string& pattern, Opener opener, std::vector<std::string> options) {
-  const http::Access access = usual_access(method, pattern);
-  add_at(std::move(method), "/api/v1" + pattern, access, opener, std::move(options));
-}
-
-void RouteTable::add_at(std::string method, std::string path, http::Access access, Handler handler,
+void RouteTable::add_at(std::string method, std::string path, http::Access access, Action action,
                         std::vector<std::string> options) {
-  const auto handle = [handler, &services = services_](const Request& request) {
+  http::Route& route =
+      routes_.emplace_back(http::Route{std::move(method), std::move(path), access, std::move(options)});
+  if (const auto* opener = std::get_if<Opener>(&action)) {
+    route.receive = std::bind_front(*opener, std::ref(services_));
+    return;
+  }
+  route.handle = [handler = std::get<Handler>(action), &services = services_](const Request& request) {
     return request.read_only ? redacted(handler(services, request)) : handler(services, request);
   };
-  routes_.push_back({std::move(method), std::move(path), access, std::move(options), handle});
-}
-
-void RouteTable::add_at(std::string method, std::string path, http::Access access, Opener opener,
-                        std::vector<std::string> options) {
-  routes_.push_back({std::move(method), std::move(path), access, std::move(options), nullptr,
-                     std::bind_front(opener, std::ref(services_))});
 }
 
 }  // namespace promptherd::api

@@ -1,6 +1,7 @@
 // The route table. docs/api.md is its manual. A handler parses, calls and replies.
 #pragma once
 
+#include <variant>
 #include <vector>
 
 #include "server/api/lifetime.hpp"
@@ -45,18 +46,16 @@ class RouteTable {
  public:
   using Handler = Response (*)(Services&, const Request&);
   using Opener = http::Receiver (*)(Services&, const Request&);
+  using Action = std::variant<Handler, Opener>;
 
   explicit RouteTable(Services& services) : services_(services) {}
 
   // Under /api/v1. Those under /worker take a job's token, and the rest a person's. The read-only one opens most
   // GET routes.
-  void add(std::string method, const std::string& pattern, Handler handler, std::vector<std::string> options = {});
-  void add(std::string method, const std::string& pattern, Opener opener, std::vector<std::string> options = {});
+  void add(std::string method, const std::string& pattern, Action action, std::vector<std::string> options = {});
 
   // For a route outside /api/v1, or one whose access is not the usual one.
-  void add_at(std::string method, std::string path, http::Access access, Handler handler,
-              std::vector<std::string> options = {});
-  void add_at(std::string method, std::string path, http::Access access, Opener opener,
+  void add_at(std::string method, std::string path, http::Access access, Action action,
               std::vector<std::string> options = {});
 
   std::vector<http::Route> take() { return std::move(routes_); }

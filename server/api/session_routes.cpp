@@ -52,7 +52,7 @@ Response prove_token(Services& services, const Request& request) {
     expect_owner(services, request);
     key = sha256(tokens.full);
   }
-  if (wire::key_id_of(key) != id) key = services.store.read([&](Database& db) { return token_digest_from(db, id); });
+  if (wire::key_id_of(key) != id) key = services.store.read(token_digest_from, id);
   if (key.empty() || wire::key_id_of(key) != id) fail(ErrorKind::not_found, "this server has no such token.");
   return http::json_response({{"proof", wire::proof_for(key, request.option("challenge"))}});
 }

@@ -59,7 +59,7 @@ Response hold(Services& services, const HeldCall& call, const Prospects& prospec
   // Nothing signals when the pause after a failed load is over.
   return http::wait_for(prospects.prompts_wait ? std::min<Duration>(left, 1s) : left, seen, [&services, call] {
     const std::uint64_t count = services.changes.count();
-    const Prospects now = services.store.read([&](Database& db) { return prospects_of(db, call.job); });
+    const Prospects now = services.store.read(prospects_of, call.job);
     const bool has_news = now.prompts_wait || now.job_cancelled || (services.on_demand && !now.pool_has_work);
     return has_news ? answer_sync(services, call) : hold(services, call, now, count);
   });
@@ -106,11 +106,10 @@ Response sync(Services& services, const Request& request) {
 http::Receiver receive_file(Services& services, const Request& request) {
   const LeaseId lease = parse_integer(request.path.at("lease")).value_or(0);
   const std::int64_t index = parse_integer(request.path.at("index")).value_or(-1);
-  const auto campaign =
-      services.store.read([&](Database& db) { return campaign_awaiting(db, request.job, lease, index); });
+  const auto campaign = services.store.read(campaign_awaiting, request.job, lease, index);
   if (!campaign) {
     // A worker that is refused a file drops the report, and that of a control is wanted.
-    const auto record = services.store.read([&](Database& db) { return find_lease(db, lease, request.job); });
+    const auto record = services.store.read(find_lease, lease, request.job);
     if (record && record->control) return {[](std::string_view) {}, [] { return Response{.status = 204}; }};
     fail(ErrorKind::conflict, "this prompt no longer waits for a result.");
   }

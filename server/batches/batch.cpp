@@ -15,7 +15,7 @@ Json counts_of(Database& db, const Rows& batch) {
     FROM batches b LEFT JOIN campaigns c ON c.id = campaign_id WHERE b.id = ?1)sql",
                       {batch.text("id")});
   row.next();
-  return {{"total", row.integer("total")}, {"completed", row.integer("completed")}, {"failed", row.integer("failed")}};
+  return row.object({"total", "completed", "failed"});
 }
 
 Json view_row(Database& db, const Rows& row) {
@@ -47,10 +47,10 @@ Batch batch_from(const Rows& row) {
                           .options = row.parsed_json("options")},
               .status = row.text("status"),
               .model = row.text_or_empty("model"),
+              .campaign = row.optional_integer("campaign_id"),
               .overdue = row.flag("overdue"),
               .expires_at = row.time("expires_at")};
   if (row.has("output_life_ms")) batch.request.output_life = Duration(row.integer("output_life_ms"));
-  if (row.has("campaign_id")) batch.campaign = row.integer("campaign_id");
   return batch;
 }
 
@@ -70,10 +70,7 @@ std::string create_batch(Database& db, const BatchRequest& request, TimePoint no
 }
 
 std::vector<Batch> open_batches(Database& db) {
-  std::vector<Batch> batches;
-  for (Rows rows = db.query("SELECT * FROM batches WHERE ended_at IS NULL ORDER BY id"); rows.next();)
-    batches.push_back(batch_from(rows));
-  return batches;
+  return db.collect(batch_from, "SELECT * FROM batches WHERE ended_at IS NULL ORDER BY id");
 }
 
 void cancel_batch(Database& db, const std::string& id, TimePoint now) {
@@ -115,10 +112,8 @@ void end_batch(Database& db, const std::string& id, const BatchEnd& end, TimePoi
 }
 
 bool has_batch_work(Database& db) {
-  return db
-      .integer(R"sql(SELECT 1 FROM batches b LEFT JOIN campaigns c ON c.id = campaign_id
-                          WHERE ended_at IS NULL AND (status = 'cancelling' OR coalesce(pending + running, 0) = 0))sql")
-      .has_value();
+  return db.has_row(R"sql(SELECT 1 FROM batches b LEFT JOIN campaigns c ON c.id = campaign_id
+                          WHERE ended_at IS NULL AND (status = 'cancelling' OR coalesce(pending + running, 0) = 0))sql");
 }
 
 Json view_batch(Database& db, const std::string& id) {
@@ -128,10 +123,8 @@ Json view_batch(Database& db, const std::string& id) {
 }
 
 Json list_batches(Database& db, const std::string& after, std::int64_t limit) {
-  Rows rows = db.query("SELECT * FROM batches WHERE ?1 = '' OR id < ?1 ORDER BY id DESC LIMIT ?2", {after, limit});
-  Json batches = Json::array();
-  while (rows.next()) batches.push_back(view_row(db, rows));
-  return batches;
+  return db.collect([&](const Rows& row) { return view_row(db, row); },
+                    "SELECT * FROM batches WHERE ?1 = '' OR id < ?1 ORDER BY id DESC LIMIT ?2", {after, limit});
 }
 
 }  // namespace promptherd

@@ -48,7 +48,7 @@ BatchDriver::BatchDriver(Home home, Store& store, Submissions& submissions, Chan
 void BatchDriver::pass() {
   sweep_batch_files(store_, home_.batch_files_folder(), wall_clock());
   std::erase_if(failed_at_, [](const auto& entry) { return elapsed_since(entry.second) > 30s; });
-  for (const Batch& batch : store_.read([](Database& db) { return open_batches(db); })) {
+  for (const Batch& batch : store_.read(open_batches)) {
     if (closing_) return;
     if (failed_at_.contains(batch.id)) continue;
     try {
@@ -62,12 +62,12 @@ void BatchDriver::pass() {
 
 void BatchDriver::start(const Batch& batch) {
   auto earlier = pending_.extract(batch.id);
-  if (const auto made = store_.read([&](Database& db) { return campaign_with_key(db, batch.id); })) {
+  if (const auto made = store_.read(campaign_with_key, batch.id)) {
     store_.write([&](Database& db) { link_campaign(db, batch.id, *made, wall_clock()); });
   } else if (batch.status == "cancelling" || wall_clock() >= batch.expires_at) {
-    submissions_.withdraw(store_.read([&](Database& db) { return submission_with_key(db, batch.id); }).value_or(0));
+    submissions_.withdraw(store_.read(submission_with_key, batch.id).value_or(0));
     // It may have become a campaign at the last moment, and the next pass then cancels that.
-    if (store_.read([&](Database& db) { return campaign_with_key(db, batch.id); })) return;
+    if (store_.read(campaign_with_key, batch.id)) return;
     end(batch, {batch.status == "cancelling" ? "cancelled" : "expired"});
   } else {
     try {

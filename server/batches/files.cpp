@@ -74,14 +74,11 @@ Json view_batch_file(Database& db, const std::string& id, TimePoint now) {
 
 Json list_batch_files(Database& db, const std::string& after, const std::string& purpose, bool oldest_first,
                       std::int64_t limit, TimePoint now) {
-  Rows rows = db.query(fmt::format(R"sql(
+  const std::string sql = fmt::format(R"sql(
     SELECT * FROM batch_files WHERE (?1 = '' OR id {} ?1) AND ?2 IN ('', purpose) AND coalesce(expires_at > ?3, 1)
     ORDER BY id {} LIMIT ?4)sql",
-                                   oldest_first ? ">" : "<", oldest_first ? "ASC" : "DESC"),
-                       {after, purpose, now, limit});
-  Json files = Json::array();
-  while (rows.next()) files.push_back(view_file_row(rows));
-  return files;
+                                      oldest_first ? ">" : "<", oldest_first ? "ASC" : "DESC");
+  return db.collect(view_file_row, sql, {after, purpose, now, limit});
 }
 
 void delete_batch_file(Database& db, const std::string& id, TimePoint now) {
@@ -91,13 +88,10 @@ void delete_batch_file(Database& db, const std::string& id, TimePoint now) {
 
 void sweep_batch_files(Store& store, const fs::path& folder, TimePoint now) {
   const auto ids = store.read([&](Database& db) {
-    Rows rows = db.query(R"sql(
+    return db.texts(R"sql(
       SELECT id FROM batch_files WHERE expires_at <= ?1
         AND id NOT IN (SELECT input_file FROM batches WHERE ended_at IS NULL AND campaign_id IS NULL) LIMIT 100)sql",
-                         {now});
-    std::vector<std::string> found;
-    while (rows.next()) found.push_back(rows.text("id"));
-    return found;
+                    {now});
   });
   for (const std::string& id : ids) {
     remove_quietly(folder / id);  // First, since the row is the record that allows it.

@@ -36,7 +36,7 @@ class OutputWriter {
   OutputWriter(const Batch& batch, const ExportSource& source, const fs::path& folder)
       : batch_(batch),
         source_(source),
-        campaign_(source.store.read([&](Database& db) { return load_campaign(db, source.campaign); })),
+        campaign_(source.store.read(load_campaign, source.campaign)),
         outputs_(folder),
         errors_(folder) {}
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "common/base/error.hpp"
+#include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
 #include "common/system/hash.hpp"
 
@@ -59,7 +60,7 @@ Campaign Campaign::from(const Rows& row) {
           .paused = row.flag("paused"),
           .loading = {static_cast<int>(row.integer("load_failures")), row.text_or_empty("load_error"),
                       row.optional_time("load_failed_at").value_or(TimePoint())},
-          .load_time = Duration(row.has("load_ms") ? row.integer("load_ms") : 0),
+          .load_time = Duration(row.optional_integer("load_ms").value_or(0)),
           .pace = {row.real("pace_prompts"), row.real("pace_ms")},
           .created_at = row.time("created_at"),
           .progressed_at = row.time("progressed_at"),
@@ -88,7 +89,7 @@ wire::EngineSpec Campaign::engine() const {
           .folder = built_in ? spec.model_folder : spec.cwd,
           .config = {{"model", built_in ? Json(spec.model_folder) : Json()},
                      {"model_name", built_in ? Json(spec.model) : Json()},
-                     {"revision", spec.revision.empty() ? Json() : Json(spec.revision)},
+                     {"revision", text_or_json_null(spec.revision)},
                      {"dtype", spec.params.value("dtype", Json())},
                      {"params", spec.effective_params},
                      {"inputs", spec.inputs}},
@@ -106,16 +107,10 @@ Campaign load_campaign(Database& db, CampaignId id) {
   return Campaign::from(row);
 }
 
-bool campaign_exists(Database& db, CampaignId id) {
-  return db.integer("SELECT 1 FROM campaigns WHERE id = ?1", {id}).has_value();
-}
+bool campaign_exists(Database& db, CampaignId id) { return db.has_row("SELECT 1 FROM campaigns WHERE id = ?1", {id}); }
 
 std::vector<Campaign> unfinished_campaigns(Database& db) {
-  std::vector<Campaign> campaigns;
-  for (Rows rows = db.query("SELECT * FROM campaigns WHERE pending + running > 0 ORDER BY id"); rows.next();) {
-    campaigns.push_back(Campaign::from(rows));
-  }
-  return campaigns;
+  return db.collect(Campaign::from, "SELECT * FROM campaigns WHERE pending + running > 0 ORDER BY id");
 }
 
 std::int64_t count_unfinished_campaigns(Database& db) {

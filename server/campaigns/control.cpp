@@ -104,7 +104,7 @@ bool remove_leftovers(Database& db, CampaignId id, std::int64_t count) {
 }
 
 bool was_deleted(Database& db, CampaignId id) {
-  return db.integer("SELECT 1 FROM leftovers WHERE campaign_id = ?1 AND deleted", {id}).has_value();
+  return db.has_row("SELECT 1 FROM leftovers WHERE campaign_id = ?1 AND deleted", {id});
 }
 
 }  // namespace promptherd

@@ -93,7 +93,7 @@ void record_findings(Database& db, CampaignId campaign, std::span<const AuditedR
 std::optional<std::int64_t> audit_some_files(Store& store, const ResultFiles& files, CampaignId campaign,
                                              std::int64_t first, std::int64_t limit, AuditDepth depth) {
   const TimePoint now = wall_clock();
-  auto results = store.read([&](Database& db) { return results_with_files(db, campaign, first, limit); });
+  auto results = store.read(results_with_files, campaign, first, limit);
   const auto next = std::ssize(results) == limit ? std::optional(results.back().index + 1) : std::nullopt;
   for (AuditedResult& result : results) {
     for (const Json& file : result.files) {

@@ -55,11 +55,7 @@ HostHealth health_of_host(Database& db, CampaignId campaign, const std::string& 
 }
 
 std::vector<HostHealth> health_of_hosts(Database& db, CampaignId campaign) {
-  std::vector<HostHealth> hosts;
-  for (Rows rows = db.query("SELECT * FROM hosts WHERE campaign_id = ?1", {campaign}); rows.next();) {
-    hosts.push_back(health_from(rows));
-  }
-  return hosts;
+  return db.collect(health_from, "SELECT * FROM hosts WHERE campaign_id = ?1", {campaign});
 }
 
 std::optional<TimePoint> blocked_until(const std::vector<HostHealth>& hosts) {

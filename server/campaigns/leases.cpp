@@ -18,7 +18,7 @@ LeaseRecord lease_from(const Rows& row) {
           .open = !row.has("outcome"),
           .started_at = row.time("started_at"),
           .probe = row.flag("probe"),
-          .control = row.has("control") ? std::optional(row.integer("control")) : std::nullopt};
+          .control = row.optional_integer("control")};
 }
 
 // `rows` has the columns of `prompts` that this reads.
@@ -77,14 +77,10 @@ std::optional<LeaseRecord> find_lease(Database& db, LeaseId id, JobId job) {
 }
 
 std::vector<LeaseRecord> open_leases(Database& db, WorkerId worker) {
-  std::vector<LeaseRecord> leases;
-  for (Rows rows = db.query(R"sql(SELECT l.*, w.host FROM leases l JOIN workers w ON w.id = l.worker_id
-                                  WHERE worker_id = ?1 AND outcome IS NULL ORDER BY l.id)sql",
-                            {worker});
-       rows.next();) {
-    leases.push_back(lease_from(rows));
-  }
-  return leases;
+  return db.collect(lease_from, R"sql(
+    SELECT l.*, w.host FROM leases l JOIN workers w ON w.id = l.worker_id
+    WHERE worker_id = ?1 AND outcome IS NULL ORDER BY l.id)sql",
+                    {worker});
 }
 
 HeldLeases held_leases(Database& db, WorkerId worker) {

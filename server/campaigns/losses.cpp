@@ -55,8 +55,6 @@ int rescue_workers(Database& db, TimePoint silent_before, TimePoint now) {
   return static_cast<int>(losses.size());
 }
 
-bool any_worker_lost(Database& db, TimePoint silent_before) {
-  return db.query(lost_workers_sql, {silent_before}).next();
-}
+bool any_worker_lost(Database& db, TimePoint silent_before) { return db.has_row(lost_workers_sql, {silent_before}); }
 
 }  // namespace promptherd

@@ -31,9 +31,8 @@ std::optional<UnfinishedPrompt> find_unfinished(Database& db, const LeaseRecord&
     WHERE campaign_id = ?1 AND prompt_index = ?2 AND chunk_index = ?3 AND state IN ('pending', 'running'))sql",
                       {lease.campaign, index, lease.chunk});
   if (!row.next()) return std::nullopt;
-  return UnfinishedPrompt{row.has("lease_id") ? std::optional(row.integer("lease_id")) : std::nullopt,
-                          row.integer("failures"), row.flag("alone"), row.flag("retried"),
-                          row.optional_time("refunded_at")};
+  return UnfinishedPrompt{row.optional_integer("lease_id"), row.integer("failures"), row.flag("alone"),
+                          row.flag("retried"), row.optional_time("refunded_at")};
 }
 
 void count_attempts(Database& db, CampaignId campaign, std::int64_t successes, std::int64_t failures, TimePoint now) {

@@ -7,16 +7,9 @@
 #include "server/campaigns/control.hpp"
 
 namespace promptherd {
-namespace {
-
-Counts counts_of(Store& store, CampaignId id) {
-  return store.read([&](Database& db) { return load_campaign(db, id).counts; });
-}
-
-}  // namespace
 
 void cancel_stepwise(Store& store, CampaignId id, TimePoint now) {
-  const Counts counts = counts_of(store, id);
+  const Counts counts = store.read(load_campaign, id).counts;
   // From the far end, since workers take from the front.
   for (std::int64_t end = counts.total(); counts.pending > prompts_per_step && end > 0; end -= prompts_per_step) {
     store.write([&](Database& db) { cancel_waiting_prompts(db, id, end - prompts_per_step, end); });
@@ -25,7 +18,7 @@ void cancel_stepwise(Store& store, CampaignId id, TimePoint now) {
 }
 
 void retry_stepwise(Store& store, CampaignId id) {
-  const std::int64_t total = counts_of(store, id).total();
+  const std::int64_t total = store.read(load_campaign, id).counts.total();
   for (std::int64_t first = 0; first < total; first += prompts_per_step) {
     store.write([&](Database& db) { retry_prompts(db, id, first, std::min(first + prompts_per_step, total)); });
   }
@@ -49,17 +42,14 @@ void try_to_clear_leftovers(Store& store, CampaignId id) try {
 }
 
 std::vector<CampaignId> clear_cut_appends(Store& store) {
-  std::vector<CampaignId> existing;
-  std::vector<CampaignId> others;
-  store.read([&](Database& db) {
-    for (Rows rows =
-             db.query("SELECT l.campaign_id, c.id FROM leftovers l LEFT JOIN campaigns c ON c.id = l.campaign_id");
-         rows.next();) {
-      (rows.has("id") ? existing : others).push_back(rows.integer("campaign_id"));
-    }
-  });
-  for (const CampaignId id : existing) try_to_clear_leftovers(store, id);
-  return others;
+  const auto leftovers = [&](bool exists) {
+    return store.read([&](Database& db) {
+      return db.integers("SELECT campaign_id FROM leftovers WHERE (campaign_id IN (SELECT id FROM campaigns)) = ?1",
+                         {exists});
+    });
+  };
+  for (const CampaignId id : leftovers(true)) try_to_clear_leftovers(store, id);
+  return leftovers(false);
 }
 
 }  // namespace promptherd

@@ -68,11 +68,12 @@ void publish_prompts(Database& db, const Staging& staging) {
   db.run("DELETE FROM leftovers WHERE campaign_id = ?1", {staging.campaign});
 }
 
-}  // namespace
-
+// Small enough that every worker gets several chunks, and that a lost one is little work.
 std::int64_t default_chunk_size(std::int64_t prompts, std::int64_t workers) {
   return std::clamp<std::int64_t>(prompts / (4 * workers), 1, 32);
 }
+
+}  // namespace
 
 std::optional<CampaignId> find_submission(Database& db, const RequestMark& mark) {
   Rows row = db.query("SELECT id, request_digest FROM campaigns WHERE idempotency_key = ?1", {mark.key});
@@ -146,13 +147,10 @@ void publish_append(Database& db, const Staging& staging, const RequestMark& mar
 }
 
 std::vector<std::string> given_ids(Database& db, CampaignId id, std::int64_t first, std::int64_t end) {
-  std::vector<std::string> ids;
-  Rows rows = db.query(R"sql(
+  return db.texts(R"sql(
     SELECT given_id FROM prompts
     WHERE campaign_id = ?1 AND prompt_index >= ?2 AND prompt_index < ?3 AND given_id IS NOT NULL)sql",
-                       {id, first, end});
-  while (rows.next()) ids.push_back(rows.text("given_id"));
-  return ids;
+                  {id, first, end});
 }
 
 void store_declaration(Database& db, CampaignId id, const Declaration& declaration) {

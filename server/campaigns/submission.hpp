@@ -39,9 +39,6 @@ struct Staging {
   std::int64_t refused = 0;  // and how many of them were refused.
 };
 
-// Small enough that every worker gets several chunks, and that a lost one is little work.
-std::int64_t default_chunk_size(std::int64_t prompts, std::int64_t workers);
-
 // What this request already did, if anything. Both throw conflict if the key came with another request.
 std::optional<CampaignId> find_submission(Database& db, const RequestMark& mark);
 bool was_appended(Database& db, CampaignId id, const RequestMark& mark);

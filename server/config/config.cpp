@@ -61,7 +61,7 @@ Config parse_config(std::string_view toml, const std::string& file, int local_gp
   server.read("default_pool", config.default_pool, pool_names(config, false));
   return config;
 } catch (const Error& error) {
-  refuse("{}: {}", file, error.what());
+  refuse("{}: {}", file, error.marked());
 }
 
 }  // namespace promptherd

@@ -11,7 +11,7 @@ namespace promptherd {
 Json chunk_map(Store& store, CampaignId campaign) {
   constexpr std::int64_t max_cells = 600;
   constexpr std::array columns = {"first_prompt", "pending", "running", "done", "failed", "cancelled"};
-  const std::int64_t chunks = store.read([&](Database& db) { return load_campaign(db, campaign).chunks; });
+  const std::int64_t chunks = store.read(load_campaign, campaign).chunks;
   const std::int64_t per_cell = std::max<std::int64_t>((chunks + max_cells - 1) / max_cells, 1);
   Json map = {{"chunks", chunks}, {"chunks_per_cell", per_cell}};
   for (const char* column : columns) map[column] = Json::array();

@@ -66,8 +66,8 @@ BackupSize fill(const Home& home, Store& store, const Home& copy) {
   BackupSize size{db.integer("SELECT count(*) FROM campaigns").value_or(0)};
   copy_results(home, store, copy, db, size);
   db.run("COMMIT");
-  for (Rows rows = db.query("SELECT id FROM batch_files"); rows.next();)  // One may just have expired.
-    copy_to_backup(home.batch_files_folder() / rows.text("id"), copy.batch_files_folder() / rows.text("id"));
+  for (const std::string& id : db.texts("SELECT id FROM batch_files"))  // One may just have expired.
+    copy_to_backup(home.batch_files_folder() / id, copy.batch_files_folder() / id);
   if (fs::exists(home.config_file())) write_file(copy.config_file(), read_file(home.config_file()));
   return size;
 }

@@ -19,7 +19,7 @@ void append_line(const Json& result, std::string& out) { out.append(dump_json(re
 
 // "c3-black-cats-done"
 std::string file_stem(const ExportSource& source) {
-  const CampaignSpec spec = source.store.read([&](Database& db) { return load_campaign(db, source.campaign).spec; });
+  const CampaignSpec spec = source.store.read(load_campaign, source.campaign).spec;
   const std::string name = public_name(spec.name, spec.shell_command());
   std::string stem = campaign_label(source.campaign) + '-';
   for (const char c : name.substr(0, max_stem_bytes) + '-' + source.state) {
@@ -35,19 +35,14 @@ std::string file_stem(const ExportSource& source) {
 
 Stream open_stream(const ExportSource& source, std::string_view format) {
   if (format == "csv") return export_csv(source);
-  if (format == "zip") return export_zip(source);
+  if (format == "zip")
+    return pack_listed_files(source, "", "results.jsonl", append_line, [](const std::string&) { return true; });
   if (format == "webdataset") return export_webdataset(source);
   if (format == "imagefolder") return export_image_folder(source);
-  return export_jsonl(source);
+  return stream_results(source, append_line);
 }
 
 }  // namespace
-
-Stream export_jsonl(const ExportSource& source) { return stream_results(source, append_line); }
-
-Stream export_zip(const ExportSource& source) {
-  return pack_listed_files(source, "", "results.jsonl", append_line, [](const std::string&) { return true; });
-}
 
 Export start_export(const ExportSource& source, std::string_view format) {
   Stream stream = open_stream(source, format);

@@ -8,9 +8,7 @@
 
 namespace promptherd {
 
-Stream export_jsonl(const ExportSource& source);
 Stream export_csv(const ExportSource& source);
-Stream export_zip(const ExportSource& source);
 
 // Of the prompts that are done, unless the source names another state.
 Stream export_webdataset(const ExportSource& source);

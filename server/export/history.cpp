@@ -9,13 +9,10 @@ namespace promptherd {
 namespace {
 
 Json view_attempt(const Rows& row) {
-  return {{"outcome", row.has("outcome") ? row.text("outcome") : "running"},
-          {"error", row.json_text("error")},
-          {"worker", worker_label(row.integer("worker_id"))},
-          {"job", job_label(row.integer("job_id"))},
-          {"host", row.text("host")},
-          {"started_at", row.json_time("started_at")},
-          {"ended_at", row.json_time("ended_at")}};
+  Json view = row.object({"outcome", "error", "host", "started_at", "ended_at"});
+  if (!row.has("outcome")) view["outcome"] = "running";
+  view.update({{"worker", worker_label(row.integer("worker_id"))}, {"job", job_label(row.integer("job_id"))}});
+  return view;
 }
 
 Json view_chunk(Database& db, const Rows& chunk) {

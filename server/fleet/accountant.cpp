@@ -1,6 +1,7 @@
 #include "server/fleet/accountant.hpp"
 
 #include "common/base/error.hpp"
+#include "common/base/json_text.hpp"
 
 namespace promptherd {
 namespace {
@@ -11,7 +12,7 @@ Json json_of(const Accounting& accounting) {
     return *value == std::floor(*value) ? Json(std::llround(*value)) : Json(*value);
   };
   return {{"state", accounting.state},
-          {"host", accounting.host.empty() ? Json() : Json(accounting.host)},
+          {"host", text_or_json_null(accounting.host)},
           {"exit_code", figure(accounting.exit_code)},
           {"wall_seconds", figure(accounting.wall_seconds)},
           {"cpu_seconds", figure(accounting.cpu_seconds)},

@@ -48,15 +48,12 @@ std::string describe_jobs(const Pool& pool, const std::vector<Job>& jobs, const 
 
 // Whether a job that is on its way, or a worker that has not failed yet, may do better than the hosts so far.
 bool has_untried_worker(Database& db, const Campaign& campaign) {
-  Rows rows = db.query(R"sql(
+  const auto pools = db.texts(R"sql(
     SELECT j.pool FROM jobs j LEFT JOIN workers w ON w.job_id = j.id
     WHERE j.ended_at IS NULL AND j.cancelled_at IS NULL
       AND (w.id IS NULL OR w.state = 'running' AND w.host NOT IN (SELECT host FROM hosts WHERE campaign_id = ?1)))sql",
-                       {campaign.id});
-  while (rows.next()) {
-    if (campaign.uses(rows.text("pool"))) return true;
-  }
-  return false;
+                              {campaign.id});
+  return std::ranges::any_of(pools, [&](const std::string& pool) { return campaign.uses(pool); });
 }
 
 CampaignStatus status_in_pool(Database& db, const std::string& name, const Campaign& campaign, const Config& config,

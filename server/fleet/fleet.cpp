@@ -19,7 +19,7 @@ std::int64_t cancel_all(Database& db, TimePoint now) {
 
 Fleet::Fleet(FleetContext context, bool awake)
     : context_(std::move(context)),
-      awake_(awake || context_.store.read([](Database& db) { return count_live_jobs(db); }) > 0),
+      awake_(awake || context_.store.read(count_live_jobs) > 0),
       accountant_(context_,
                   [this](const std::string& kind) -> const Scheduler& { return reconcilers_.at(kind)->scheduler(); }) {
   const SchedulerCommands commands([this] { return context_.config.current()->scheduler_timeout; });

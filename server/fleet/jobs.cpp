@@ -86,8 +86,7 @@ std::optional<JobId> job_with_token(Database& db, const std::string& token) {
 }
 
 std::string token_digest_from(Database& db, const std::string& start) {
-  Rows row = db.query("SELECT token_digest FROM jobs WHERE token_digest >= ?1 ORDER BY token_digest LIMIT 1", {start});
-  return row.next() ? row.text("token_digest") : "";
+  return db.text("SELECT token_digest FROM jobs WHERE token_digest >= ?1 ORDER BY token_digest LIMIT 1", {start});
 }
 
 void request_cancel(Database& db, JobId id, const std::string& reason, TimePoint now) {
@@ -106,7 +105,7 @@ void disown_jobs(Database& db, const std::string& reason, TimePoint now) {
   rescue_workers(db, TimePoint(), now);
 }
 
-bool job_exists(Database& db, JobId id) { return db.integer("SELECT 1 FROM jobs WHERE id = ?1", {id}).has_value(); }
+bool job_exists(Database& db, JobId id) { return db.has_row("SELECT 1 FROM jobs WHERE id = ?1", {id}); }
 
 WorkerId admit_worker(Database& db, JobId job, const wire::Registration& registration, TimePoint now) {
   const WorkerId worker = register_worker(db, job, registration, now);

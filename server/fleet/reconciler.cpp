@@ -61,7 +61,7 @@ Duration Reconciler::pass(bool may_submit) {
   const auto config = context_.config.current();
   const std::vector<Job> known = jobs();
   const TimePoint now = context_.clock();
-  heartbeat_ = heartbeat_among(context_.store.read([](Database& db) { return count_running_workers(db); }), *config);
+  heartbeat_ = heartbeat_among(context_.store.read(count_running_workers), *config);
   // A shared controller is asked less and less often while nothing happens.
   const bool hurry =
       outage().empty() && std::ranges::any_of(known, [&](const Job& job) { return is_in_flux(job, now); });
@@ -81,9 +81,7 @@ std::string Reconciler::outage() const {
   return outage_;
 }
 
-std::vector<Job> Reconciler::jobs() const {
-  return context_.store.read([&](Database& db) { return live_jobs(db, kind_); });
-}
+std::vector<Job> Reconciler::jobs() const { return context_.store.read(live_jobs, kind_); }
 
 bool Reconciler::is_in_flux(const Job& job, TimePoint now) const {
   if (job.cancelled || job.gone_since || job.state == "submitting") return true;
@@ -207,7 +205,7 @@ bool Reconciler::submit(const Pool& pool, std::span<const wire::EngineSpec> engi
 
 void Reconciler::send_cancellations() {
   std::map<JobId, TimePoint> sent;
-  for (const Job& job : context_.store.read([&](Database& db) { return cancelled_jobs(db, kind_); })) {
+  for (const Job& job : context_.store.read(cancelled_jobs, kind_)) {
     TimePoint& sent_at = sent[job.id] = cancel_sent_at_[job.id];
     if (context_.clock() - sent_at < 5s || !outage().empty()) continue;
     try {

@@ -38,39 +38,22 @@ Json view_job_row(Database& db, const Rows& job) {
     FROM workers WHERE job_id = ?1)sql",
                           {job.integer("id")});
   workers.next();
-  Json view = {{"id", job_label(job.integer("id"))},
-               {"name", job.text("name")},
-               {"pool", job.text("pool")},
-               {"scheduler", job.text("scheduler")},
-               {"scheduler_id", job.json_text("scheduler_id")},
-               {"cluster", job.json_text("cluster")},
-               {"state", job.text("state")},
-               {"reason", job.json_text("reason")},
-               {"code", job.json_text("code")},
-               {"hosts", workers.parsed_json("hosts")},
+  Json view = {{"id", job_label(job.integer("id"))}};
+  view.update(job.object({"name", "pool", "scheduler", "scheduler_id", "cluster", "state", "reason", "code",
+                          "created_at", "started_at", "ended_at"}));
+  view.update({{"hosts", workers.parsed_json("hosts")},
                {"loads", workers.integer("loads")},
                {"prompts", workers.integer("reports")},
-               {"created_at", job.json_time("created_at")},
-               {"started_at", job.json_time("started_at")},
-               {"ended_at", job.json_time("ended_at")},
-               {"accounting", job.parsed_json("accounting")}};
+               {"accounting", job.parsed_json("accounting")}});
   view.update(view_job_usage(db, job, wall_clock()));
   return view;
 }
 
 Json view_worker(const Rows& row) {
-  return {{"id", worker_label(row.integer("id"))},
-          {"job", job_label(row.integer("job_id"))},
-          {"host", row.text("host")},
-          {"pid", row.integer("pid")},
-          {"gpu", row.json_text("gpu")},
-          {"state", row.text("state")},
-          {"reason", row.json_text("reason")},
-          {"engine_ready", row.flag("engine_ready")},
-          {"loads", row.integer("loads")},
-          {"prompts", row.integer("reports")},
-          {"registered_at", row.json_time("registered_at")},
-          {"seen_at", row.json_time("seen_at")}};
+  Json view = {{"id", worker_label(row.integer("id"))}, {"job", job_label(row.integer("job_id"))}};
+  view.update(row.object({"host", "pid", "gpu", "state", "reason", "loads", "registered_at", "seen_at"}));
+  view.update({{"engine_ready", row.flag("engine_ready")}, {"prompts", row.integer("reports")}});
+  return view;
 }
 
 }  // namespace

@@ -76,10 +76,7 @@ std::optional<Hooks> load_hooks(Database& db, CampaignId id) {
 }
 
 std::vector<CampaignId> armed_campaigns(Database& db) {
-  std::vector<CampaignId> ids;
-  for (Rows rows = db.query("SELECT campaign_id FROM hooks WHERE NOT ended"); rows.next();)
-    ids.push_back(rows.integer("campaign_id"));
-  return ids;
+  return db.integers("SELECT campaign_id FROM hooks WHERE NOT ended");
 }
 
 std::optional<Event> due_event(Database& db, const Campaign& campaign, std::string_view state) {
@@ -119,26 +116,20 @@ void forget_block(Database& db, CampaignId id) {
 }
 
 bool has_hook_work(Database& db) {
-  return db
-      .integer(R"sql(
+  return db.has_row(R"sql(
     SELECT 1 FROM deliveries WHERE state = 'pending' UNION ALL
-    SELECT 1 FROM hooks JOIN campaigns ON id = campaign_id WHERE NOT ended AND pending + running = 0)sql")
-      .has_value();
+    SELECT 1 FROM hooks JOIN campaigns ON id = campaign_id WHERE NOT ended AND pending + running = 0)sql");
 }
 
 Json view_deliveries(Database& db, CampaignId id, bool with_output) {
   Json deliveries = Json::array();
   for (Rows rows = db.query("SELECT * FROM deliveries WHERE campaign_id = ?1 ORDER BY id DESC LIMIT 10", {id});
        rows.next();) {
-    deliveries.push_back({{"event_id", rows.text("event_id")},
-                          {"event", rows.text("event")},
-                          {"hook", rows.text("kind")},
-                          {"state", rows.text("state")},
-                          {"attempts", rows.integer("attempts")},
-                          {"error", rows.json_text("error")},
-                          {"created_at", rows.json_time("created_at")},
-                          {"next_try_at", rows.text("state") == "pending" ? rows.json_time("next_try_at") : Json()}});
-    if (with_output) deliveries.back()["output"] = rows.json_text("output");
+    Json& view =
+        deliveries.emplace_back(rows.object({"event_id", "event", "state", "attempts", "error", "created_at"}));
+    view["hook"] = rows.text("kind");
+    view["next_try_at"] = rows.text("state") == "pending" ? rows.json_time("next_try_at") : Json();
+    if (with_output) view["output"] = rows.json_text("output");
   }
   return deliveries;
 }

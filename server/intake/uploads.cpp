@@ -46,10 +46,11 @@ PromptFile find_upload(const fs::path& folder, const std::string& id) {
   return {folder / id, label.at("name"), label.at("format")};
 }
 
-void sweep_uploads(const fs::path& folder, const std::set<std::string>& in_use) {
+void sweep_uploads(const fs::path& folder, const std::vector<std::string>& in_use) {
   for (const fs::path& path : entries_of(folder)) {
     const bool is_ours = is_hex(path.stem().native(), id_length) || path.extension() == ".part";
-    if (is_ours && !in_use.contains(path.stem()) && is_older_than(path, std::chrono::days(1))) remove_quietly(path);
+    if (is_ours && !is_among(path.stem().native(), in_use) && is_older_than(path, std::chrono::days(1)))
+      remove_quietly(path);
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <set>
 #include <string>
+#include <vector>
 
 #include "common/system/hash.hpp"
 #include "server/intake/prompt_file.hpp"
@@ -31,6 +32,6 @@ class IncomingUpload {
 PromptFile find_upload(const fs::path& folder, const std::string& id);
 
 // Removes those that are more than a day old, but for the ids `in_use`.
-void sweep_uploads(const fs::path& folder, const std::set<std::string>& in_use);
+void sweep_uploads(const fs::path& folder, const std::vector<std::string>& in_use);
 
 }  // namespace promptherd

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "common/base/json_text.hpp"
 #include "common/wire/usage.hpp"
 #include "server/campaigns/campaign.hpp"
 #include "server/campaigns/redaction.hpp"
@@ -128,15 +129,14 @@ void add_gpus(Exposition& out, Database& db, TimePoint now, int limit) {
                        {limit});
   while (rows.next()) {
     const Json gpu = rows.parsed_json("gpu");
-    const auto text = [&](const char* key) { return gpu.at(key).is_string() ? gpu.at(key).get<std::string>() : ""; };
     // Prometheus keeps the label `job` for itself.
     const Labels labels = {{"pool", rows.text("pool")},
                            {"job_id", job_label(rows.integer("job_id"))},
                            {"worker", worker_label(rows.integer("worker_id"))},
                            {"host", rows.text("host")},
-                           {"uuid", text("uuid")}};
+                           {"uuid", text_or_empty(gpu, "uuid")}};
     out.add({"gpu_info", "A GPU's model and driver."},
-            with(with(labels, "name", text("name")), "driver", text("driver")), 1);
+            with(with(labels, "name", text_or_empty(gpu, "name")), "driver", text_or_empty(gpu, "driver")), 1);
     add_column(out, {"gpu_energy_joules_total", "GPU energy during the job."}, labels, rows, "measured_joules");
     add_column(out, {"gpu_engine_peak_memory_bytes", "Peak host memory of the GPU's engine."}, labels, rows,
                "engine_peak_bytes");

@@ -8,10 +8,8 @@
 namespace promptherd {
 namespace {
 
-Json number_in(const Rows& row, std::string_view column) { return row.has(column) ? Json(row.real(column)) : Json(); }
-
 Rows gpus_of(Database& db, JobId job) {
-  return db.query(R"sql(SELECT m.*, w.host FROM meters m JOIN workers w ON w.id = m.worker_id
+  return db.query(R"sql(SELECT m.*, joules AS energy_joules, w.host FROM meters m JOIN workers w ON w.id = m.worker_id
                         WHERE m.job_id = ?1 AND m.gpu IS NOT NULL ORDER BY m.id)sql",
                   {job});
 }
@@ -20,11 +18,8 @@ Json view_gpus(Database& db, JobId job) {
   Json gpus = Json::array();
   for (Rows rows = gpus_of(db, job); rows.next();) {
     Json gpu = rows.parsed_json("gpu");
-    gpu["host"] = rows.text("host");
+    gpu.update(rows.object({"host", "energy_joules", "energy_source", "sampled_at"}));
     gpu["worker"] = worker_label(rows.integer("worker_id"));
-    gpu["energy_joules"] = number_in(rows, "joules");
-    gpu["energy_source"] = rows.json_text("energy_source");
-    gpu["sampled_at"] = rows.json_time("sampled_at");
     gpus.push_back(std::move(gpu));
   }
   return gpus;
@@ -53,23 +48,20 @@ Json view_time(const Rows& job, const Rows& totals, TimePoint now) {
 Json view_campaign_energy(Database& db, CampaignId campaign) {
   // SQLite divides by 0 to NULL.
   Rows row = db.query(R"sql(
-    SELECT joules, gpu_seconds, joules / metered_images AS per_image, 1000 * joules / metered_tokens AS per_thousand
+    SELECT joules, gpu_seconds, joules / metered_images AS joules_per_image,
+           1000 * joules / metered_tokens AS joules_per_thousand_tokens
     FROM campaigns WHERE id = ?1)sql",
                       {campaign});
-  if (!row.next()) return {};
-  return {{"joules", number_in(row, "joules")},
-          {"gpu_seconds", number_in(row, "gpu_seconds")},
-          {"joules_per_image", number_in(row, "per_image")},
-          {"joules_per_thousand_tokens", number_in(row, "per_thousand")}};
+  return row.next() ? row.object({"joules", "gpu_seconds", "joules_per_image", "joules_per_thousand_tokens"}) : Json();
 }
 
 Json view_chunk_energy(Database& db, CampaignId campaign, std::int64_t chunk) {
   Rows row = db.query(
-      "SELECT sum(joules) AS joules, sum(gpu_seconds) AS seconds FROM leases WHERE campaign_id = ?1 AND chunk_index = "
-      "?2",
+      R"sql(SELECT sum(joules) AS joules, sum(gpu_seconds) AS gpu_seconds FROM leases
+                            WHERE campaign_id = ?1 AND chunk_index = ?2)sql",
       {campaign, chunk});
   row.next();
-  return {{"joules", number_in(row, "joules")}, {"gpu_seconds", number_in(row, "seconds")}};
+  return row.object({"joules", "gpu_seconds"});
 }
 
 Json view_job_usage(Database& db, const Rows& job, TimePoint now) {
@@ -79,30 +71,22 @@ Json view_job_usage(Database& db, const Rows& job, TimePoint now) {
            sum(joules) AS joules, sum(idle_joules) AS idle_joules, sum(loading_joules) AS loading_joules,
            sum(gpu_seconds) AS gpu_seconds,
            iif(count(DISTINCT energy_source) > 1, 'mixed', max(energy_source)) AS source,
-           sum(engine_cpu_seconds) AS cpu_seconds, max(engine_peak_bytes) AS peak_bytes, max(problem) AS problem
+           sum(engine_cpu_seconds) AS cpu_seconds, max(engine_peak_bytes) AS peak_memory_bytes,
+           max(problem) AS problem
     FROM meters m JOIN workers w ON w.id = m.worker_id WHERE m.job_id = ?1)sql",
                          {job.integer("id")});
   totals.next();
-  return {
-      {"time", view_time(job, totals, now)},
-      {"energy",
-       {{"joules", number_in(totals, "joules")},
-        {"idle_joules", number_in(totals, "idle_joules")},
-        {"loading_joules", number_in(totals, "loading_joules")},
-        {"gpu_seconds", number_in(totals, "gpu_seconds")},
-        {"source", totals.json_text("source")}}},
-      {"engine",
-       {{"cpu_seconds", number_in(totals, "cpu_seconds")}, {"peak_memory_bytes", totals.parsed_json("peak_bytes")}}},
-      {"gpus", view_gpus(db, job.integer("id"))},
-      {"metrics_notice", totals.json_text("problem")}};
+  return {{"time", view_time(job, totals, now)},
+          {"energy", totals.object({"joules", "idle_joules", "loading_joules", "gpu_seconds", "source"})},
+          {"engine", totals.object({"cpu_seconds", "peak_memory_bytes"})},
+          {"gpus", view_gpus(db, job.integer("id"))},
+          {"metrics_notice", totals.json_text("problem")}};
 }
 
 Json view_job_series(Database& db, JobId job) {
   Json gpus = Json::array();
   for (Rows rows = gpus_of(db, job); rows.next();) {
     const std::vector<Point> points = load_series(db, rows.integer("id"));
-    Json times = Json::array();
-    for (const Point& point : points) times.push_back(format_time(point.time));
     Json series;
     for (std::size_t i = 0; i < wire::gauge_names.size(); ++i) {
       Json& values = series[wire::gauge_names.at(i)] = Json::array();
@@ -115,7 +99,7 @@ Json view_job_series(Database& db, JobId job) {
     gpus.push_back({{"uuid", gpu.at("uuid")},
                     {"name", gpu.at("name")},
                     {"worker", worker_label(rows.integer("worker_id"))},
-                    {"times", std::move(times)},
+                    {"times", names_of(points, [](const Point& point) { return format_time(point.time); })},
                     {"series", std::move(series)}});
   }
   return {{"gpus", std::move(gpus)}};

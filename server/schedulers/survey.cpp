@@ -8,19 +8,14 @@
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "common/system/process.hpp"
+#include "common/system/programs.hpp"
 #include "common/system/toml.hpp"
 #include "server/schedulers/quantity.hpp"
 
 namespace promptherd {
 namespace {
 
-bool is_in_path(const std::string& program) {
-  return std::ranges::any_of(split(variable("PATH").value_or(""), ':'), [&](const std::string& folder) {
-    const fs::path path = fs::path(folder) / program;
-    std::error_code ignored;
-    return access(path.c_str(), X_OK) == 0 && !fs::is_directory(path, ignored);
-  });
-}
+bool is_in_path(const std::string& program) { return find_on_path(program, current_environment()).has_value(); }
 
 void keep_least(std::int64_t& least, std::int64_t value) {
   if (value > 0 && (least == 0 || value < least)) least = value;

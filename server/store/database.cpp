@@ -81,10 +81,15 @@ std::int64_t Rows::integer(std::string_view column) const {
 
 double Rows::real(std::string_view column) const { return sqlite3_column_double(statement_, value_position(column)); }
 
-std::string Rows::text(std::string_view column) const {
-  const int i = value_position(column);
-  const auto* bytes = reinterpret_cast<const char*>(sqlite3_column_text(statement_, i));
-  return {bytes, static_cast<std::size_t>(sqlite3_column_bytes(statement_, i))};
+std::string Rows::text(std::string_view column) const { return text_at(value_position(column)); }
+
+std::string Rows::text_at(int position) const {
+  const auto* bytes = reinterpret_cast<const char*>(sqlite3_column_text(statement_, position));
+  return {bytes, static_cast<std::size_t>(sqlite3_column_bytes(statement_, position))};
+}
+
+std::optional<std::int64_t> Rows::optional_integer(std::string_view column) const {
+  return has(column) ? std::optional(integer(column)) : std::nullopt;
 }
 
 std::optional<TimePoint> Rows::optional_time(std::string_view column) const {
@@ -98,6 +103,18 @@ Json Rows::parsed_json(std::string_view column) const {
 Json Rows::json_text(std::string_view column) const { return has(column) ? Json(text(column)) : Json(); }
 
 Json Rows::json_time(std::string_view column) const { return has(column) ? Json(format_time(time(column))) : Json(); }
+
+Json Rows::object(std::initializer_list<std::string_view> columns) const {
+  Json values;
+  for (const std::string_view column : columns) {
+    switch (sqlite3_column_type(statement_, position(column))) {
+      case SQLITE_INTEGER: values[column] = column.ends_with("_at") ? json_time(column) : Json(integer(column)); break;
+      case SQLITE_FLOAT: values[column] = real(column); break;
+      default: values[column] = json_text(column);
+    }
+  }
+  return values;
+}
 
 Database::Database(fs::path file) : file_(std::move(file)) {
   // Counting allocations takes a lock that all connections share. This fails, harmlessly, once one has been opened.
@@ -132,6 +149,19 @@ std::optional<std::int64_t> Database::integer(std::string_view sql, SqlValues va
   Rows rows = query(sql, values);
   if (!rows.next() || sqlite3_column_type(rows.statement_, 0) == SQLITE_NULL) return std::nullopt;
   return sqlite3_column_int64(rows.statement_, 0);
+}
+
+std::string Database::text(std::string_view sql, SqlValues values) {
+  Rows rows = query(sql, values);
+  return rows.next() ? rows.text_at(0) : "";
+}
+
+std::vector<std::int64_t> Database::integers(std::string_view sql, SqlValues values) {
+  return collect([](const Rows& row) -> std::int64_t { return sqlite3_column_int64(row.statement_, 0); }, sql, values);
+}
+
+std::vector<std::string> Database::texts(std::string_view sql, SqlValues values) {
+  return collect([](const Rows& row) { return row.text_at(0); }, sql, values);
 }
 
 std::int64_t Database::insert(std::string_view sql, SqlValues values) {

@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 #include <variant>
+#include <vector>
 
 #include "common/base/clock.hpp"
 #include "common/base/files.hpp"
@@ -61,6 +62,7 @@ class Rows {
   TimePoint time(std::string_view column) const { return TimePoint(Duration(integer(column))); }
 
   std::string text_or_empty(std::string_view column) const { return has(column) ? text(column) : ""; }
+  std::optional<std::int64_t> optional_integer(std::string_view column) const;
   std::optional<TimePoint> optional_time(std::string_view column) const;
 
   // For replies; each gives null for NULL.
@@ -68,11 +70,15 @@ class Rows {
   Json json_text(std::string_view column) const;
   Json json_time(std::string_view column) const;
 
+  // An object of these columns, each with its own type. One whose name ends in "_at" is a time.
+  Json object(std::initializer_list<std::string_view> columns) const;
+
  private:
   friend class Database;
   Rows(Database& database, std::string_view sql, SqlValues values);
   int position(std::string_view column) const;
   int value_position(std::string_view column) const;
+  std::string text_at(int position) const;
 
   Database& database_;
   sqlite3_stmt* statement_ = nullptr;
@@ -95,6 +101,23 @@ class Database {
 
   // The first column of the first row; empty if there is no row, or NULL.
   std::optional<std::int64_t> integer(std::string_view sql, SqlValues values = {});
+
+  // The same as text, which is empty if there is no row.
+  std::string text(std::string_view sql, SqlValues values = {});
+
+  // The first column of every row.
+  std::vector<std::int64_t> integers(std::string_view sql, SqlValues values = {});
+  std::vector<std::string> texts(std::string_view sql, SqlValues values = {});
+
+  // What `read` makes of each row.
+  template <class Read>
+  auto collect(const Read& read, std::string_view sql, SqlValues values = {}) {
+    std::vector<std::invoke_result_t<Read, const Rows&>> all;
+    for (Rows rows = query(sql, values); rows.next();) all.push_back(read(rows));
+    return all;
+  }
+
+  bool has_row(std::string_view sql, SqlValues values = {}) { return query(sql, values).next(); }
 
   // Returns the new row's id.
   std::int64_t insert(std::string_view sql, SqlValues values);

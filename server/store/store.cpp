@@ -38,9 +38,7 @@ void Store::learn_of_damage(const Database& db) {
 std::string Store::setting(std::string_view name, const std::string& initial) {
   return write([&](Database& db) {
     db.run("INSERT OR IGNORE INTO settings VALUES (?1, ?2)", {name, initial});
-    Rows row = db.query("SELECT value FROM settings WHERE name = ?1", {name});
-    row.next();
-    return row.text("value");
+    return db.text("SELECT value FROM settings WHERE name = ?1", {name});
   });
 }
 

@@ -28,10 +28,11 @@ class Store {
     return carry<&Store::run_write>(change);
   }
 
-  // Runs `look(db)` on one snapshot of what has been committed, without waiting for the writer or other readers.
+  // Runs `look(db, arguments...)` on one snapshot of what has been committed, without waiting for the writer or other
+  // readers.
   template <class Look>
-  auto read(const Look& look) {
-    return carry<&Store::run_read>(look);
+  auto read(const Look& look, const auto&... arguments) {
+    return carry<&Store::run_read>([&](Database& db) { return look(db, arguments...); });
   }
 
   // A value that lasts as long as the home. The first call stores `initial`.

@@ -43,7 +43,7 @@ CampaignId store_in_steps(Store& store, const CheckedPrompts& prompts, const Adm
 }
 
 void for_each_id(Store& store, CampaignId id, const std::function<void(const std::string&)>& visit) {
-  const std::int64_t total = store.read([&](Database& db) { return load_campaign(db, id).counts.total(); });
+  const std::int64_t total = store.read(load_campaign, id).counts.total();
   for (std::int64_t first = 0; first < total; first += prompts_per_step) {
     for (const std::string& given :
          store.read([&](Database& db) { return given_ids(db, id, first, first + prompts_per_step); })) {
@@ -57,8 +57,7 @@ void for_each_id(Store& store, CampaignId id, const std::function<void(const std
 Admitted Admissions::create(Store& store, const CampaignSpec& spec, const CheckedPrompts& prompts, const Terms& terms,
                             const std::function<void(Database&, CampaignId)>& also) {
   const auto admit = [&]() -> Admitted {
-    if (const auto earlier = store.read([&](Database& db) { return find_submission(db, terms.mark); }))
-      return {*earlier};
+    if (const auto earlier = store.read(find_submission, terms.mark)) return {*earlier};
     const auto begin = [&](Database& db) { return begin_campaign(db, spec, prompts.count(), terms.workers); };
     const auto publish = [&](Database& db, const Staging& staging) {
       publish_campaign(db, staging, spec, terms.mark, wall_clock());
@@ -71,7 +70,7 @@ Admitted Admissions::create(Store& store, const CampaignSpec& spec, const Checke
 
 Admitted Admissions::append(Store& store, CampaignId id, const CheckedPrompts& prompts, const Terms& terms) {
   return in_turn(campaign_label(id), [&]() -> Admitted {
-    if (store.read([&](Database& db) { return was_appended(db, id, terms.mark); })) return {id};
+    if (store.read(was_appended, id, terms.mark)) return {id};
     clear_leftovers(store, id);
     prompts.check_ids([&](const auto& visit) { for_each_id(store, id, visit); });
     const auto begin = [&](Database& db) { return begin_append(db, id, prompts.count(), terms.workers); };

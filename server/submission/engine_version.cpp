@@ -22,8 +22,7 @@ std::string digest_of_file(Store& store, const fs::path& path, const std::functi
                                         status.st_mtim.tv_nsec, status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
   const bool is_large = status.st_size > 10'000'000;
   std::string digest = !is_large ? "" : store.read([&](Database& db) {
-    Rows row = db.query("SELECT sha256 FROM file_digests WHERE path = ?1 AND stamp = ?2", {path.native(), stamp});
-    return row.next() ? row.text("sha256") : "";
+    return db.text("SELECT sha256 FROM file_digests WHERE path = ?1 AND stamp = ?2", {path.native(), stamp});
   });
   if (!digest.empty()) return digest;
   Hasher hasher;

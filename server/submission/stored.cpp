@@ -28,17 +28,11 @@ std::optional<SubmissionId> submission_with_key(Database& db, const std::string&
 }
 
 std::vector<SubmissionId> waiting_submissions(Database& db) {
-  std::vector<SubmissionId> ids;
-  for (Rows rows = db.query("SELECT id FROM submissions WHERE error IS NULL ORDER BY id"); rows.next();)
-    ids.push_back(rows.integer("id"));
-  return ids;
+  return db.integers("SELECT id FROM submissions WHERE error IS NULL ORDER BY id");
 }
 
-std::set<std::string> uploads_in_use(Database& db) {
-  std::set<std::string> uploads;
-  for (Rows rows = db.query("SELECT upload FROM submissions WHERE error IS NULL AND upload IS NOT NULL"); rows.next();)
-    uploads.insert(rows.text("upload"));
-  return uploads;
+std::vector<std::string> uploads_in_use(Database& db) {
+  return db.texts("SELECT upload FROM submissions WHERE error IS NULL AND upload IS NOT NULL");
 }
 
 void record_submission_error(Database& db, SubmissionId id, const std::string& marked_error) {
@@ -54,13 +48,10 @@ Page list_submissions(Database& db, PageRange range, const std::function<void(Su
   return fill_page(rows, "id", range.limit, [&](const Rows& row) {
     const Json parts = row.parsed_json("error");
     Json view = {{"id", fmt::format("s{}", row.integer("id"))},
-                 {"name", row.text("name")},
-                 {"model", row.text("model")},
-                 {"state", row.has("error") ? "failed" : "waiting"},
+                 {"state", parts.is_null() ? "waiting" : "failed"},
                  {"error", text_or_json_null(join_parts(parts, word_as_key))},
-                 {"error_parts", parts},
-                 {"idempotency_key", row.json_text("idempotency_key")},
-                 {"created_at", row.json_time("created_at")}};
+                 {"error_parts", parts}};
+    view.update(row.object({"name", "model", "idempotency_key", "created_at"}));
     complete(row.integer("id"), view);
     return view;
   });

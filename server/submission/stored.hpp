@@ -26,7 +26,7 @@ std::optional<SubmissionId> submission_with_key(Database& db, const std::string&
 std::vector<SubmissionId> waiting_submissions(Database& db);
 
 // The uploads that they name.
-std::set<std::string> uploads_in_use(Database& db);
+std::vector<std::string> uploads_in_use(Database& db);
 
 void record_submission_error(Database& db, SubmissionId id, const std::string& marked_error);
 

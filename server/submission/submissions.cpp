@@ -65,13 +65,13 @@ Submissions::Submissions(Home home, Store& store, ConfigFile& config, Fleet& fle
 PendingSubmission Submissions::submit(const std::string& body, const std::string& key,
                                       const CheckWanted& check_wanted) {
   const RequestMark mark = mark_of(body, key);
-  if (const auto earlier = store_.read([&](Database& db) { return find_submission(db, mark); })) {
+  if (const auto earlier = store_.read(find_submission, mark)) {
     fleet_.wake();
     PendingSubmission done{std::make_shared<Submission>()};
     done.submission->admitted = {*earlier};
     return done;
   }
-  const auto stored = store_.read([&](Database& db) { return submission_with_key(db, key); });
+  const auto stored = store_.read(submission_with_key, key);
   if (const std::scoped_lock lock(mutex_); stored) {
     const auto found = under_way_.find(*stored);
     if (found != under_way_.end() && !found->second.is_over() && found->second.submission->mark.digest == mark.digest)
@@ -194,13 +194,13 @@ Admitted Submissions::outcome_of(const PendingSubmission& pending) {
 Admitted Submissions::append(CampaignId id, const std::string& body, const std::string& key,
                              const CheckWanted& check_wanted, const std::function<void()>& before_storing) {
   const RequestMark mark = mark_of(body, key);
-  if (store_.read([&](Database& db) { return was_appended(db, id, mark); })) {
+  if (store_.read(was_appended, id, mark)) {
     fleet_.wake();
     return {id};
   }
-  const Campaign campaign = store_.read([&](Database& db) { return load_campaign(db, id); });
+  const Campaign campaign = store_.read(load_campaign, id);
   const CampaignSpec& spec = campaign.spec;
-  const Declaration engine = store_.read([&](Database& db) { return load_declaration(db, campaign); });
+  const Declaration engine = store_.read(load_declaration, campaign);
   const auto facts = [&] { return check_model(spec.model_folder, spec.model, CheckDepth::configuration); };
   Json fields = parse_fields(body, reading_fields());
   const CheckedPrompts prompts(GivenPrompts(fields, home_.uploads_folder()), engine, spec.seed, home_.uploads_folder(),
