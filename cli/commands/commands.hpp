@@ -2,8 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <string>
-#include <vector>
 
 #include "cli/syntax/command_spec.hpp"
 #include "server/serve.hpp"

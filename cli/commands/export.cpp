@@ -4,7 +4,6 @@
 #include "cli/campaigns/failures.hpp"
 #include "cli/campaigns/lookup.hpp"
 #include "cli/commands/commands.hpp"
-#include "cli/results/claim.hpp"
 #include "cli/results/exporter.hpp"
 #include "cli/results/image_folder.hpp"
 #include "cli/show/output.hpp"

@@ -1,4 +1,3 @@
-#include <fmt/ranges.h>
 
 #include "cli/campaigns/campaign.hpp"
 #include "cli/commands/commands.hpp"

@@ -1,5 +1,4 @@
 #include "cli/campaigns/lookup.hpp"
-#include "cli/campaigns/submission.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/show/output.hpp"
 

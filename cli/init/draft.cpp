@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <tuple>
 
-#include <fmt/ranges.h>
-
 #include "cli/show/table.hpp"
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"

@@ -1,7 +1,6 @@
 #include "cli/link/relay.hpp"
 
 #include <array>
-#include <optional>
 
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/connect.hpp>
@@ -17,7 +16,6 @@
 #include "cli/show/output.hpp"
 #include "common/base/error.hpp"
 #include "common/base/scope_exit.hpp"
-#include "common/base/text.hpp"
 #include "common/system/peer.hpp"
 #include "common/wire/address.hpp"
 

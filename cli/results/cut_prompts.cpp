@@ -4,8 +4,6 @@
 #include <fstream>
 #include <vector>
 
-#include <fmt/ranges.h>
-
 #include "common/base/json.hpp"
 #include "common/base/text.hpp"
 

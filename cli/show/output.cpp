@@ -5,7 +5,6 @@
 #include <bit>
 #include <cerrno>
 
-#include <fmt/ranges.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>

@@ -4,8 +4,6 @@
 #include <array>
 #include <ctime>
 
-#include <fmt/ranges.h>
-
 #include "cli/show/output.hpp"
 #include "common/base/text.hpp"
 

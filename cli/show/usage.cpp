@@ -1,11 +1,9 @@
 #include "cli/show/usage.hpp"
 
-#include <algorithm>
 #include <array>
 #include <cmath>
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include "cli/link/api.hpp"
 #include "cli/show/output.hpp"

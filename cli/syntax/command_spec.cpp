@@ -1,7 +1,5 @@
 #include "cli/syntax/command_spec.hpp"
 
-#include <algorithm>
-
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "common/system/units.hpp"

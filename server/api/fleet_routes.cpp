@@ -1,5 +1,4 @@
 // Routes that show pools, jobs and workers, and what they measure.
-#include <algorithm>
 
 #include "common/base/error.hpp"
 #include "server/api/replies.hpp"

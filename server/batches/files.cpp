@@ -1,7 +1,6 @@
 #include "server/batches/files.hpp"
 
 #include <utility>
-#include <vector>
 
 #include <fmt/format.h>
 

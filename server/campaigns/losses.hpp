@@ -1,8 +1,6 @@
 // Workers that vanish. That is nobody's fault, unless a prompt or the loading of a model keeps killing whole jobs.
 #pragma once
 
-#include <string>
-
 #include "server/campaigns/workers.hpp"
 
 namespace promptherd {

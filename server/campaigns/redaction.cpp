@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "common/base/files.hpp"
 #include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
 

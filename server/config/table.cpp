@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "common/base/error.hpp"
-#include "common/base/text.hpp"
 #include "common/system/units.hpp"
 
 namespace promptherd {

@@ -1,7 +1,5 @@
 #include "server/dashboard/session.hpp"
 
-#include <stdexcept>
-
 #include <fmt/format.h>
 
 #include "common/base/text.hpp"

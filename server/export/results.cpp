@@ -1,7 +1,5 @@
 #include "server/export/results.hpp"
 
-#include <fmt/format.h>
-
 #include "common/base/text.hpp"
 #include "server/store/result_files.hpp"
 

@@ -1,9 +1,7 @@
 // What exports are made from. Each read is short and has a snapshot of its own, so a campaign may move on meanwhile.
 #pragma once
 
-#include <cstdint>
 #include <functional>
-#include <optional>
 #include <string>
 
 #include "server/export/results.hpp"

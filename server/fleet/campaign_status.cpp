@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include <fmt/ranges.h>
-
 #include "common/base/text.hpp"
 #include "server/campaigns/hosts.hpp"
 

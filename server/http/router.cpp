@@ -1,10 +1,7 @@
 #include "server/http/router.hpp"
 
-#include <algorithm>
-
 #include <boost/url/parse.hpp>
 #include <boost/url/url_view.hpp>
-#include <fmt/ranges.h>
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"

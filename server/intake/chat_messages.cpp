@@ -1,8 +1,5 @@
 #include "server/intake/chat_messages.hpp"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include "common/base/error.hpp"
 #include "common/base/params.hpp"
 #include "common/base/text.hpp"

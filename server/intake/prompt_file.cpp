@@ -4,7 +4,6 @@
 #include <ranges>
 
 #include <fcntl.h>
-#include <fmt/format.h>
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"

@@ -1,7 +1,5 @@
 #include "server/intake/uploads.hpp"
 
-#include <algorithm>
-
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "common/system/folders.hpp"

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "common/base/error.hpp"
-#include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
 #include "server/submission/command_words.hpp"
 

@@ -1,8 +1,6 @@
 // Submissions that wait for a download, in the database. All of this works inside the caller's transaction.
 #pragma once
 
-#include <set>
-
 #include "server/campaigns/submission.hpp"
 
 namespace promptherd {

@@ -1,5 +1,4 @@
 // promptherd-worker: the process in a job. It runs one agent for each granted GPU.
-#include <algorithm>
 #include <atomic>
 #include <csignal>
 #include <cstdio>

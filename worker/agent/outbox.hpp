@@ -5,7 +5,6 @@
 #include <optional>
 #include <set>
 #include <variant>
-#include <vector>
 
 #include "worker/runners/attempt.hpp"
 

@@ -1,7 +1,5 @@
 #include "worker/agent/server_connection.hpp"
 
-#include <fmt/ranges.h>
-
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 

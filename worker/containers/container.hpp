@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 
 #include "common/system/process.hpp"
 #include "common/wire/worker_protocol.hpp"

@@ -1,7 +1,5 @@
 #include "worker/containers/host_program.hpp"
 
-#include <algorithm>
-
 #include <fmt/format.h>
 
 #include "common/base/text.hpp"

@@ -2,7 +2,6 @@
 #include <unistd.h>
 
 #include "common/base/error.hpp"
-#include "common/base/text.hpp"
 #include "server/schedulers/gridengine/gridengine.hpp"
 #include "server/schedulers/job_script.hpp"
 

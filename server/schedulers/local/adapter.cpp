@@ -2,9 +2,7 @@
 #include <csignal>
 
 #include <fcntl.h>
-#include <fmt/ranges.h>
 
-#include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "common/system/process.hpp"
 #include "server/config/local_gpus.hpp"

@@ -9,7 +9,6 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "common/system/log.hpp"
 #include "worker/runners/process/job_log.hpp"

@@ -1,7 +1,6 @@
 #include "worker/runners/process/reaper.hpp"
 
 #include <csignal>
-#include <optional>
 #include <thread>
 
 #include <sys/prctl.h>
