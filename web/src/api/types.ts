@@ -344,6 +344,7 @@ export interface Preview {
    */
   prompts: {
     messages?: unknown;
+    error_parts?: Message;
     /**
      * Why it would be stored as failed.
      */
@@ -410,6 +411,7 @@ export interface StoredSubmission {
    */
   state: "downloading" | "waiting" | "failed";
   error: TextOrNull;
+  error_parts: Message | null;
   idempotency_key: TextOrNull;
   created_at: Time;
   bytes_done: Count;
