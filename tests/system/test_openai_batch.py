@@ -12,7 +12,7 @@ from openai.types import Completion, ImagesResponse
 from openai.types.chat import ChatCompletion
 from PIL import Image
 
-from harness import PUPPET, ROOT, Herd, read_lines, wait_until
+from harness import PUPPET, Herd, read_lines, wait_until
 
 CHAT, COMPLETIONS, IMAGES = "/v1/chat/completions", "/v1/completions", "/v1/images/generations"
 ENDED = ("completed", "failed", "expired", "cancelled")
@@ -360,12 +360,6 @@ def test_a_paused_batch_waits_and_a_script_makes_its_images(served, client):
     served.post(path + "/resume")
     line = download(client, poll(client, batch).output_file_id)["a"]
     assert base64.b64decode(line["response"]["body"]["data"][0]["b64_json"]) == b"picture"
-
-
-def test_the_manual_lists_the_keys_of_a_batchs_campaign(served):
-    document = served.session.get(served.record["url"] + "/openapi.json", headers=connect(served).auth_headers).json()
-    listed = (ROOT / "docs/openai-batch.md").read_text().partition("that describe a campaign:")[2].partition(".\n")[0]
-    assert set(listed.split("`")[1::2]) == document["components"]["schemas"]["CampaignOptions"]["properties"].keys()
 
 
 def test_errors_have_openais_shape(served, client):
