@@ -42,6 +42,7 @@ Json sweep_from(const std::vector<std::string>& settings) {
 }
 
 Json value_from(const Arguments& arguments, const Field& field) {
+  if (field.type == FieldType::boolean) return true;
   std::vector<std::string> values = arguments.values(flag_of(field.key));
   if (!std::ranges::all_of(values, is_utf8)) refuse("the value of <<@{}>> is not UTF-8. Convert it.", field.key);
   if (field.key == "params") return params_from(values);
@@ -59,7 +60,7 @@ std::vector<OptionSpec> options_for(const std::vector<Field>& fields) {
   std::vector<OptionSpec> options;
   for (const Field& field : fields) {
     const bool repeats = field.type == FieldType::texts || contains(field.placeholder, "=");
-    if (!field.placeholder.empty())
+    if (field.has_flag())
       options.push_back({flag_of(field.key), field.placeholder, field.help + (repeats ? "; repeat it for several" : ""),
                          repeats, 0, field.choices});
   }
@@ -84,7 +85,7 @@ std::vector<OptionSpec> reading_options() {
 Json fields_from(const Arguments& arguments, const std::vector<Field>& fields) {
   Json body = Json::object();
   for (const Field& field : fields) {
-    if (!field.placeholder.empty() && arguments.has(flag_of(field.key))) body[field.key] = value_from(arguments, field);
+    if (field.has_flag() && arguments.has(flag_of(field.key))) body[field.key] = value_from(arguments, field);
   }
   Json checked = body;
   check_fields(checked, fields);

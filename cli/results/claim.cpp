@@ -39,7 +39,7 @@ bool is_abandoned(Connection& connection, const Marker& marker) {
 Json settings_of(const Json& submission) {
   Json settings = Json::object();
   for (const Field& field : campaign_fields()) {
-    const bool is_fixed = !field.decides_results && !field.placeholder.empty() && field.key != "pool";
+    const bool is_fixed = !field.decides_results && field.has_flag() && field.key != "pool";
     if (is_fixed && submission.contains(field.key)) settings[field.key] = submission.at(field.key);
   }
   return settings;

@@ -46,9 +46,8 @@ Json checked_value(const Field& field, const Json& value) {
       field.type == FieldType::texts ? expect_strings(value, what) : std::vector{expect_string(value, what)};
   for (const std::string& text : texts) {
     // White space may be a delimiter or a template, but it is no name or command.
-    const bool is_stored = field.member.index() != 0;
-    if (field.type == FieldType::text || !text.empty())
-      expect_filled(is_stored && field.type == FieldType::text ? trim(text) : text, what);
+    const bool is_trimmed = field.is_stored() && field.type == FieldType::text;
+    if (field.type == FieldType::text || !text.empty()) expect_filled(is_trimmed ? trim(text) : text, what);
     if (!field.choices.empty() && !is_among(text, field.choices))
       refuse("{} must be {}, not '{}'.", what, fmt::join(field.choices, " or "), shorten(text, 60));
   }

@@ -44,14 +44,18 @@ struct CampaignSpec {
 enum class FieldType { text, texts, integer, duration, boolean, other };
 
 struct Field {
-  using Member = std::variant<std::monostate, std::string CampaignSpec::*, std::vector<std::string> CampaignSpec::*,
-                              std::int64_t CampaignSpec::*, std::optional<std::int64_t> CampaignSpec::*,
-                              std::uint32_t CampaignSpec::*, Duration CampaignSpec::*, Json CampaignSpec::*>;
+  using Member =
+      std::variant<std::monostate, std::string CampaignSpec::*, std::vector<std::string> CampaignSpec::*,
+                   std::int64_t CampaignSpec::*, std::optional<std::int64_t> CampaignSpec::*,
+                   std::uint32_t CampaignSpec::*, Duration CampaignSpec::*, bool CampaignSpec::*, Json CampaignSpec::*>;
+
+  bool is_stored() const { return !std::holds_alternative<std::monostate>(member); }
+  bool has_flag() const { return !placeholder.empty() || (type == FieldType::boolean && is_stored()); }
 
   std::string key;
   FieldType type = FieldType::text;
   std::string label;        // In the dashboard's form.
-  std::string placeholder;  // What the help calls its value. Empty if it has no flag.
+  std::string placeholder;  // What the help calls its value. Empty for a boolean, and if it has no flag.
   std::string help;
   Member member{};               // Where the campaign keeps it, if it does.
   bool decides_results = false;  // If it differs, `run` takes two campaigns for different ones.

@@ -59,6 +59,7 @@ Json schema_of(const Field& field) {
 Json shown_schema_of(const Field& field, const Json& initial) {
   if (field.type == FieldType::duration) return {{"type", "number"}, {"description", "In seconds."}};
   if (field.type == FieldType::integer) return initial.is_null() ? "@CountOrNull" : "@Count";
+  if (field.type == FieldType::boolean) return {{"type", "boolean"}};
   if (field.type == FieldType::other) return {{"type", "object"}};
   if (field.type == FieldType::texts) return "@Texts";
   return field.key == "name" ? Json{{"type", "string"}} : Json("@TextOrNull");
