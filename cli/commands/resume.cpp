@@ -1,3 +1,4 @@
+#include "cli/campaigns/flags.hpp"
 #include "cli/campaigns/lookup.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/show/output.hpp"

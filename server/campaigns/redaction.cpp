@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/base/files.hpp"
 #include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
 
