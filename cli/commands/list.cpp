@@ -1,16 +1,17 @@
-#include <fmt/ranges.h>
 
 #include "cli/campaigns/campaign.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/link/api.hpp"
 #include "cli/show/output.hpp"
 #include "cli/show/table.hpp"
+#include "common/base/message.hpp"
 #include "common/base/text.hpp"
+#include "common/wire/campaign_fields.hpp"
 
 namespace promptherd::cli {
 namespace {
 
-int list(const Arguments& arguments) {
+void list(const Arguments& arguments) {
   const std::string state = arguments.value("state");
   const std::int64_t limit = arguments.integer("limit", 1, 1'000'000'000).value_or(no_limit);
   Connection connection(arguments.value("home"));
@@ -34,7 +35,8 @@ int list(const Arguments& arguments) {
         fmt::format("waits for {}: {} of {}", text_of(submission, "model"), format_bytes(submission.at("bytes_done")),
                     format_bytes(submission.at("bytes_total")));
     if (submission.at("state") == "waiting") standing = "goes on at the next run, submit or serve";
-    if (submission.at("state") == "failed") standing = "failed: " + text_of(submission, "error");
+    if (submission.at("state") == "failed")
+      standing = "failed: " + join_parts(submission.at("error_parts"), word_as_flag);
     note("Submission {} ({}) {}\n  {} withdraws it.", id, one_line(text_of(submission, "name")), standing,
          connection.hint("cancel " + id));
   }
@@ -42,9 +44,8 @@ int list(const Arguments& arguments) {
     note(
         "These files are set aside, because they were altered or the database does not know them:\n  {}\n"
         "If the database is an older one, put the newer one back. Otherwise they are yours to keep or remove.",
-        shorten(fmt::format("{}", fmt::join(aside.get<std::vector<std::string>>(), "\n  ")), 2000));
+        shorten(join(aside.get<std::vector<std::string>>(), "\n  "), 2000));
   }
-  return 0;
 }
 
 }  // namespace

@@ -1,12 +1,12 @@
+#include "cli/campaigns/flags.hpp"
 #include "cli/campaigns/lookup.hpp"
-#include "cli/campaigns/submission.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/show/output.hpp"
 
 namespace promptherd::cli {
 namespace {
 
-int resume(const Arguments& arguments) {
+void resume(const Arguments& arguments) {
   Json move = Json::object();
   if (arguments.has("pool")) move["pool"] = pools_from(arguments);
   Connection connection(arguments.value("home"));
@@ -17,7 +17,6 @@ int resume(const Arguments& arguments) {
     text += fmt::format(" {} runs the failed and cancelled prompts again.", connection.hint("retry " + campaign.id));
   }
   answer(arguments.json(), campaign.json, text);
-  return 0;
 }
 
 }  // namespace

@@ -11,8 +11,6 @@
 namespace promptherd::cli {
 namespace {
 
-using namespace std::chrono_literals;
-
 constexpr std::string_view script =
 #include "probe.inc"
     ;
@@ -31,7 +29,8 @@ Probe::Probe(Connection& connection, Json pool, const std::vector<std::string>& 
   submission_ = {.method = "POST",
                  .target = api_target("/campaigns"),
                  .body = dump_json(body),
-                 .headers = {{"Idempotency-Key", "doctor-" + random_hex(16)}}};
+                 .headers = {{"Idempotency-Key", "doctor-" + random_hex(16)}},
+                 .patience = 1h};  // The server reads the files of a model that is not from the Hub.
 }
 
 Probe::~Probe() {
@@ -99,10 +98,8 @@ ProbeStatus Probe::look() {
 
   // The log comes first, so that a worker which complained and then got through is not taken for lost.
   const std::string id = text_of(now.job, "id");
-  if (now.job.at("hosts").empty() || find_member(now.job, "ended_at") != nullptr) {
-    const HttpCall request{.target = api_target("/jobs/" + id + "/log", {{"offset", "-4000"}})};
-    connection_.repeat([&](HttpClient& client) { now.log = client.send(request); });
-  }
+  if (now.job.at("hosts").empty() || find_member(now.job, "ended_at") != nullptr)
+    now.log = send(connection_, {.target = api_target("/jobs/" + id + "/log", {{"offset", "-4000"}})});
   const auto is_wanted = [&](const Json& worker) {
     return now.attempt.is_null() ? text_of(worker, "job") == id : worker.at("id") == now.attempt.at("worker");
   };
@@ -113,9 +110,8 @@ ProbeStatus Probe::look() {
 }
 
 bool Probe::is_pool_wanted() {
-  return std::ranges::any_of(get_items(connection_, "/campaigns", {{"state", "active"}}), [&](const Json& campaign) {
-    return std::ranges::count(campaign.at("pools"), Json(pool_name_)) > 0;
-  });
+  return std::ranges::any_of(get_items(connection_, "/campaigns", {{"state", "active"}}),
+                             [&](const Json& campaign) { return is_among(Json(pool_name_), campaign.at("pools")); });
 }
 
 std::vector<std::string> Probe::await_jobs(Duration patience) {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include <fmt/ranges.h>
+#include "common/base/text.hpp"
 
 namespace promptherd::cli {
 namespace {
@@ -12,9 +12,7 @@ constexpr std::int64_t largest_page = 1000;
 std::string as_text(const Json& value) {
   if (value.is_string()) return value.get<std::string>();
   if (!value.is_array()) return dump_json(value);
-  std::vector<std::string> parts;
-  for (const Json& item : value) parts.push_back(as_text(item));
-  return fmt::format("{}", fmt::join(parts, ", "));
+  return join(names_of(value, as_text), ", ");
 }
 
 }  // namespace
@@ -32,18 +30,21 @@ Json parse_reply(const std::string& body) {
   return body.empty() ? Json() : parse_json(body, "the server's reply", max_message_depth);
 }
 
-Json call(Connection& connection, const HttpCall& request) {
+std::string send(Connection& connection, const HttpCall& request) {
   std::string body;
   connection.repeat([&](HttpClient& client) { body = client.send(request); });
-  return parse_reply(body);
+  return body;
 }
+
+Json call(Connection& connection, const HttpCall& request) { return parse_reply(send(connection, request)); }
 
 Json get(Connection& connection, const std::string& route, const Query& query) {
   return call(connection, {.target = api_target(route, query)});
 }
 
-Json post(Connection& connection, const std::string& route, const Json& body) {
-  return call(connection, {.method = "POST", .target = api_target(route), .body = dump_json(body)});
+Json post(Connection& connection, const std::string& route, const Json& body, Duration patience) {
+  return call(connection,
+              {.method = "POST", .target = api_target(route), .body = dump_json(body), .patience = patience});
 }
 
 void for_each_item(Connection& connection, const std::string& route, Query query, std::int64_t limit,

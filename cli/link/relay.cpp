@@ -1,7 +1,6 @@
 #include "cli/link/relay.hpp"
 
 #include <array>
-#include <optional>
 
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/connect.hpp>
@@ -17,7 +16,6 @@
 #include "cli/show/output.hpp"
 #include "common/base/error.hpp"
 #include "common/base/scope_exit.hpp"
-#include "common/base/text.hpp"
 #include "common/system/peer.hpp"
 #include "common/wire/address.hpp"
 
@@ -25,7 +23,6 @@ namespace promptherd::cli {
 namespace {
 
 namespace asio = boost::asio;
-using namespace std::chrono_literals;
 using asio::awaitable;
 using asio::use_awaitable;
 using namespace asio::experimental::awaitable_operators;

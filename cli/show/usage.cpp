@@ -1,11 +1,9 @@
 #include "cli/show/usage.hpp"
 
-#include <algorithm>
 #include <array>
 #include <cmath>
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include "cli/link/api.hpp"
 #include "cli/show/output.hpp"
@@ -50,7 +48,7 @@ constexpr std::array<Figure, 9> gauges = {{{"power_watts", "Power", watts},
                                            {"pcie_rx_bytes_per_second", "PCIe in", traffic},
                                            {"pcie_tx_bytes_per_second", "PCIe out", traffic}}};
 
-// An older server leaves whole objects out.
+// Null if it is absent.
 const Json& part_of(const Json& object, std::string_view key) {
   static const Json nothing;
   const Json* part = find_member(object, key);
@@ -69,7 +67,7 @@ std::string list_of(const Json& object, std::initializer_list<Figure> figures) {
     const std::string text = figure_in(object, figure.key, figure.format);
     if (!text.empty()) parts.emplace_back(trim(text + " " + figure.title));
   }
-  return fmt::format("{}", fmt::join(parts, ", "));
+  return join(parts, ", ");
 }
 
 std::string source_in_words(const std::string& source) {

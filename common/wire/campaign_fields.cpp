@@ -38,17 +38,17 @@ void for_each_member(auto& spec, const auto& visit) {
 }
 
 Json checked_value(const Field& field, const Json& value) {
-  const std::string what = fmt::format("<<@{}>>", field.key);
+  const std::string what = mention(field.key);
   if (field.type == FieldType::integer) return expect_integer(value, what, field.lowest, field.highest);
   if (field.type == FieldType::boolean) return expect_boolean(value, what);
-  if (field.type == FieldType::duration)
-    return in_seconds(expect_duration(value, what, std::chrono::milliseconds(100)));
+  if (field.type == FieldType::duration) return in_seconds(expect_duration(value, what, 100ms));
   const auto texts =
       field.type == FieldType::texts ? expect_strings(value, what) : std::vector{expect_string(value, what)};
   for (const std::string& text : texts) {
-    if (text.empty() && field.type == FieldType::text) refuse("{} is empty. Give it a value, or leave it out.", what);
-    if (text.find('\0') != std::string::npos) refuse("{} holds a zero byte. Remove it.", what);
-    if (!field.choices.empty() && std::ranges::count(field.choices, text) == 0)
+    // White space may be a delimiter or a template, but it is no name or command.
+    const bool is_trimmed = field.is_stored() && field.type == FieldType::text;
+    if (field.type == FieldType::text || !text.empty()) expect_filled(is_trimmed ? trim(text) : text, what);
+    if (!field.choices.empty() && !is_among(text, field.choices))
       refuse("{} must be {}, not '{}'.", what, fmt::join(field.choices, " or "), shorten(text, 60));
   }
   return field.type == FieldType::texts ? Json(texts) : value;
@@ -80,10 +80,10 @@ const std::vector<Field>& all_fields() {
   return all;
 }
 
+std::vector<std::string> keys_of(const std::vector<Field>& fields) { return names_of(fields, &Field::key); }
+
 void check_fields(Json& body, const std::vector<Field>& fields) {
-  std::vector<std::string> keys;
-  std::ranges::transform(fields, std::back_inserter(keys), &Field::key);
-  expect_keys(body, "the request", keys);
+  expect_keys(body, "the request", keys_of(fields));
   for (const Field& field : fields) {
     const Json* value = find_member(body, field.key);
     if (value != nullptr && field.type != FieldType::other)

@@ -30,8 +30,8 @@ struct CampaignSpec {
   std::optional<std::int64_t> chunk_size;
   std::uint32_t seed = 0;
   std::int64_t max_attempts = 3;
-  Duration prompt_timeout = std::chrono::minutes(30);
-  Duration load_timeout = std::chrono::minutes(30);
+  Duration prompt_timeout = 30min;
+  Duration load_timeout = 30min;
 
   // The server finds out the rest.
   std::optional<Task> task;  // Empty for a user's own engine, which declares none.
@@ -44,14 +44,18 @@ struct CampaignSpec {
 enum class FieldType { text, texts, integer, duration, boolean, other };
 
 struct Field {
-  using Member = std::variant<std::monostate, std::string CampaignSpec::*, std::vector<std::string> CampaignSpec::*,
-                              std::int64_t CampaignSpec::*, std::optional<std::int64_t> CampaignSpec::*,
-                              std::uint32_t CampaignSpec::*, Duration CampaignSpec::*, Json CampaignSpec::*>;
+  using Member =
+      std::variant<std::monostate, std::string CampaignSpec::*, std::vector<std::string> CampaignSpec::*,
+                   std::int64_t CampaignSpec::*, std::optional<std::int64_t> CampaignSpec::*,
+                   std::uint32_t CampaignSpec::*, Duration CampaignSpec::*, bool CampaignSpec::*, Json CampaignSpec::*>;
+
+  bool is_stored() const { return !std::holds_alternative<std::monostate>(member); }
+  bool has_flag() const { return !placeholder.empty() || (type == FieldType::boolean && is_stored()); }
 
   std::string key;
   FieldType type = FieldType::text;
   std::string label;        // In the dashboard's form.
-  std::string placeholder;  // What the help calls its value. Empty if it has no flag.
+  std::string placeholder;  // What the help calls its value. Empty for a boolean, and if it has no flag.
   std::string help;
   Member member{};               // Where the campaign keeps it, if it does.
   bool decides_results = false;  // If it differs, `run` takes two campaigns for different ones.
@@ -130,6 +134,7 @@ inline const std::vector<Field>& reading_fields() {
 // clang-format on
 
 const std::vector<Field>& all_fields();
+std::vector<std::string> keys_of(const std::vector<Field>& fields);
 
 // Refuses a key that is none of `fields`, and a value of the wrong type or range. Durations become seconds.
 void check_fields(Json& body, const std::vector<Field>& fields);

@@ -8,9 +8,6 @@
 namespace promptherd::api {
 namespace {
 
-using http::Request;
-using http::Response;
-
 std::string text_in(const Json& body, const std::string& key) {
   return expect_string(body.value(key, Json()), "'" + key + "'");
 }
@@ -55,7 +52,7 @@ Response prove_token(Services& services, const Request& request) {
     expect_owner(services, request);
     key = sha256(tokens.full);
   }
-  if (wire::key_id_of(key) != id) key = services.store.read([&](Database& db) { return token_digest_from(db, id); });
+  if (wire::key_id_of(key) != id) key = services.store.read(token_digest_from, id);
   if (key.empty() || wire::key_id_of(key) != id) fail(ErrorKind::not_found, "this server has no such token.");
   return http::json_response({{"proof", wire::proof_for(key, request.option("challenge"))}});
 }

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include <fmt/ranges.h>
-
 #include "common/base/text.hpp"
 #include "server/campaigns/hosts.hpp"
 
@@ -32,7 +30,7 @@ std::string describe_jobs(const Pool& pool, const std::vector<Job>& jobs, const 
   };
   if (const auto silent = first([](const Job& job) { return job.started_at && job.workers.registered == 0; });
       silent != jobs.end()) {
-    if (wall_clock() - silent->started_at.value_or(TimePoint()) < std::chrono::seconds(15)) return "a job is starting";
+    if (wall_clock() - silent->started_at.value_or(TimePoint()) < 15s) return "a job is starting";
     return fmt::format("job {} started, and its worker has not called yet{}", job_label(silent->id),
                        fleet.files().log_excerpt(silent->id));
   }
@@ -48,15 +46,12 @@ std::string describe_jobs(const Pool& pool, const std::vector<Job>& jobs, const 
 
 // Whether a job that is on its way, or a worker that has not failed yet, may do better than the hosts so far.
 bool has_untried_worker(Database& db, const Campaign& campaign) {
-  Rows rows = db.query(R"sql(
+  const auto pools = db.texts(R"sql(
     SELECT j.pool FROM jobs j LEFT JOIN workers w ON w.job_id = j.id
     WHERE j.ended_at IS NULL AND j.cancelled_at IS NULL
       AND (w.id IS NULL OR w.state = 'running' AND w.host NOT IN (SELECT host FROM hosts WHERE campaign_id = ?1)))sql",
-                       {campaign.id});
-  while (rows.next()) {
-    if (campaign.uses(rows.text("pool"))) return true;
-  }
-  return false;
+                              {campaign.id});
+  return std::ranges::any_of(pools, [&](const std::string& pool) { return campaign.uses(pool); });
 }
 
 CampaignStatus status_in_pool(Database& db, const std::string& name, const Campaign& campaign, const Config& config,
@@ -118,7 +113,7 @@ CampaignStatus status_of(Database& db, const Campaign& campaign, const Config& c
     if (status.next_try && (!next_try || status.next_try < next_try)) next_try = status.next_try;
     reasons.push_back(std::move(status.waiting));
   }
-  return {all_blocked ? "blocked" : "active", fmt::format("{}", fmt::join(reasons, "\n")), next_try};
+  return {all_blocked ? "blocked" : "active", join(reasons, "\n"), next_try};
 }
 
 }  // namespace promptherd

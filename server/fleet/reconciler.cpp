@@ -13,8 +13,6 @@
 namespace promptherd {
 namespace {
 
-using namespace std::chrono_literals;
-
 // So that one large pool delays neither polling nor the other pools for long.
 constexpr int max_submissions_per_pass = 20;
 
@@ -63,7 +61,7 @@ Duration Reconciler::pass(bool may_submit) {
   const auto config = context_.config.current();
   const std::vector<Job> known = jobs();
   const TimePoint now = context_.clock();
-  heartbeat_ = heartbeat_among(context_.store.read([](Database& db) { return count_running_workers(db); }), *config);
+  heartbeat_ = heartbeat_among(context_.store.read(count_running_workers), *config);
   // A shared controller is asked less and less often while nothing happens.
   const bool hurry =
       outage().empty() && std::ranges::any_of(known, [&](const Job& job) { return is_in_flux(job, now); });
@@ -83,9 +81,7 @@ std::string Reconciler::outage() const {
   return outage_;
 }
 
-std::vector<Job> Reconciler::jobs() const {
-  return context_.store.read([&](Database& db) { return live_jobs(db, kind_); });
-}
+std::vector<Job> Reconciler::jobs() const { return context_.store.read(live_jobs, kind_); }
 
 bool Reconciler::is_in_flux(const Job& job, TimePoint now) const {
   if (job.cancelled || job.gone_since || job.state == "submitting") return true;
@@ -178,10 +174,7 @@ void Reconciler::adjust(const Pool& pool) {
 
 bool Reconciler::submit(const Pool& pool, std::span<const wire::EngineSpec> engines) {
   NewJob intent{context_.name_prefix, random_hex(32)};
-  if (!pool.shared_filesystem) {
-    intent.engine_keys.emplace();
-    for (const wire::EngineSpec& engine : engines) intent.engine_keys->push_back(engine.key);
-  }
+  if (!pool.shared_filesystem) intent.engine_keys = names_of(engines, &wire::EngineSpec::key);
   Submitted submitted;
   const auto attempt = [&](const auto& action) {
     try {
@@ -212,7 +205,7 @@ bool Reconciler::submit(const Pool& pool, std::span<const wire::EngineSpec> engi
 
 void Reconciler::send_cancellations() {
   std::map<JobId, TimePoint> sent;
-  for (const Job& job : context_.store.read([&](Database& db) { return cancelled_jobs(db, kind_); })) {
+  for (const Job& job : context_.store.read(cancelled_jobs, kind_)) {
     TimePoint& sent_at = sent[job.id] = cancel_sent_at_[job.id];
     if (context_.clock() - sent_at < 5s || !outage().empty()) continue;
     try {

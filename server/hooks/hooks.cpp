@@ -11,8 +11,6 @@
 namespace promptherd {
 namespace {
 
-using namespace std::chrono_literals;
-
 constexpr std::size_t max_target_bytes = 100'000;  // Linux limits an argument to 128 KiB.
 
 // The messages do not quote it, since it may be a secret.
@@ -21,8 +19,7 @@ std::string target_in(const Json& notify, std::string_view key) {
   if (value == nullptr) return "";
   if (!value->is_string()) refuse("'notify.{}' must be text.", key);
   std::string text = value->get<std::string>();
-  if (trim(text).empty()) refuse("'notify.{}' is empty. Give it a value, or leave it out.", key);
-  if (text.find('\0') != std::string::npos) refuse("'notify.{}' holds a zero byte. Remove it.", key);
+  expect_filled(trim(text), mention(fmt::format("notify.{}", key)));
   if (text.size() > max_target_bytes)
     refuse("'notify.{}' is longer than {}. Shorten it.", key, format_bytes(max_target_bytes));
   return text;
@@ -79,10 +76,7 @@ std::optional<Hooks> load_hooks(Database& db, CampaignId id) {
 }
 
 std::vector<CampaignId> armed_campaigns(Database& db) {
-  std::vector<CampaignId> ids;
-  for (Rows rows = db.query("SELECT campaign_id FROM hooks WHERE NOT ended"); rows.next();)
-    ids.push_back(rows.integer("campaign_id"));
-  return ids;
+  return db.integers("SELECT campaign_id FROM hooks WHERE NOT ended");
 }
 
 std::optional<Event> due_event(Database& db, const Campaign& campaign, std::string_view state) {
@@ -122,26 +116,20 @@ void forget_block(Database& db, CampaignId id) {
 }
 
 bool has_hook_work(Database& db) {
-  return db
-      .integer(R"sql(
+  return db.has_row(R"sql(
     SELECT 1 FROM deliveries WHERE state = 'pending' UNION ALL
-    SELECT 1 FROM hooks JOIN campaigns ON id = campaign_id WHERE NOT ended AND pending + running = 0)sql")
-      .has_value();
+    SELECT 1 FROM hooks JOIN campaigns ON id = campaign_id WHERE NOT ended AND pending + running = 0)sql");
 }
 
 Json view_deliveries(Database& db, CampaignId id, bool with_output) {
   Json deliveries = Json::array();
   for (Rows rows = db.query("SELECT * FROM deliveries WHERE campaign_id = ?1 ORDER BY id DESC LIMIT 10", {id});
        rows.next();) {
-    deliveries.push_back({{"event_id", rows.text("event_id")},
-                          {"event", rows.text("event")},
-                          {"hook", rows.text("kind")},
-                          {"state", rows.text("state")},
-                          {"attempts", rows.integer("attempts")},
-                          {"error", rows.json_text("error")},
-                          {"created_at", rows.json_time("created_at")},
-                          {"next_try_at", rows.text("state") == "pending" ? rows.json_time("next_try_at") : Json()}});
-    if (with_output) deliveries.back()["output"] = rows.json_text("output");
+    Json& view =
+        deliveries.emplace_back(rows.object({"event_id", "event", "state", "attempts", "error", "created_at"}));
+    view["hook"] = rows.text("kind");
+    view["next_try_at"] = rows.text("state") == "pending" ? rows.json_time("next_try_at") : Json();
+    if (with_output) view["output"] = rows.json_text("output");
   }
   return deliveries;
 }

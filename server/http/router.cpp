@@ -1,10 +1,7 @@
 #include "server/http/router.hpp"
 
-#include <algorithm>
-
 #include <boost/url/parse.hpp>
 #include <boost/url/url_view.hpp>
-#include <fmt/ranges.h>
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
@@ -32,7 +29,7 @@ Fields read_query(const boost::urls::url_view& url, const Route& route) {
   Fields query;
   for (const auto& param : url.params(form)) {
     if (param.key.empty()) continue;
-    if (std::ranges::find(route.options, param.key) == route.options.end()) {
+    if (!is_among(param.key, route.options)) {
       refuse("this route has no query parameter '{}'. {}", shorten(param.key, 60),
              route.options.empty() ? "It takes none." : suggest(param.key, route.options));
     }
@@ -65,7 +62,7 @@ const Route* Router::admit(Request& request, Response& refusal) const {
   if (allowed.empty()) {
     refusal = problem(404, "Not Found", "there is no such route. Those of the API start with /api/v1/.");
   } else {
-    const std::string methods = fmt::format("{}", fmt::join(allowed, ", "));
+    const std::string methods = join(allowed, ", ");
     refusal = problem(405, "Method Not Allowed", fmt::format("this route takes {}.", methods));
     refusal.headers["Allow"] = methods;
   }

@@ -153,9 +153,7 @@ void check_batch_line(const Json& line) {
   checking_field("custom_id", [&] { expect_string(line.at("custom_id"), "'custom_id'"); });
   if (line.at("method") != "POST")
     refuse_field("method", R"('method' must be "POST", not {}.)", describe_json(line.at("method")));
-  const std::string url = expect_string(line.at("url"), "'url'");
-  if (std::ranges::count(batch_endpoints(), url) == 0)
-    refuse_field("url", "'url' cannot be '{}'. {}", shorten(url, 60), suggest(url, batch_endpoints()));
+  expect_choice(expect_string(line.at("url"), "'url'"), "'url'", batch_endpoints(), "url");
   checking_field("body", [&] { expect_object(line.at("body"), "'body'"); });
 }
 
@@ -178,7 +176,7 @@ NewPrompt read_batch_line(const Json& line, const Declaration& engine, Reading& 
     if (engine.task == Task::generate && url == chat_endpoint && prompt.messages.size() == 1) prompt.messages = nullptr;
   } catch (const Error& error) {
     prompt.text = plain_text_of(line.at("body"));
-    prompt.refusal = error.what();
+    prompt.refusal = error.marked();
     prompt.refused_field = error.data().field;
   }
   prompt.id = line.at("custom_id");

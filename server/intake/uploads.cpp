@@ -1,7 +1,5 @@
 #include "server/intake/uploads.hpp"
 
-#include <algorithm>
-
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "common/system/folders.hpp"
@@ -17,8 +15,8 @@ IncomingUpload::IncomingUpload(const fs::path& folder, std::string name, std::st
     : folder_(folder),
       name_(name.empty() ? "the upload" : std::move(name)),
       format_(std::move(format)),
-      file_(made_folder(folder)) {
-  if (!format_.empty() && std::ranges::find(prompt_formats(), format_) == prompt_formats().end()) {
+      file_(make_folders(folder)) {
+  if (!format_.empty() && !is_among(format_, prompt_formats())) {
     refuse("there is no format '{}' for prompts. {}", shorten(format_, 60), suggest(format_, prompt_formats()));
   }
 }
@@ -46,10 +44,11 @@ PromptFile find_upload(const fs::path& folder, const std::string& id) {
   return {folder / id, label.at("name"), label.at("format")};
 }
 
-void sweep_uploads(const fs::path& folder, const std::set<std::string>& in_use) {
+void sweep_uploads(const fs::path& folder, const std::vector<std::string>& in_use) {
   for (const fs::path& path : entries_of(folder)) {
     const bool is_ours = is_hex(path.stem().native(), id_length) || path.extension() == ".part";
-    if (is_ours && !in_use.contains(path.stem()) && is_older_than(path, std::chrono::days(1))) remove_quietly(path);
+    if (is_ours && !is_among(path.stem().native(), in_use) && is_older_than(path, std::chrono::days(1)))
+      remove_quietly(path);
   }
 }
 

@@ -1,8 +1,6 @@
 // Submissions that wait for a download, in the database. All of this works inside the caller's transaction.
 #pragma once
 
-#include <set>
-
 #include "server/campaigns/submission.hpp"
 
 namespace promptherd {
@@ -26,9 +24,9 @@ std::optional<SubmissionId> submission_with_key(Database& db, const std::string&
 std::vector<SubmissionId> waiting_submissions(Database& db);
 
 // The uploads that they name.
-std::set<std::string> uploads_in_use(Database& db);
+std::vector<std::string> uploads_in_use(Database& db);
 
-void record_submission_error(Database& db, SubmissionId id, const std::string& error);
+void record_submission_error(Database& db, SubmissionId id, const std::string& marked_error);
 
 // Returns whether it was there.
 bool remove_submission(Database& db, SubmissionId id);

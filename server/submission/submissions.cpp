@@ -60,18 +60,18 @@ Submissions::Submissions(Home home, Store& store, ConfigFile& config, Fleet& fle
       fleet_(fleet),
       to_resume_(store.read(waiting_submissions)),
       downloads_(changes),
-      ticker_("resume the submissions", std::chrono::milliseconds(200), [this] { resume_stored(); }) {}
+      ticker_("resume the submissions", 200ms, [this] { resume_stored(); }) {}
 
 PendingSubmission Submissions::submit(const std::string& body, const std::string& key,
                                       const CheckWanted& check_wanted) {
   const RequestMark mark = mark_of(body, key);
-  if (const auto earlier = store_.read([&](Database& db) { return find_submission(db, mark); })) {
+  if (const auto earlier = store_.read(find_submission, mark)) {
     fleet_.wake();
     PendingSubmission done{std::make_shared<Submission>()};
     done.submission->admitted = {*earlier};
     return done;
   }
-  const auto stored = store_.read([&](Database& db) { return submission_with_key(db, key); });
+  const auto stored = store_.read(submission_with_key, key);
   if (const std::scoped_lock lock(mutex_); stored) {
     const auto found = under_way_.find(*stored);
     if (found != under_way_.end() && !found->second.is_over() && found->second.submission->mark.digest == mark.digest)
@@ -150,15 +150,17 @@ void Submissions::fetch_and_admit(const PendingSubmission& pending, const PullHo
     submission.notices = model.facts.notices;
     admit(submission, check_wanted);
   } catch (const std::exception& error) {
+    const auto* ours = dynamic_cast<const Error*>(&error);
+    const std::string message = ours == nullptr ? error.what() : ours->marked();
     if (submission.stored != 0 && !hooks.cancelled())
-      store_.write([&](Database& db) { record_submission_error(db, submission.stored, error.what()); });
+      store_.write([&](Database& db) { record_submission_error(db, submission.stored, message); });
     throw;
   }
 }
 
 void Submissions::admit(Submission& submission, const CheckWanted& check_wanted) {
   CampaignSpec& spec = submission.spec;
-  spec.engine_version = find_engine_version(store_, spec, submission.engine, check_wanted).digest();
+  spec.engine_version = find_engine_version(store_, home_.folder, spec, submission.engine, check_wanted).digest();
   const Admissions::Terms terms{submission.mark, count_workers(spec.pools, *config_.current()), check_wanted};
   Admitted& admitted = submission.admitted =
       admissions_.create(store_, spec, *submission.prompts, terms, [&](Database& db, CampaignId id) {
@@ -192,13 +194,13 @@ Admitted Submissions::outcome_of(const PendingSubmission& pending) {
 Admitted Submissions::append(CampaignId id, const std::string& body, const std::string& key,
                              const CheckWanted& check_wanted, const std::function<void()>& before_storing) {
   const RequestMark mark = mark_of(body, key);
-  if (store_.read([&](Database& db) { return was_appended(db, id, mark); })) {
+  if (store_.read(was_appended, id, mark)) {
     fleet_.wake();
     return {id};
   }
-  const Campaign campaign = store_.read([&](Database& db) { return load_campaign(db, id); });
+  const Campaign campaign = store_.read(load_campaign, id);
   const CampaignSpec& spec = campaign.spec;
-  const Declaration engine = store_.read([&](Database& db) { return load_declaration(db, campaign); });
+  const Declaration engine = store_.read(load_declaration, campaign);
   const auto facts = [&] { return check_model(spec.model_folder, spec.model, CheckDepth::configuration); };
   Json fields = parse_fields(body, reading_fields());
   const CheckedPrompts prompts(GivenPrompts(fields, home_.uploads_folder()), engine, spec.seed, home_.uploads_folder(),
@@ -242,7 +244,7 @@ void Submissions::resume_stored() {
       const std::scoped_lock lock(mutex_);
       under_way_[stored->id] = pending;
     } catch (const Error& error) {
-      store_.write([&](Database& db) { record_submission_error(db, to_resume_.front(), error.what()); });
+      store_.write([&](Database& db) { record_submission_error(db, to_resume_.front(), error.marked()); });
     }
   }
   const std::scoped_lock lock(mutex_);

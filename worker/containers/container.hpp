@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 
 #include "common/system/process.hpp"
 #include "common/wire/worker_protocol.hpp"
@@ -26,8 +25,6 @@ class Container {
  public:
   // Starts nothing. Throws an Error if the runtime or a mount is missing, or if the GPU is unknown.
   Container(const wire::Ticket& ticket, const Share& share, const fs::path& scratch, const ContainedEngine& engine);
-  Container(const Container&) = delete;
-  Container& operator=(const Container&) = delete;
 
   // Ends and removes the container.
   ~Container();

@@ -79,7 +79,8 @@ void TableHead::refuse_for_no_header(const ReadOptions& options, Reading& readin
            shorten(suggest(options.column, names), 400));
   }
   refuse("none of the columns {} has a usual name for prompts. Name one with <<@column>>, or add a header row{}.",
-         list_names(names), reading.format == "xlsx" ? "" : "; <<@input_format text>> takes each line as it is");
+         list_names(names),
+         reading.format == "xlsx" ? "" : marked("; <<@input_format text>> takes each line as it is"));
 }
 
 TableBody::TableBody(const TableHead& head, const ReadOptions& options, Reading& reading) : reading_(reading) {
@@ -94,7 +95,7 @@ TableBody::TableBody(const TableHead& head, const ReadOptions& options, Reading&
   }
   for (const Json& cell : header_) {
     const std::string given(trim(cell_text(cell)));
-    const auto is_taken = [&](const std::string& name) { return std::ranges::find(names_, name) != names_.end(); };
+    const auto is_taken = [&](const std::string& name) { return is_among(name, names_); };
     if (is_taken(given) && options.names_prompt(given)) refuse("two columns are called '{}'. Rename one.", given);
     const std::string suffix = fmt::format("_{}", names_.size() + 1);
     std::string name = given.empty() ? "column" + suffix : given;

@@ -9,7 +9,6 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "common/system/log.hpp"
 #include "worker/runners/process/job_log.hpp"
@@ -17,8 +16,6 @@
 
 namespace promptherd::worker {
 namespace {
-
-using namespace std::chrono_literals;
 
 constexpr std::size_t max_line_bytes = 16'000'000;
 constexpr std::size_t max_log_line_bytes = 16'000;
@@ -87,7 +84,7 @@ EngineExit describe_exit(ExitStatus status) {
   }
   exited.terminated = status.signal == SIGTERM || status.signal == SIGUSR1 || status.signal == SIGUSR2;
   constexpr std::array other_killers = {SIGKILL, SIGINT, SIGHUP, SIGXCPU, SIGXFSZ};
-  exited.killed = exited.terminated || std::ranges::find(other_killers, status.signal) != other_killers.end();
+  exited.killed = exited.terminated || is_among(status.signal, other_killers);
   return exited;
 }
 
