@@ -1,79 +1,201 @@
-"""Any causal language model of transformers as an engine:
+"""Any language model of transformers as an engine. `--engine transformers` runs this, and so may a command:
 
     promptherd run questions.txt --command 'python3 examples/transformers_engine.py MODEL' --out answers/
 
-It takes `max_tokens`, `temperature`, `top_p`, `system`, `raw`, `messages`, `dtype` and `batch_size`, and is greedy
-without a temperature.
+It takes the text parameters in PARAMS, and is greedy without a temperature. With `embed` after the model, it makes
+embeddings.
 """
 
+from __future__ import annotations
+
+import json
 import sys
+from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer, LogitsProcessorList, TopPLogitsWarper
+import transformers
 
 from promptherd import engine
 
 DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
-PARAMS = {"max_tokens", "temperature", "top_p", "system", "raw", "messages", "dtype", "batch_size"}
+PARAMS = {
+    *["max_tokens", "stop", "logprobs", "temperature", "top_k", "top_p", "min_p", "logit_bias"],
+    *["repetition_penalty", "presence_penalty", "frequency_penalty", "dtype", "batch_size"],
+    *["system", "raw", "messages", "enable_thinking", "chat_template_kwargs", "continue_final_message"],
+}
 
+name, embeds = sys.argv[1], sys.argv[2:] == ["embed"]
 config = engine.config()
 torch.set_num_threads(config.threads or torch.get_num_threads())
+settings = transformers.AutoConfig.from_pretrained(name)
+if embeds:
+    kind = transformers.AutoModel
+elif settings.is_encoder_decoder:
+    kind = transformers.AutoModelForSeq2SeqLM
+elif type(settings) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
+    kind = transformers.AutoModelForCausalLM
+else:
+    kind = transformers.AutoModelForImageTextToText
 dtype = DTYPES[config.dtype] if config.dtype else "auto" if config.device == "cuda" else torch.float32
-model = AutoModelForCausalLM.from_pretrained(sys.argv[1], dtype=dtype).to(config.device)
-tokenizer = AutoTokenizer.from_pretrained(sys.argv[1])
-end_tokens = set(torch.tensor(model.generation_config.eos_token_id or []).flatten().tolist())
+if config.device == "cuda" and torch.cuda.device_count() > 1:
+    model = kind.from_pretrained(name, dtype=dtype, device_map="auto")
+else:
+    model = kind.from_pretrained(name, dtype=dtype).to(config.device)
+tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+context = getattr(settings.get_text_config(), "max_position_embeddings", None) or sys.maxsize
 
 
-def encode(request: engine.Request) -> list[int]:
-    if tokenizer.chat_template and not request.params.get("raw"):
-        chat = tokenizer.apply_chat_template(request.messages, add_generation_prompt=True, tokenize=False)
-        return list(tokenizer.encode(chat, add_special_tokens=False))
-    if len(request.messages) > 1:
-        raise engine.Refusal("`system` and `messages` need a chat template.")
-    return list(tokenizer.encode(request.prompt))
+def padded(prompts: list[list[int]], on_left: bool) -> dict[str, Any]:
+    def pad(row: list[int]) -> list[int]:
+        filler = [0] * (max(map(len, prompts)) - len(row))
+        return filler + row if on_left else row + filler
+
+    rows = {"input_ids": prompts, "attention_mask": [[1] * len(ids) for ids in prompts]}
+    return {key: torch.tensor(list(map(pad, value)), device=model.device) for key, value in rows.items()}
 
 
-def sampler(batch: list[engine.Request], temperature: float, top_p: float) -> Any:
-    """generate() draws for a whole batch at once. This gives each prompt its own seed, by the Gumbel-max trick."""
-    generators = [torch.Generator(config.device).manual_seed(request.seed) for request in batch]
+def within(most: int, ids: list[int]) -> list[int]:
+    if not 0 < len(ids) <= most:
+        raise engine.Refusal(f"the prompt has {len(ids)} tokens, and the model takes 1 to {most}. Change its length.")
+    return ids
 
-    def add_noise(tokens: Any, scores: Any) -> Any:
-        noise = [torch.empty_like(row).exponential_(generator=each) for row, each in zip(scores, generators)]
-        return TopPLogitsWarper(top_p)(tokens, scores / temperature) - torch.stack(noise).log()
 
-    return add_noise
+class Completion:
+    """One prompt's answer. generate() draws for a whole batch at once, so this chooses each token itself."""
+
+    def __init__(self, request: engine.Request, params: dict[str, Any]) -> None:
+        self.params = params
+        self.chat = self.render(request)
+        ids = tokenizer.encode(self.chat, add_special_tokens=False) if self.chat else tokenizer.encode(request.prompt)
+        self.prompt = within(context - 1, list(ids))
+        self.room = min(params.get("max_tokens", 256), context - len(self.prompt))
+        self.generator = torch.Generator(model.device).manual_seed(request.seed)
+        self.stops = [params["stop"]] if isinstance(params.get("stop"), str) else params.get("stop", [])
+        self.tokens: list[int] = []
+        self.logprobs: list[dict[str, Any]] = []
+        self.finish_reason = ""
+
+    def render(self, request: engine.Request) -> str:
+        if not tokenizer.chat_template or self.params.get("raw"):
+            if len(request.messages) > 1:
+                raise engine.Refusal("`system` and `messages` need a chat template.")
+            return ""
+        goes_on = self.params.get("continue_final_message", False)
+        options = {key: self.params[key] for key in ["enable_thinking"] if key in self.params}
+        options |= {"continue_final_message": goes_on, "add_generation_prompt": not goes_on, "tokenize": False}
+        return str(
+            tokenizer.apply_chat_template(request.messages, **self.params.get("chat_template_kwargs", {}) | options)
+        )
+
+    def adjust(self, scores: Any) -> Any:
+        params, seen = self.params, list({*self.prompt, *self.tokens})
+        for token, bias in params.get("logit_bias", {}).items():
+            scores[int(token)] += bias
+        penalty = params.get("repetition_penalty", model.generation_config.repetition_penalty or 1)
+        if penalty != 1:
+            scores[seen] = torch.where(scores[seen] < 0, scores[seen] * penalty, scores[seen] / penalty)
+        if self.tokens and (params.get("presence_penalty") or params.get("frequency_penalty")):
+            written, counts = torch.tensor(self.tokens, device=scores.device).unique(return_counts=True)
+            scores[written] -= params.get("presence_penalty", 0) + params.get("frequency_penalty", 0) * counts
+        if not params.get("temperature"):
+            return scores
+        scores = scores[None] / params["temperature"]
+        if params.get("top_k"):
+            scores = transformers.TopKLogitsWarper(params["top_k"])(None, scores)
+        if params.get("top_p", 1) < 1:
+            scores = transformers.TopPLogitsWarper(params["top_p"])(None, scores)
+        if params.get("min_p"):
+            scores = transformers.MinPLogitsWarper(params["min_p"])(None, scores)
+        return scores[0] - torch.empty_like(scores[0]).exponential_(generator=self.generator).log()  # Gumbel-max.
+
+    def choose(self, scores: Any) -> int:
+        if self.finish_reason:
+            return 0
+        token = int(self.adjust(scores.clone()).argmax())
+        if "logprobs" in self.params:
+            logprobs = scores.log_softmax(0).clamp_min(-9999)
+            ids = [token, *logprobs.topk(self.params["logprobs"]).indices.tolist()]
+            own, *top = ({"token": tokenizer.decode([each]), "logprob": float(logprobs[each])} for each in ids)
+            self.logprobs.append(own | {"top": top})
+        self.tokens.append(token)
+        if token in end_tokens or (self.stops and any(stop in self.text() for stop in self.stops)):
+            self.finish_reason = "stop"
+        elif len(self.tokens) == self.room:
+            self.finish_reason = "length"
+        return token
+
+    def text(self) -> str:
+        return str(tokenizer.decode([each for each in self.tokens if each not in end_tokens], skip_special_tokens=True))
+
+    def reply(self) -> engine.Reply:
+        text, reasoning = self.text(), None
+        for stop in self.stops:
+            text = text.partition(stop)[0]
+        if self.chat and (self.chat.rstrip().endswith("<think>") or text.lstrip().startswith("<think>")):
+            reasoning, _, text = (part.strip() for part in text.replace("<think>", "", 1).partition("</think>"))
+        counts = {"prompt_tokens": len(self.prompt), "completion_tokens": len(self.tokens)}
+        meta = {**counts, "finish_reason": self.finish_reason}
+        return engine.Reply(text, meta=meta, reasoning=reasoning, logprobs=self.logprobs or None)
 
 
 def complete(batch: list[engine.Request]) -> list[engine.Answer]:
-    params = batch[0].params  # The same for all of a batch, but for `messages`.
-    for name in params.keys() - PARAMS:
-        raise engine.Refusal(f"this engine has no parameter '{name}'.")
-    prompts = [encode(request) for request in batch]
-    width = max(map(len, prompts))
-    temperature = params.get("temperature", 0)
-    output = model.generate(
-        input_ids=torch.tensor([[0] * (width - len(ids)) + ids for ids in prompts], device=config.device),
-        attention_mask=torch.tensor(
-            [[0] * (width - len(ids)) + [1] * len(ids) for ids in prompts], device=config.device
-        ),
-        max_new_tokens=params.get("max_tokens", 256),
-        do_sample=False,
-        pad_token_id=0,
-        logits_processor=LogitsProcessorList(
-            [sampler(batch, temperature, params.get("top_p", 1))] if temperature else []
-        ),
+    params = {key: value for key, value in batch[0].params.items() if value is not None}  # Alike but for `messages`.
+    for key in params.keys() - PARAMS:
+        raise engine.Refusal(f"this engine has no parameter '{key}'.")
+    completions = [Completion(request, params) for request in batch]
+
+    def force_choices(_: Any, scores: Any) -> Any:
+        engine.progress()
+        chosen = [each.choose(row) for each, row in zip(completions, scores)]
+        return torch.nn.functional.one_hot(torch.tensor(chosen, device=scores.device), scores.shape[1]).float()
+
+    def have_ended(*_: Any, **__: Any) -> Any:
+        return torch.tensor([bool(each.finish_reason) for each in completions], device=model.device)
+
+    model.generate(
+        **padded([each.prompt for each in completions], on_left=not settings.is_encoder_decoder),
+        max_new_tokens=max(each.room for each in completions),
+        **{"do_sample": False, "num_beams": 1, "repetition_penalty": 1.0, "pad_token_id": 0},
+        logits_processor=transformers.LogitsProcessorList([force_choices]),
+        stopping_criteria=transformers.StoppingCriteriaList([have_ended]),
     )
-    replies: list[engine.Answer] = []
-    for prompt, tokens in zip(prompts, output[:, width:].tolist()):
-        end = next((place for place, token in enumerate(tokens) if token in end_tokens), None)
-        meta = {
-            "prompt_tokens": len(prompt),
-            "completion_tokens": len(tokens) if end is None else end + 1,
-            "finish_reason": "length" if end is None else "stop",
-        }
-        replies.append(engine.Reply(tokenizer.decode(tokens[:end], skip_special_tokens=True), meta=meta))
-    return replies
+    return [each.reply() for each in completions]
 
 
-engine.serve_batches(complete, size=config.params.get("batch_size", 16))
+def read_settings(file: str) -> Any:
+    """Those that sentence transformers keep beside a model."""
+    path = Path(name, file)
+    return json.loads(path.read_text()) if path.exists() else {}
+
+
+@torch.inference_mode()
+def embed(batch: list[engine.Request]) -> list[engine.Answer]:
+    prompts = [within(longest, tokenizer.encode(request.prompt)) for request in batch]
+    answers: list[engine.Answer] = []
+    for ids, states in zip(prompts, model(**padded(prompts, on_left=False)).last_hidden_state.float()):
+        vector = poolings[pooling](states[: len(ids)])
+        vector = torch.nn.functional.normalize(vector, dim=0) if "Normalize" in layers else vector
+        answers.append(engine.Reply(embedding=vector, meta={"prompt_tokens": len(ids)}))
+    return answers
+
+
+if embeds:
+    poolings = {
+        "mean": lambda states: states.mean(0),
+        "cls": lambda states: states[0],
+        "lasttoken": lambda states: states[-1],
+    }
+    layers = {module["type"].rpartition(".")[2] for module in read_settings("modules.json")}
+    modes = read_settings("1_Pooling/config.json")
+    chosen_modes = [key.split("_")[2] for key in modes if key.startswith("pooling_mode_") and modes[key]]
+    pooling = modes.get("pooling_mode") or "+".join(chosen_modes) or "mean"
+    if pooling not in poolings or layers - {"Transformer", "Pooling", "Normalize"}:
+        sys.exit(f"This engine lacks the model's pooling ({pooling}) or one of its layers {sorted(layers)}. Try vllm.")
+    longest = read_settings("sentence_bert_config.json").get("max_seq_length") or min(
+        context, tokenizer.model_max_length
+    )
+else:
+    ends = model.generation_config.eos_token_id
+    end_tokens = set(ends if isinstance(ends, list) else [ends])
+engine.serve_batches(embed if embeds else complete, size=config.params.get("batch_size") or 16)

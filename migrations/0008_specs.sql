@@ -3,6 +3,7 @@ ALTER TABLE leftovers ADD COLUMN deleted INTEGER NOT NULL DEFAULT 0;
 
 -- When its files were last known to match their checksums. NULL stands for the campaign's progressed_at.
 ALTER TABLE results ADD COLUMN checked_at INTEGER;
+ALTER TABLE results ADD COLUMN extras TEXT;  -- JSON: the optional keys of a result, such as its embedding.
 CREATE INDEX results_with_files ON results (campaign_id, prompt_index) WHERE files IS NOT NULL;
 
 -- Results of which a file is missing or was altered. One goes back to `results` if its files return in time.
@@ -14,6 +15,7 @@ CREATE TABLE lost_results (
   files        TEXT NOT NULL,
   meta         TEXT,
   lost_files   TEXT NOT NULL,  -- JSON: their names.
+  extras       TEXT,
   UNIQUE (campaign_id, prompt_index)
 ) STRICT;
 
@@ -100,6 +102,11 @@ DELETE FROM sqlite_sequence WHERE name = 'new_campaigns';
 UPDATE sqlite_sequence SET name = 'new_campaigns' WHERE name = 'campaigns';
 DROP TABLE campaigns;
 ALTER TABLE new_campaigns RENAME TO campaigns;
+
+-- A job serves only the campaigns that have its number.
+ALTER TABLE campaigns ADD COLUMN gpus_per_engine INTEGER NOT NULL DEFAULT 1;
+ALTER TABLE jobs ADD COLUMN gpus_per_engine INTEGER NOT NULL DEFAULT 1;
+CREATE INDEX wide_campaigns ON campaigns (gpus_per_engine) WHERE gpus_per_engine > 1 AND pending + running > 0;
 CREATE INDEX unfinished_campaigns ON campaigns (id) WHERE pending + running > 0;
 
 -- In the order in which they get the next worker.

@@ -189,7 +189,7 @@ class Herd:
 
     def submit(self, prompts, **body):
         """Returns the campaign's path. The engine is the puppet unless another is named."""
-        engine = {} if "model" in body else {"command": PUPPET}
+        engine = {} if body.keys() & {"model", "server"} else {"command": PUPPET}
         return (
             "/campaigns/" + self.post("/campaigns", **engine | {"cwd": str(self.folder)} | body, prompts=prompts)["id"]
         )

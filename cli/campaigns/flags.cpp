@@ -47,6 +47,8 @@ Json value_from(const Arguments& arguments, const Field& field) {
   if (!std::ranges::all_of(values, is_utf8)) refuse("the value of <<@{}>> is not UTF-8. Convert it.", field.key);
   if (field.key == "params") return params_from(values);
   if (field.key == "sweep") return sweep_from(values);
+  if (field.key == "json_schema") return read_json_file(values.front());
+  if (field.key == "choices" && values.size() == 1) return names_of(split(values.front(), ','), trim);
   if (field.key == "pool") return pools_from(arguments);
   if (field.type == FieldType::texts) return values;
   if (const auto whole = parse_integer(values.front()); whole && field.type == FieldType::integer) return *whole;

@@ -23,7 +23,7 @@ std::vector<OptionSpec> submission_options() {
 }
 
 Json submission_from(const Arguments& arguments) {
-  std::vector<std::string> engines = {"model", "command", "script"};
+  std::vector<std::string> engines = {arguments.has("server") ? "server" : "model", "command", "script"};
   std::erase_if(engines, [&](const std::string& option) { return !arguments.has(option); });
   if (engines.size() > 1) refuse("--{} and --{} exclude each other. Keep one.", engines[0], engines[1]);
   // The lines of an OpenAI batch file name their model.

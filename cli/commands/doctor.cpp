@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "cli/commands/commands.hpp"
+#include "cli/doctor/engine_trial.hpp"
 #include "cli/doctor/node.hpp"
 #include "cli/doctor/probe.hpp"
 #include "cli/link/model_wait.hpp"
@@ -9,6 +10,7 @@
 #include "common/base/environment.hpp"
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
+#include "common/wire/campaign_fields.hpp"
 
 namespace promptherd::cli {
 namespace {
@@ -23,6 +25,8 @@ constexpr Duration route_grace = 3s;
 
 // For the scheduler to end a job, and for the server to notice.
 constexpr Duration ending_time = 60s;
+
+Duration timeout_of(const Arguments& arguments) { return arguments.duration("timeout").value_or(15min); }
 
 Json find_pool(Connection& connection, const std::string& wanted) {
   std::vector<std::string> names;
@@ -43,14 +47,16 @@ fs::path hub_cache() {
 }
 
 // The folder that the probe is to read, if any, and then those that its links lead to.
-std::vector<std::string> model_paths(Connection& connection, const std::string& model, const Json& pool) {
+std::vector<std::string> model_paths(Connection& connection, const std::string& model, const std::string& engine,
+                                     const Json& pool) {
   const bool shares_files = pool.value("shared_filesystem", true);
   std::error_code ignored;
   if (model.empty()) {
     const fs::path cache = fs::absolute(hub_cache());
     return shares_files && fs::is_directory(cache, ignored) ? std::vector{cache.string()} : std::vector<std::string>{};
   }
-  const fs::path folder = text_of(pull_model(connection, model), "folder");
+  fs::path folder = text_of(pull_model(connection, model, engine), "folder");
+  if (folder.extension() == ".gguf") folder = folder.parent_path();
   const fs::path blobs = folder.parent_path().parent_path() / "blobs";
   if (shares_files && folder.parent_path().filename() == "snapshots" && fs::is_directory(blobs, ignored)) {
     return {folder, blobs};
@@ -98,7 +104,9 @@ ProbeStatus follow_probe(Connection& connection, Probe& probe, Checklist& checks
 }
 
 // Returns the probe's job, or null if it had none.
-Json examine(Connection& connection, Probe& probe, Checklist& checks, const std::string& model_path, Duration timeout) {
+Json examine(Connection& connection, Probe& probe, Checklist& checks, const std::string& model_path,
+             const Arguments& arguments, const std::string& engine) {
+  const Duration timeout = timeout_of(arguments);
   try {
     probe.submit();
   } catch (const Error& error) {
@@ -109,9 +117,14 @@ Json examine(Connection& connection, Probe& probe, Checklist& checks, const std:
   const ProbeStatus last = follow_probe(connection, probe, checks, timeout);
   probe.withdraw();
   if (checks.names_with(failed).empty()) {
-    NodeReport report{text_of(last.result, "text"), last.pool, last.worker, model_path};
+    NodeReport report{text_of(last.result, "text"), last.pool, last.worker, model_path, std::nullopt, engine};
     if (connection.server().pid != 0) report.uid = getuid();
-    for (const Check& check : judge_node(report)) checks.settle(check);
+    for (const Check& check : judge_node(report)) {
+      const bool tries_model = check.name == "engine" && check.status == ok && arguments.has("model");
+      checks.settle(tries_model
+                        ? try_engine(connection, text_of(last.pool, "name"), engine, arguments.value("model"), timeout)
+                        : check);
+    }
   }
   return last.job;
 }
@@ -127,7 +140,7 @@ void see_off(Connection& connection, Probe& probe) {
 }
 
 void doctor(const Arguments& arguments) {
-  const Duration timeout = arguments.duration("timeout").value_or(15min);
+  const Duration timeout = timeout_of(arguments);
   Connection connection(arguments.value("home"));
   const Json pool = find_pool(connection, arguments.value("pool"));
   const std::string name = text_of(pool, "name");
@@ -137,13 +150,16 @@ void doctor(const Arguments& arguments) {
     return;
   }
 
-  const std::vector<std::string> inputs = model_paths(connection, arguments.value("model"), pool);
-  Checklist checks(!arguments.json());
-  Probe probe(connection, pool, inputs);
+  std::string engine = arguments.has("engine") ? arguments.value("engine") : text_of(pool, "engine");
+  expect_choice(engine.empty() ? "builtin" : engine, "--engine", engine_names());
+  if (engine == "builtin") engine.clear();
+  const std::vector<std::string> inputs = model_paths(connection, arguments.value("model"), engine, pool);
+  Checklist checks(!arguments.json(), engine.empty() ? "kernel" : "engine");
+  Probe probe(connection, pool, inputs, engine);
   note("Trying pool {} with one job, for up to {}.", name, format_duration(timeout));
   Json probe_job;
   try {
-    probe_job = examine(connection, probe, checks, inputs.empty() ? "" : inputs.front(), timeout);
+    probe_job = examine(connection, probe, checks, inputs.empty() ? "" : inputs.front(), arguments, engine);
   } catch (const Interrupted&) {
     note("Interrupted. Withdrawing the probe.");
     see_off(connection, probe);
@@ -186,9 +202,14 @@ CommandSpec doctor_spec() {
           "the model's path and a kernel on the device. It leaves no campaign, and exits 0 unless a check failed.",
       .options = {{"pool", "NAME", "The pool to try (default: the default pool)"},
                   {"model", "NAME", "A model that the node must be able to read (default: the cache's folder)"},
+                  {.name = "engine",
+                   .value = "NAME",
+                   .help = "An engine to try in place of the kernel; with --model it answers a prompt",
+                   .choices = engine_names()},
                   {"timeout", "TIME", "How long to wait for the job, its time in the queue included (default: 15m)"},
                   {"dry-run", "", "Print a job's files and its submit command, and submit nothing"}},
-      .examples = {"--pool gpu", "--pool gpu --model ./checkpoint --timeout 2h", "--pool gpu --dry-run"},
+      .examples = {"--pool gpu", "--pool gpu --model ./checkpoint --timeout 2h", "--pool gpu --engine vllm",
+                   "--pool gpu --dry-run"},
       .action = doctor,
   };
 }

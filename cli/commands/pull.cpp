@@ -1,6 +1,7 @@
 #include "cli/commands/commands.hpp"
 #include "cli/link/model_wait.hpp"
 #include "cli/show/output.hpp"
+#include "common/wire/campaign_fields.hpp"
 
 namespace promptherd::cli {
 namespace {
@@ -8,7 +9,7 @@ namespace {
 void pull(const Arguments& arguments) {
   Connection connection(arguments.value("home"));
   try {
-    const Json pulled = pull_model(connection, arguments.operand);
+    const Json pulled = pull_model(connection, arguments.operand, arguments.value("engine"));
     answer(arguments.json(), pulled,
            fmt::format("{} is ready in {}", text_of(pulled, "model"), text_of(pulled, "folder")));
   } catch (const Interrupted&) {
@@ -25,7 +26,11 @@ CommandSpec pull_spec() {
       .operand = "MODEL",
       .summary = "Download and check a model ahead of time",
       .details = "It goes into the Hugging Face cache, from which jobs read it without a network.",
-      .examples = {"HuggingFaceTB/SmolLM2-135M-Instruct"},
+      .options = {{.name = "engine",
+                   .value = "NAME",
+                   .help = "The engine whose files are needed (default: builtin)",
+                   .choices = engine_names()}},
+      .examples = {"HuggingFaceTB/SmolLM2-135M-Instruct", "Qwen/Qwen3-235B-A22B-FP8 --engine vllm"},
       .action = pull,
   };
 }

@@ -21,11 +21,11 @@ void print(const Check& check) {
   say("{}{}", head, indent(body, std::string(head.size(), ' ')).substr(head.size()));
 }
 
-// In the order in which they are settled.
-constexpr std::array check_names = {"submission", "start", "route", "container", "host",  "user",
-                                    "system",     "space", "gpus",  "model",     "kernel"};
-
 }  // namespace
+
+Checklist::Checklist(bool prints, const std::string& last)
+    : prints_(prints),
+      names_{"submission", "start", "route", "container", "host", "user", "system", "space", "gpus", "model", last} {}
 
 void Checklist::settle(const Check& check) {
   if (std::ranges::find(checks_, check.name, &Check::name) != checks_.end()) return;
@@ -34,9 +34,7 @@ void Checklist::settle(const Check& check) {
   if (prints_) print(check);
 }
 
-std::string Checklist::next() const {
-  return checks_.size() < check_names.size() ? check_names.at(checks_.size()) : "";
-}
+std::string Checklist::next() const { return checks_.size() < names_.size() ? names_.at(checks_.size()) : ""; }
 
 void Checklist::close() { skip_to(""); }
 

@@ -20,7 +20,8 @@ struct Check {
 // Takes checks in their order, from "submission" to "kernel", and prints each at once unless the answer is to be JSON.
 class Checklist {
  public:
-  explicit Checklist(bool prints) : prints_(prints) {}
+  // `last` is "kernel", or for an engine other than ours "engine".
+  Checklist(bool prints, const std::string& last);
 
   // Ignores a check that is settled already, and counts those before it that are not as skipped.
   void settle(const Check& check);
@@ -38,6 +39,7 @@ class Checklist {
   void skip_to(const std::string& name);
 
   bool prints_;
+  std::vector<std::string> names_;  // In the order in which they are settled.
   std::vector<Check> checks_;
 };
 

@@ -98,6 +98,15 @@ class Node {
                             : "")};
   }
 
+  Check engine() const {
+    const std::string output = join(facts("kernel"), "\n");
+    if (fact("kernel_code") == "0")
+      return {"engine", ok, fmt::format("{} is there: {}", report_.engine, last_lines(output, 1))};
+    return {"engine", failed, fmt::format("{} does not start here:\n{}", report_.engine, output),
+            has_container() ? "use an image that has it."
+                            : "install it where the nodes can read it, and put it on the PATH in the pool's setup."};
+  }
+
   Check kernel() const {
     const Json answer = kernel_answer();
     if (kernel_ran()) {
@@ -181,7 +190,13 @@ class Node {
 
 std::vector<Check> judge_node(const NodeReport& report) {
   const Node node(report);
-  return {node.host(), node.user(), node.system(), node.space(), node.gpus(), node.model(), node.kernel()};
+  return {node.host(),
+          node.user(),
+          node.system(),
+          node.space(),
+          node.gpus(),
+          node.model(),
+          report.engine.empty() ? node.kernel() : node.engine()};
 }
 
 }  // namespace promptherd::cli

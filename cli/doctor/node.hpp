@@ -15,9 +15,10 @@ struct NodeReport {
   Json worker;
   std::string model_path{};       // On the server's host; empty if none was to be tried.
   std::optional<unsigned> uid{};  // The server's, if it is known.
+  std::string engine{};           // Empty for ours.
 };
 
-// The checks from "host" to "kernel", in order.
+// The checks from "host" to "kernel" or "engine", in order.
 std::vector<Check> judge_node(const NodeReport& report);
 
 }  // namespace promptherd::cli

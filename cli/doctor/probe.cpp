@@ -19,13 +19,18 @@ std::int64_t number_of(const Json& job) { return parse_label('j', text_of(job, "
 
 }  // namespace
 
-Probe::Probe(Connection& connection, Json pool, const std::vector<std::string>& inputs)
+Probe::Probe(Connection& connection, Json pool, const std::vector<std::string>& inputs, const std::string& engine)
     : connection_(connection), pool_(std::move(pool)), pool_name_(text_of(pool_, "name")) {
   // As one word, since the server takes each word that names a file in the folder for an input.
-  const Json body = {{"name", "doctor"},     {"command", "exec /bin/sh -c " + shell_quote(script)},
-                     {"inputs", inputs},     {"cwd", fs::current_path().string()},
-                     {"pool", pool_name_},   {"max_attempts", 1},
-                     {"load_timeout", "1d"}, {"prompts", {"probe"}}};
+  const Json body = {{"name", "doctor"},
+                     {"command", "exec /bin/sh -c " + shell_quote(script)},
+                     {"inputs", inputs},
+                     {"cwd", fs::current_path().string()},
+                     {"pool", pool_name_},
+                     {"max_attempts", 1},
+                     {"load_timeout", "1d"},
+                     {"prompts", {"probe"}},
+                     {"params", {{"engine", engine}}}};
   submission_ = {.method = "POST",
                  .target = api_target("/campaigns"),
                  .body = dump_json(body),

@@ -12,7 +12,7 @@ namespace promptherd::cli {
 class Probe {
  public:
   // `pool` is as the API lists it. The probe tries to read the first of `inputs`.
-  Probe(Connection& connection, Json pool, const std::vector<std::string>& inputs);
+  Probe(Connection& connection, Json pool, const std::vector<std::string>& inputs, const std::string& engine);
   Probe(const Probe&) = delete;
   Probe& operator=(const Probe&) = delete;
 

@@ -58,7 +58,14 @@ report_model() {
 }
 
 report_kernel() {
-  output=$(within 300 "$PROMPTHERD_ENGINE" --probe 2>&1)
+  engine=$(text_after "$PROMPTHERD_CONFIG" '"engine": ?')
+  case $engine in
+    "") set -- "$PROMPTHERD_ENGINE" --probe ;;
+    vllm) set -- vllm --version ;;
+    llama.cpp) set -- llama-server --version ;;
+    *) set -- python3 -c "import torch, $engine; print($engine.__version__)" ;;
+  esac
+  output=$(within 300 "$@" 2>&1)
   echo "kernel_code $?"
   printf '%s\n' "$output" | tail -n 8 | sed 's/^/kernel /'
 }

@@ -80,8 +80,11 @@ Json post_awaiting_model(Connection& connection, const std::string& route, const
   return parse_reply(reply);
 }
 
-Json pull_model(Connection& connection, const std::string& model) {
-  return post_awaiting_model(connection, "/pulls", {{"model", model}, {"cwd", fs::current_path().string()}}, model);
+Json pull_model(Connection& connection, const std::string& model, const std::string& engine) {
+  return post_awaiting_model(
+      connection, "/pulls",
+      {{"model", model}, {"engine", engine.empty() ? Json() : Json(engine)}, {"cwd", fs::current_path().string()}},
+      model);
 }
 
 }  // namespace promptherd::cli

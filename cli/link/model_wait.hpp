@@ -12,6 +12,6 @@ Json post_awaiting_model(Connection& connection, const std::string& route, const
                          const std::string& idempotency_key = "");
 
 // Has the server download and check it. Returns the reply of POST /pulls.
-Json pull_model(Connection& connection, const std::string& model);
+Json pull_model(Connection& connection, const std::string& model, const std::string& engine);
 
 }  // namespace promptherd::cli

@@ -13,13 +13,15 @@ std::vector<ParamSpec> builtin_params(Task task) {
   using enum ParamScope;
   // Each has its name, type, scope, range, choices and step.
   const std::vector<ParamSpec> to_generate = {
-      {"max_tokens", integer, prompt, 1, 1'000'000},
+      {"max_tokens", integer, prompt, 1, most_tokens},
       {"temperature", number, prompt, 0, 100},
       {"top_p", number, prompt, 0, 1},
       {"top_k", integer, prompt, 0, 1'000'000},
       {"stop", texts},
       {"system", text},
       {"raw", boolean},
+      {.name = "min_p", .type = number, .highest = 1, .in_columns = false},
+      {.name = "repetition_penalty", .type = number, .lowest = 0.01, .highest = 100, .in_columns = false},
   };
   const std::vector<std::string> samplers = {"euler", "euler_karras", "euler_a",        "ddim",
                                              "pndm",  "dpmpp_2m",     "dpmpp_2m_karras"};
@@ -35,17 +37,65 @@ std::vector<ParamSpec> builtin_params(Task task) {
       {"lora_scale", number, campaign, -100, 100},
       {"vae", text, campaign},
   };
-  std::vector<ParamSpec> params = task == Task::generate ? to_generate : for_images;
+  std::vector<ParamSpec> params;
+  if (task != Task::embed) params = task == Task::generate ? to_generate : for_images;
   params.push_back({"dtype", text, campaign, 0, 0, {"fp32", "fp16", "bf16"}});
   params.push_back({"batch_size", integer, campaign, 1, 1024});
   return params;
 }
 
+std::vector<ParamSpec> all_params(Task task) {
+  using enum ParamType;
+  using enum ParamScope;
+  std::vector<ParamSpec> params = builtin_params(task);
+  if (task != Task::generate) return params;
+  const std::vector<ParamSpec> more = {
+      {"json_schema", object},
+      {"choices", texts},
+      {"regex", text},
+      {"logprobs", integer, prompt, 0, 20},
+      {"presence_penalty", number, prompt, -2, 2},
+      {"frequency_penalty", number, prompt, -2, 2},
+      {"logit_bias", object},
+      {"tools", objects},
+      {"tool_choice", any},
+      {"enable_thinking", boolean},
+      {"chat_template_kwargs", object},
+      {"continue_final_message", boolean},
+  };
+  for (const ParamSpec& param : more) params.emplace_back(param).in_columns = false;
+  return params;
+}
+
+// Some grammar compilers would fetch it.
+void refuse_remote_references(const Json& schema, const std::string& what) {
+  const Json* target = find_member(schema, "$ref");
+  if (target != nullptr && target->is_string() && !target->get_ref<const std::string&>().starts_with('#'))
+    refuse("{} refers to {}, and nothing is fetched. Copy that into its '$defs'.", what, describe_json(*target));
+  if (!schema.is_structured()) return;
+  for (const Json& part : schema) refuse_remote_references(part, what);
+}
+
+// These decide what is asked and how the answer comes back.
+void refuse_request_key(const std::string& name) {
+  if (is_among(name, std::array{"messages", "prompt", "input", "model", "stream", "stream_options", "n", "best_of"}))
+    refuse("'{}' is promptherd's to set. Leave it out.", name);
+}
+
 [[noreturn]] void refuse_unknown(const std::string& name, const Declaration& declaration) {
   if (name == "seed")
     refuse(R"('seed' is not a parameter. Give it with <<@seed>>, or as "seed" beside a prompt's "params".)");
-  refuse("{} model has no parameter '{}'. {}", declaration.task == Task::image ? "an image" : "a text",
-         shorten(name, 60), suggest(name, names_of(declaration.params, &ParamSpec::name)));
+  if (Declaration::of_all(declaration.task.value_or(Task::generate)).find(name) != nullptr) {
+    if (declaration.engine.empty())
+      refuse("this engine would ignore '{}'. Leave it out, or for a text model <<@pass engine vllm>>.", name);
+    refuse("{} would ignore '{}' with this model. Leave it out{}.", declaration.engine, name,
+           name.starts_with("tool") && declaration.engine != "transformers"
+               ? marked(", or name a --tool-call-parser with <<@engine_arg>>")
+               : ", or use another engine");
+  }
+  const char* kind = declaration.task == Task::embed ? "an embedding" : "a text";
+  refuse("{} model has no parameter '{}'. {}", declaration.task == Task::image ? "an image" : kind, shorten(name, 60),
+         suggest(name, names_of(declaration.params, &ParamSpec::name)));
 }
 
 void check_integer(const ParamSpec& spec, const Json& value, const std::string& what) {
@@ -76,7 +126,19 @@ void check_value(const ParamSpec& spec, const Json& value) {
       if (std::ranges::any_of(expect_strings(value, what), &std::string::empty)) {
         refuse("{} cannot hold empty text. Leave that out.", what);
       }
+      if (spec.name == "choices" && value.size() < 2) refuse("{} needs two or more, as in <<@choices yes,no>>.", what);
       break;
+    case ParamType::object:
+      refuse_remote_references(expect_object(value, what), what);
+      if (spec.name != "extra_body") break;
+      for (const auto& member : value.items()) refuse_request_key(member.key());
+      break;
+    case ParamType::objects:
+      if (!value.is_array() || !std::ranges::all_of(value, std::mem_fn(&Json::is_object)))
+        refuse("{} must be a list of objects, not {}.", what, describe_json(value));
+      refuse_remote_references(value, what);
+      break;
+    case ParamType::any: break;
   }
 }
 
@@ -88,15 +150,21 @@ NLOHMANN_JSON_SERIALIZE_ENUM(ParamType, {{ParamType::text, "text"},
                                          {ParamType::integer, "integer"},
                                          {ParamType::number, "number"},
                                          {ParamType::boolean, "boolean"},
-                                         {ParamType::texts, "texts"}})
+                                         {ParamType::texts, "texts"},
+                                         {ParamType::object, "object"},
+                                         {ParamType::objects, "objects"},
+                                         {ParamType::any, "any"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ParamSpec, name, type, scope, lowest, highest, choices, multiple_of,
-                                                default_value, default_needs, other_default)
+                                                default_value, default_needs, other_default, in_columns)
 // NOLINTEND(modernize-avoid-c-arrays, misc-use-internal-linkage)
 
-std::string_view name_of(Task task) { return task == Task::image ? "image" : "generate"; }
+std::string_view name_of(Task task) {
+  if (task == Task::embed) return "embed";
+  return task == Task::image ? "image" : "generate";
+}
 
 Task task_named(std::string_view name) {
-  for (const Task task : {Task::generate, Task::image}) {
+  for (const Task task : {Task::generate, Task::embed, Task::image}) {
     if (name == name_of(task)) return task;
   }
   refuse("there is no task '{}'. Install all of promptherd's programs from one release.", shorten(name, 60));
@@ -108,22 +176,35 @@ const Declaration& Declaration::of_builtin(Task task) {
   return task == Task::image ? image : generate;
 }
 
+const Declaration& Declaration::of_all(Task task) {
+  static const auto of = [](Task each) { return Declaration{each, all_params(each)}; };
+  static const std::array all = {of(Task::generate), of(Task::embed), of(Task::image)};
+  return *std::ranges::find(all, std::optional(task), &Declaration::task);
+}
+
 const Declaration& Declaration::of_own_engine() {
   static const Declaration own = [] {
     Declaration all{std::nullopt, builtin_params(Task::generate)};
     std::ranges::move(builtin_params(Task::image), std::back_inserter(all.params));
+    std::erase_if(all.params, [](const ParamSpec& param) { return !param.in_columns; });
     return all;
   }();
   return own;
 }
 
 Declaration Declaration::from(const Json& tasks) {
-  if (!tasks.is_object() || tasks.size() != 1)
-    refuse("the engine must declare one task, not {}.", describe_json(tasks));
-  return {task_named(tasks.begin().key()), tasks.front().get<std::vector<ParamSpec>>()};
+  if (!tasks.is_object() || tasks.empty()) refuse("the engine must declare a task, not {}.", describe_json(tasks));
+  return {task_named(tasks.begin().key()), tasks.front().get<std::vector<ParamSpec>>(), tasks.value("engine", ""),
+          tasks.value("takes_others", false)};
 }
 
-Json Declaration::to_json() const { return task ? Json::object({{name_of(*task), params}}) : Json(); }
+Json Declaration::to_json() const {
+  if (!task) return {};
+  Json tasks = Json::object({{name_of(*task), params}});
+  if (!engine.empty()) tasks["engine"] = engine;
+  if (takes_others) tasks["takes_others"] = true;
+  return tasks;
+}
 
 const ParamSpec* Declaration::find(std::string_view name) const {
   const auto found = std::ranges::find(params, name, &ParamSpec::name);
@@ -136,11 +217,30 @@ void Declaration::check(const Json& given, ParamScope given_by) const {
   for (const auto& param : given.items()) {
     checking_field(param.key(), [&] {
       const ParamSpec* spec = find(param.key());
+      if (spec == nullptr && takes_others && param.key() != "seed" && of_all(*task).find(param.key()) == nullptr) {
+        refuse_request_key(param.key());
+        refuse_remote_references(param.value(), param.key());
+        if (param.key() == "extra_body") check_value({param.key(), ParamType::object}, param.value());
+        return;
+      }
       if (spec == nullptr) refuse_unknown(param.key(), *this);
       if (spec->scope == ParamScope::campaign && given_by == ParamScope::prompt)
         refuse("a prompt cannot set '{}', which holds for the whole campaign. Give it with <<@params>>.", param.key());
       if (!param.value().is_null()) check_value(*spec, param.value());
     });
+  }
+}
+
+void Declaration::check_together(const Json& params) {
+  const auto is_given = [&](const char* name) { return find_member(params, name) != nullptr; };
+  std::vector<const char*> shapes = {"json_schema", "choices", "regex"};
+  std::erase_if(shapes, std::not_fn(is_given));
+  if (shapes.size() > 1)
+    refuse_field(shapes[1], "'{}' and '{}' both say what the answer must look like. Keep one.", shapes[0], shapes[1]);
+  if (!is_given("raw") || params.at("raw") != true) return;
+  for (const char* name : {"tools", "enable_thinking", "chat_template_kwargs", "continue_final_message"}) {
+    if (is_given(name))
+      refuse_field(name, "'{}' is for a chat template, and these prompts are raw. Leave it out.", name);
   }
 }
 
@@ -159,7 +259,7 @@ Json Declaration::effective(const Json& given) const {
 
 Declaration Declaration::with_defaults(const Json& defaults) const {
   Declaration copy = *this;
-  for (ParamSpec& spec : copy.params) spec.default_value = defaults.value(spec.name, Json());
+  for (ParamSpec& spec : copy.params) spec.default_value = defaults.value(spec.name, spec.default_value);
   return copy;
 }
 

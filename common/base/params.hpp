@@ -9,15 +9,18 @@
 
 namespace promptherd {
 
-enum class Task { generate, image };
+enum class Task { generate, embed, image };
 
 std::string_view name_of(Task task);
 Task task_named(std::string_view name);  // Refuses any other name.
 
+// The largest max_tokens, which stands for no limit but the context.
+inline constexpr int most_tokens = 1'000'000;
+
 // Where a parameter is given. Those that loading depends on belong to the campaign alone.
 enum class ParamScope { prompt, campaign };
 
-enum class ParamType { integer, number, boolean, text, texts };
+enum class ParamType { integer, number, boolean, text, texts, object, objects, any };
 
 struct ParamSpec {
   std::string name;
@@ -33,12 +36,17 @@ struct ParamSpec {
   Json default_value{};
   Json default_needs{};
   Json other_default{};
+
+  bool in_columns = true;  // Otherwise a column of this name is data, and a row sets it under "params".
 };
 
 // What an engine takes for one task.
 struct Declaration {
   // Without defaults, which depend on the model.
   static const Declaration& of_builtin(Task task);
+
+  // With those that only some engines have.
+  static const Declaration& of_all(Task task);
 
   // For a user's own engine, which declares nothing and takes anything. The names of the built-in engine's parameters
   // still tell which columns are parameters, and how to read them.
@@ -54,14 +62,19 @@ struct Declaration {
   // A null value means the default.
   void check(const Json& given, ParamScope given_by) const;
 
+  // Refuses parameters that are each right, and together would leave one without effect.
+  static void check_together(const Json& params);
+
   // `given`, with the default of each parameter that it lacks.
   Json effective(const Json& given) const;
 
-  // A copy with these defaults, by name.
+  // A copy with these defaults, by name. The others stay.
   Declaration with_defaults(const Json& defaults) const;
 
   std::optional<Task> task;  // Empty if it is not declared.
   std::vector<ParamSpec> params;
+  std::string engine{};       // What messages call it. Empty for ours.
+  bool takes_others = false;  // It gets a parameter that promptherd does not know, as it is.
 };
 
 // Refuses anything but a list of {role, content}, with text in both.

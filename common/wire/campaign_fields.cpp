@@ -9,6 +9,7 @@
 #include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
 #include "common/system/units.hpp"
+#include "common/wire/inference_server.hpp"
 
 namespace promptherd {
 namespace {
@@ -33,6 +34,7 @@ void for_each_member(auto& spec, const auto& visit) {
   }
   visit("revision", spec.revision);
   visit("model_folder", spec.model_folder);
+  visit("engine_command", spec.engine_command);
   visit("effective_params", spec.effective_params);
   visit("engine_version", spec.engine_version);
 }
@@ -63,6 +65,11 @@ CampaignSpec CampaignSpec::from(const Json& stored) {
   });
   if (const Json* name = find_member(stored, "task")) spec.task = task_named(name->get<std::string>());
   return spec;
+}
+
+std::string_view CampaignSpec::engine_name() const {
+  if (!server.empty()) return wire::any_server;
+  return engine == "builtin" ? std::string_view() : engine;
 }
 
 Json CampaignSpec::to_json() const {

@@ -15,11 +15,22 @@ struct CampaignSpec {
   static CampaignSpec from(const Json& stored);
   Json to_json() const;
 
-  // Empty for a model.
-  const std::string& shell_command() const { return script.empty() ? command : script; }
+  // The user's own. Empty for a model without a server.
+  const std::string& shell_command() const {
+    if (!server.empty()) return server;
+    return script.empty() ? command : script;
+  }
+
+  // Empty for the built-in engine, a command or a script.
+  std::string_view engine_name() const;
 
   std::string name;
   std::string model;
+  std::string engine;
+  std::vector<std::string> engine_args;
+  std::string server;
+  std::optional<std::int64_t> concurrency;
+  std::int64_t gpus_per_engine = 1;
   std::string command;
   std::string script;
   std::string outputs;
@@ -34,9 +45,10 @@ struct CampaignSpec {
   Duration load_timeout = 30min;
 
   // The server finds out the rest.
-  std::optional<Task> task;  // Empty for a user's own engine, which declares none.
-  std::string revision;      // Empty unless the model is from the Hub.
-  std::string model_folder;
+  std::optional<Task> task;                // Empty for a user's own engine, unless the submission names one.
+  std::string revision;                    // Empty unless the model is from the Hub.
+  std::string model_folder;                // Or the file, of GGUF.
+  std::string engine_command;              // What starts an engine that has a name.
   Json effective_params = Json::object();  // With the engine's defaults.
   std::string engine_version;              // A digest. Empty for a campaign of format 7.
 };
@@ -65,6 +77,10 @@ struct Field {
   std::string schema{};  // For the type `other`, which its reader checks: a component of the OpenAPI document.
 };
 
+inline std::vector<std::string> engine_names() {
+  return {"builtin", "vllm", "sglang", "llama.cpp", "transformers", "diffusers"};
+}
+
 // clang-format off
 // Those that describe a campaign.
 inline const std::vector<Field>& campaign_fields() {
@@ -72,6 +88,19 @@ inline const std::vector<Field>& campaign_fields() {
   using Spec = CampaignSpec;
   static const std::vector<Field> fields = {
       {"model", text, "Model", "NAME", "A model on the Hugging Face Hub, or a folder", &Spec::model, true},
+      {.key = "engine", .label = "Engine", .placeholder = "NAME",
+       .help = "What runs the model: builtin (the default), vllm, sglang, llama.cpp, transformers or diffusers",
+       .member = &Spec::engine, .decides_results = true, .choices = engine_names()},
+      {"engine_arg", texts, "Arguments of the engine", "ARG", "A word for the inference server's command line",
+       &Spec::engine_args, true},
+      {"server", text, "Inference server", "COMMAND",
+       "Starts any server of OpenAI's API in the job; {port} and {model} are filled in", &Spec::server, true},
+      {"concurrency", integer, "Concurrency", "N", "Requests in flight at one server (default: as many as keep it full)",
+       &Spec::concurrency, false, 1, 4096},
+      {"gpus_per_engine", integer, "GPUs for each engine", "N", "For any engine but the built-in one (default: 1)",
+       &Spec::gpus_per_engine, false, 1, 64},
+      {.key = "task", .label = "Task", .placeholder = "NAME", .help = "embed, for embeddings (default: as the model has it)",
+       .decides_results = true, .choices = {"generate", "embed", "image"}},
       {"command", text, "Own engine", "COMMAND", "Your own engine in place of a model, run by sh in this folder",
        &Spec::command, true},
       {"script", text, "Batch script", "COMMAND", "A batch script in place of a model, run once for each chunk",
@@ -83,6 +112,9 @@ inline const std::vector<Field>& campaign_fields() {
       {"pool", texts, "Pool", "NAME", "Where jobs run"},
       {.key = "params", .type = other, .label = "Parameters", .placeholder = "KEY=VALUE",
        .help = "A parameter such as max_tokens=64", .member = &Spec::params, .decides_results = true, .schema = "Params"},
+      {.key = "json_schema", .type = other, .label = "JSON schema", .placeholder = "FILE",
+       .help = "What each answer must follow; short for that parameter", .decides_results = true, .schema = "JsonSchema"},
+      {"choices", texts, "Choices", "A,B", "The only answers that are allowed; short for that parameter", {}, true},
       {"name", text, "Name", "NAME", "What to call the campaign (default: after the model or command)", &Spec::name},
       {"seed", integer, "Seed", "N", "A prompt's seed is this plus its index (default: 0)",
        &Spec::seed, true, 0, UINT32_MAX},

@@ -1,6 +1,7 @@
 // A result is a function of a request and an engine version. Both are values with a digest.
 #pragma once
 
+#include <array>
 #include <map>
 
 #include "common/base/params.hpp"
@@ -37,17 +38,20 @@ struct ResultFile {
   std::string sha256;
 };
 
+inline constexpr std::array extra_keys = {"json", "choices", "logprobs", "reasoning", "tool_calls", "embedding"};
+
 struct Result {
   Json text;  // Text or null.
   std::vector<ResultFile> files;
   Json meta;
+  Json extras{};  // Null, or those of `extra_keys` that apply.
 };
 
 // What decides an engine's answers. The release of promptherd is no part of it, and neither is where a model lies.
 struct EngineVersion {
   std::string digest() const;
 
-  std::string engine;                        // "builtin", "command" or "script".
+  std::string engine;                        // "builtin", "command", "script", or its name.
   std::string revision;                      // The commit of a model from the Hub.
   Json arguments;                            // The command, or the parameters that loading depends on.
   std::map<std::string, std::string> files;  // The SHA-256 of each other file that it reads, by name.

@@ -13,18 +13,18 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Outcome, {{Outcome::failed, "failed"},
                                        {Outcome::done, "done"}})
 // NOLINTEND(modernize-avoid-c-arrays)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Container, runtime, image, mounts, options, engine)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Ticket, job, addresses, token, device, gpus, cpus, scratch,
-                                                idle_timeout_ms, orphan_timeout_ms, walltime_ms, fingerprint, container,
-                                                grant_variable, gpu_ids, moved, engine)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Ticket, job, addresses, token, device, gpus, gpus_per_engine, cpus,
+                                                scratch, idle_timeout_ms, orphan_timeout_ms, walltime_ms, fingerprint,
+                                                container, grant_variable, gpu_ids, moved, engine)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Registration, protocol, session, host, pid, gpu)
 // A JSON object copies its members as it grows, so the largest member of each message comes last.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Welcome, worker)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(EngineSpec, key, command, folder, config, load_timeout_ms, outputs,
-                                                paths)
+                                                paths, name, concurrency)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Prompt, index, text, seed, params, alone, messages)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Lease, id, campaign, engine, params, prompt_timeout_ms, prompts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ResultFile, name, size, sha256)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Result, text, files, meta)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Result, text, files, meta, extras)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Report, lease, campaign, index, outcome, error, duration_ms, result)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Release, lease, reason, load_failed, prompts, container_failed)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Gauge, min, mean, max, last)
@@ -47,7 +47,7 @@ void from_json(const Json& json, std::optional<Usage>& usage) {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SyncRequest, worker, held, releases, engine_key, engine_ready, loads,
                                                 want, idle_ms, obstacle, leaving, usage, capacity, spare, prompt_ms,
-                                                reports)
+                                                other_gpus, reports)
 
 // NOLINTBEGIN(misc-use-internal-linkage): they must be found beside Lease.
 void to_json(Json& json, const std::vector<Lease>& leases) {
@@ -98,13 +98,19 @@ void check_numbers(const Json& value, bool takes_fractions) {
   if (!value.is_object()) return;
   for (const auto& [name, member] : value.get_ref<const Json::object_t&>()) {
     const std::string_view key = name;
-    const bool is_free =
-        !takes_fractions && (key == "config" || key == "params" || key == "meta" || key == "text" || key == "messages");
-    if (!is_free) check_numbers(member, takes_fractions || key == "usage");
+    const bool is_free = !takes_fractions && (key == "config" || key == "params" || key == "meta" || key == "text" ||
+                                              key == "messages" || key == "extras");
+    if (!is_free) check_numbers(member, takes_fractions || key == "usage" || key == "other_gpus");
   }
 }
 
 }  // namespace
+
+std::string SyncRequest::gpu_fault() const {
+  if (usage && !usage->fault.empty()) return usage->fault;
+  const auto faulty = std::ranges::find_if(other_gpus, [](const Usage& other) { return !other.fault.empty(); });
+  return faulty == other_gpus.end() ? "" : faulty->fault;
+}
 
 template <class Message>
 std::string encode(const Message& message) {

@@ -31,6 +31,7 @@ struct Ticket {
   std::string token;  // Opens the worker routes, until the job ends.
   std::string device = "auto";
   int gpus = 0;
+  int gpus_per_engine = 1;
   int cpus = 0;         // 0 if the pool does not say.
   std::string scratch;  // Empty for the node's temporary folder.
   std::int64_t idle_timeout_ms = 0;
@@ -49,7 +50,7 @@ struct Ticket {
   std::string engine;  // promptherd-engine, if it is not beside the worker.
 };
 
-// A job with several GPUs registers once for each.
+// A job with several engines registers once for each.
 struct Registration {
   int protocol = 0;
   std::string session;  // Random. A job that comes back under the same id is another worker.
@@ -70,6 +71,8 @@ struct EngineSpec {
   std::int64_t load_timeout_ms = 0;
   std::string outputs;             // If set, `command` is a script to run once for each chunk, and must leave these.
   std::vector<std::string> paths;  // The files and folders that it reads: a model, a LoRA, the user's inputs.
+  std::string name{};   // Of an engine that is neither ours nor the user's own. inference_server.hpp has its terms.
+  int concurrency = 0;  // Of an inference server; 0 to find it.
 };
 
 struct Lease {
@@ -111,6 +114,8 @@ struct Release {
 };
 
 struct SyncRequest {
+  std::string gpu_fault() const;  // Why one of its GPUs must not be used, or empty.
+
   WorkerId worker = 0;
   std::vector<LeaseId> held;  // An open lease that is not listed is sent again: its reply was lost.
   std::vector<Report> reports;
@@ -124,8 +129,9 @@ struct SyncRequest {
   std::string leaving;       // Why it is ending, in its last call.
   std::optional<Usage> usage;
   int capacity = 0;
-  int spare = 0;               // Unstarted prompts that it could give back.
-  std::int64_t prompt_ms = 0;  // How long a prompt is in flight there; 0 if unknown.
+  int spare = 0;                    // Unstarted prompts that it could give back.
+  std::int64_t prompt_ms = 0;       // How long a prompt is in flight there; 0 if unknown.
+  std::vector<Usage> other_gpus{};  // Of an engine that has several. The leases of `usage` have the sums of all.
 };
 
 // As text, a lease leaves out what it shares with the one of its campaign before it.

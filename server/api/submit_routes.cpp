@@ -4,6 +4,7 @@
 #include "server/api/replies.hpp"
 #include "server/intake/preview.hpp"
 #include "server/intake/uploads.hpp"
+#include "server/submission/engines/named_engine.hpp"
 #include "server/submission/fetch_model.hpp"
 #include "server/submission/request.hpp"
 
@@ -81,16 +82,22 @@ http::Receiver upload(Services& services, const Request& request) {
 }
 
 Response pull(Services& services, const Request& request) {
-  const Json body = request.json({"model", "cwd"});
-  const ModelOrder order{expect_string(body.value("model", Json()), "'model'"), read_cwd(body)};
+  const Json body = request.json({"model", "engine", "cwd"});
+  CampaignSpec order{
+      .model = expect_string(body.value("model", Json()), "'model'"), .cwd = read_cwd(body), .params = nullptr};
+  if (const Json* engine = find_member(body, "engine")) {
+    order.engine = expect_string(*engine, mention("engine"));
+    expect_choice(order.engine, mention("engine"), engine_names(), "engine");
+  }
+  check_engine_fields(order);
   const auto model = std::make_shared<Model>();
   const auto download = services.submissions.downloads().start(
-      order.name,
+      order.model,
       [order, model](const auto&, const PullHooks& hooks) { *model = fetch_model(order, hooks, [](const Model&) {}); });
   return when_over(services, download, [order, model, download] {
     download->outcome.get();
     return http::json_response(
-        {{"model", order.name}, {"revision", text_or_json_null(model->revision)}, {"folder", model->folder.string()}});
+        {{"model", order.model}, {"revision", text_or_json_null(model->revision)}, {"folder", model->folder.string()}});
   });
 }
 

@@ -74,6 +74,7 @@ Response answer_sync(Services& services, HeldCall call) {
     const TimePoint now = wall_clock();
     SyncOutcome synced = sync_worker(db, call.job, request, now);
     if (request.usage) record_usage(db, call.job, request.worker, *request.usage, now);
+    for (const wire::Usage& other : request.other_gpus) record_usage(db, call.job, request.worker, other, now);
     heartbeat = heartbeat_among(count_running_workers(db), *config);
     return synced;
   });

@@ -5,7 +5,9 @@
 #include <fmt/format.h>
 
 #include "common/base/error.hpp"
+#include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
+#include "common/system/hash.hpp"
 #include "common/system/units.hpp"
 #include "common/wire/campaign_fields.hpp"
 #include "server/batches/files.hpp"
@@ -66,14 +68,21 @@ BatchRequest read_batch_request(const Json& body) {
 Json submission_for(const Batch& batch, const std::string& model) {
   Json body = batch.request.options.is_object() ? batch.request.options : Json::object();
   if (find_member(body, "name") == nullptr) body["name"] = batch.id;
+  const std::string& endpoint = batch.request.endpoint;
+  // OpenAI samples anew when a file is sent again.
+  if (find_member(body, "seed") == nullptr) body["seed"] = std::stoul(sha256(batch.id).substr(0, 7), nullptr, 16);
+  if (endpoint == embeddings_endpoint) body["task"] = "embed";
   if (find_member(body, "command") != nullptr || find_member(body, "script") != nullptr) return body;
-  if (find_member(body, "model") == nullptr) {
+  const bool has_server = find_member(body, "server") != nullptr;
+  if (find_member(body, "model") == nullptr && (!has_server || contains(text_or_empty(body, "server"), "{model}"))) {
     if (model.empty()) refuse("no line names a 'model' in its body. Give a Hub name or a folder there.");
     body["model"] = model;
   }
-  if (batch.request.endpoint == images_endpoint) return body;
+  if (task_of_endpoint(endpoint) != Task::generate) return body;
+
   // OpenAI's defaults. A chat's answer goes on for as long as the model's context allows.
-  Json params = {{"temperature", 1}, {"max_tokens", batch.request.endpoint == chat_endpoint ? 1'000'000 : 16}};
+  Json params = {{"temperature", 1}, {"top_p", 1}, {"max_tokens", endpoint == completions_endpoint ? 16 : most_tokens}};
+  if (!has_server) params.update({{"top_k", 0}, {"min_p", 0}, {"repetition_penalty", 1}});
   if (const Json* given = find_member(body, "params")) params.update(*given);
   body["params"] = params;
   return body;

@@ -4,11 +4,11 @@
 #include <optional>
 
 #include <fmt/format.h>
-#include <openssl/evp.h>
 
 #include "common/base/error.hpp"
 #include "common/base/json_text.hpp"
 #include "server/batches/files.hpp"
+#include "server/batches/response_bodies.hpp"
 #include "server/campaigns/campaign.hpp"
 #include "server/intake/batch_line.hpp"
 
@@ -16,14 +16,6 @@ namespace promptherd {
 namespace {
 
 constexpr std::int64_t max_image_bytes = std::int64_t{256} << 20U;
-
-std::string base64(const std::string& bytes) {
-  std::string text((bytes.size() + 2) / 3 * 4 + 1, '\0');  // With room for a final zero.
-  text.resize(static_cast<std::size_t>(EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()),
-                                                       reinterpret_cast<const unsigned char*>(bytes.data()),
-                                                       static_cast<int>(bytes.size()))));
-  return text;
-}
 
 // A user's own engine need not count.
 std::optional<std::int64_t> tokens_in(const Json& result, std::string_view key) {
@@ -40,13 +32,22 @@ class OutputWriter {
         outputs_(folder),
         errors_(folder) {}
 
-  void add(const Json& result) {
+  // A line with several answers has as many results, and fares as the worst of them.
+  void add(const Json& next) {
+    const Json& meta = results_.emplace_back(next).at("meta");
+    const bool is_one_of_several = meta.contains("source_id") && meta.value("answers", Json()).is_number() &&
+                                   meta.at("source_id") != next.at("id");
+    if (is_one_of_several && meta.at("answers") > results_.size()) return;
+    const Json id = is_one_of_several ? meta.at("source_id") : next.at("id");
+    const std::vector<Json> results = std::exchange(results_, {});
+    const auto undone = std::ranges::find_if(results, [](const Json& each) { return each.at("state") != "done"; });
+    const Json& result = undone == results.end() ? results.front() : *undone;
     const std::string tag =
         fmt::format("{}{:08}", batch_.id.substr(batch_.id.find('_') + 1), result.at("index").get<std::int64_t>());
-    Json line = {{"id", "batch_req_" + tag}, {"custom_id", result.at("id")}, {"response", nullptr}, {"error", nullptr}};
+    Json line = {{"id", "batch_req_" + tag}, {"custom_id", id}, {"response", nullptr}, {"error", nullptr}};
     int status = 0;
     if (result.at("state") == "done" || result.at("state") == "failed") {
-      Json body = respond(result, tag, status);
+      Json body = respond(result, results, tag, status);
       line["response"] = {{"status_code", status}, {"request_id", "req_" + tag}, {"body", std::move(body)}};
     } else {
       was_cut_short_ = true;
@@ -61,7 +62,7 @@ class OutputWriter {
   void finish() {
     BatchEnd end{.status = "completed",
                  .request_counts = {{"total", completed_ + failed_}, {"completed", completed_}, {"failed", failed_}},
-                 .usage = total_usage(),
+                 .usage = has_usage_ ? responses_usage(input_tokens_, output_tokens_) : Json(),
                  .output_file = outputs_.empty() ? "" : outputs_.id(),
                  .error_file = errors_.empty() ? "" : errors_.id()};
     if (was_cut_short_) end.status = batch_.overdue ? "expired" : "cancelled";
@@ -77,7 +78,7 @@ class OutputWriter {
   }
 
  private:
-  Json respond(const Json& result, const std::string& tag, int& status) {
+  Json respond(const Json& result, std::span<const Json> all, const std::string& tag, int& status) {
     std::string problem;
     std::string field;
     if (result.at("state") == "failed") {
@@ -89,7 +90,9 @@ class OutputWriter {
     } else {
       try {
         status = 200;
-        return batch_.request.endpoint == images_endpoint ? images_of(result) : completion_of(result, tag);
+        const std::string& endpoint = batch_.request.endpoint;
+        if (endpoint == images_endpoint) return images_of(all);
+        return body_for(endpoint, all, {tag, batch_.model, created(), count_usage(all)});
       } catch (const Error& error) {
         status = 500;
         problem = error.what();
@@ -98,29 +101,11 @@ class OutputWriter {
     return {{"error", openai_error(status, problem, field)}};
   }
 
-  Json completion_of(const Json& result, const std::string& tag) {
-    const Json* text = find_member(result, "text");
-    if (text == nullptr) refuse("the engine's reply has no 'text'.");
-    const bool is_chat = batch_.request.endpoint == chat_endpoint;
-    Json choice = {{"index", 0}};
-    if (is_chat) {
-      choice["message"] = {{"role", "assistant"}, {"content", *text}, {"refusal", nullptr}};
-    } else {
-      choice["text"] = *text;
-    }
-    choice["logprobs"] = nullptr;
-    choice["finish_reason"] = result.at("meta").value("finish_reason", Json()) == "length" ? "length" : "stop";
-    return {{"id", (is_chat ? "chatcmpl-" : "cmpl-") + tag},
-            {"object", is_chat ? "chat.completion" : "text_completion"},
-            {"created", created()},
-            {"model", batch_.model},
-            {"choices", Json::array({std::move(choice)})},
-            {"usage", count_usage(result)}};
-  }
-
-  Json images_of(const Json& result) const {
+  Json images_of(std::span<const Json> results) const {
+    std::vector<StoredFile> files;
+    for (const Json& result : results) std::ranges::copy(files_of(source_, result), std::back_inserter(files));
     Json data = Json::array();
-    for (const StoredFile& file : files_of(source_, result)) {
+    for (const StoredFile& file : files) {
       if (file.size > max_image_bytes) refuse("{} is too large for a line. Use `promptherd export`.", file.name);
       data.push_back(
           {{"b64_json", base64(read_file(source_.files.path_of(source_.campaign, file.index, file.sha256)))}});
@@ -129,23 +114,22 @@ class OutputWriter {
     return {{"created", created()}, {"data", std::move(data)}};
   }
 
-  Json count_usage(const Json& result) {
-    const auto input = tokens_in(result, "prompt_tokens");
-    const auto output = tokens_in(result, "completion_tokens");
-    if (!input || !output) return {};
+  // The answers to one prompt count its tokens once.
+  Json count_usage(std::span<const Json> results) {
+    const bool embeds = batch_.request.endpoint == embeddings_endpoint;
+    std::int64_t input = 0;
+    std::int64_t output = 0;
+    for (const Json& result : results) {
+      const auto read = tokens_in(result, "prompt_tokens");
+      const auto written = embeds ? std::optional<std::int64_t>(0) : tokens_in(result, "completion_tokens");
+      if (!read || !written) return {};
+      input = *read + (embeds ? input : 0);
+      output += *written;
+    }
     has_usage_ = true;
-    input_tokens_ += *input;
-    output_tokens_ += *output;
-    return {{"prompt_tokens", *input}, {"completion_tokens", *output}, {"total_tokens", *input + *output}};
-  }
-
-  Json total_usage() const {
-    if (!has_usage_) return {};
-    return {{"input_tokens", input_tokens_},
-            {"input_tokens_details", {{"cached_tokens", 0}}},
-            {"output_tokens", output_tokens_},
-            {"output_tokens_details", {{"reasoning_tokens", 0}}},
-            {"total_tokens", input_tokens_ + output_tokens_}};
+    input_tokens_ += input;
+    output_tokens_ += output;
+    return {{"prompt_tokens", input}, {"completion_tokens", output}, {"total_tokens", input + output}};
   }
 
   std::int64_t created() const {
@@ -155,6 +139,7 @@ class OutputWriter {
   const Batch& batch_;
   const ExportSource& source_;
   Campaign campaign_;
+  std::vector<Json> results_;  // Of the line that is being read.
   NewBatchFile outputs_;
   NewBatchFile errors_;
   std::int64_t completed_ = 0;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "common/base/error.hpp"
+#include "common/base/files.hpp"
 #include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
 #include "common/system/hash.hpp"
@@ -19,7 +20,12 @@ CampaignSpec spec_from(const Rows& row) {
 
 std::vector<std::string> paths_of(const CampaignSpec& spec) {
   if (spec.model.empty()) return spec.inputs;
-  std::vector<std::string> paths = {spec.model_folder};
+  std::vector<std::string> paths = spec.inputs;
+  // The other parts of a GGUF file lie beside it, as do the links of the Hub's cache.
+  const bool has_neighbours =
+      spec.model_folder.ends_with(".gguf") && (!spec.revision.empty() || contains(spec.model_folder, "-00001-of-"));
+  paths.insert(paths.begin(), has_neighbours ? fs::path(spec.model_folder).parent_path().string() : spec.model_folder);
+  if (!spec.engine_name().empty()) return paths;
   for (const char* name : {"lora", "vae"}) {
     if (const Json* path = find_member(spec.params, name)) paths.push_back(path->get<std::string>());
   }
@@ -74,8 +80,14 @@ Campaign Campaign::from(const Rows& row) {
 bool Campaign::uses(const std::string& pool) const { return is_among(pool, spec.pools); }
 
 // A command, a folder or a LoRA may change between two campaigns, so only a commit of the Hub lets them share an
-// engine.
+// engine. One with a name takes minutes to start, and is shared whenever its version is the same.
 std::string engine_key_of(CampaignId id, const CampaignSpec& spec) {
+  if (!spec.engine_name().empty()) {
+    return sha256(
+               dump_json({spec.engine_version, spec.engine_command, spec.server.empty() ? "" : spec.cwd,
+                          spec.gpus_per_engine, spec.concurrency.value_or(0), spec.params.value("batch_size", Json())}))
+        .substr(0, 16);
+  }
   const bool has_own_files = find_member(spec.params, "lora") != nullptr || find_member(spec.params, "vae") != nullptr;
   if (spec.revision.empty() || has_own_files) return campaign_label(id);
   return sha256(spec.engine_version + spec.model_folder + dump_json(spec.params.value("batch_size", Json())))
@@ -83,19 +95,22 @@ std::string engine_key_of(CampaignId id, const CampaignSpec& spec) {
 }
 
 wire::EngineSpec Campaign::engine() const {
-  const bool built_in = !spec.model.empty();
+  const bool has_model = !spec.model.empty();
+  const std::string name(spec.engine_name());
   return {.key = engine_key,
-          .command = spec.shell_command(),
-          .folder = built_in ? spec.model_folder : spec.cwd,
-          .config = {{"model", built_in ? Json(spec.model_folder) : Json()},
-                     {"model_name", built_in ? Json(spec.model) : Json()},
+          .command = name.empty() ? spec.shell_command() : spec.engine_command,
+          .folder = has_model && name.empty() ? spec.model_folder : spec.cwd,
+          .config = {{"model", has_model ? Json(spec.model_folder) : Json()},
+                     {"model_name", has_model ? Json(spec.model) : Json()},
                      {"revision", text_or_json_null(spec.revision)},
                      {"dtype", spec.params.value("dtype", Json())},
                      {"params", spec.effective_params},
                      {"inputs", spec.inputs}},
           .load_timeout_ms = spec.load_timeout.count(),
           .outputs = spec.outputs,
-          .paths = paths_of(spec)};
+          .paths = paths_of(spec),
+          .name = name,
+          .concurrency = static_cast<int>(spec.concurrency.value_or(0))};
 }
 
 Campaign load_campaign(Database& db, CampaignId id) {
@@ -125,6 +140,14 @@ void for_each_active_campaign(Database& db, const std::string& pool,
                        {pool});
   while (rows.next() && visit(Campaign::from(rows))) {
   }
+}
+
+std::vector<std::int64_t> wide_engines(Database& db, const std::string& pool) {
+  return db.integers(R"sql(
+    SELECT gpus_per_engine FROM campaigns INDEXED BY wide_campaigns
+    WHERE gpus_per_engine > 1 AND pending + running > 0 AND NOT paused AND instr(pools, json_quote(?1))
+    GROUP BY 1 ORDER BY min(id))sql",
+                     {pool});
 }
 
 std::int64_t waiting_chunks(Database& db, CampaignId id, std::int64_t limit) {

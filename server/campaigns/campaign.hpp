@@ -78,6 +78,9 @@ std::int64_t count_unfinished_campaigns(Database& db);
 // any.
 void for_each_active_campaign(Database& db, const std::string& pool, const std::function<bool(const Campaign&)>& visit);
 
+// The numbers of GPUs above 1 that their engines have, that of the oldest campaign first.
+std::vector<std::int64_t> wide_engines(Database& db, const std::string& pool);
+
 std::string engine_key_of(CampaignId id, const CampaignSpec& spec);
 
 // A worker could be handed some of this chunk of the campaign ?1 now. The index waiting_chunks finds them.

@@ -68,9 +68,10 @@ void regain_result(Database& db, CampaignId campaign, std::int64_t index, TimePo
   if (move_prompts(db, {failed, done}, ", error = NULL", "campaign_id = ?1 AND prompt_index = ?2", {campaign, index}) ==
       0)
     return;
-  db.run(R"sql(INSERT INTO results SELECT campaign_id, prompt_index, lease_id, text, files, meta, ?3 FROM lost_results
+  db.run(
+      R"sql(INSERT INTO results SELECT campaign_id, prompt_index, lease_id, text, files, meta, ?3, extras FROM lost_results
                WHERE campaign_id = ?1 AND prompt_index = ?2)sql",
-         {campaign, index, now});
+      {campaign, index, now});
   db.run("DELETE FROM lost_results WHERE campaign_id = ?1 AND prompt_index = ?2", {campaign, index});
 }
 
@@ -117,7 +118,7 @@ void audit_files(Store& store, const ResultFiles& files, CampaignId campaign, Au
 void lose_result(Database& db, CampaignId campaign, std::int64_t index, LeaseId lease,
                  const std::vector<std::string>& names) {
   if (db.run(R"sql(
-    INSERT OR REPLACE INTO lost_results SELECT campaign_id, prompt_index, lease_id, text, files, meta, ?4 FROM results
+    INSERT OR REPLACE INTO lost_results SELECT campaign_id, prompt_index, lease_id, text, files, meta, ?4, extras FROM results
     WHERE campaign_id = ?1 AND prompt_index = ?2 AND lease_id = ?3)sql",
              {campaign, index, lease, dump_json(names)}) == 0)
     return;

@@ -65,6 +65,7 @@ std::optional<Portion> next_portion(Database& db, const Campaign& campaign, cons
 std::optional<Portion> first_portion(Database& db, const Campaign& campaign, const Worker& worker,
                                      const wire::SyncRequest& request, TimePoint now) {
   if (campaign.paused || campaign.counts.pending == 0 || !campaign.uses(worker.pool)) return std::nullopt;
+  if (campaign.spec.gpus_per_engine != worker.gpus) return std::nullopt;
   if (worker.engine_keys && !worker.engine_keys->contains(campaign.engine_key)) return std::nullopt;
   if (!(request.engine_ready && request.engine_key == campaign.engine_key) && !may_load(campaign, now))
     return std::nullopt;

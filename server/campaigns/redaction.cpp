@@ -45,11 +45,12 @@ std::string public_name(const std::string& name, const std::string& command) {
 void redact(Json& reply) {
   if (reply.is_array()) std::ranges::for_each(reply, redact);
   if (!reply.is_object()) return;
-  const std::string command = text_or_empty(reply, "command") + text_or_empty(reply, "script");
+  const std::string command =
+      text_or_empty(reply, "command") + text_or_empty(reply, "script") + text_or_empty(reply, "server");
   for (auto& [key, value] : reply.get_ref<Json::object_t&>()) {
-    if (key == "meta" || key.ends_with("params") || key == "messages" || key == "metadata")
+    if (key == "meta" || key.ends_with("params") || key == "messages" || key == "metadata" || key == "json")
       continue;  // These are the user's own data.
-    if (key == "inputs" && value.is_array()) {
+    if ((key == "inputs" || key == "engine_arg") && value.is_array()) {
       value = Json::array();
     } else if (key == "error_parts" && value.is_array()) {
       value = cause_in_parts(value);
@@ -57,8 +58,10 @@ void redact(Json& reply) {
       redact(value);
     } else if (key == "error" || key == "reason" || key == "waiting" || key == "message") {
       value = cause_of(value.get<std::string>());
-    } else if (key == "command" || key == "script") {
+    } else if (key == "command" || key == "server" || key == "script") {
       value = without_arguments(command);
+    } else if (key == "engine_command") {
+      value = nullptr;
     } else if (key == "name") {
       value = public_name(value, command);
     }

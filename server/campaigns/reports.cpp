@@ -227,9 +227,9 @@ void store_result(Database& db, const wire::Report& report, TimePoint now) {
   }
   const auto text =
       report.result.text.is_string() ? std::optional(report.result.text.get<std::string>()) : std::nullopt;
-  db.run(
-      "INSERT OR FAIL INTO results VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
-      {report.campaign, report.index, report.lease, text, json_or_null(files), json_or_null(report.result.meta), now});
+  db.run("INSERT OR FAIL INTO results VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
+         {report.campaign, report.index, report.lease, text, json_or_null(files), json_or_null(report.result.meta), now,
+          report.result.extras.is_object() ? json_or_null(report.result.extras) : std::nullopt});
 }
 
 std::optional<CampaignId> campaign_awaiting(Database& db, JobId job, LeaseId lease, std::int64_t index) {

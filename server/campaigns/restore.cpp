@@ -20,6 +20,9 @@ ExportedResult ExportedResult::from(const Json& line, CampaignId campaign) {
   result.report.index = expect_integer(member(line, "index"), "'index'", 0, INT32_MAX);
   result.report.result.text = member(line, "text");
   result.report.result.meta = expect_object(line.value("meta", Json::object()), "'meta'");
+  for (const char* key : wire::extra_keys) {
+    if (line.contains(key)) result.report.result.extras[key] = line.at(key);
+  }
   result.prompt = expect_string(member(line, "prompt"), "'prompt'");
   result.seed = expect_integer(member(line, "seed"), "'seed'", 0, UINT32_MAX);
   result.attempts = expect_integer(line.value("attempts", Json(1)), "'attempts'", 1, INT32_MAX);

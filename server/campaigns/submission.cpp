@@ -18,10 +18,11 @@ void expect_same_request(const Rows& earlier, const RequestMark& mark) {
 CampaignId insert_campaign(Database& db, std::optional<CampaignId> id, const CampaignSpec& spec,
                            const RequestMark& mark, TimePoint now) {
   return db.insert(R"sql(
-    INSERT INTO campaigns (id, idempotency_key, request_digest, engine_key, pools, spec, created_at, progressed_at)
-    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?7))sql",
+    INSERT INTO campaigns (id, idempotency_key, request_digest, engine_key, pools, spec, created_at, progressed_at,
+                           gpus_per_engine)
+    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?7, ?8))sql",
                    {id, text_or_null(mark.key), mark.digest, engine_key_of(id.value_or(0), spec), dump_json(spec.pools),
-                    dump_json(spec.to_json()), now});
+                    dump_json(spec.to_json()), now, spec.gpus_per_engine});
 }
 
 constexpr std::size_t values_per_prompt = 11;

@@ -16,7 +16,7 @@ constexpr std::size_t max_reason_bytes = 4000;
 
 Worker load_worker(Database& db, WorkerId id, JobId job) {
   Rows row = db.query(R"sql(
-    SELECT j.pool, j.cancelled_at, j.engine_keys, w.engine_key, w.turn_since, w.loads, w.host
+    SELECT j.pool, j.cancelled_at, j.engine_keys, j.gpus_per_engine, w.engine_key, w.turn_since, w.loads, w.host
     FROM workers w JOIN jobs j ON j.id = w.job_id
     WHERE w.id = ?1 AND w.job_id = ?2 AND w.state = 'running')sql",
                       {id, job});
@@ -31,7 +31,8 @@ Worker load_worker(Database& db, WorkerId id, JobId job) {
           .loads = static_cast<int>(row.integer("loads")),
           .engine_keys = row.has("engine_keys")
                              ? std::optional(row.parsed_json("engine_keys").get<std::set<std::string>>())
-                             : std::nullopt};
+                             : std::nullopt,
+          .gpus = row.integer("gpus_per_engine")};
 }
 
 void record_load_success(Database& db, CampaignId campaign) {
@@ -173,8 +174,8 @@ SyncOutcome sync_worker(Database& db, JobId job, const wire::SyncRequest& reques
 
   wire::SyncReply& reply = outcome.reply;
 
-  if (!request.leaving.empty() && request.usage && !request.usage->fault.empty()) {
-    end_on_gpu_fault(db, worker, shorten(request.usage->fault, max_reason_bytes), now);
+  if (!request.leaving.empty() && !request.gpu_fault().empty()) {
+    end_on_gpu_fault(db, worker, shorten(request.gpu_fault(), max_reason_bytes), now);
   } else if (!request.leaving.empty()) {
     end_worker(db, worker.id, "left", shorten(request.leaving, max_reason_bytes), now);
   } else if (worker.job_cancelled) {

@@ -20,6 +20,7 @@ struct Worker {
   TimePoint turn_since;
   int loads = 0;
   std::optional<std::set<std::string>> engine_keys;  // The keys of the engines that it can run, if not all.
+  std::int64_t gpus = 1;                             // Of each of its job's engines.
 };
 
 // A repeated registration gives the same worker.

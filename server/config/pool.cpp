@@ -7,6 +7,7 @@
 #include "common/base/text.hpp"
 #include "common/system/hash.hpp"
 #include "common/system/units.hpp"
+#include "common/wire/campaign_fields.hpp"
 #include "server/config/container.hpp"
 
 namespace promptherd {
@@ -14,8 +15,9 @@ namespace {
 
 // The keys of a pool of that cluster scheduler, or of a local pool for null.
 std::set<std::string> pool_keys(const PoolSchema* schema) {
-  std::set<std::string> keys = {"scheduler", "gpus",      "device",       "cpus",           "max_jobs",       "setup",
-                                "scratch",   "container", "idle_timeout", "orphan_timeout", "startup_timeout"};
+  std::set<std::string> keys = {"scheduler",       "gpus",    "device",         "cpus",         "max_jobs",
+                                "setup",           "scratch", "container",      "idle_timeout", "orphan_timeout",
+                                "startup_timeout", "engine",  "gpus_per_engine"};
   if (schema == nullptr) return keys;
   keys.insert({"queue", "memory", "walltime", "directives", "account", "mail", "getenv"});
   keys.insert(schema->keys.begin(), schema->keys.end());
@@ -38,6 +40,8 @@ const PoolSchema* read_scheduler(Pool& pool, const Table& table, const std::vect
 
 void read_resources(Pool& pool, const Table& table) {
   table.read("gpus", pool.gpus, 0, 64);
+  table.read("gpus_per_engine", pool.gpus_per_engine, 1, 64);
+  table.read("engine", pool.engine, engine_names());
   table.read("device", pool.device, {"auto", "cuda", "cpu"});
   table.read("cpus", pool.cpus, 1, 4096);
   if (table.has("memory")) pool.memory_mib = expect_mebibytes(table.at("memory"), table.place("memory"));
@@ -79,11 +83,21 @@ void fit_to_this_host(Pool& pool, const Table& table, int local_gpus) {
   if (pool.gpus > local_gpus) {
     refuse("{} is {}, and this host has {}. Lower it.", table.place("gpus"), pool.gpus, count_of(local_gpus, "GPU"));
   }
+  pool.most_gpus = local_gpus;
   const int fitting = pool.gpus > 0 ? local_gpus / pool.gpus : 1;
   if (!table.has("max_jobs") || (pool.gpus > 0 && pool.max_jobs > fitting)) pool.max_jobs = fitting;
 }
 
 }  // namespace
+
+Pool Pool::for_engines_of(std::int64_t gpus_each) const {
+  Pool pool = *this;
+  pool.gpus_per_engine = static_cast<int>(gpus_each);
+  if (gpus_each == 1) return pool;
+  pool.gpus = pool.workers_per_job() * pool.gpus_per_engine;
+  if (scheduler == "local") pool.max_jobs = std::min(max_jobs, most_gpus / pool.gpus);
+  return pool;
+}
 
 bool Pool::nodes_have(const std::string& what) const { return shared_filesystem || is_among(what, node_has); }
 

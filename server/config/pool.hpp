@@ -1,6 +1,7 @@
 // A named way to get workers. docs/configuration.md and docs/schedulers.md describe each key.
 #pragma once
 
+#include <algorithm>
 #include <any>
 #include <cstdint>
 #include <string>
@@ -19,6 +20,9 @@ struct Pool {
   std::string scheduler;
   std::string queue;
   int gpus = 1;
+  int most_gpus = 64;       // That a job may have. A local pool has only its host's.
+  int gpus_per_engine = 1;  // These two are for campaigns that name none.
+  std::string engine;
   std::string device = "auto";
   int cpus = 0;
   std::int64_t memory_mib = 0;
@@ -45,7 +49,10 @@ struct Pool {
 
   std::string digest;  // Changes when the pool is edited.
 
-  int workers_per_job() const { return gpus > 1 ? gpus : 1; }
+  // As its jobs are for engines of that many GPUs: with at least so many, and none left over.
+  Pool for_engines_of(std::int64_t gpus_each) const;
+
+  int workers_per_job() const { return std::max(gpus / gpus_per_engine, 1); }
   bool nodes_have(const std::string& what) const;
 
   template <class Settings>

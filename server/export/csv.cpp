@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "common/base/text.hpp"
+#include "common/wire/request.hpp"
 #include "server/export/columns.hpp"
 #include "server/export/formats.hpp"
 
@@ -33,6 +34,17 @@ void append_cell(const Json& value, std::string& out) {
   out += ',';
 }
 
+// Those of `meta`, and the optional keys that the result has. A column of the user's keeps its name.
+Json further_keys(const Json& result) {
+  Json keys = result.at("meta");
+  for (const char* key : wire::extra_keys) {
+    std::string name = key;
+    while (keys.contains(name)) name.insert(0, "engine_");
+    if (result.contains(key)) keys[name] = result.at(key);
+  }
+  return keys;
+}
+
 void end_row(std::string& out) { out.replace(out.size() - 1, 1, "\r\n"); }
 
 }  // namespace
@@ -41,7 +53,8 @@ Stream export_csv(const ExportSource& source) {
   Columns columns(Columns::Types::any, [](const std::string& name) { return is_among(name, fixed_columns); });
   ResultCursor cursor(source);
   Json result;
-  for (int row = 0; row < surveyed_rows && !(result = cursor.next()).is_null(); ++row) columns.survey(result["meta"]);
+  for (int row = 0; row < surveyed_rows && !(result = cursor.next()).is_null(); ++row)
+    columns.survey(further_keys(result));
 
   std::string head(byte_order_mark);
   for (const std::string_view name : fixed_columns) head.append(name).push_back(',');
@@ -54,7 +67,7 @@ Stream export_csv(const ExportSource& source) {
       const Json& value = row.at(name);
       append_cell(name == "files" && value.size() == 1 ? value[0] : value, out);
     }
-    for (const Json& cell : columns.cells(row.at("meta"))) append_cell(cell, out);
+    for (const Json& cell : columns.cells(further_keys(row))) append_cell(cell, out);
     end_row(out);
   });
   return [head, rows = std::move(rows)]() mutable { return head.empty() ? rows() : std::exchange(head, ""); };

@@ -41,6 +41,7 @@ Json result_from(const Rows& row) {
   result["error"] = row.json_text("error");
   result["attempts"] = row.integer("attempts");
   result["meta"] = merge_meta(row.parsed_json("meta"), row.parsed_json("engine_meta"));
+  if (row.has("extras")) result.update(row.parsed_json("extras"));
   return result;
 }
 
@@ -49,7 +50,7 @@ Json result_from(const Rows& row) {
 Page list_results(Database& db, CampaignId campaign, const std::string& state, std::int64_t first, std::int64_t limit) {
   Rows rows = db.query(R"sql(
     SELECT prompt_index, given_id, prompt, seed, state, text, files, error, attempts, p.meta, r.meta AS engine_meta,
-           length(prompt) + coalesce(length(text), 0) AS bulk
+           extras, length(prompt) + coalesce(length(text), 0) + coalesce(length(extras), 0) AS bulk
     FROM prompts p LEFT JOIN results r USING (campaign_id, prompt_index)
     WHERE campaign_id = ?1 AND prompt_index >= ?2 AND ?3 IN ('', state)
       AND prompt_index < (SELECT pending + running + done + failed + cancelled FROM campaigns WHERE id = ?1)

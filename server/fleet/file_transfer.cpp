@@ -1,5 +1,7 @@
 #include "server/fleet/file_transfer.hpp"
 
+#include <ranges>
+
 #include <fnmatch.h>
 
 #include "common/base/error.hpp"
@@ -88,7 +90,9 @@ void stage_transfer(const JobRequest& request, std::span<const wire::EngineSpec>
     needs_ours |= is_ours || contains(engine.command, "PROMPTHERD_ENGINE");
     if (is_ours && request.pool.nodes_have("models")) continue;
     if (!is_ours) make_folders(move(engine.folder));
-    for (const std::string& path : engine.paths) pack_tree(path, move(path), is_ours, folder.path);
+    const bool leaves_model = find_member(engine.config, "model") != nullptr && request.pool.nodes_have("models");
+    for (const std::string& path : engine.paths | std::views::drop(leaves_model ? 1 : 0))
+      pack_tree(path, move(path), is_ours, folder.path);
   }
   const fs::path ours = request.worker.parent_path() / "promptherd-engine";
   if (request.pool.nodes_have("engine")) {

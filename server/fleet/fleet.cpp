@@ -48,6 +48,12 @@ void Fleet::wake() {
 }
 
 void Fleet::check_pool(const Pool& pool) const {
+  if (pool.gpus > pool.most_gpus) {
+    refuse_field("gpus_per_engine",
+                 "pool '{}' runs on this host, which has {}, and each engine is to have {}. Lower "
+                 "<<@gpus_per_engine>>, or use a cluster's pool.",
+                 pool.name, count_of(pool.most_gpus, "GPU"), pool.gpus_per_engine);
+  }
   const Submitted answer = context_.files.try_pool(pool, reconcilers_.at(pool.scheduler)->scheduler());
   if (answer.outcome != Submitted::Outcome::rejected) return;
   refuse("{} rejects the jobs of pool '{}':\n{}\nMend [pools.{}] in {}.", pool.scheduler, pool.name, answer.message,
@@ -64,7 +70,8 @@ std::int64_t Fleet::disband() {
 JobText Fleet::preview(const Pool& pool) const {
   const JobId next =
       context_.store.read([](Database& db) { return db.integer("SELECT max(id) FROM jobs").value_or(0) + 1; });
-  return context_.files.preview(next, context_.name_prefix + job_label(next) + "-000000", pool,
+  return context_.files.preview(next, context_.name_prefix + job_label(next) + "-000000",
+                                pool.for_engines_of(pool.gpus_per_engine),
                                 reconcilers_.at(pool.scheduler)->scheduler());
 }
 

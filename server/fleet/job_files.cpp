@@ -57,6 +57,7 @@ JobRequest JobFiles::prepare(const Job& job, const Pool& pool, const std::string
                       .token = token,
                       .device = pool.device,
                       .gpus = pool.gpus,
+                      .gpus_per_engine = pool.gpus_per_engine,
                       .cpus = cpus_of(pool),
                       .scratch = keeps_scratch ? request.folder.scratch().string() : pool.scratch,
                       .idle_timeout_ms = pool.idle_timeout.count(),

@@ -34,7 +34,8 @@ JobWorkers workers_of(Database& db, JobId job) {
 std::vector<Job> load_jobs(Database& db, const std::string& scheduler, bool cancelled_only) {
   std::vector<Job> jobs;
   Rows rows = db.query(R"sql(
-    SELECT id, name, pool, state, scheduler_id, cluster, reason, gone_since, started_at, created_at, cancelled_at, engine_keys
+    SELECT id, name, pool, state, scheduler_id, cluster, reason, gone_since, started_at, created_at, cancelled_at,
+           engine_keys, gpus_per_engine
     FROM jobs INDEXED BY live_jobs
     WHERE ended_at IS NULL AND scheduler BETWEEN ?1 AND iif(?1 = '', '~', ?1) AND (cancelled_at IS NOT NULL OR NOT ?2))sql",
                        {scheduler, cancelled_only});
@@ -54,7 +55,8 @@ std::vector<Job> load_jobs(Database& db, const std::string& scheduler, bool canc
                     .engine_keys = rows.has("engine_keys")
                                        ? std::optional(rows.parsed_json("engine_keys").get<std::vector<std::string>>())
                                        : std::nullopt,
-                    .workers = workers_of(db, rows.integer("id"))});
+                    .workers = workers_of(db, rows.integer("id")),
+                    .gpus_per_engine = rows.integer("gpus_per_engine")});
   }
   std::ranges::sort(jobs, {}, &Job::id);
   return jobs;
@@ -72,10 +74,10 @@ std::int64_t count_live_jobs(Database& db) {
 
 Job record_job(Database& db, const Pool& pool, const NewJob& job, TimePoint now) {
   const JobId id = db.insert(
-      "INSERT INTO jobs (name, pool, scheduler, token_digest, created_at, cluster, engine_keys) "
-      "VALUES ('', ?1, ?2, ?3, ?4, ?5, ?6)",
+      "INSERT INTO jobs (name, pool, scheduler, token_digest, created_at, cluster, engine_keys, gpus_per_engine) "
+      "VALUES ('', ?1, ?2, ?3, ?4, ?5, ?6, ?7)",
       {pool.name, pool.scheduler, sha256(job.token), now, text_or_null(job.cluster),
-       job.engine_keys ? std::optional(dump_json(*job.engine_keys)) : std::nullopt});
+       job.engine_keys ? std::optional(dump_json(*job.engine_keys)) : std::nullopt, pool.gpus_per_engine});
   const std::string name = fmt::format("{}{}-{}", job.prefix, job_label(id), random_hex(3));
   db.run("UPDATE jobs SET name = ?2 WHERE id = ?1", {id, name});
   return {.id = id, .name = name, .pool = pool.name, .state = "submitting", .cluster = job.cluster, .created_at = now};

@@ -43,6 +43,7 @@ struct Job {
   TimePoint cancelled_at;
   std::optional<std::vector<std::string>> engine_keys;  // The keys of the engines that it can run, if not all.
   JobWorkers workers;
+  std::int64_t gpus_per_engine = 1;
 };
 
 // Oldest first. An empty `scheduler` means all.

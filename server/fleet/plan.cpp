@@ -29,6 +29,7 @@ Backlog measure_backlog(Database& db, const Pool& pool, TimePoint now) {
   const std::int64_t most_workers = std::int64_t{pool.max_jobs} * pool.workers_per_job();
   Backlog backlog;
   for_each_active_campaign(db, pool.name, [&](const Campaign& campaign) {
+    if (campaign.spec.gpus_per_engine != pool.gpus_per_engine) return true;
     const Breaker& loading = campaign.loading;
     if (loading.is_open() && !loading.is_due(now)) return true;
     if (backlog.wanted.insert(campaign.engine_key).second) backlog.engines.push_back(campaign.engine());
@@ -56,11 +57,15 @@ PoolPlan plan_pool(const Pool& pool, const Backlog& backlog, std::span<const Job
     if (job.pool != pool.name) continue;
     --room;
     if (job.cancelled || job.gone_since) continue;
-    if (can_serve(job, backlog.waiting)) unclaimed -= job.awaits_worker() ? per_job : job.workers.idle;
     probing |= job.created_at > health.breaker.failed_at;
+    const bool is_idle = job.workers.running > 0 && job.workers.idle == job.workers.running;
+    if (job.gpus_per_engine != pool.gpus_per_engine) {
+      if (is_idle && backlog.waiting_chunks > 0) plan.cancel.push_back(job.id);
+      continue;
+    }
+    if (can_serve(job, backlog.waiting)) unclaimed -= job.awaits_worker() ? per_job : job.workers.idle;
     // Idle workers leave by themselves, but not soon enough if work waits for which they carry no files.
-    const bool in_the_way =
-        backlog.waiting_chunks > 0 && job.workers.running > 0 && job.workers.idle == job.workers.running;
+    const bool in_the_way = backlog.waiting_chunks > 0 && is_idle;
     if (!can_serve(job, backlog.wanted) && (job.awaits_worker() || in_the_way)) plan.cancel.push_back(job.id);
   }
   if (health.breaker.failures > 0) room = probing || now < health.next_try() ? 0 : std::min(room, 1);

@@ -21,6 +21,7 @@ struct Backlog {
 // How many more would each compute for longer than they take to load, at the rate that `workers` achieve now.
 std::int64_t workers_worth_adding(const Campaign& campaign, std::int64_t workers, TimePoint now);
 
+// Of the campaigns with the pool's `gpus_per_engine`. Each such number is planned by itself.
 Backlog measure_backlog(Database& db, const Pool& pool, TimePoint now);
 
 struct PoolPlan {

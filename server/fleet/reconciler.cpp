@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/error.hpp"
+#include "common/base/text.hpp"
 #include "common/system/hash.hpp"
 #include "common/system/log.hpp"
 #include "server/campaigns/workers.hpp"
@@ -70,7 +71,8 @@ Duration Reconciler::pass(bool may_submit) {
   if (!known.empty() && (now - polled_at_ >= interval || now < polled_at_)) poll(*config, known);
 
   for (const auto& [name, pool] : config->pools) {
-    if (may_submit && pool.scheduler == kind_) adjust(pool);
+    if (!may_submit || pool.scheduler != kind_) continue;
+    for (const std::int64_t gpus : engine_sizes(pool, known)) adjust(pool.for_engines_of(gpus));
   }
   send_cancellations();
   return known.empty() ? 1s : std::min<Duration>(interval, 1s);
@@ -153,6 +155,16 @@ void Reconciler::apply(const Job& job, const ListedJob* listed, const Config& co
   log::info("job {} {}: {}", job_label(job.id), ended ? "ended" : "is being cancelled", last_lines(verdict.reason, 1));
   if (ended) context_.files.folder_of(job.id).retire();
   context_.changes.raise();
+}
+
+// Large engines come first, since small ones would otherwise take every job that ends.
+std::vector<std::int64_t> Reconciler::engine_sizes(const Pool& pool, const std::vector<Job>& known) const {
+  std::vector<std::int64_t> sizes = context_.store.read(wide_engines, pool.name);
+  sizes.push_back(1);
+  for (const Job& job : known) {
+    if (job.pool == pool.name && !is_among(job.gpus_per_engine, sizes)) sizes.push_back(job.gpus_per_engine);
+  }
+  return sizes;
 }
 
 void Reconciler::adjust(const Pool& pool) {

@@ -40,6 +40,7 @@ class Reconciler {
   void poll(const Config& config, const std::vector<Job>& known);
   void explain(const Job& job, ListedJob& listed);
   void apply(const Job& job, const ListedJob* listed, const Config& config);
+  std::vector<std::int64_t> engine_sizes(const Pool& pool, const std::vector<Job>& known) const;
   void adjust(const Pool& pool);
   bool submit(const Pool& pool, std::span<const wire::EngineSpec> engines);
   void send_cancellations();

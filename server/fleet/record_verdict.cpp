@@ -36,7 +36,8 @@ void record_verdict(Database& db, const Job& job, const Verdict& verdict, const 
   if (!verdict.code.empty()) db.run("UPDATE jobs SET code = ?2 WHERE id = ?1", {job.id, verdict.code});
   if (!verdict.trouble || pool == nullptr) return;
   // A worker that found nothing to do is no sign of trouble.
-  if (job.workers.registered == 0 || measure_backlog(db, *pool, now).waiting_chunks > 0) {
+  if (job.workers.registered == 0 ||
+      measure_backlog(db, pool->for_engines_of(job.gpus_per_engine), now).waiting_chunks > 0) {
     record_trouble(db, *pool, *verdict.trouble,
                    fmt::format("job {}: {}{}", job_label(job.id), verdict.reason, log_excerpt), job.created_at, now);
   }

@@ -69,6 +69,8 @@ Json view_pool(Database& db, const Fleet& fleet, const Pool& pool, bool is_defau
           {"scheduler", pool.scheduler},
           {"queue", text_or_json_null(pool.queue)},
           {"gpus", pool.gpus},
+          {"gpus_per_engine", pool.gpus_per_engine},
+          {"engine", text_or_json_null(pool.engine)},
           {"device", pool.device},
           {"container",
            container.runtime.empty() ? Json() : Json{{"runtime", container.runtime}, {"image", container.image}}},

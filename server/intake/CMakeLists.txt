@@ -8,7 +8,7 @@ promptherd_library(server_intake
     cells.cpp chat_messages.cpp checked_prompts.cpp given_prompts.cpp
     preview.cpp prompt_file.cpp prompt_object.cpp prompt_template.cpp reading.cpp recipe.cpp scratch.cpp
     uploads.cpp variations.cpp
-    batch_file.cpp batch_line.cpp
+    batch_file.cpp batch_line.cpp batch_options.cpp
     files/byte_stream.cpp files/delimited.cpp files/encoding.cpp files/json_records.cpp files/row_reader.cpp
     files/table.cpp files/text_stream.cpp files/workbook.cpp files/xlsx.cpp files/zipped_xml.cpp
   PUBLIC server_campaigns

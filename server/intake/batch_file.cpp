@@ -81,15 +81,16 @@ class Surveyor {
   std::size_t id_bytes_ = 0;
 };
 
-bool starts_with_request(const fs::path& path) try {
-  bool found = false;
+// Null if it is no batch file.
+Json url_of_first_request(const fs::path& path) try {
+  Json found;
   for_each_line(path, [&](const std::string& line, std::int64_t) {
-    found = is_batch_line(parse_record(line));
+    if (const Json record = parse_record(line); is_batch_line(record)) found = record.at("url");
     return false;
   });
   return found;
 } catch (const Error&) {
-  return false;
+  return {};
 }
 
 }  // namespace
@@ -114,11 +115,11 @@ BatchSurvey survey_batch_file(const fs::path& path, const std::string& endpoint)
 void take_model_from_batch_file(Json& body, const fs::path& uploads_folder) {
   const Json* upload = find_member(body, "upload");
   if (upload == nullptr || !upload->is_string()) return;
-  for (const char* engine : {"model", "command", "script"}) {
-    if (find_member(body, engine) != nullptr) return;
-  }
+  if (find_member(body, "command") != nullptr || find_member(body, "script") != nullptr) return;
   const PromptFile file = find_upload(uploads_folder, *upload);
-  if (!starts_with_request(file.path)) return;
+  const Json url = url_of_first_request(file.path);
+  if (url == embeddings_endpoint && find_member(body, "task") == nullptr) body["task"] = "embed";
+  if (url.is_null() || find_member(body, "model") != nullptr || find_member(body, "server") != nullptr) return;
   const BatchSurvey survey = survey_batch_file(file.path, "");
   if (!survey.errors.empty()) {
     const Error& error = survey.errors.front();

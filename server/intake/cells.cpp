@@ -71,6 +71,7 @@ Json value_from_cell(Json cell, const std::string& name) {
       case ParamType::text:
         if (is_among(lower_case(text), spec->choices)) value = lower_case(text);
         break;
+      default: break;
     }
   }
   return value.is_null() ? cell : value;

@@ -120,8 +120,11 @@ Reading read_prompt_file(const PromptFile& file, const Declaration& engine, cons
     read_records(file, options, reading, [&](Json&& record) {
       if (!any) is_batch = options.column.empty() && !options.prompt_template && is_batch_line(record);
       any = true;
-      // NOLINTNEXTLINE(performance-move-const-arg): the record is moved into a parameter.
-      sink(is_batch ? read_batch_line(record, engine, reading) : reader.read(std::move(record)));
+      if (is_batch) {
+        std::ranges::for_each(read_batch_line(record, engine, reading), std::cref(sink));
+      } else {
+        sink(reader.read(std::move(record)));
+      }
     });
   });
   if (!any) refuse("{} is empty: it holds no prompts. Write one to a line.", file.name);

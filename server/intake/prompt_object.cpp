@@ -103,7 +103,7 @@ NewPrompt PromptReader::read_object(Json& record) {
   record.clear();  // Far quicker than the destructor of a filled object.
   // A conversation may be given as the engine protocol has it.
   if (const Json* messages = find_member(prompt.params, "messages");
-      messages != nullptr && engine_.task != Task::image) {
+      messages != nullptr && engine_.task.value_or(Task::generate) == Task::generate) {
     if (!prompt.messages.is_null()) refuse("'messages' is given twice, by itself or in 'params'. Keep one.");
     if (engine_.task) check_messages(*messages);
     prompt.messages = *messages;
@@ -161,7 +161,8 @@ const PromptReader::Role& PromptReader::role_of(const std::string& key, bool hol
   if (role.name == "seed") role.use = ColumnUse::seed;
   if (role.name == "params") role.use = ColumnUse::params;
   const bool in_template = options_.prompt_template && options_.names_prompt(key);
-  if (!in_template && engine_.find(role.name) != nullptr) role.use = ColumnUse::param;
+  const ParamSpec* param = engine_.find(role.name);
+  if (!in_template && param != nullptr && param->in_columns) role.use = ColumnUse::param;
   if (roles_.size() == max_columns || key.size() > 1000) return role;
 
   roles_[key] = role;
@@ -192,7 +193,9 @@ void PromptReader::read_text(const std::string& key, Json& value, NewPrompt& pro
     refuse("'{}' must be text, not {}.{}", shorten(key, 60), describe_json(value),
            value.is_structured() ? " Save one record for each prompt, as pandas does with orient=\"records\"." : "");
   }
-  if (engine_.task == Task::image) refuse("an image model takes no 'messages'. Give it plain prompts.");
+  if (engine_.task == Task::image || engine_.task == Task::embed)
+    refuse("an {} model takes no 'messages'. Give it plain prompts.",
+           engine_.task == Task::image ? "image" : "embedding");
   prompt.text = settle_messages(value);
   if (value.back().at("role") == "assistant") {
     reading_.notice("assistant", "these messages end with the assistant's, so the model writes a further turn.");

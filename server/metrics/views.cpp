@@ -66,7 +66,8 @@ Json view_chunk_energy(Database& db, CampaignId campaign, std::int64_t chunk) {
 
 Json view_job_usage(Database& db, const Rows& job, TimePoint now) {
   Rows totals = db.query(R"sql(
-    SELECT max(reported_at) AS reported_at, count(DISTINCT coalesce(w.gpu, '')) AS lanes,
+    SELECT max(reported_at) AS reported_at,
+           count(DISTINCT coalesce(w.gpu, '')) * (SELECT gpus_per_engine FROM jobs WHERE id = ?1) AS lanes,
            sum(loading_seconds) AS loading_seconds, sum(computing_seconds) AS computing_seconds,
            sum(joules) AS joules, sum(idle_joules) AS idle_joules, sum(loading_joules) AS loading_joules,
            sum(gpu_seconds) AS gpu_seconds,

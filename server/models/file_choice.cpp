@@ -5,6 +5,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
+#include "server/models/library_files.hpp"
 
 namespace promptherd::hub {
 namespace {
@@ -15,15 +16,17 @@ constexpr std::array small_text_files{"config.json",           "generation_confi
 constexpr const char* single_weights = "model.safetensors";
 constexpr const char* weights_index = "model.safetensors.index.json";
 
+bool has_ending(const std::set<std::string>& paths, std::string_view ending) {
+  return std::ranges::any_of(paths, [&](const std::string& path) { return path.ends_with(ending); });
+}
+
 [[noreturn]] void refuse_other_weights(const std::set<std::string>& paths, const std::string& model) {
-  const auto has = [&](std::string_view ending) {
-    return std::ranges::any_of(paths, [&](const std::string& path) { return path.ends_with(ending); });
-  };
+  const auto has = [&](std::string_view ending) { return has_ending(paths, ending); };
   if (paths.contains("adapter_config.json")) {
     refuse("'{}' is an adapter and not a whole model. Merge it into its base model, and give that folder.", model);
   }
   if (has(".gguf")) {
-    refuse("'{}' has GGUF weights, which the engine does not read. Use the safetensors model that it was made from.",
+    refuse("'{}' has GGUF weights, which the built-in engine does not read. To run it, <<@pass engine llama.cpp>>.",
            model);
   }
   if (!has(".safetensors") && (has(".bin") || has(".pt") || has(".pth") || has(".ckpt"))) {
@@ -57,10 +60,8 @@ FileChoice choose_text_files(const std::set<std::string>& paths, const std::stri
     refuse("'{}' has no config.json. Use a model in the format of transformers.", model);
   }
   if (!paths.contains("tokenizer.json")) {
-    refuse(
-        "'{}' has no tokenizer.json. If it is a text model, save it and its tokenizer with transformers' "
-        "save_pretrained(), and give that folder.",
-        model);
+    refuse("'{}' has no tokenizer.json, which the built-in engine needs. To run it, <<@pass engine transformers>>.",
+           model);
   }
   for (const char* path : small_text_files) {
     if (paths.contains(path)) choice.small_files.emplace_back(path);
@@ -78,8 +79,8 @@ class PartChooser {
   FileChoice pipeline() && {
     if (!paths_.contains("unet/config.json")) {
       refuse(
-          "'{}' is a diffusers pipeline without a UNet, and the engine runs Stable Diffusion 1, 2 and XL. Use "
-          "--command.",
+          "'{}' is a diffusers pipeline without a UNet, and the built-in engine runs Stable Diffusion 1, 2 and XL. To "
+          "run it, <<@pass engine diffusers>>.",
           model_);
     }
     for (const char* path : {"model_index.json", "scheduler/scheduler_config.json"}) add_small(path);
@@ -178,6 +179,11 @@ FileChoice choose_lora(const std::set<std::string>& paths, const std::string& as
 
 FileChoice choose_files(const std::set<std::string>& paths, const std::set<std::string>& cached, const Wanted& wanted,
                         const std::string& model) {
+  const auto has = [&](std::string_view ending) { return has_ending(paths, ending); };
+  if (wanted.use == Use::gguf ||
+      (wanted.use == Use::library && (!wanted.file.empty() || (has(".gguf") && !has(".safetensors")))))
+    return choose_gguf(paths, wanted.file, model);
+  if (wanted.use == Use::library) return choose_library_files(paths, model);
   if (wanted.use == Use::lora) return choose_lora(paths, wanted.file, model);
   if (wanted.use == Use::vae) return PartChooser(paths, cached, wanted, model).vae();
   if (paths.contains("model_index.json")) return PartChooser(paths, cached, wanted, model).pipeline();

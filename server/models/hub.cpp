@@ -64,7 +64,7 @@ class SnapshotDownload {
     const auto small_files = plan(choice.small_files);
     const auto weights = plan(all_weights(choice, folder, paths, name_.text()));
     fetch(small_files);
-    if (hooks_.before_weights) hooks_.before_weights(folder);
+    if (hooks_.before_weights) hooks_.before_weights(choice.entry.empty() ? folder : folder / choice.entry);
     fetch(weights);
     remember_commit();
     return {folder, listing_.commit, choice.entry};
@@ -160,7 +160,8 @@ Snapshot pull(const ModelName& name, const HubSettings& settings, const PullHook
     if (auto listing = settings.offline ? std::nullopt : try_listing(name, settings, hooks)) {
       return SnapshotDownload(name, std::move(*listing), cache, settings, hooks).run(wanted);
     }
-    if (hooks.before_weights) hooks.before_weights(cached->folder);
+    if (hooks.before_weights)
+      hooks.before_weights(cached->entry.empty() ? cached->folder : cached->folder / cached->entry);
     return *cached;
   }
   if (settings.offline && (wanted.use == Use::lora || wanted.use == Use::vae)) {

@@ -39,19 +39,19 @@ struct HubSettings {
   static HubSettings from(const Environment& environment);
 };
 
-enum class Use { model, model_without_vae, lora, vae };
+enum class Use { model, model_without_vae, lora, vae, library, gguf };
 
 // What a repository is pulled for, which decides the files.
 struct Wanted {
   Use use = Use::model;
   bool full_precision = false;  // Else a diffusers model's fp16 variant, which is half the size.
-  std::string file{};           // Which LoRA, where the repository has several.
+  std::string file{};           // Which LoRA or GGUF file, where the repository has several.
 };
 
 struct Snapshot {
   fs::path folder;       // Its files are links that lead out of it, into the cache's blobs.
   std::string revision;  // The commit.
-  std::string entry{};   // For a LoRA or a VAE, its file or folder inside `folder`, if that is not the whole.
+  std::string entry{};   // For a LoRA, a VAE or GGUF, its file or folder inside `folder`, if that is not the whole.
 };
 
 // The bytes count over all the files that this pull has to fetch. The total grows once for a sharded model, when
@@ -67,7 +67,7 @@ struct PullHooks {
   std::function<void(const PullProgress&)> on_progress;
 
   // Called once the small files are there and before any weights are fetched, for a cached model too.
-  // It may throw to refuse the model.
+  // It gets the snapshot's folder or its entry, and may throw to refuse the model.
   std::function<void(const fs::path& folder)> before_weights;
 
   // Polled at least once a second, also while waiting for a lock or the network. When it holds, the pull fails as

@@ -59,6 +59,24 @@ void add_folder(wire::EngineVersion& version, Store& store, const fs::path& fold
   }
 }
 
+// Another engine may read any file of a model's folder. Where that lies does not count.
+void add_model(wire::EngineVersion& version, Store& store, const fs::path& model, const fs::path& home,
+               const std::function<void()>& check_wanted) {
+  wire::EngineVersion own;
+  if (fs::is_directory(model)) {
+    add_folder(own, store, model, {fs::canonical(home)}, check_wanted);
+  } else {
+    const std::string stem = model.native().substr(0, model.native().rfind("-00001-of-"));
+    for (const fs::path& part : entries_of(model.parent_path())) {
+      const bool is_part =
+          stem != model && part.native().starts_with(stem) && part.native().size() == model.native().size();
+      if (part == model || is_part) own.files[part] = digest_of_file(store, part, check_wanted);
+    }
+  }
+  for (const auto& [path, digest] : own.files)
+    version.files["model/" + fs::path(path).lexically_relative(model).string()] = digest;
+}
+
 }  // namespace
 
 wire::EngineVersion find_engine_version(Store& store, const fs::path& home, const CampaignSpec& spec,
@@ -72,13 +90,21 @@ wire::EngineVersion find_engine_version(Store& store, const fs::path& home, cons
       if (!is_of_no_use_to_our_engine(entry)) add(name + '/' + entry.filename().string(), entry, depth - 1);
     }
   };
-  if (spec.model.empty()) {
+  for (const std::string& input : spec.inputs) {
+    add(input, input, 0);
+    if (fs::is_directory(input)) add_folder(version, store, input, {fs::canonical(home)}, check_wanted);
+  }
+  if (!spec.engine_name().empty()) {
+    version.engine = spec.engine_name();
+    version.arguments = {{"server", spec.server},
+                         {"engine_arg", spec.engine_args},
+                         {"task", name_of(spec.task.value_or(Task::generate))}};
+    if (spec.model_folder.ends_with(".gguf") && !spec.revision.empty())
+      version.arguments["file"] = fs::path(spec.model_folder).filename();
+    if (!spec.model.empty() && spec.revision.empty()) add_model(version, store, spec.model_folder, home, check_wanted);
+  } else if (spec.model.empty()) {
     version.engine = spec.script.empty() ? "command" : "script";
     version.arguments = {{"command", spec.shell_command()}, {"outputs", spec.outputs}, {"inputs", spec.inputs}};
-    for (const std::string& input : spec.inputs) {
-      add(input, input, 0);
-      if (fs::is_directory(input)) add_folder(version, store, input, {fs::canonical(home)}, check_wanted);
-    }
   } else if (spec.revision.empty()) {
     add("model", spec.model_folder, engine.task == Task::image ? 2 : 1);
   }

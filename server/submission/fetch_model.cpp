@@ -3,6 +3,9 @@
 #include "common/base/error.hpp"
 #include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
+#include "common/system/folders.hpp"
+#include "server/models/library_files.hpp"
+#include "server/submission/engines/named_engine.hpp"
 
 namespace promptherd {
 namespace {
@@ -17,6 +20,7 @@ std::optional<fs::path> folder_named(const std::string& name, const fs::path& cw
   const fs::path path = local_path(name, cwd);
   std::error_code error;
   if (fs::is_directory(path, error)) return fs::canonical(path);
+  if (name.ends_with(".gguf")) refuse_field("model", "{} is a GGUF file. To run it, <<@pass engine llama.cpp>>.", name);
   if (fs::exists(path, error)) {
     refuse(
         "{} is a file, and a model is a folder. Name the folder that holds its config.json or model_index.json. A "
@@ -33,6 +37,18 @@ Snapshot pull_from_hub(const std::string& name, const PullHooks& hooks, const Wa
   return pull_model(name, HubSettings::from(current_environment()), hooks, wanted);
 }
 
+// ORG/NAME/FILE[@REVISION] becomes ORG/NAME[@REVISION], and FILE is wanted.
+std::string without_file(const std::string& name, Wanted& wanted) {
+  const std::size_t at = std::min(name.find('@'), name.size());
+  const std::size_t slash = name.find('/', name.find('/') + 1);
+  if (slash >= at) return name;
+  wanted.file = name.substr(slash + 1, at - slash - 1);
+  return name.substr(0, slash) + name.substr(at);
+}
+
+// A file keeps its own name even if it is a link, since in the cache that leads to a nameless blob.
+fs::path absolute_file(const fs::path& path) { return fs::canonical(path.parent_path()) / path.filename(); }
+
 // The absolute path of a LoRA or a VAE. `name` is a path, ORG/NAME[@REVISION], or, for one LoRA among several,
 // ORG/NAME/FILE.safetensors[@REVISION].
 fs::path find_addition(const std::string& key, const std::string& name, const fs::path& cwd, const PullHooks& hooks,
@@ -41,17 +57,10 @@ fs::path find_addition(const std::string& key, const std::string& name, const fs
   const fs::path path = local_path(name, cwd);
   std::error_code error;
   if (fs::is_directory(path, error)) return fs::canonical(path);
-  // A file keeps its own name even if it is a link, since in the cache that leads to a nameless blob.
-  if (fs::exists(path, error)) return fs::canonical(path.parent_path()) / path.filename();
+  if (fs::exists(path, error)) return absolute_file(path);
 
-  const std::size_t at = std::min(name.find('@'), name.size());
-  std::string repository = name.substr(0, at);
-  if (const std::size_t slash = repository.find('/', repository.find('/') + 1);
-      wanted.use == Use::lora && slash != std::string::npos) {
-    wanted.file = repository.substr(slash + 1);
-    repository.resize(slash);
-  }
-  const std::string hub_name = repository + name.substr(at);
+  const std::string hub_name = wanted.use == Use::lora ? without_file(name, wanted) : name;
+  const std::string repository = hub_name.substr(0, hub_name.find('@'));
   if (!contains(repository, "/") || repository.ends_with(".safetensors") || !is_hub_name(hub_name)) {
     refuse("'{}' names {}, which does not exist, and '{}' is no Hub name such as org/name. Check the spelling.", key,
            path.lexically_normal().string(), shorten(name, 200));
@@ -64,9 +73,8 @@ fs::path find_addition(const std::string& key, const std::string& name, const fs
   }
 }
 
-}  // namespace
-
-Model fetch_model(const ModelOrder& order, const PullHooks& hooks, const std::function<void(const Model&)>& accept) {
+Model fetch_for_builtin(const CampaignSpec& order, const PullHooks& hooks,
+                        const std::function<void(const Model&)>& accept) {
   const bool full_precision = text_or_empty(order.params, "dtype") == "fp32";
   const std::string lora = text_or_empty(order.params, "lora");
   const std::string vae = text_or_empty(order.params, "vae");
@@ -74,26 +82,74 @@ Model fetch_model(const ModelOrder& order, const PullHooks& hooks, const std::fu
   Model model{.params = order.params};
   const auto examine = [&](const fs::path& folder, CheckDepth depth) {
     if (!lora.empty() || !vae.empty()) {  // Nothing is fetched for a model that could not use it.
-      check_model(folder, order.name, CheckDepth::configuration).engine.check(order.params, ParamScope::campaign);
+      check_model(folder, order.model, CheckDepth::configuration).engine.check(order.params, ParamScope::campaign);
     }
     if (!lora.empty()) model.params["lora"] = find_addition("lora", lora, order.cwd, hooks, {Use::lora}).string();
     if (!vae.empty())
       model.params["vae"] = find_addition("vae", vae, order.cwd, hooks, {Use::vae, full_precision}).string();
     model.folder = folder;
-    model.facts = check_model(folder, order.name, depth, model.params);
+    model.facts = check_model(folder, order.model, depth, model.params);
     accept(model);
   };
 
-  if (const auto folder = folder_named(order.name, order.cwd)) {
+  if (const auto folder = folder_named(order.model, order.cwd)) {
     examine(*folder, CheckDepth::tensors);
     return model;
   }
   PullHooks model_hooks = hooks;
   model_hooks.before_weights = [&](const fs::path& folder) { examine(folder, CheckDepth::configuration); };
   const Wanted wanted{vae.empty() ? Use::model : Use::model_without_vae, full_precision};
-  model.revision = pull_from_hub(order.name, model_hooks, wanted).revision;
-  check_model(model.folder, order.name, CheckDepth::tensors, model.params);
+  model.revision = pull_from_hub(order.model, model_hooks, wanted).revision;
+  check_model(model.folder, order.model, CheckDepth::tensors, model.params);
   return model;
+}
+
+// Empty if the name is for the Hub.
+std::optional<fs::path> find_locally(const CampaignSpec& spec, Use use) {
+  const fs::path path = local_path(spec.model, spec.cwd);
+  const bool takes_files = use == Use::gguf || !spec.server.empty();
+  std::error_code error;
+  if (takes_files && fs::is_regular_file(path, error)) return absolute_file(path);
+  if (Wanted wanted; takes_files && !fs::exists(path, error) && is_hub_name(without_file(spec.model, wanted)) &&
+                     !spec.model.starts_with('.') &&
+                     (wanted.file.empty() ? !spec.model.ends_with(".gguf") : wanted.file.ends_with(".gguf"))) {
+    return std::nullopt;
+  }
+  if (takes_files && spec.model.ends_with(".gguf") && !fs::exists(path, error))
+    refuse_field("model", "there is no file {}. Check the spelling, or write one of the Hub as ORG/NAME/FILE.gguf.",
+                 path.lexically_normal().string());
+  auto folder = folder_named(spec.model, spec.cwd);
+  if (!folder || use != Use::gguf) return folder;
+  std::set<std::string> names;
+  for (const fs::path& entry : entries_of(*folder)) names.insert(entry.filename());
+  return *folder / hub::choose_gguf(names, "", spec.model).entry;
+}
+
+Model fetch_for(const NamedEngine& engine, CampaignSpec spec, const PullHooks& hooks,
+                const std::function<void(const Model&)>& accept) {
+  Model model{.params = spec.params};
+  const auto examine = [&](const fs::path& place) {
+    spec.model_folder = model.folder = place;
+    model.facts = describe_engine(engine, spec);
+    accept(model);
+  };
+  if (const auto place = find_locally(spec, engine.files)) {
+    examine(*place);
+    return model;
+  }
+  Wanted wanted{engine.files};
+  const std::string name = without_file(spec.model, wanted);
+  PullHooks model_hooks = hooks;
+  model_hooks.before_weights = examine;
+  model.revision = pull_from_hub(name, model_hooks, wanted).revision;
+  return model;
+}
+
+}  // namespace
+
+Model fetch_model(const CampaignSpec& spec, const PullHooks& hooks, const std::function<void(const Model&)>& accept) {
+  const NamedEngine* engine = named_engine_of(spec);
+  return engine != nullptr ? fetch_for(*engine, spec, hooks, accept) : fetch_for_builtin(spec, hooks, accept);
 }
 
 }  // namespace promptherd

@@ -6,13 +6,23 @@
 #include "common/system/process.hpp"
 
 namespace promptherd {
+namespace {
+
+std::string other_engines_for(const fs::path& folder) {
+  if (fs::exists(folder / "model_index.json"))
+    return marked(" For a model that the built-in engine lacks, <<@pass engine diffusers>>.");
+  return marked(" For a model that the built-in engine lacks, <<@pass engine vllm>> or transformers.");
+}
+
+}  // namespace
 
 ModelFacts check_model(const fs::path& folder, const std::string& name, CheckDepth depth, const Json& params) {
   const fs::path engine = sibling_program("promptherd-engine");
   if (!fs::exists(engine)) {
     refuse(
-        "{} is missing, and <<@model>> needs it. Unpack the engine's archive there, build it with `./run build`, or "
-        "use <<@command>>.",
+        "{} is missing, and the built-in engine needs it. Unpack the engine's archive there, build it with `./run "
+        "build`, or "
+        "choose another engine, as in <<@engine vllm>>.",
         engine.string());
   }
   Environment environment = without_tokens(current_environment());
@@ -20,8 +30,12 @@ ModelFacts check_model(const fs::path& folder, const std::string& name, CheckDep
   const CommandResult result =
       run_command({{engine, depth == CheckDepth::tensors ? "--check" : "--check-config", folder}, environment}, 5min);
   const Json answer = try_parse_json(last_lines(result.output, 1));
-  if (const Json* error = find_member(answer, "error"))
-    refuse_field(text_or_empty(answer, "field"), "cannot run {}: {}", name, expect_string(*error, "the error"));
+  if (const Json* error = find_member(answer, "error")) {
+    const std::string field = text_or_empty(answer, "field");
+    if (field.empty() && !params.is_null()) check_model(folder, name, depth);  // Unless the parameters are to blame.
+    refuse_field(field, "cannot run {}: {}{}", name, expect_string(*error, "the error"),
+                 params.is_null() ? other_engines_for(folder) : "");
+  }
   const Json* tasks = find_member(answer, "tasks");
   if (!result.success() || tasks == nullptr) {
     refuse("cannot check {}: {} {}. Run it by hand to see why.\n{}", name, engine.string(),

@@ -19,6 +19,7 @@ struct ModelFacts {
   bool has_chat_template = false;
   std::string chat_template_error;   // Why it cannot be used, if so.
   std::vector<std::string> notices;  // What whoever submits should be told.
+  std::string command{};             // That starts an engine with a name.
 };
 
 // Refuses a model that the engine cannot load, and calls it `name`. Unless `params` is null, they are a campaign's,

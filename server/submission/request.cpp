@@ -5,6 +5,7 @@
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "server/submission/command_words.hpp"
+#include "server/submission/engines/named_engine.hpp"
 
 namespace promptherd {
 namespace {
@@ -14,9 +15,11 @@ constexpr std::size_t max_params_bytes = 100'000;
 
 // The files that a command names count too.
 std::vector<std::string> find_inputs(const CampaignSpec& spec) {
-  if (!spec.model.empty() && !spec.inputs.empty())
+  if (!spec.model.empty() && spec.engine_name().empty() && !spec.inputs.empty())
     refuse_field("inputs", "<<@inputs>> is for a command or a script; a model needs none. Leave it out.");
   std::vector<std::string> inputs = files_named_in(spec.shell_command(), spec.cwd);
+  std::ranges::copy(files_named_in(join(names_of(spec.engine_args, shell_quote), " "), spec.cwd),
+                    std::back_inserter(inputs));
   for (const std::string& name : spec.inputs) {
     const fs::path path = tidy_path(fs::path(spec.cwd) / name);
     std::error_code error;
@@ -43,6 +46,48 @@ void check_outputs(const std::string& outputs, bool has_script) {
   }
 }
 
+// What the campaign's pools say, for a field that it leaves out.
+template <class Value>
+Value default_of_pools(const CampaignSpec& spec, const Config& config, Value Pool::* member, std::string_view field) {
+  const Value& first = config.pool(spec.pools.front()).*member;
+  for (const std::string& name : spec.pools) {
+    if (config.pool(name).*member != first)
+      refuse_field(field, "the pools '{}' and '{}' differ in their {}. Choose with <<@{}>>.", spec.pools.front(), name,
+                   field, field);
+  }
+  return first;
+}
+
+void settle_engine_fields(CampaignSpec& spec, const Json& body, const Config& config) {
+  const bool runs_model = !spec.model.empty() && spec.server.empty();
+  if (!spec.engine.empty() && !runs_model)
+    refuse_field("engine",
+                 "<<@engine>> says what runs a <<@model>>, and <<@server>>, <<@command>> and <<@script>> stand in its "
+                 "place. Keep one.");
+  if (runs_model && spec.engine.empty()) spec.engine = default_of_pools(spec, config, &Pool::engine, "engine");
+  const bool is_builtin = runs_model && spec.engine_name().empty();
+  if (!is_builtin && find_member(body, "gpus_per_engine") == nullptr)
+    spec.gpus_per_engine = default_of_pools(spec, config, &Pool::gpus_per_engine, "gpus_per_engine");
+  if (!spec.server.empty() && !contains(spec.server, "{port}"))
+    refuse_field(
+        "server",
+        "<<@server>> needs {{port}}, where it is to listen, as in 'my-server --host 127.0.0.1 --port {{port}}'.");
+  if (spec.model.empty() && contains(spec.server, "{model}"))
+    refuse_field("server", "<<@server>> has {{model}}, and nothing to put there. Add <<@model>>.");
+  check_engine_fields(spec);
+}
+
+void add_short_params(CampaignSpec& spec, const Json& body) {
+  expect_object(spec.params, mention("params"));
+  for (const char* name : {"json_schema", "choices"}) {
+    const Json* value = find_member(body, name);
+    if (value == nullptr) continue;
+    if (spec.params.contains(name))
+      refuse_field(name, "<<@{}>> is given twice, by itself and in <<@params>>. Keep one.", name);
+    spec.params[name] = *value;
+  }
+}
+
 }  // namespace
 
 Json parse_fields(const std::string& body, const std::vector<Field>& fields) {
@@ -53,14 +98,18 @@ Json parse_fields(const std::string& body, const std::vector<Field>& fields) {
 
 CampaignSpec read_spec(const Json& body, const Config& config) {
   CampaignSpec spec = CampaignSpec::from(body);
-  const auto given =
-      std::ranges::count(std::array{spec.model.empty(), spec.command.empty(), spec.script.empty()}, false);
+  const bool has_model = !spec.model.empty() || !spec.server.empty();
+  const auto given = std::ranges::count(std::array{has_model, !spec.command.empty(), !spec.script.empty()}, true);
   if (given != 1) {
     refuse(
         "give either a model (<<@model>>), the command of your own engine (<<@command>>) or a batch script "
         "(<<@script>>){}.",
         given == 0 ? "" : ", not both");
   }
+  spec.pools = read_pools(body, config);
+  if (spec.pools.empty()) spec.pools = {config.choose_default_pool()};
+  settle_engine_fields(spec, body, config);
+  add_short_params(spec, body);
   checking_field("outputs", [&] { check_outputs(spec.outputs, !spec.script.empty()); });
   if (spec.name.size() > 200) refuse_field("name", "the name is longer than 200 bytes. Shorten it.");
   if (spec.name.empty())
@@ -68,14 +117,12 @@ CampaignSpec read_spec(const Json& body, const Config& config) {
   spec.cwd = read_cwd(body);
   if (!spec.script.empty()) spec.script = with_absolute_files(spec.script, spec.cwd);
   spec.inputs = find_inputs(spec);
-  spec.effective_params = expect_object(spec.params, mention("params"));
+  spec.effective_params = spec.params;
   if (dump_json(spec.params).size() > max_params_bytes) {
     refuse("the parameters are larger than {}. Give long ones with each prompt.", format_bytes(max_params_bytes));
   }
-  if (!spec.model.empty() && spec.params.contains("messages"))
+  if (has_model && spec.params.contains("messages"))
     refuse("'messages' belong to a prompt, not to the campaign. Give them with each prompt.");
-  spec.pools = read_pools(body, config);
-  if (spec.pools.empty()) spec.pools = {config.choose_default_pool()};
   return spec;
 }
 
@@ -102,11 +149,13 @@ fs::path read_cwd(const Json& body) {
   return cwd;
 }
 
-std::int64_t count_workers(const std::vector<std::string>& pools, const Config& config) {
+std::int64_t count_workers(const CampaignSpec& spec, const Config& config) {
   std::int64_t workers = 0;
-  for (const std::string& name : pools) {
+  for (const std::string& name : spec.pools) {
     const auto pool = config.pools.find(name);
-    workers += pool == config.pools.end() ? 1 : pool->second.max_jobs * pool->second.workers_per_job();
+    const Pool sized =
+        pool == config.pools.end() ? Pool{.max_jobs = 1} : pool->second.for_engines_of(spec.gpus_per_engine);
+    workers += std::int64_t{sized.max_jobs} * sized.workers_per_job();
   }
   return workers;
 }

@@ -19,7 +19,7 @@ std::vector<std::string> read_pools(const Json& body, const Config& config);
 // The submitter's folder, under the key "cwd".
 fs::path read_cwd(const Json& body);
 
-// How many may work at once in these pools.
-std::int64_t count_workers(const std::vector<std::string>& pools, const Config& config);
+// How many may work at once in its pools.
+std::int64_t count_workers(const CampaignSpec& spec, const Config& config);
 
 }  // namespace promptherd

@@ -6,6 +6,7 @@
 #include "server/intake/batch_file.hpp"
 #include "server/intake/checked_prompts.hpp"
 #include "server/submission/engine_version.hpp"
+#include "server/submission/engines/named_engine.hpp"
 #include "server/submission/fetch_model.hpp"
 #include "server/submission/request.hpp"
 
@@ -41,6 +42,7 @@ CheckedPrompts::Completion completion_for(const CampaignSpec& spec, const Declar
     Json given = spec.params;
     if (prompt.params.is_object()) given.update(prompt.params);
     const Json effective = engine.effective(given);
+    Declaration::check_together(effective);
     for (const auto& [name, value] : effective.items()) {
       if (prompt.params.contains(name) || spec.effective_params.value(name, Json()) != value)
         prompt.params[name] = value;
@@ -49,6 +51,26 @@ CheckedPrompts::Completion completion_for(const CampaignSpec& spec, const Declar
     if (!model) model = facts();
     check_chat_params(*model, effective, !prompt.messages.is_null());
   };
+}
+
+ModelFacts facts_of(const CampaignSpec& spec) {
+  const NamedEngine* named = named_engine_of(spec);
+  return named != nullptr ? describe_engine(*named, spec)
+                          : check_model(spec.model_folder, spec.model, CheckDepth::configuration);
+}
+
+void settle_engine(Submission& submission, const ModelFacts& facts) {
+  CampaignSpec& spec = submission.spec;
+  if (spec.task && spec.task != facts.engine.task)
+    refuse_field("task", "{} cannot do the task {}. Leave <<@task>> out.", spec.model, name_of(*spec.task));
+  submission.engine = facts.engine;
+  submission.notices = facts.notices;
+  spec.task = facts.engine.task;
+  spec.engine_command = facts.command;
+  facts.engine.check(spec.params, ParamScope::campaign);
+  spec.effective_params = facts.engine.effective(spec.params);
+  Declaration::check_together(spec.effective_params);
+  if (spec.task == Task::generate) check_chat_params(facts, spec.effective_params, false);
 }
 
 }  // namespace
@@ -95,12 +117,13 @@ PendingSubmission Submissions::start(const std::string& body, const RequestMark&
   submission->given.emplace(fields, home_.uploads_folder());
   submission->hooks = read_hooks(fields, spec.cwd);
   submission->paused = fields.value("paused", Json()) == true;
-  for (const std::string& pool : spec.pools) fleet_.check_pool(config->pool(pool));
+  for (const std::string& pool : spec.pools) fleet_.check_pool(config->pool(pool).for_engines_of(spec.gpus_per_engine));
 
   if (spec.model.empty()) {
-    submission->prompts =
-        std::make_unique<CheckedPrompts>(*submission->given, submission->engine, spec.seed, home_.uploads_folder(),
-                                         completion_for(spec, submission->engine, {}), check_wanted);
+    if (const NamedEngine* named = named_engine_of(spec)) settle_engine(*submission, describe_engine(*named, spec));
+    submission->prompts = std::make_unique<CheckedPrompts>(
+        *submission->given, submission->engine, spec.seed, home_.uploads_folder(),
+        completion_for(spec, submission->engine, [&] { return facts_of(spec); }), check_wanted);
     admit(*submission, check_wanted);
     return {submission};
   }
@@ -136,18 +159,15 @@ void Submissions::fetch_and_admit(const PendingSubmission& pending, const PullHo
     return hooks.cancelled();
   };
   try {
-    const Model model = fetch_model({spec.model, spec.cwd, spec.params}, storing, [&](const Model& known) {
-      submission.engine = known.facts.engine;
-      submission.engine.check(spec.params = known.params, ParamScope::campaign);
-      spec.effective_params = submission.engine.effective(spec.params);
+    const Model model = fetch_model(CampaignSpec(spec), storing, [&](const Model& known) {
+      spec.params = known.params;
+      settle_engine(submission, known.facts);
       submission.prompts = std::make_unique<CheckedPrompts>(
           *submission.given, submission.engine, spec.seed, home_.uploads_folder(),
           completion_for(spec, submission.engine, [&] { return known.facts; }), check_wanted);
     });
-    spec.task = submission.engine.task;
     spec.model_folder = model.folder;
     spec.revision = model.revision;
-    submission.notices = model.facts.notices;
     admit(submission, check_wanted);
   } catch (const std::exception& error) {
     const auto* ours = dynamic_cast<const Error*>(&error);
@@ -161,7 +181,7 @@ void Submissions::fetch_and_admit(const PendingSubmission& pending, const PullHo
 void Submissions::admit(Submission& submission, const CheckWanted& check_wanted) {
   CampaignSpec& spec = submission.spec;
   spec.engine_version = find_engine_version(store_, home_.folder, spec, submission.engine, check_wanted).digest();
-  const Admissions::Terms terms{submission.mark, count_workers(spec.pools, *config_.current()), check_wanted};
+  const Admissions::Terms terms{submission.mark, count_workers(spec, *config_.current()), check_wanted};
   Admitted& admitted = submission.admitted =
       admissions_.create(store_, spec, *submission.prompts, terms, [&](Database& db, CampaignId id) {
         if (submission.stored != 0 && !remove_submission(db, submission.stored))
@@ -201,13 +221,12 @@ Admitted Submissions::append(CampaignId id, const std::string& body, const std::
   const Campaign campaign = store_.read(load_campaign, id);
   const CampaignSpec& spec = campaign.spec;
   const Declaration engine = store_.read(load_declaration, campaign);
-  const auto facts = [&] { return check_model(spec.model_folder, spec.model, CheckDepth::configuration); };
   Json fields = parse_fields(body, reading_fields());
   const CheckedPrompts prompts(GivenPrompts(fields, home_.uploads_folder()), engine, spec.seed, home_.uploads_folder(),
-                               completion_for(spec, engine, facts), check_wanted);
+                               completion_for(spec, engine, [&] { return facts_of(spec); }), check_wanted);
   before_storing();
   Admitted admitted =
-      admissions_.append(store_, id, prompts, {mark, count_workers(spec.pools, *config_.current()), check_wanted});
+      admissions_.append(store_, id, prompts, {mark, count_workers(spec, *config_.current()), check_wanted});
   if (admitted.is_new) admitted.notices = prompts.reading().notices;
   announce_work(store_, fleet_, id);
   return admitted;

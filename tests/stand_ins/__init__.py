@@ -12,6 +12,7 @@ from harness import read_lines
 FOLDER = Path(__file__).parent
 SCRIPT = shlex.join([sys.executable, "-IS", "run.py"])
 OUTPUTS = "image_{job_id}_{n}.png"
+INFERENCE_SERVER = shlex.join([sys.executable, "-IS", str(FOLDER / "inference_server.py")])
 
 
 def container_table(pool, **keys):
@@ -56,3 +57,19 @@ def load_failure(herd, campaign):
     state = herd.wait_for(campaign, lambda state: "the container" in (state["waiting"] or ""))
     assert {result["attempts"] for result in herd.results(campaign)} == {0}
     return state["waiting"]
+
+
+def use_inference_servers(herd):
+    """Before the server starts: inference_server.py stands in for vllm, llama-server and SGLang's module."""
+    programs = herd.folder / "programs"
+    programs.mkdir()
+    for name in ["vllm", "llama-server", "python3"]:
+        (programs / name).write_text(f'#!/bin/sh\n[ "$1" = --version ] && echo 1.0 && exit\nexec {INFERENCE_SERVER} "$@"\n')
+        (programs / name).chmod(0o755)
+    herd.env["PATH"] = f"{programs}{os.pathsep}{herd.env['PATH']}"
+
+
+def server_log(herd, key):
+    """The lines of inference_server.py that have that key."""
+    path = herd.folder / "server.jsonl"
+    return [line for line in read_lines(path) if key in line] if path.exists() else []

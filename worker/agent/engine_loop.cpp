@@ -1,5 +1,7 @@
 #include "worker/agent/engine_loop.hpp"
 
+#include <ranges>
+
 #include <poll.h>
 #include <sys/eventfd.h>
 
@@ -51,6 +53,7 @@ void EngineLoop::run() {
 
 // Returns when something has happened, and within a fraction of a second otherwise.
 void EngineLoop::turn() {
+  abandon_closed_leases();
   feed();
   // The engine gets its next prompts before other threads wake to send off the last results.
   if (runner_) runner_->flush();
@@ -68,6 +71,15 @@ void EngineLoop::turn() {
   eventfd_read(wake_.get(), &count);
   if (runner_) receive(std::move(events));
   if (runner_) enforce_time_limits();
+}
+
+void EngineLoop::abandon_closed_leases() {
+  if (!runner_) return;
+  std::map<LeaseId, int> closed = runner_->prompts_by_lease();
+  shared_.with([&](const AgentState& state) {
+    std::erase_if(closed, [&](const auto& entry) { return state.queue.holds(entry.first); });
+  });
+  for (const auto& [lease, prompts] : closed) runner_->abandon(lease);
 }
 
 void EngineLoop::end_if_idle() {
@@ -178,6 +190,11 @@ void EngineLoop::receive(RunnerEvents events) {
       fail_load(*events.stopped, events.container_failed);
     }
   }
+  if (!events.unfinished.empty()) {
+    shared_.change([&](AgentState& state) {
+      for (const Attempt& attempt : std::views::reverse(events.unfinished)) state.queue.put_back(attempt);
+    });
+  }
   for (FinishedAttempt& finished : events.finished) hand_in(finished.attempt, std::move(finished.output));
 }
 
@@ -218,7 +235,7 @@ void EngineLoop::hand_in(const Attempt& attempt, AttemptOutput output) {
     const char* error = "its files filled the scratch folder. Set the pool's scratch to a larger disk.";
     output = {as_failure(output.report, error), output.folder};
   }
-  if (output.paths.empty()) scratch.discard(std::exchange(output.folder, {}));
+  if (output.paths.empty() && !output.folder.empty()) scratch.discard(std::exchange(output.folder, {}));
   const bool is_done = output.report.outcome == wire::Outcome::done;
   if (!is_done) check_node();
   if (!is_done && !scratch.fault().empty() && !may_work()) return;

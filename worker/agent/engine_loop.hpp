@@ -22,6 +22,7 @@ class EngineLoop {
 
  private:
   void turn();
+  void abandon_closed_leases();
   void end_if_idle();
   void stop_engine();
   Duration now();

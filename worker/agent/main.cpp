@@ -1,4 +1,4 @@
-// promptherd-worker: the process in a job. It runs one agent for each granted GPU.
+// promptherd-worker: the process in a job. It runs one agent for each engine that its GPUs have room for.
 #include <atomic>
 #include <csignal>
 #include <cstdio>
@@ -86,7 +86,7 @@ void work(const fs::path& ticket_file) {
   const std::vector<Share> shares = divide_grant(ticket, current_environment());
   log::info("promptherd-worker {} runs job {} on {}{}", PROMPTHERD_VERSION, ticket.job, host_name(),
             wire::fault_tag(wire::worker_started));
-  if (std::ssize(shares) < ticket.gpus) {
+  if (std::ssize(shares) * ticket.gpus_per_engine < ticket.gpus) {
     log::warn("the pool asks for {}, but {} names fewer, so this job runs {}", count_of(ticket.gpus, "GPU"),
               grant_variable, count_of(std::ssize(shares), "engine"));
   }

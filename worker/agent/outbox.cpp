@@ -17,7 +17,8 @@ void Outbox::add(AttemptOutput output) {
   constexpr std::size_t framing = 256;
   Entry entry;
   entry.message_bytes = static_cast<std::int64_t>(size_of(report.result.text) + size_of(report.result.meta) +
-                                                  report.error.size() + framing * (1 + report.result.files.size()));
+                                                  size_of(report.result.extras) + report.error.size() +
+                                                  framing * (1 + report.result.files.size()));
   for (const wire::ResultFile& file : report.result.files) entry.file_bytes += file.size;
   entry.content = std::move(output);
   bytes_ += entry.message_bytes + entry.file_bytes;

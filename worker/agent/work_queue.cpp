@@ -48,6 +48,18 @@ void WorkQueue::finish(const Attempt& attempt, AttemptOutput output) {
   forget_if_spent(found->first);
 }
 
+void WorkQueue::put_back(const Attempt& attempt) {
+  const auto found = leases_.find(attempt.lease->id);
+  if (found == leases_.end() || found->second.lease != attempt.lease) return;
+  Held& held = found->second;
+  --held.running;
+  --running_;
+  held.waiting.push_front(attempt);
+  ++waiting_;
+  if (held.release || !draining_.empty())
+    recall(held.release.value_or(wire::Release{.lease = found->first, .reason = draining_}));
+}
+
 void WorkQueue::fail_load(const std::string& engine_key, const std::string& reason, bool container_failed) {
   for (const LeaseId id : lease_ids()) {
     if (leases_.at(id).lease->engine.key == engine_key)

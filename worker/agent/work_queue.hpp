@@ -43,6 +43,10 @@ class WorkQueue {
 
   // An attempt of a closed lease may finish too.
   void finish(const Attempt& attempt, AttemptOutput output);
+  // An attempt that was started and has come to nothing, through no fault of its own. It is the next of its lease.
+  void put_back(const Attempt& attempt);
+  bool holds(LeaseId lease) const { return leases_.contains(lease); }
+
   void set_engine(const EngineStatus& engine);
 
   // Gives back the leases that need this engine, which did not get ready.

@@ -11,6 +11,7 @@
 #include "common/system/hash.hpp"
 #include "common/system/log.hpp"
 #include "common/system/programs.hpp"
+#include "common/wire/inference_server.hpp"
 #include "worker/containers/host_program.hpp"
 
 namespace promptherd::worker {
@@ -87,14 +88,14 @@ void Container::prepare(const wire::Ticket& ticket, const Share& share, const fs
       .environment = engine.environment,
       .shell_command = fmt::format("/bin/sh {}; exit $?", shell_quote((folder_ / "start.sh").native()))};
   Environment fixed;
-  for (const char* name : {grant_variable, "PYTHONUNBUFFERED", "USER"}) {
+  for (const char* name : {grant_variable, "PYTHONUNBUFFERED", "USER", wire::server_key_variable}) {
     if (engine.environment.contains(name)) fixed[name] = engine.environment.at(name);
   }
   if (!container.uses_gpu) {
     fixed[grant_variable] = "";
   } else if (picks_gpus(pool.runtime)) {
     const Environment job = without_tokens(current_environment());
-    container.gpu = choose_gpus(share.gpus, ticket.gpus, list_gpus(job), job);
+    container.gpu = choose_gpus(share.gpus, ticket.gpus, list_gpus(job), job, share.gpu_count);
     fixed[grant_variable] = container.gpu->inside;
   }
 

@@ -42,6 +42,11 @@ class Container {
   RuntimeCommands commands_;
 };
 
+// Docker, Podman and Pyxis leave the engine to a daemon, and our child is only its client.
+inline bool runs_under_reaper(const wire::Container& container) {
+  return container.runtime != "docker" && container.runtime != "podman" && container.runtime != "pyxis";
+}
+
 // Runs a runtime's `remove` commands as far as it can, and returns within a few minutes.
 void remove_container(const std::string& commands, const Environment& environment) noexcept;
 

@@ -26,10 +26,13 @@ std::map<std::string, std::string> uuids_by_index(const std::string& listing) {
 }
 
 // Some sites confine a job to its GPUs, or name them for containers alone.
-std::string infer_grant(int asked, const std::map<std::string, std::string>& uuids, const Environment& job) {
-  const std::vector<std::string> named = list_in(job, "NVIDIA_VISIBLE_DEVICES");
-  if (!named.empty() && (is_uuid(named[0]) || parse_integer(named[0]))) return named[0];
-  if (!uuids.empty() && std::ssize(uuids) <= asked) return uuids.begin()->second;
+std::vector<std::string> infer_grant(int count, int asked, const std::map<std::string, std::string>& uuids,
+                                     const Environment& job) {
+  std::vector<std::string> named = list_in(job, "NVIDIA_VISIBLE_DEVICES");
+  if (named.empty() || !(is_uuid(named[0]) || parse_integer(named[0])))
+    named = std::ssize(uuids) <= asked ? names_of(uuids, [](const auto& each) { return each.second; })
+                                       : std::vector<std::string>();
+  if (std::ssize(named) >= count) return {named.begin(), named.begin() + count};
   refuse(R"(nothing says which GPU is this job's: {} is not set. Set it in the pool's setup, or set device = "cpu".)",
          grant_variable);
 }
@@ -54,9 +57,10 @@ std::string list_gpus(const Environment& job) {
   }
 }
 
-GpuChoice choose_gpus(std::vector<std::string> granted, int asked, const std::string& listing, const Environment& job) {
+GpuChoice choose_gpus(std::vector<std::string> granted, int asked, const std::string& listing, const Environment& job,
+                      int count) {
   const std::map<std::string, std::string> uuids = uuids_by_index(listing);
-  if (granted.empty()) granted.push_back(infer_grant(asked, uuids, job));
+  if (granted.empty()) granted = infer_grant(count, asked, uuids, job);
   GpuChoice choice;
   for (std::size_t place = 0; place < granted.size(); ++place) {
     const std::string& given = granted[place];

@@ -22,6 +22,7 @@ std::string list_gpus(const Environment& job);
 
 // `granted` has the scheduler's names for the GPUs. If it named none, one is inferred. `asked` is the pool's number.
 // Refuses if nothing tells which GPU is the job's, since all of them is never the answer.
-GpuChoice choose_gpus(std::vector<std::string> granted, int asked, const std::string& listing, const Environment& job);
+GpuChoice choose_gpus(std::vector<std::string> granted, int asked, const std::string& listing, const Environment& job,
+                      int count = 1);
 
 }  // namespace promptherd::worker

@@ -92,6 +92,9 @@ RuntimeCommands docker_commands(const ContainerSpec& spec) {
   commands.run.emplace_back("--security-opt=label=disable");
   if (!has_option(spec, "--net")) commands.run.emplace_back("--network=host");
 
+  // The processes of an engine with several GPUs talk through shared memory, of which a container has 64 MB.
+  if (spec.gpu && contains(spec.gpu->on_node, ",") && !has_option(spec, "--shm-size") && !has_option(spec, "--ipc"))
+    commands.run.emplace_back("--shm-size=16g");
   // CUDA images ask for all GPUs in this variable, and a node's NVIDIA hook would obey.
   const bool by_variable = spec.gpu && program == "docker";
   append(commands.run, {"--env", "NVIDIA_VISIBLE_DEVICES=" + (by_variable ? spec.gpu->on_node : "void")});

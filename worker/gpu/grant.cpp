@@ -78,12 +78,22 @@ std::vector<Share> divide_grant(const wire::Ticket& ticket, const Environment& e
               grant_variable, *grant),
           {std::string(wire::no_gpu_granted)});
     }
-    for (const std::string& gpu : gpus) {
-      if (std::ssize(shares) < ticket.gpus) shares.push_back({.gpus = {gpu}, .visible = gpu, .device = device});
+    const int each = ticket.gpus_per_engine;
+    if (each > 1 && std::ssize(gpus) < each && device == "cuda") {
+      throw Error(
+          ErrorKind::bad_input,
+          fmt::format("an engine is to have {} GPUs, and this job was granted {}: {} is '{}'. Check the pool's queue.",
+                      each, gpus.size(), grant_variable, *grant),
+          {std::string(wire::no_gpu_granted)});
+    }
+    for (int first = 0; first + each <= std::min<int>(ticket.gpus, std::ssize(gpus)); first += each) {
+      Share& share = shares.emplace_back(
+          Share{.gpus = {gpus.begin() + first, gpus.begin() + first + each}, .device = device, .gpu_count = each});
+      share.visible = share.gpu_list();
     }
   }
   if (shares.empty()) {
-    shares.push_back({.device = device});
+    shares.push_back({.device = device, .gpu_count = ticket.gpus_per_engine});
     // The node's GPUs are other jobs'.
     if (ticket.gpus == 0 && device == "cpu" && !grant) shares.back().visible = "";
   }

@@ -23,6 +23,7 @@ class Ledger {
   explicit Ledger(bool has_gpu) : has_gpu_(has_gpu) {}
 
   const Activity& activity() const { return activity_; }
+  bool has(LeaseId lease) const { return leases_.contains(lease); }
   void set_activity(Activity activity, double now);
 
   // What the energy of a lease has bought.

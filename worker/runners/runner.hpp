@@ -46,9 +46,10 @@ struct RunnerEvents {
   std::vector<FinishedAttempt> finished{};
 
   // Set once the engine is gone, to the reason, which is empty if nothing went wrong. Its attempts are all among
-  // `finished`, and the runner may then only be destroyed.
+  // `finished` and `unfinished`, and the runner may then only be destroyed.
   std::optional<std::string> stopped{};
-  bool container_failed = false;  // It stopped before its container had started.
+  bool container_failed = false;      // It stopped before its container had started.
+  std::vector<Attempt> unfinished{};  // To be started again, with no report.
 };
 
 // Drives one engine from its start to its end, and decides whose fault its failures are. One thread makes, uses and
@@ -67,6 +68,10 @@ class Runner {
 
   // Uses the folder that the context's scratch has prepared. Throws an Error if the disk is full.
   virtual void start(std::vector<Attempt> batch) = 0;
+
+  // Nobody wants the results of this lease any more. An engine that can stop its work on them does, and reports
+  // nothing.
+  virtual void abandon(LeaseId /*lease*/) {}
 
   // Sends what start() has queued, as far as that needs no waiting.
   virtual void flush() = 0;

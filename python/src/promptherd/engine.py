@@ -87,6 +87,14 @@ class Reply:
     files: Sequence[str | os.PathLike[str] | Picture] = ()
     meta: Mapping[str, Any] | None = None
 
+    # The optional keys of a result.
+    json: Any = None
+    choices: Mapping[str, float] | None = None
+    logprobs: Sequence[Mapping[str, Any]] | None = None
+    reasoning: str | None = None
+    tool_calls: Sequence[Mapping[str, Any]] | None = None
+    embedding: Any = None  # A list of numbers, or an array.
+
 
 Answer = Union[str, os.PathLike[str], Picture, Reply, Mapping[str, Any], Exception]
 """Text, a file, an image, a Reply or a dict with its keys, or what went wrong with one request of a batch."""
@@ -274,7 +282,11 @@ def _reply_line(request: Request, answer: Answer) -> str:
     try:
         reply = _as_reply(answer)
         files = [_file_name(request, file, place) for place, file in enumerate(reply.files)]
-        message = {"id": request.id, "text": reply.text, "files": files, "meta": reply.meta}
+        message = (
+            {"id": request.id}
+            | {key: value for key, value in vars(reply).items() if value is not None}
+            | {"files": files}
+        )
         return json.dumps(message, allow_nan=False, default=_as_json)
     except Exception as error:
         return _reply_line(request, error)

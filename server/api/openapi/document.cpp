@@ -70,8 +70,7 @@ void add_fields(Json& schemas) {
   for (const Field& field : campaign_fields()) {
     schemas["CampaignOptions"]["properties"][field.key] = schema_of(field);
     schemas["PreviewRequest"]["properties"][field.key] = field.key == "seed" ? schema_of(field) : Json::object();
-    if (initial.contains(field.key))
-      schemas["Campaign"]["$fields"][field.key] = shown_schema_of(field, initial.at(field.key));
+    if (field.is_stored()) schemas["Campaign"]["$fields"][field.key] = shown_schema_of(field, initial.at(field.key));
   }
   for (const Field& field : reading_fields()) schemas["PromptSource"]["properties"][field.key] = schema_of(field);
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <fstream>
 
 #include <ATen/Parallel.h>
@@ -93,6 +94,18 @@ Json describe_gpu() {
           {"compute_capability", fmt::format("{}.{}", major, minor)}};
 }
 
+// The engines that spread a model over several GPUs, and how many of this kind its weights would need.
+std::string advice_for_gpus(const EngineConfig& config) {
+  if (std::filesystem::exists(config.model / "model_index.json"))
+    return ", or more GPUs with --engine diffusers --gpus-per-engine 2";
+  std::uintmax_t bytes = 0;
+  for (const auto& entry : std::filesystem::directory_iterator(config.model))
+    bytes += entry.path().extension() == ".safetensors" ? entry.file_size() : 0;
+  const std::uintmax_t gpus = bytes / 4 * 5 / describe_gpu().at("memory_bytes").get<std::uintmax_t>() + 1;
+  return fmt::format(", or more GPUs with --engine vllm --gpus-per-engine {}",
+                     std::bit_ceil(std::max<std::uintmax_t>(gpus, 2)));
+}
+
 Json describe_cpu() {
   std::string name = "CPU";
   std::ifstream processors("/proc/cpuinfo");
@@ -153,9 +166,10 @@ std::int64_t free_memory(const Device& device) {
 }
 
 void refuse_memory(const EngineConfig& config, const Device& device) {
-  fail(ErrorKind::unavailable, "{} does not fit the memory of this job's {} in {}. Use a pool with more{}.",
+  fail(ErrorKind::unavailable, "{} does not fit the memory of this job's {} in {}. Use a pool with more{}{}.",
        config.model_name, device.name == "cuda" ? "GPU" : "host", device.dtype,
-       device.dtype == "fp32" ? fmt::format(", or set dtype={}", device.has_bf16 ? "bf16" : "fp16") : "");
+       device.dtype == "fp32" ? fmt::format(", or set dtype={}", device.has_bf16 ? "bf16" : "fp16") : "",
+       device.name == "cuda" ? advice_for_gpus(config) : "");
 }
 
 // Only libtorch's own allocator has a class for it. cuDNN finds no engine when it has no room for any one's workspace.

@@ -69,10 +69,13 @@ Generation GenerationDefaults::with(const Settings& params) const {
   Generation generation = generation_;
   Sampling& sampling = generation.sampling;
   // Whoever narrows the choice of tokens expects one to be drawn, whatever the model's default.
-  const bool samples = samples_ || params.integer("top_k", 0) > 0 || params.number("top_p", 1) < 1;
+  const bool samples =
+      samples_ || params.integer("top_k", 0) > 0 || params.number("top_p", 1) < 1 || params.number("min_p", 0) > 0;
   sampling.temperature = params.number("temperature", samples ? sampling.temperature : 0);
   sampling.top_k = params.integer("top_k", sampling.top_k);
   sampling.top_p = params.number("top_p", sampling.top_p);
+  sampling.min_p = params.number("min_p", sampling.min_p);
+  sampling.repetition_penalty = params.number("repetition_penalty", sampling.repetition_penalty);
   generation.max_tokens = params.size("max_tokens", generation.max_tokens);
   if (const Json* stop = params.find("stop")) generation.stop = expect_strings(*stop, "'stop'");
   return generation;
@@ -85,10 +88,12 @@ Declaration GenerationDefaults::declare() const {
                                                 {"temperature", samples_ ? sampling.temperature : 0},
                                                 {"top_k", sampling.top_k},
                                                 {"top_p", sampling.top_p},
+                                                {"min_p", sampling.min_p},
+                                                {"repetition_penalty", sampling.repetition_penalty},
                                                 {"stop", generation_.stop},
                                                 {"raw", false}});
   ParamSpec& temperature = *std::ranges::find(declaration.params, "temperature", &ParamSpec::name);
-  temperature.default_needs = {{"top_k", 0}, {"top_p", 1}};
+  temperature.default_needs = {{"top_k", 0}, {"top_p", 1}, {"min_p", 0}};
   temperature.other_default = sampling.temperature;
   return declaration;
 }

@@ -6,6 +6,7 @@
 #include "worker/runners/json_lines/messages.hpp"
 #include "worker/runners/process/engine_process.hpp"
 #include "worker/runners/reply_files.hpp"
+#include "worker/runners/reply_keys.hpp"
 
 namespace promptherd::worker {
 namespace {
@@ -94,6 +95,8 @@ class JsonLinesRunner : public Runner {
                          request->folder};
     output.report.result.text = std::move(reply.text);
     output.report.result.meta = std::move(reply.meta);
+    output.report.result.extras = std::move(reply.extras);
+    add_parsed_answer(request->attempt, output.report.result);
     try {
       attach_files(output, reply.files);
     } catch (const Error& error) {

@@ -6,6 +6,7 @@
 #include "common/base/engine_protocol.hpp"
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
+#include "worker/runners/reply_keys.hpp"
 
 namespace promptherd::worker {
 namespace {
@@ -19,7 +20,8 @@ bool has_flag(const Json& message, std::string_view key, bool value) {
 }
 
 bool has_answer(const Json& message) {
-  return message.contains("text") || message.contains("files") || message.contains("meta") || message.contains("error");
+  return message.contains("text") || message.contains("files") || message.contains("meta") ||
+         message.contains("error") || message.contains("embedding");
 }
 
 Ready read_ready(const Json& message) {
@@ -44,6 +46,7 @@ void read_result(const Json& message, Reply& reply) {
   if (text != nullptr) reply.text = expect_string(*text, "'text'");
   if (meta != nullptr) reply.meta = expect_object(*meta, "'meta'");
   if (files != nullptr) reply.files = expect_strings(*files, "'files'");
+  reply.extras = read_extras(message);
 }
 
 Reply read_reply(const Json& message, const std::string& id) {

@@ -27,6 +27,7 @@ struct Reply {
   wire::Outcome outcome = wire::Outcome::done;
   Json text{};
   Json meta{};
+  Json extras{};
   std::vector<std::string> files{};
   std::string error{};
   bool fatal = false;

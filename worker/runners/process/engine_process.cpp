@@ -88,8 +88,9 @@ EngineExit describe_exit(ExitStatus status) {
   return exited;
 }
 
-EngineProcess::EngineProcess(const wire::EngineSpec& spec, const RunnerContext& context) : context_(context) {
-  const Command engine = prepare(spec);
+EngineProcess::EngineProcess(const wire::EngineSpec& spec, const RunnerContext& context, const Environment& more)
+    : context_(context) {
+  const Command engine = prepare(spec, more);
   Pipe input;
   Pipe output;
   Pipe errors;
@@ -103,13 +104,14 @@ EngineProcess::EngineProcess(const wire::EngineSpec& spec, const RunnerContext& 
   context.usage.watch(reaper_->pid());
 }
 
-Command EngineProcess::prepare(const wire::EngineSpec& spec) {
+Command EngineProcess::prepare(const wire::EngineSpec& spec, const Environment& more) {
   const wire::Ticket& ticket = context_.ticket;
   std::error_code removed;  // The job's folder may be gone, which matters only if the engine travelled there.
   const fs::path ours =
       ticket.engine.empty() ? sibling_program("promptherd-engine") : fs::absolute(ticket.engine, removed);
   Environment environment = engine_environment(spec, context_.share, current_environment());
   environment["PROMPTHERD_ENGINE"] = ours;
+  for (const auto& [name, value] : more) environment[name] = value;
   if (ticket.container.runtime.empty()) {
     if (spec.command.empty()) return {{ours}, environment};
     return {{"/bin/sh", "-c", spec.command}, environment, spec.folder};
@@ -152,6 +154,7 @@ void EngineProcess::finish(Duration patience) {
 
 void EngineProcess::log(std::string_view line) {
   copy_to_job_log(fmt::format("{}{}\n", context_.label, shorten(line, max_log_line_bytes)));
+  if (watcher_) watcher_(line);
   // A progress bar redraws its line, and only the last drawing matters.
   line = line.substr(0, line.find_last_not_of('\r') + 1);
   tail_ += shorten(line.substr(line.rfind('\r') + 1), tail_bytes / 2) + "\n";

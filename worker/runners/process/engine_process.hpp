@@ -25,7 +25,7 @@ class EngineProcess {
  public:
   // Starts the spec's command, or else the built-in engine, under a reaper and in the pool's container if it has one.
   // Throws an Error if it cannot.
-  EngineProcess(const wire::EngineSpec& spec, const RunnerContext& context);
+  EngineProcess(const wire::EngineSpec& spec, const RunnerContext& context, const Environment& more = {});
 
   // Kills it and all that it started, and removes its container.
   ~EngineProcess();
@@ -49,6 +49,14 @@ class EngineProcess {
   // Copies a line to the job's log, and to the tail.
   void log(std::string_view line);
 
+  // From now on it sees each such line.
+  void watch_log(std::function<void(std::string_view)> watcher) { watcher_ = std::move(watcher); }
+
+  // Of all the engine's processes. Empty where a daemon runs its container.
+  std::optional<pid_t> ancestor() const {
+    return runs_under_reaper(context_.ticket.container) ? std::optional(reaper_->pid()) : std::nullopt;
+  }
+
   // The last lines that were logged.
   std::string tail() const;
   void forget_tail() { tail_.clear(); }
@@ -64,7 +72,7 @@ class EngineProcess {
   bool awaits_container() const { return container_ && !inside_; }
 
  private:
-  Command prepare(const wire::EngineSpec& spec);
+  Command prepare(const wire::EngineSpec& spec, const Environment& more);
   bool read_output(std::vector<std::string>& lines);
   bool read_errors();
   void read_error_line(std::string_view line);
@@ -78,6 +86,7 @@ class EngineProcess {
   std::string partial_output_;
   std::string partial_error_;
   std::string tail_;
+  std::function<void(std::string_view)> watcher_;
   std::optional<Stopwatch::time_point> cut_off_at_;  // When it closed its input or its output.
   std::optional<EngineExit> exit_;
   std::vector<std::string> notes_;

@@ -1,0 +1,134 @@
+#include "worker/runners/http/dialect.hpp"
+
+#include <algorithm>
+
+#include "common/base/json_text.hpp"
+#include "common/base/text.hpp"
+
+namespace promptherd::worker {
+namespace {
+
+constexpr int most_alternatives = 20;  // OpenAI's limit, and vLLM's.
+
+// Removes the parameter, and returns it or null.
+Json take(Json& params, const char* name) {
+  const auto found = params.find(name);
+  if (found == params.end()) return {};
+  Json value = std::move(*found);
+  params.erase(found);
+  return value;
+}
+
+void rename(Json& body, const char* name, const char* theirs) {
+  if (Json value = take(body, name); !value.is_null()) body[theirs] = std::move(value);
+}
+
+// Only these keys travel, all of them text, so that no server is led to fetch a picture from a URL.
+Json conversation_of(const wire::Request& request, const Json& system) {
+  Json messages = Json::array();
+  if (system.is_string() && (request.messages.is_null() || request.messages.front().at("role") != "system"))
+    messages.push_back({{"role", "system"}, {"content", system}});
+  if (request.messages.is_null()) messages.push_back({{"role", "user"}, {"content", request.text}});
+  for (const Json& given : request.messages) {
+    Json& message = messages.emplace_back();
+    for (const char* key : {"role", "content", "name", "tool_calls", "tool_call_id"}) {
+      if (const Json* value = find_member(given, key)) message[key] = *value;
+    }
+  }
+  return messages;
+}
+
+std::string pattern_of(const Json& choices) {
+  const auto escaped = [](const Json& choice) {
+    std::string text;
+    for (const char c : choice.get_ref<const std::string&>())
+      text.append(contains(R"(\.^$|?*+()[]{})", {&c, 1}) ? "\\" : "").push_back(c);
+    return text;
+  };
+  return fmt::format("({})", join(names_of(choices, escaped), "|"));
+}
+
+void speak_vllm(Json& body) {
+  for (const auto& [name, theirs] : {std::pair{"choices", "choice"}, {"regex", "regex"}}) {
+    if (Json value = take(body, name); !value.is_null()) body["structured_outputs"][theirs] = std::move(value);
+  }
+}
+
+void speak_sglang(Json& body) {
+  if (body.value("top_k", -1) == 0) body["top_k"] = -1;
+  if (const Json choices = take(body, "choices"); !choices.is_null()) body["regex"] = pattern_of(choices);
+}
+
+void speak_llama_cpp(Json& body) {
+  rename(body, "repetition_penalty", "repeat_penalty");
+  body["repeat_last_n"] = -1;  // The whole context. It would look back 64 tokens.
+  body["samplers"] = {"penalties", "temperature", "top_k", "top_p",
+                      "min_p"};                                 // Its own order has the temperature last.
+  if (body.at("seed") == UINT32_MAX) body["seed"] = INT32_MAX;  // That one asks for a random seed.
+  // A string of JSON is one of GBNF too.
+  if (const Json choices = take(body, "choices"); !choices.is_null())
+    body["grammar"] =
+        "root ::= " + join(names_of(choices, [](const Json& choice) { return dump_json(choice); }), " | ");
+  if (body.contains("prompt") && body.contains("response_format"))
+    body["json_schema"] = take(body, "response_format")["json_schema"]["schema"];
+  if (body.contains("tools") && body.contains("logprobs")) {
+    body["stream"] = false;  // It refuses the three together.
+    body.erase("stream_options");
+  }
+}
+
+// Some servers take 0 alternatives for no log-probabilities at all.
+void ask_for_logprobs(Json& body, bool is_raw) {
+  const Json asked = take(body, "logprobs");
+  if (asked.is_null() && !body.contains("choices")) return;
+  const int count = body.contains("choices") ? most_alternatives : std::max(asked.get<int>(), 1);
+  body.update(is_raw ? Json{{"logprobs", count}} : Json{{"logprobs", true}, {"top_logprobs", count}});
+}
+
+}  // namespace
+
+HttpRequest translate(const wire::Request& request, std::string_view engine, const std::string& model) {
+  // The parameters that keep their names are in place with this.
+  Json body = Json::object();
+  for (const auto& [name, value] : request.params.items()) {
+    if (!value.is_null() && name != "dtype" && name != "extra_body") body[name] = value;
+  }
+  const auto finish = [&](std::string_view path) {
+    if (const Json* extra = find_member(request.params, "extra_body")) body.update(*extra, true);
+    body["model"] = model;
+    return HttpRequest{path, dump_json(body)};
+  };
+  if (request.task == Task::embed) {
+    body.update({{"input", request.text}, {"encoding_format", "float"}});
+    return finish("/v1/embeddings");
+  }
+
+  const bool is_raw = take(body, "raw") == true;
+  const Json system = take(body, "system");
+  body.update({{"seed", request.seed}, {"stream", true}, {"stream_options", {{"include_usage", true}}}});
+  if (body.value("max_tokens", 0) == most_tokens) body.erase("max_tokens");  // vLLM refuses more than its context.
+  if (is_raw) {
+    body["prompt"] = request.text;
+    body.emplace("max_tokens", 256);  // A continuation may never end, and OpenAI's API would stop it at 16.
+  } else {
+    body["messages"] = conversation_of(request, system);
+  }
+  if (Json thinks = take(body, "enable_thinking"); !thinks.is_null())
+    body["chat_template_kwargs"]["enable_thinking"] = std::move(thinks);
+  if (body.value("continue_final_message", false)) body["add_generation_prompt"] = false;
+  if (Json schema = take(body, "json_schema"); !schema.is_null())
+    body["response_format"] = {{"type", "json_schema"},
+                               {"json_schema", {{"name", "answer"}, {"schema", std::move(schema)}}}};
+  ask_for_logprobs(body, is_raw);
+
+  if (engine == "sglang") {
+    speak_sglang(body);
+  } else if (engine == "llama.cpp") {
+    speak_llama_cpp(body);
+  } else {
+    speak_vllm(body);  // Most other servers follow it.
+  }
+  return finish(is_raw ? "/v1/completions" : "/v1/chat/completions");
+}
+
+}  // namespace promptherd::worker

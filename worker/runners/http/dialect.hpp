@@ -1,0 +1,19 @@
+// A request in the words of one inference server. All start from OpenAI's API, and each has its own for the rest.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "common/wire/request.hpp"
+
+namespace promptherd::worker {
+
+struct HttpRequest {
+  std::string_view path;
+  std::string body;
+};
+
+// `engine` is an inference server's name, and `model` what that calls its model.
+HttpRequest translate(const wire::Request& request, std::string_view engine, const std::string& model);
+
+}  // namespace promptherd::worker

@@ -1,0 +1,61 @@
+#include "worker/runners/reply_keys.hpp"
+
+#include <algorithm>
+
+#include "common/base/error.hpp"
+#include "common/base/text.hpp"
+
+namespace promptherd::worker {
+
+Json read_extras(const Json& reply) {
+  const auto is_list_of = [](const Json& value, const auto& fits) {
+    return value.is_array() && std::ranges::all_of(value, fits);
+  };
+  const auto is_number = [](const Json& value) { return value.is_number(); };
+  const auto is_token = [](const Json& entry) {
+    return entry.is_object() && entry.value("token", Json()).is_string() && entry.value("logprob", Json()).is_number();
+  };
+  const auto is_step = [&](const Json& entry) {
+    return is_token(entry) && is_list_of(entry.value("top", Json()), is_token);
+  };
+  const auto is_call = [](const Json& call) {
+    const Json* function = find_member(call, "function");
+    return function != nullptr && function->is_object() && function->value("name", Json()).is_string();
+  };
+  Json extras;
+  const auto take = [&](const char* key, std::string_view shape, const auto& fits) {
+    const Json* value = find_member(reply, key);
+    if (value == nullptr) return;
+    if (!fits(*value)) refuse("'{}' must be {}, not {}.", key, shape, describe_json(*value));
+    extras[key] = *value;
+  };
+  take("json", "", [](const Json&) { return true; });
+  take("choices", "an object of numbers",
+       [&](const Json& value) { return value.is_object() && std::ranges::all_of(value, is_number); });
+  take("logprobs", "a list of {token, logprob, top}", [&](const Json& value) { return is_list_of(value, is_step); });
+  take("reasoning", "text", [](const Json& value) { return value.is_string(); });
+  take("tool_calls", "a list of {id, type, function}", [&](const Json& value) { return is_list_of(value, is_call); });
+  take("embedding", "a list of numbers", [&](const Json& value) { return is_list_of(value, is_number); });
+  return extras;
+}
+
+std::string take_reasoning(std::string& text) {
+  constexpr std::string_view opening = "<think>";
+  constexpr std::string_view closing = "</think>";
+  if (!trim(text).starts_with(opening)) return "";
+  const std::size_t start = text.find(opening) + opening.size();
+  const std::size_t end = std::min(text.find(closing), text.size());  // An answer that was cut may be all thought.
+  std::string reasoning(trim(std::string_view(text).substr(start, end - start)));
+  text.erase(0, text.find_first_not_of(" \n", end + closing.size()));
+  return reasoning;
+}
+
+void add_parsed_answer(const Attempt& attempt, wire::Result& result) {
+  const Json& params = attempt.prompt.params.contains("json_schema") ? attempt.prompt.params : attempt.lease->params;
+  if (find_member(params, "json_schema") == nullptr || !result.text.is_string() || result.extras.contains("json"))
+    return;
+  if (Json parsed = try_parse_json(result.text.get_ref<const std::string&>()); !parsed.is_discarded())
+    result.extras["json"] = std::move(parsed);
+}
+
+}  // namespace promptherd::worker
