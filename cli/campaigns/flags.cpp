@@ -107,7 +107,7 @@ std::vector<std::string> pools_from(const Arguments& arguments) {
   for (const std::string& list : arguments.values("pool")) {
     for (const std::string& piece : split(list, ',')) {
       const std::string name(trim(piece));
-      if (!name.empty() && !is_among(name, pools)) pools.push_back(name);
+      if (!name.empty() && !is_listed(name, pools)) pools.push_back(name);
     }
   }
   if (pools.empty() && arguments.has("pool")) refuse("--pool needs a value: --pool NAME.");

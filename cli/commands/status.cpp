@@ -47,7 +47,7 @@ void say_pools_in_trouble(Connection& connection, const Campaign& campaign) {
   const Json& used = campaign.json.at("pools");
   for (const Json& pool : get_items(connection, "/pools")) {
     const std::string reason = text_of(pool, "reason");
-    if (text_of(pool, "state") == "ok" || !is_among(pool.at("name"), used)) continue;
+    if (text_of(pool, "state") == "ok" || !is_listed(pool.at("name"), used)) continue;
     if (contains(campaign.waiting, reason)) continue;
     say("\nPool {} is {}:\n{}", text_of(pool, "name"), text_of(pool, "state"), indent(reason, "  "));
   }

@@ -85,8 +85,9 @@ Place find_place(const std::vector<std::string>& words, const std::vector<Comman
   }
 
   place.options = options_of(place.command);
-  std::erase_if(place.options,
-                [&](const OptionSpec* one) { return one->help.empty() || (!one->repeatable && is_among(one, given)); });
+  std::erase_if(place.options, [&](const OptionSpec* one) {
+    return one->help.empty() || (!one->repeatable && is_listed(one, given));
+  });
   classify_last_word(place, has_operand);
   return place;
 }

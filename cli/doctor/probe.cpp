@@ -111,7 +111,7 @@ ProbeStatus Probe::look() {
 
 bool Probe::is_pool_wanted() {
   return std::ranges::any_of(get_items(connection_, "/campaigns", {{"state", "active"}}),
-                             [&](const Json& campaign) { return is_among(Json(pool_name_), campaign.at("pools")); });
+                             [&](const Json& campaign) { return is_listed(Json(pool_name_), campaign.at("pools")); });
 }
 
 std::vector<std::string> Probe::await_jobs(Duration patience) {

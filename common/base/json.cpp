@@ -102,7 +102,7 @@ std::vector<std::string> expect_strings(const Json& value, std::string_view what
 
 void expect_choice(std::string_view text, std::string_view what, const std::vector<std::string>& choices,
                    std::string_view field) {
-  if (!choices.empty() && !is_among(text, choices))
+  if (!choices.empty() && !is_listed(text, choices))
     refuse_field(field, "{} cannot be '{}'. {}", what, shorten(text, 60), suggest(text, choices));
 }
 
@@ -115,7 +115,7 @@ void expect_keys(const Json& object, std::string_view what, const std::vector<st
                  std::string_view field) {
   if (!object.is_object()) checking_field(field, [&] { expect_object(object, what); });
   for (const auto& member : object.items()) {
-    if (!is_among(member.key(), known)) {
+    if (!is_listed(member.key(), known)) {
       refuse_field(field.empty() ? member.key() : field, "{} has an unknown key '{}'. {}", what,
                    shorten(member.key(), 60), suggest(member.key(), known));
     }

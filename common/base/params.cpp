@@ -68,7 +68,8 @@ void check_value(const ParamSpec& spec, const Json& value) {
       break;
     case ParamType::boolean: expect_boolean(value, what); break;
     case ParamType::text:
-      if (const std::string text = expect_string(value, what); !spec.choices.empty() && !is_among(text, spec.choices)) {
+      if (const std::string text = expect_string(value, what);
+          !spec.choices.empty() && !is_listed(text, spec.choices)) {
         refuse("{} cannot be {}. {}", what, describe_json(value), suggest(text, spec.choices));
       }
       break;

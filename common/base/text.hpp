@@ -27,13 +27,14 @@ std::string lower_case(std::string_view text);
 bool contains(std::string_view text, std::string_view part);
 
 template <class Range>
-bool is_among(const auto& value, const Range& range) {
+bool is_listed(const auto& value, const Range& range) {
   return std::ranges::find(range, value) != std::ranges::end(range);
 }
 
 // The name, or other text, of each item.
 std::vector<std::string> names_of(const auto& items, const auto& name) {
   std::vector<std::string> names;
+  // NOLINTNEXTLINE(performance-inefficient-vector-operation): not every range knows its size.
   for (const auto& item : items) names.emplace_back(std::invoke(name, item));
   return names;
 }

@@ -48,7 +48,7 @@ Json checked_value(const Field& field, const Json& value) {
     // White space may be a delimiter or a template, but it is no name or command.
     const bool is_trimmed = field.is_stored() && field.type == FieldType::text;
     if (field.type == FieldType::text || !text.empty()) expect_filled(is_trimmed ? trim(text) : text, what);
-    if (!field.choices.empty() && !is_among(text, field.choices))
+    if (!field.choices.empty() && !is_listed(text, field.choices))
       refuse("{} must be {}, not '{}'.", what, fmt::join(field.choices, " or "), shorten(text, 60));
   }
   return field.type == FieldType::texts ? Json(texts) : value;

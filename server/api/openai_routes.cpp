@@ -60,7 +60,7 @@ class FileForm {
  private:
   MultipartReader::Sink open(const MultipartReader::Part& part) {
     const std::vector<std::string> known = {"file", "purpose", "expires_after[anchor]", "expires_after[seconds]"};
-    if (!is_among(part.name, known))
+    if (!is_listed(part.name, known))
       refuse("the form has an unknown field '{}'. {}", shorten(part.name, 60), suggest(part.name, known));
     if (fields_.contains(part.name)) refuse_field(part.name, "'{}' is given twice. Keep one.", part.name);
     std::string& value = fields_[part.name];

@@ -71,7 +71,7 @@ Campaign Campaign::from(const Rows& row) {
           .engine_key = row.text("engine_key")};
 }
 
-bool Campaign::uses(const std::string& pool) const { return is_among(pool, spec.pools); }
+bool Campaign::uses(const std::string& pool) const { return is_listed(pool, spec.pools); }
 
 // A command, a folder or a LoRA may change between two campaigns, so only a commit of the Hub lets them share an
 // engine.

@@ -85,7 +85,7 @@ void fit_to_this_host(Pool& pool, const Table& table, int local_gpus) {
 
 }  // namespace
 
-bool Pool::nodes_have(const std::string& what) const { return shared_filesystem || is_among(what, node_has); }
+bool Pool::nodes_have(const std::string& what) const { return shared_filesystem || is_listed(what, node_has); }
 
 Pool parse_pool(const std::string& name, const Json& keys, int local_gpus, const std::vector<PoolSchema>& schemas) {
   std::set<std::string> known = pool_keys(nullptr);

@@ -38,7 +38,7 @@ void end_row(std::string& out) { out.replace(out.size() - 1, 1, "\r\n"); }
 }  // namespace
 
 Stream export_csv(const ExportSource& source) {
-  Columns columns(Columns::Types::any, [](const std::string& name) { return is_among(name, fixed_columns); });
+  Columns columns(Columns::Types::any, [](const std::string& name) { return is_listed(name, fixed_columns); });
   ResultCursor cursor(source);
   Json result;
   for (int row = 0; row < surveyed_rows && !(result = cursor.next()).is_null(); ++row) columns.survey(result["meta"]);

@@ -29,7 +29,7 @@ Fields read_query(const boost::urls::url_view& url, const Route& route) {
   Fields query;
   for (const auto& param : url.params(form)) {
     if (param.key.empty()) continue;
-    if (!is_among(param.key, route.options)) {
+    if (!is_listed(param.key, route.options)) {
       refuse("this route has no query parameter '{}'. {}", shorten(param.key, 60),
              route.options.empty() ? "It takes none." : suggest(param.key, route.options));
     }

@@ -69,7 +69,7 @@ Json value_from_cell(Json cell, const std::string& name) {
       case ParamType::boolean: value = truth_from(lower_case(text)); break;
       case ParamType::texts: value = structure_from(text, '['); break;
       case ParamType::text:
-        if (is_among(lower_case(text), spec->choices)) value = lower_case(text);
+        if (is_listed(lower_case(text), spec->choices)) value = lower_case(text);
         break;
     }
   }

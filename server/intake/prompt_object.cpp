@@ -53,7 +53,7 @@ std::string doubt_about(const std::string& folded, const Declaration& engine) {
 
 // A user's own engine takes any value, but "n/a" for a number is more likely a slip.
 void doubt_param(const std::string& name, const Json& value, Reading& reading) try {
-  if (is_among("param", reading.noticed)) return;
+  if (is_listed("param", reading.noticed)) return;
   const Declaration& text = Declaration::of_builtin(Task::generate);
   (text.find(name) != nullptr ? text : Declaration::of_builtin(Task::image))
       .check(Json::object({{name, value}}), ParamScope::prompt);
@@ -136,7 +136,7 @@ void PromptReader::choose_column(const Json& record) {
   });
   // In JSON, "prompt" is our own key, and so is never in doubt.
   const std::string exact = options_.column.empty() && !reading_.is_table() ? "prompt" : options_.column;
-  if (is_among(exact, candidates)) candidates = {exact};
+  if (is_listed(exact, candidates)) candidates = {exact};
   if (candidates.empty()) {
     refuse_missing(record, options_.column.empty() ? "prompt" : options_.column,
                    other_keys_ == OtherKeys::refuse ? "Put the text under that key, or name another as 'column'."

@@ -21,7 +21,7 @@ bool ReadOptions::names_prompt(std::string_view name) const {
 }
 
 void Reading::notice(std::string_view kind, const std::string& text) {
-  if (is_among(kind, noticed)) return;
+  if (is_listed(kind, noticed)) return;
   noticed.emplace_back(kind);
   notices.push_back(describe(place) + ": " + text);
 }

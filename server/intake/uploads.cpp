@@ -16,7 +16,7 @@ IncomingUpload::IncomingUpload(const fs::path& folder, std::string name, std::st
       name_(name.empty() ? "the upload" : std::move(name)),
       format_(std::move(format)),
       file_(make_folders(folder)) {
-  if (!format_.empty() && !is_among(format_, prompt_formats())) {
+  if (!format_.empty() && !is_listed(format_, prompt_formats())) {
     refuse("there is no format '{}' for prompts. {}", shorten(format_, 60), suggest(format_, prompt_formats()));
   }
 }
@@ -47,7 +47,7 @@ PromptFile find_upload(const fs::path& folder, const std::string& id) {
 void sweep_uploads(const fs::path& folder, const std::vector<std::string>& in_use) {
   for (const fs::path& path : entries_of(folder)) {
     const bool is_ours = is_hex(path.stem().native(), id_length) || path.extension() == ".part";
-    if (is_ours && !is_among(path.stem().native(), in_use) && is_older_than(path, std::chrono::days(1)))
+    if (is_ours && !is_listed(path.stem().native(), in_use) && is_older_than(path, std::chrono::days(1)))
       remove_quietly(path);
   }
 }

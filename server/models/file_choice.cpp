@@ -159,7 +159,7 @@ FileChoice choose_lora(const std::set<std::string>& paths, const std::string& as
     refuse("'{}' has no safetensors file, and pickles are never loaded. Convert the LoRA, and give its path.", model);
   std::string file = asked;
   if (file.empty()) file = files.size() == 1 ? files.front() : "pytorch_lora_weights.safetensors";
-  if (!is_among(file, files)) {
+  if (!is_listed(file, files)) {
     if (!asked.empty())
       refuse("'{}' has no safetensors file '{}'. {}", model, shorten(asked, 200), shorten(suggest(asked, files), 500));
     refuse("'{}' has {} safetensors files. Name one, as in {}/{}.", model, files.size(),

@@ -46,7 +46,7 @@ bool mentions(std::string_view text, Words parts) {
   return std::ranges::any_of(parts, [&](std::string_view part) { return contains(text, part); });
 }
 
-bool is_one_of(std::string_view word, Words words) { return is_among(word, words); }
+bool is_one_of(std::string_view word, Words words) { return is_listed(word, words); }
 
 std::string as_shell_line(const Arguments& arguments) { return join(names_of(arguments, shell_quote), " "); }
 

@@ -85,7 +85,7 @@ std::vector<std::string> read_pools(const Json& body, const Config& config) {
   for (const std::string& name :
        given == nullptr ? std::vector<std::string>() : expect_strings(*given, mention("pool"))) {
     checking_field("pool", [&] { config.pool(name); });
-    if (!is_among(name, pools)) pools.push_back(name);
+    if (!is_listed(name, pools)) pools.push_back(name);
   }
   return pools;
 }

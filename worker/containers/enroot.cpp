@@ -118,7 +118,7 @@ RuntimeCommands pyxis_commands(const ContainerSpec& spec) {
     commands.run.push_back("--cpus-per-task=" + *cpus);
   }
   const std::vector<std::string>& options = spec.pool.options;
-  if (!is_among("--container-remap-root", options)) {
+  if (!is_listed("--container-remap-root", options)) {
     commands.run.emplace_back("--no-container-remap-root");
   }
   commands.run.insert(commands.run.end(), options.begin(), options.end());

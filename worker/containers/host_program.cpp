@@ -27,7 +27,7 @@ Linkage linkage_of(const fs::path& program, Environment environment) {
     const fs::path file = library.file.lexically_normal();
     if (library.is_loader()) linkage.loader = fs::canonical(file);
     const fs::path folder = (belongs_to_image(file) ? fs::canonical(file) : file).parent_path();
-    if (!is_among(folder, linkage.folders)) linkage.folders.push_back(folder);
+    if (!is_listed(folder, linkage.folders)) linkage.folders.push_back(folder);
   }
   return linkage;
 }

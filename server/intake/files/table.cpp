@@ -95,7 +95,7 @@ TableBody::TableBody(const TableHead& head, const ReadOptions& options, Reading&
   }
   for (const Json& cell : header_) {
     const std::string given(trim(cell_text(cell)));
-    const auto is_taken = [&](const std::string& name) { return is_among(name, names_); };
+    const auto is_taken = [&](const std::string& name) { return is_listed(name, names_); };
     if (is_taken(given) && options.names_prompt(given)) refuse("two columns are called '{}'. Rename one.", given);
     const std::string suffix = fmt::format("_{}", names_.size() + 1);
     std::string name = given.empty() ? "column" + suffix : given;

@@ -84,7 +84,7 @@ EngineExit describe_exit(ExitStatus status) {
   }
   exited.terminated = status.signal == SIGTERM || status.signal == SIGUSR1 || status.signal == SIGUSR2;
   constexpr std::array other_killers = {SIGKILL, SIGINT, SIGHUP, SIGXCPU, SIGXFSZ};
-  exited.killed = exited.terminated || is_among(status.signal, other_killers);
+  exited.killed = exited.terminated || is_listed(status.signal, other_killers);
   return exited;
 }
 
