@@ -5,9 +5,9 @@
 namespace promptherd {
 namespace {
 
-// Stands before and after a mention. An argument or a path cannot hold its first byte, and UTF-8 cannot hold its
-// second.
-constexpr std::string_view mark("\0\xFF", 2);
+// Stands before and after a mention. It is a zero byte, which no argument, path, field or text file can hold, and the
+// noncharacter U+FDD0. It is valid UTF-8, since promptherd-engine passes its marked errors to the server as JSON.
+constexpr std::string_view mark("\0\xEF\xB7\x90", 4);
 
 }  // namespace
 

@@ -1,4 +1,5 @@
 #include "common/base/json.hpp"
+#include "common/base/message.hpp"
 #include "common/base/params.hpp"
 #include "common/base/text.hpp"
 #include "tests/unit/support.hpp"
@@ -7,6 +8,11 @@ namespace promptherd {
 namespace {
 
 using namespace std::chrono_literals;
+
+TEST(Message, OnlyTheFormatStringMentionsAFieldAndThatSurvivesJson) {
+  const std::string message = marked("{} lacks <<@seed>> and {}.", "<<@a>>", mention("name"));
+  EXPECT_EQ(in_api_terms(Json::parse(dump_json(message)).get<std::string>()), "<<@a>> lacks 'seed' and 'name'.");
+}
 
 TEST(Text, utf8_check_refuses_overlong_surrogate_and_cut_characters) {
   EXPECT_TRUE(is_utf8("Sony α1 猫 🐈"));
