@@ -78,7 +78,7 @@ void refuse_remote_references(const Json& schema, const std::string& what) {
 
 // These decide what is asked and how the answer comes back.
 void refuse_request_key(const std::string& name) {
-  if (is_among(name, std::array{"messages", "prompt", "input", "model", "stream", "stream_options", "n", "best_of"}))
+  if (is_listed(name, std::array{"messages", "prompt", "input", "model", "stream", "stream_options", "n", "best_of"}))
     refuse("'{}' is promptherd's to set. Leave it out.", name);
 }
 
@@ -118,7 +118,8 @@ void check_value(const ParamSpec& spec, const Json& value) {
       break;
     case ParamType::boolean: expect_boolean(value, what); break;
     case ParamType::text:
-      if (const std::string text = expect_string(value, what); !spec.choices.empty() && !is_among(text, spec.choices)) {
+      if (const std::string text = expect_string(value, what);
+          !spec.choices.empty() && !is_listed(text, spec.choices)) {
         refuse("{} cannot be {}. {}", what, describe_json(value), suggest(text, spec.choices));
       }
       break;

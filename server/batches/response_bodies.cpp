@@ -43,7 +43,8 @@ Json completion_logprobs(const Json& logprobs) {
     lists["tokens"].push_back(entry.at("token"));
     lists["token_logprobs"].push_back(entry.at("logprob"));
     Json& top = lists["top_logprobs"].emplace_back(Json::object());
-    for (const Json& other : entry.at("top")) top.emplace(other.at("token").get<std::string>(), Json(other.at("logprob")));
+    for (const Json& other : entry.at("top"))
+      top.emplace(other.at("token").get<std::string>(), Json(other.at("logprob")));
   }
   return lists;
 }

@@ -45,13 +45,13 @@ void check_option(const std::string& option, const std::string& runtime, const s
   if (option.starts_with('-') && option[name.size()] == ' ') {
     refuse("{} holds '{}', but each entry is one argument. Split it, or join it with '='.", place, option);
   }
-  const auto is_among = [&](std::string_view names) { return contains(names, " " + name + " "); };
+  const auto is_listed = [&](std::string_view names) { return contains(names, " " + name + " "); };
   const bool is_docker = runtime == "docker" || runtime == "podman";
   if (is_docker && (name == "--gpus" || contains(option, "nvidia.com/gpu="))) {
     refuse("{} holds '{}', but a container gets the GPU that its job was granted. Set the pool's gpus.", place, option);
   }
-  if ((is_docker && is_among(" -d --detach -t -it -ti --tty --name --entrypoint --restart ")) ||
-      (runtime == "pyxis" && is_among(" --pty -l --label -n --ntasks --container-image "))) {
+  if ((is_docker && is_listed(" -d --detach -t -it -ti --tty --name --entrypoint --restart ")) ||
+      (runtime == "pyxis" && is_listed(" --pty -l --label -n --ntasks --container-image "))) {
     refuse("{} holds '{}', which would take the engine out of the worker's hands. Remove it.", place, option);
   }
 }

@@ -99,7 +99,7 @@ Pool Pool::for_engines_of(std::int64_t gpus_each) const {
   return pool;
 }
 
-bool Pool::nodes_have(const std::string& what) const { return shared_filesystem || is_among(what, node_has); }
+bool Pool::nodes_have(const std::string& what) const { return shared_filesystem || is_listed(what, node_has); }
 
 Pool parse_pool(const std::string& name, const Json& keys, int local_gpus, const std::vector<PoolSchema>& schemas) {
   std::set<std::string> known = pool_keys(nullptr);

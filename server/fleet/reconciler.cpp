@@ -162,7 +162,7 @@ std::vector<std::int64_t> Reconciler::engine_sizes(const Pool& pool, const std::
   std::vector<std::int64_t> sizes = context_.store.read(wide_engines, pool.name);
   sizes.push_back(1);
   for (const Job& job : known) {
-    if (job.pool == pool.name && !is_among(job.gpus_per_engine, sizes)) sizes.push_back(job.gpus_per_engine);
+    if (job.pool == pool.name && !is_listed(job.gpus_per_engine, sizes)) sizes.push_back(job.gpus_per_engine);
   }
   return sizes;
 }

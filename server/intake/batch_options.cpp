@@ -29,7 +29,7 @@ const Json& harmless_values() {
 
 bool is_harmless(const std::string& key, const Json& value) {
   const Json* allowed = find_member(harmless_values(), key);
-  return allowed != nullptr && is_among(value, *allowed);
+  return allowed != nullptr && is_listed(value, *allowed);
 }
 
 void expect_harmless(const std::string& key, const Json& value) {
@@ -94,7 +94,7 @@ void add_params(const Json& more, Json& params) {
 
 // Labels, which come back in the campaign's results.
 bool is_label(const std::string& key) {
-  return is_among(key, std::array{"user", "metadata", "safety_identifier", "prompt_cache_key"});
+  return is_listed(key, std::array{"user", "metadata", "safety_identifier", "prompt_cache_key"});
 }
 
 Json read_format(const Json& format, const std::string& key) {
@@ -206,7 +206,7 @@ std::vector<Json> translate_body(const Json& body, const std::string& url, const
   Json params = url == completions_endpoint ? Json{{"raw", true}} : Json::object();
   Json meta = Json::object();
   for (const auto& [key, value] : body.items()) {
-    if (value.is_null() || is_among(key, std::array{"model", "seed", "n", input.c_str()})) continue;
+    if (value.is_null() || is_listed(key, std::array{"model", "seed", "n", input.c_str()})) continue;
     if (is_label(key) || (key == "encoding_format" && task == Task::embed && value == "base64")) {
       meta[key] = value;
     } else if (key != "service_tier" && !key.starts_with("prompt_cache_")) {

@@ -12,11 +12,11 @@ namespace {
 
 // Copies for other runtimes.
 bool is_for_others(const fs::path& path) {
-  return is_among(*path.begin(), std::array{"onnx", "openvino", "original", "metal", "coreml"});
+  return is_listed(*path.begin(), std::array{"onnx", "openvino", "original", "metal", "coreml"});
 }
 
 bool is_small_file(const fs::path& path) {
-  return is_among(path.extension(), std::array{".json", ".txt", ".model", ".tiktoken", ".jinja", ".py"}) &&
+  return is_listed(path.extension(), std::array{".json", ".txt", ".model", ".tiktoken", ".jinja", ".py"}) &&
          !contains(path.filename().native(), ".index.");
 }
 
@@ -69,7 +69,7 @@ FileChoice choose_gguf(const std::set<std::string>& paths, const std::string& as
   if (files.empty())
     refuse("'{}' has no GGUF file. For its safetensors, <<@pass engine vllm>> or transformers.", model);
   const std::string file = asked.empty() && files.size() == 1 ? files.front() : first_part(asked);
-  if (!is_among(file, files)) {
+  if (!is_listed(file, files)) {
     if (!asked.empty())
       refuse("'{}' has no file '{}'. {}", model, shorten(asked, 200), shorten(suggest(asked, files), 500));
     refuse("'{}' has {} GGUF files. Name one, as in {}/{}. They are {}", model, files.size(),

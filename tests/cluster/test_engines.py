@@ -54,7 +54,9 @@ def test_llama_cpp_gives_one_result_for_each_prompt_despite_a_killed_server_and_
     wait_until(lambda: not is_alive(second), "the server's end with its job")
 
     results = herd.finish(campaign)
-    assert [(result["prompt"], result["state"], result["attempts"]) for result in results] == [(each, "done", 1) for each in prompts]
+    assert [(result["prompt"], result["state"], result["attempts"]) for result in results] == [
+        (each, "done", 1) for each in prompts
+    ]
     assert len(herd.items("/jobs")) == 2
     for result in results:
         assert result["json"] == json.loads(result["text"])
@@ -114,6 +116,9 @@ def test_a_job_with_four_gpus_runs_two_engines_of_two_and_their_energy_adds_up(h
 def test_an_engine_with_more_gpus_than_its_pool_raises_the_jobs_request(herd, name):
     SCHEDULERS[name](herd).configure("idle_timeout = '0s'")
     herd.serve()
-    assert "rejects the jobs" in herd.request("POST", "/campaigns", json={"prompts": ["a"], "command": "cat", "gpus_per_engine": 5}).text
+    assert (
+        "rejects the jobs"
+        in herd.request("POST", "/campaigns", json={"prompts": ["a"], "command": "cat", "gpus_per_engine": 5}).text
+    )
     herd.finish(herd.submit(["a"], gpus_per_engine=3))
     assert name == "gridengine" or herd.items("/workers")[0]["gpu"].count(",") == 2

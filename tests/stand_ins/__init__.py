@@ -64,7 +64,9 @@ def use_inference_servers(herd):
     programs = herd.folder / "programs"
     programs.mkdir()
     for name in ["vllm", "llama-server", "python3"]:
-        (programs / name).write_text(f'#!/bin/sh\n[ "$1" = --version ] && echo 1.0 && exit\nexec {INFERENCE_SERVER} "$@"\n')
+        (programs / name).write_text(
+            f'#!/bin/sh\n[ "$1" = --version ] && echo 1.0 && exit\nexec {INFERENCE_SERVER} "$@"\n'
+        )
         (programs / name).chmod(0o755)
     herd.env["PATH"] = f"{programs}{os.pathsep}{herd.env['PATH']}"
 

@@ -50,7 +50,9 @@ def count(**changes):
 
 def whole(status, body):
     text = json.dumps(body)
-    return f"HTTP/1.1 {status} -\r\nContent-Type: application/json\r\nContent-Length: {len(text)}\r\n\r\n{text}".encode()
+    return (
+        f"HTTP/1.1 {status} -\r\nContent-Type: application/json\r\nContent-Length: {len(text)}\r\n\r\n{text}".encode()
+    )
 
 
 def event(data):
@@ -83,7 +85,10 @@ def choice_of(delta, body):
         logprobs = {"tokens": [text], "token_logprobs": [top[text]], "top_logprobs": [top]}
         return {"text": text, "logprobs": logprobs if "logprobs" in body else None}
     entries = [{"token": token, "logprob": logprob} for token, logprob in top.items()]
-    return {"delta": delta, "logprobs": {"content": [entries[0] | {"top_logprobs": entries}]} if "logprobs" in body else None}
+    return {
+        "delta": delta,
+        "logprobs": {"content": [entries[0] | {"top_logprobs": entries}]} if "logprobs" in body else None,
+    }
 
 
 async def generate(prompt, body, reader, writer):
@@ -165,7 +170,13 @@ async def main():
     else:
         server = await asyncio.start_server(serve, "127.0.0.1", int(options.port), backlog=4096)
     names = ["CUDA_VISIBLE_DEVICES", "VLLM_NO_USAGE_STATS"]
-    log(started=sys.argv[1:], pid=os.getpid(), key=KEY, port=options.port, env={name: os.environ.get(name) for name in names})
+    log(
+        started=sys.argv[1:],
+        pid=os.getpid(),
+        key=KEY,
+        port=options.port,
+        env={name: os.environ.get(name) for name in names},
+    )
     await server.serve_forever()
 
 

@@ -24,7 +24,11 @@ def outcomes(results):
 
 
 def test_a_server_answers_chats_and_raw_prompts_and_ends_with_its_worker(served):
-    prompts = ["a", {"prompt": "b", "params": {"raw": True}}, {"prompt": "c", "params": {"system": "s", "min_tokens": 2}}]
+    prompts = [
+        "a",
+        {"prompt": "b", "params": {"raw": True}},
+        {"prompt": "c", "params": {"system": "s", "min_tokens": 2}},
+    ]
     results = served.finish(submit(served, prompts, seed=7))
     assert [result["text"] for result in results] == ["A", "B", "C"]
     assert results[0]["meta"] == {"prompt_tokens": 1, "completion_tokens": 1, "finish_reason": "stop"}
@@ -159,7 +163,9 @@ def test_a_server_that_cannot_start_blocks_the_campaign_with_the_cause(served, s
 
 
 def test_nothing_is_sent_to_a_listener_that_the_command_did_not_start(served):
-    tell_port = f"{shlex.quote(sys.executable)} -c 'import sys; print(sys.argv[1])' {{port}} >next; mv next port; sleep 600"
+    tell_port = (
+        f"{shlex.quote(sys.executable)} -c 'import sys; print(sys.argv[1])' {{port}} >next; mv next port; sleep 600"
+    )
     campaign = served.submit(["secret"], server=tell_port)
     wait_until((served.folder / "port").exists)
     with socket.create_server(("127.0.0.1", int((served.folder / "port").read_text()))) as stranger:

@@ -7,11 +7,11 @@ import pytest
 import torch
 import transformers
 from huggingface_hub import snapshot_download
+from PIL import Image
 
 from harness import read_lines
 from parity.images import distance, draw_reference, load_reference, request
 from parity.pipelines import make_tiny_sdxl
-from PIL import Image
 from stand_ins import INFERENCE_SERVER, server_log, use_inference_servers
 from stand_ins.gpus import StandInGpus
 
@@ -34,13 +34,19 @@ def lab(herd):
 
 def flags_of(start):
     words = [*start["started"], "--"]
-    return {word: None if after.startswith("--") else after for word, after in zip(words, words[1:]) if word.startswith("--")}
+    return {
+        word: None if after.startswith("--") else after
+        for word, after in zip(words, words[1:])
+        if word.startswith("--")
+    }
 
 
 def test_vllm_gets_its_flags_and_the_models_own_sampling_is_recorded(lab):
     StandInGpus(lab, cards=4)
     options = ["--engine", "vllm", "--gpus-per-engine", "4", "--engine-arg=--max-model-len", "--engine-arg", "4096"]
-    lab.serve().cli("run", "q.txt", "--model", "big model", *options, "--set", "dtype=bf16", "--choices", "x,y", "--out", "out")
+    lab.serve().cli(
+        "run", "q.txt", "--model", "big model", *options, "--set", "dtype=bf16", "--choices", "x,y", "--out", "out"
+    )
     assert read_lines(lab.folder / "out/results.jsonl")[0]["text"] == "x"
     (start,), (call,) = server_log(lab, "started"), server_log(lab, "body")
     assert start["started"][:2] == ["serve", str(lab.folder / "big model")]
@@ -66,7 +72,9 @@ def test_each_server_is_spoken_to_in_its_dialect_and_needs_our_key(lab, engine, 
     campaign = lab.serve().submit(["a"], model="big model", engine=engine, params=params, choices=["A", "b.c"])
     assert lab.finish(campaign)[0]["text"] == "A"
     (start,), (call,) = server_log(lab, "started"), server_log(lab, "body")
-    assert call["body"].items() >= (theirs | {"chat_template_kwargs": {"enable_thinking": False}, "min_tokens": 1}).items()
+    assert (
+        call["body"].items() >= (theirs | {"chat_template_kwargs": {"enable_thinking": False}, "min_tokens": 1}).items()
+    )
     assert len(start["key"]) >= 32
     assert start["key"] not in json.dumps(start["started"])
 
@@ -136,7 +144,11 @@ def test_a_column_with_the_name_of_a_new_parameter_stays_data(lab):
 
 def test_transformers_answers_as_the_builtin_engine_does(served):
     model = served.pull_real_model()
-    prompts = ["Why is the sky blue?", "Count to ten.", {"prompt": "One, two,", "params": {"raw": True, "stop": "five"}}]
+    prompts = [
+        "Why is the sky blue?",
+        "Count to ten.",
+        {"prompt": "One, two,", "params": {"raw": True, "stop": "five"}},
+    ]
     params = {"max_tokens": 12, "dtype": "fp32", "repetition_penalty": 1.1}
     ours = served.finish(served.submit(prompts, model=model, params=params))
     theirs = served.finish(served.submit(prompts, model=model, engine="transformers", params=params | {"logprobs": 2}))
@@ -147,7 +159,9 @@ def test_transformers_answers_as_the_builtin_engine_does(served):
 
 
 def test_transformers_embeds_as_the_model_says_and_cuts_nothing(served):
-    short, long = served.finish(served.submit(["A cat.", "cat " * 300], model=EMBEDDER, engine="transformers", task="embed"))
+    short, long = served.finish(
+        served.submit(["A cat.", "cat " * 300], model=EMBEDDER, engine="transformers", task="embed")
+    )
     folder = snapshot_download(EMBEDDER, local_files_only=True, allow_patterns=["config.json"])
     tokens = transformers.AutoTokenizer.from_pretrained(folder)("A cat.", return_tensors="pt")
     mean = transformers.AutoModel.from_pretrained(folder)(**tokens).last_hidden_state[0].mean(0)
@@ -158,6 +172,11 @@ def test_transformers_embeds_as_the_model_says_and_cuts_nothing(served):
 def test_diffusers_draws_what_it_draws_by_itself(herd):
     model = make_tiny_sdxl(herd.folder / "sdxl")
     herd.write("q.txt", "a cat\n")
-    herd.cli("run", "q.txt", "--model", "sdxl", "--engine", "diffusers", "--set", "steps=3", "--seed", "7", "--out", "out")
+    herd.cli(
+        "run", "q.txt", "--model", "sdxl", "--engine", "diffusers", "--set", "steps=3", "--seed", "7", "--out", "out"
+    )
     (result,) = read_lines(herd.folder / "out/results.jsonl")
-    assert distance(Image.open(herd.folder / "out" / result["files"][0]), draw_reference(load_reference(model), request())) <= 1
+    assert (
+        distance(Image.open(herd.folder / "out" / result["files"][0]), draw_reference(load_reference(model), request()))
+        <= 1
+    )

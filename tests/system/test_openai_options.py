@@ -56,7 +56,10 @@ def test_a_chats_options_reach_the_engine_and_its_answers_have_openais_shape(ser
     assert schema.choices[0].message.content == '{"said": "hello"}'
     (token,) = logprobs.choices[0].logprobs.content
     assert (token.bytes, len(token.top_logprobs)) == (list(b"HELLO"), 2)
-    assert (tools.choices[0].finish_reason, tools.choices[0].message.tool_calls[0].function.name) == ("tool_calls", "look_up")
+    assert (tools.choices[0].finish_reason, tools.choices[0].message.tool_calls[0].function.name) == (
+        "tool_calls",
+        "look_up",
+    )
 
     sent = [line["body"] for line in server_log(served, "body")]
     assert sorted(body["seed"] for body in sent if body["messages"][0]["content"] == "three") == [5, 6, 7]
@@ -71,7 +74,12 @@ def test_completions_responses_and_embeddings_are_read_into_their_types(served, 
 
     lines = [
         request("text", RESPONSES, input="think", instructions="s", max_output_tokens=9),
-        request("json", RESPONSES, input=[{"role": "user", "content": [{"type": "input_text", "text": "a"}]}], text={"format": {"type": "json_object"}}),
+        request(
+            "json",
+            RESPONSES,
+            input=[{"role": "user", "content": [{"type": "input_text", "text": "a"}]}],
+            text={"format": {"type": "json_object"}},
+        ),
         request("tools", RESPONSES, input="call", tools=[{"type": "function", **FUNCTION}]),
     ]
     text, as_json, tools = map(Response.model_validate, answer(lines, RESPONSES).values())
@@ -79,7 +87,10 @@ def test_completions_responses_and_embeddings_are_read_into_their_types(served, 
     assert as_json.output_text == '{"said": "a"}'
     assert [(item.type, item.arguments) for item in tools.output] == [("function_call", '{"a": 1}')]
 
-    lines = [request("two", EMBEDDINGS, input=["a", "bcd"]), request("packed", EMBEDDINGS, input="ab", encoding_format="base64")]
+    lines = [
+        request("two", EMBEDDINGS, input=["a", "bcd"]),
+        request("packed", EMBEDDINGS, input="ab", encoding_format="base64"),
+    ]
     two, packed = answer(lines, EMBEDDINGS).values()
     assert [each.embedding for each in CreateEmbeddingResponse.model_validate(two).data] == [[1, 0.5], [3, 0.5]]
     assert struct.unpack("<2f", base64.b64decode(packed["data"][0]["embedding"])) == (2, 0.5)

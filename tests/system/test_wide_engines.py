@@ -14,7 +14,9 @@ def visible(result):
 
 
 def ended_jobs(herd):
-    return wait_until(lambda: all(job["ended_at"] for job in herd.items("/jobs")) and herd.items("/jobs")[::-1], "the jobs' end")
+    return wait_until(
+        lambda: all(job["ended_at"] for job in herd.items("/jobs")) and herd.items("/jobs")[::-1], "the jobs' end"
+    )
 
 
 def test_a_job_of_four_runs_two_engines_of_two_and_their_energy_adds_up(herd):

@@ -44,7 +44,7 @@ void check_engine_fields(CampaignSpec& spec) {
     return;
   }
   if (!spec.task) spec.task = engine->tasks.front();
-  if (!is_among(*spec.task, engine->tasks)) {
+  if (!is_listed(*spec.task, engine->tasks)) {
     refuse_field("task", "{} cannot do the task {}. For that, <<@pass engine {}>>.", spec.engine_name(),
                  name_of(*spec.task), spec.task == Task::image ? "diffusers" : "transformers");
   }
@@ -95,7 +95,7 @@ ModelFacts describe_engine(const NamedEngine& engine, const CampaignSpec& spec) 
 }
 
 void remove_params(Declaration& declaration, const std::vector<std::string>& names) {
-  std::erase_if(declaration.params, [&](const ParamSpec& param) { return is_among(param.name, names); });
+  std::erase_if(declaration.params, [&](const ParamSpec& param) { return is_listed(param.name, names); });
 }
 
 bool has_engine_arg(const CampaignSpec& spec, std::string_view flag) {

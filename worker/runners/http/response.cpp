@@ -169,7 +169,7 @@ wire::Result Response::result(const wire::Request& request, std::string_view eng
   if (!tool_calls_.empty()) result.extras["tool_calls"] = std::move(tool_calls_);
 
   if (const Json* choices = find_member(request.params, "choices")) {
-    if (finish_reason_ == "stop" && !is_among(Json(text_), *choices))
+    if (finish_reason_ == "stop" && !is_listed(Json(text_), *choices))
       refuse_field("choices",
                    "the server has ignored 'choices', since its answer is none of them. Use another engine.");
     if (Json shares = probabilities_of(*choices, text_, logprobs_); !shares.is_null())

@@ -122,7 +122,7 @@ bool ServerAddress::find_on_port(std::optional<pid_t> ancestor) {
   held_at_ = where_held(listener.socket, ancestor);
   if (held_at_.empty()) {
     // Ours may have closed it just now.
-    if (!is_among(listener.socket, names_of(listeners_on(port_), &Listener::socket))) return false;
+    if (!is_listed(listener.socket, names_of(listeners_on(port_), &Listener::socket))) return false;
     refuse("port {} is held by a process that the command did not start, so nothing was sent there.", port_);
   }
   socket_ = listener.socket;
