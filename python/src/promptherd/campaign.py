@@ -116,7 +116,10 @@ class Campaign:
         return self._results.at(index)
 
     def to_pandas(self, *, state: PromptState | None = None, images: bool = False) -> pandas.DataFrame:
-        """One row for each prompt, with the keys of `meta` as columns. `images` adds a column of Pillow images."""
+        """One row for each prompt. The keys of `meta` are columns, as are the optional keys that occur.
+
+        `images` adds a column of Pillow images.
+        """
         return results_frame(self.results(state=state), images)
 
     def export(

@@ -70,6 +70,10 @@ class Client:
         prompts: Prompts | None = None,
         *,
         model: AnyPath | None = None,
+        engine: str | None = None,
+        engine_arg: str | Sequence[object] | None = None,
+        gpus_per_engine: int | None = None,
+        server: str | Sequence[AnyPath] | None = None,
         command: str | Sequence[AnyPath] | None = None,
         script: str | Sequence[AnyPath] | None = None,
         name: str | None = None,
@@ -79,6 +83,8 @@ class Client:
         template: str | None = None,
         recipe: Mapping[str, Any] | AnyPath | None = None,
         limit: int | None = None,
+        json_schema: Mapping[str, Any] | AnyPath | None = None,
+        choices: str | Sequence[str] | None = None,
         params: Mapping[str, Any] | None = None,
         key: str | None = None,
         **options: Any,
@@ -86,7 +92,8 @@ class Client:
         """Starts a campaign, and returns once its model is downloaded and checked.
 
         `prompts` is any iterable of strings, dicts or chats, a DataFrame, a Dataset, a path or an open file.
-        One of `model`, `command` (your own engine) and `script` answers them.
+        One of `model`, `server` (any inference server), `command` (your own engine) and `script` answers them.
+        `engine`, such as "vllm", says what runs the model, and a `server` may have a `model` too.
 
         `options` are the other fields of a submission, such as `chunk_size` and `sweep`, which docs/python.md lists.
         Any other keyword, like `steps=4`, is a parameter for the engine, as are the keys of `params`.
@@ -95,6 +102,8 @@ class Client:
         """
         options |= {"model": model, "command": command, "script": script, "name": name, "pool": pool, "seed": seed}
         options |= {"column": column, "template": template, "recipe": recipe, "limit": limit, "params": params}
+        options |= {"engine": engine, "engine_arg": engine_arg, "gpus_per_engine": gpus_per_engine, "server": server}
+        options |= {"json_schema": json_schema, "choices": choices}
         return self._create(submission_body(self._link, prompts, options), key or uuid.uuid4().hex)
 
     def run(self, prompts: Prompts | None = None, *, out: AnyPath, progress: bool = True, **options: Any) -> Campaign:
@@ -154,11 +163,12 @@ class Client:
         """Removes one of `submissions()`, and stops its download. Raises NotFound if it has become a campaign."""
         self._link.send("DELETE", "/submissions/" + quote(id, safe=""))
 
-    def pull(self, model: AnyPath) -> dict[str, Any]:
-        """Downloads and checks a model ahead of time. Returns its `revision` and `folder`."""
+    def pull(self, model: AnyPath, *, engine: str | None = None) -> dict[str, Any]:
+        """Downloads and checks the files of a model that `engine` needs. Returns its `revision` and `folder`."""
         name = os.path.expanduser(model)
+        body = {"model": name, "cwd": os.getcwd()} | ({} if engine is None else {"engine": engine})
         with showing_download(self._link, name):
-            return dict(self._link.post("/pulls", {"model": name, "cwd": os.getcwd()}, is_slow=True))
+            return dict(self._link.post("/pulls", body, is_slow=True))
 
     # The cluster
 

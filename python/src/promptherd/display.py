@@ -103,6 +103,10 @@ def _energy(campaign: Json) -> list[str]:
 
 
 def _answer(result: Result) -> str:
+    if not result.text and result.embedding is not None:
+        return f"An embedding of {len(result.embedding):,} numbers"
+    if not result.text and result.tool_calls:
+        return "Calls " + ", ".join(call["function"]["name"] for call in result.tool_calls)
     return ", ".join(result.files) if result.text is None else result.text
 
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 PromptState = Literal["pending", "running", "done", "failed", "cancelled"]
 
 _KEYS = ("index", "id", "prompt", "seed", "state", "text", "files", "error", "attempts")
+_OPTIONAL_KEYS = ("json", "choices", "logprobs", "reasoning", "tool_calls", "embedding")
 _IMAGE_ENDINGS = (".png", ".jpg", ".jpeg", ".webp", ".gif")
 
 
@@ -39,6 +40,13 @@ class Result:
     attempts: int
     meta: dict[str, Any]
     _fetch: Callable[[str], bytes] = field(repr=False, compare=False)
+    # Each of these is None unless the engine gave it.
+    json: Any = None  # The parsed answer, under a `json_schema`.
+    choices: dict[str, float] | None = None  # The probability of each.
+    logprobs: list[dict[str, Any]] | None = field(default=None, repr=False)  # A `token`, its `logprob` and the `top`.
+    reasoning: str | None = None
+    tool_calls: list[dict[str, Any]] | None = None
+    embedding: list[float] | None = field(default=None, repr=False)
 
     @property
     def image_files(self) -> list[str]:
@@ -94,19 +102,35 @@ class Results:
                 start = seen.find(0, start + size)
 
     def _result_from(self, item: Json) -> Result:
-        return Result(**{key: item[key] for key in _KEYS}, meta=item["meta"], _fetch=self._fetch)
+        values: Json = {key: item[key] for key in _KEYS} | {key: item.get(key) for key in _OPTIONAL_KEYS}
+        return Result(**values, meta=item["meta"], _fetch=self._fetch)
 
     def _fetch(self, name: str) -> bytes:
         return self._link.send("GET", f"{self._route}/files/{quote(name, safe='')}").content
 
 
+def _optional_columns(results: list[Result]) -> dict[str, str]:
+    """A column for each optional key that occurs. As in a CSV export, a column of the user's keeps its name."""
+    taken = {name for result in results for name in result.meta}
+    columns = {}
+    for key in _OPTIONAL_KEYS:
+        if any(getattr(result, key) is not None for result in results):
+            columns[key] = key
+            while columns[key] in taken:
+                columns[key] = "engine_" + columns[key]
+    return columns
+
+
 def results_frame(results: Iterable[Result], with_images: bool) -> pandas.DataFrame:
     own = (*_KEYS, "image") if with_images else _KEYS
+    results = list(results)
+    optional = _optional_columns(results)
 
     def row_of(result: Result) -> Json:
         row = {key: getattr(result, key) for key in _KEYS}
         if with_images:
             row["image"] = result.image() if result.image_files else None
+        row |= {column: getattr(result, key) for key, column in optional.items()}
         for key, value in result.meta.items():
             column = key
             while column in row or (column != key and column in result.meta):

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import os
 import shlex
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from .errors import Refused
@@ -15,6 +17,7 @@ from .values import plain
 # The keywords that are not parameters for the engine. A test holds them against the server's OpenAPI document.
 CAMPAIGN_KEYWORDS = (
     *("model", "command", "script", "outputs", "inputs", "cwd", "params", "name", "pool", "seed", "notify"),
+    *("engine", "engine_arg", "server", "concurrency", "gpus_per_engine", "task", "json_schema", "choices"),
     *("chunk_size", "max_attempts", "prompt_timeout", "load_timeout", "paused"),
 )
 READING_KEYWORDS = (
@@ -36,8 +39,17 @@ def submission_body(link: Link, prompts: Prompts | None, options: Mapping[str, A
     for key in ("command", "script"):
         if isinstance(body.get(key), list):
             body[key] = shlex.join(map(str, body[key]))
-    if isinstance(body.get("inputs"), str):
-        body["inputs"] = [body["inputs"]]
+    if isinstance(body.get("server"), list):
+        body["server"] = " ".join(_server_word(str(word)) for word in body["server"])
+    for key in ("inputs", "engine_arg"):
+        if isinstance(body.get(key), str):
+            body[key] = [body[key]]
+    if isinstance(body.get("engine_arg"), list):
+        body["engine_arg"] = [word if isinstance(word, str) else json.dumps(word) for word in body["engine_arg"]]
+    if isinstance(body.get("choices"), str):
+        body["choices"] = [choice.strip() for choice in body["choices"].split(",")]
+    if isinstance(body.get("json_schema"), str):
+        body["json_schema"] = _read_schema(body["json_schema"])
     # No shell has seen these.
     if str(body.get("model")).startswith("~"):
         body["model"] = os.path.expanduser(body["model"])
@@ -62,6 +74,25 @@ def prompts_body(link: Link, prompts: Prompts | None, options: Mapping[str, Any]
     elif "recipe" not in body:
         raise Refused("there are no prompts. Pass a list, a DataFrame, a Dataset, a path or a `recipe`.")
     return body
+
+
+def _server_word(word: str) -> str:
+    """The server quotes the path that it puts in the place of {model}, so that must stay outside our quotes."""
+    return "{model}".join(part and shlex.quote(part) for part in word.split("{model}")) or "''"
+
+
+def _read_schema(path: str) -> Json:
+    if path.lstrip().startswith("{"):
+        raise Refused("`json_schema` takes a dict or a path, and this is JSON text. Pass it through json.loads().")
+    try:
+        schema = json.loads(Path(os.path.expanduser(path)).read_bytes())
+    except OSError as error:
+        raise Refused(f"cannot read the `json_schema` {path}: {error.strerror}. Check the path.") from None
+    except ValueError as error:
+        raise Refused(f"the `json_schema` {path} is not JSON: {error}.") from None
+    if not isinstance(schema, dict):
+        raise Refused(f"the `json_schema` {path} must hold a JSON object.")
+    return schema
 
 
 def _plain_options(options: Mapping[str, Any]) -> Json:
