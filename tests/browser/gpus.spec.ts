@@ -1,23 +1,12 @@
-import { execFileSync } from "node:child_process";
-import { join } from "node:path";
 import { expect } from "@playwright/test";
 import { expectAccessible, openView, test } from "./fixtures.ts";
-import { puppet, root } from "./herd.ts";
-
-const standIn = `
-import json, pathlib, types
-from stand_ins.gpus import StandInGpus
-herd = types.SimpleNamespace(folder=pathlib.Path.cwd(), env={})
-StandInGpus(herd, watts=250).change(0, temperature=None, name="<i>Stand-in</i>")
-print(json.dumps(herd.env))
-`;
+import { puppet } from "./herd.ts";
 
 test("a GPU's figures are shown as it works, and what it cannot report is not shown as zero", async ({
   page,
   herd,
 }) => {
-  const env = { ...process.env, PYTHONPATH: join(root, "tests") };
-  Object.assign(herd.env, JSON.parse(execFileSync("python", ["-c", standIn], { cwd: herd.folder, env }).toString()));
+  herd.standInGpus('StandInGpus(herd, watts=250).change(0, temperature=None, name="<i>Stand-in</i>")');
   await herd.kill();
   await herd.serve();
   await herd.submit({ command: puppet, prompts: ["wait gate"] });

@@ -14,6 +14,7 @@ const program = join(process.env.PROMPTHERD_TEST_BIN ?? join(root, "build/bin"),
 
 export const landscapes = `python ${JSON.stringify(join(root, "tests/browser/landscapes.py"))}`;
 export const puppet = `python -IS ${JSON.stringify(join(root, "tests/puppet_engine.py"))}`;
+export const inferenceServer = `python -IS ${JSON.stringify(join(root, "tests/stand_ins/inference_server.py"))}`;
 
 export const launchOptions = {
   executablePath: execFileSync("sh", ["-c", "command -v chromium || command -v chromium-browser"], {
@@ -48,6 +49,19 @@ export class Herd {
 
   remove(name: string): void {
     rmSync(join(this.folder, name));
+  }
+
+  /** Gives the next server pretend GPUs. `setup` is Python that makes a StandInGpus of `herd`. */
+  standInGpus(setup: string): void {
+    const script = `
+import json, pathlib, types
+from stand_ins.gpus import StandInGpus
+herd = types.SimpleNamespace(folder=pathlib.Path.cwd(), env={})
+${setup}
+print(json.dumps(herd.env))
+`;
+    const env = { ...process.env, PYTHONPATH: join(root, "tests") };
+    Object.assign(this.env, JSON.parse(execFileSync("python", ["-c", script], { cwd: this.folder, env }).toString()));
   }
 
   get record(): { url: string; token: string; pid: number } {

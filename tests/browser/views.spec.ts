@@ -131,7 +131,7 @@ test("the server's advice names the form's fields, and each of them is there", a
 });
 
 test("a line that was refused at submission is not offered for a retry", async ({ page, herd }) => {
-  const line = { custom_id: "a", method: "POST", url: "/v1/completions", body: { prompt: "a", n: 2 } };
+  const line = { custom_id: "a", method: "POST", url: "/v1/completions", body: { prompt: "a", echo: true } };
   await page.goto(herd.link());
   await openView(page, "New campaign");
   await page.getByLabel("Prompts", { exact: true }).fill(JSON.stringify(line));

@@ -51,7 +51,11 @@ export async function submitCampaign(body: object, key: string): Promise<Campaig
 
 export const unfinished = ({ counts }: Campaign) => counts.pending + counts.running;
 
-export const engineOf = (campaign: Campaign) => campaign.model ?? campaign.command ?? campaign.script ?? "";
+/** What answers its prompts, as in "Qwen/Qwen3-32B · vllm · 4 GPUs for each engine". */
+export function engineOf({ model, engine, server, command, script, gpus_per_engine: gpus }: Campaign): string {
+  const parts = [model, engine !== "builtin" && engine, server, command, script];
+  return [...parts, gpus > 1 && `${gpus} GPUs for each engine`].filter(Boolean).join(" · ");
+}
 
 /** Why it is not getting on, or null. */
 export const whyWaiting = ({ state, waiting }: Campaign) => (state === "paused" ? `it is paused; ${waiting}` : waiting);

@@ -117,9 +117,13 @@ export interface Campaign {
   /**
    * Null for an engine that declares none.
    */
-  task: "generate" | "image" | null;
+  task: "generate" | "embed" | "image" | null;
   revision: TextOrNull;
   model_folder: TextOrNull;
+  /**
+   * What starts an inference server or a Python library.
+   */
+  engine_command: string | null;
   /**
    * With the engine's defaults.
    */
@@ -140,6 +144,11 @@ export interface Campaign {
   created_at: Time;
   progressed_at: Time;
   model: TextOrNull;
+  engine: TextOrNull;
+  engine_arg: Texts;
+  server: TextOrNull;
+  concurrency: CountOrNull;
+  gpus_per_engine: Count;
   command: TextOrNull;
   script: TextOrNull;
   outputs: TextOrNull;
@@ -308,6 +317,8 @@ export interface Pool {
   scheduler: Scheduler;
   queue: TextOrNull;
   gpus: Count;
+  gpus_per_engine: Count;
+  engine: TextOrNull;
   device: "auto" | "cuda" | "cpu";
   container: {
     runtime: string;
@@ -383,6 +394,26 @@ export interface Problem {
   line: number | null;
 }
 export interface Result {
+  /**
+   * The parsed answer, under a json_schema.
+   */
+  json?: {
+    [k: string]: unknown;
+  };
+  /**
+   * Each choice's probability.
+   */
+  choices?: {
+    [k: string]: number;
+  };
+  logprobs?: (TokenLogprob & {
+    top: TokenLogprob[];
+  })[];
+  reasoning?: string;
+  tool_calls?: {
+    [k: string]: unknown;
+  }[];
+  embedding?: number[];
   index: Count;
   id: PromptId;
   prompt: string;
@@ -401,6 +432,10 @@ export interface Result {
   meta: {
     [k: string]: unknown;
   };
+}
+export interface TokenLogprob {
+  token: string;
+  logprob: number;
 }
 export interface StoredSubmission {
   id: string;

@@ -20,6 +20,8 @@ function PoolCard({ pool }: { pool: Pool }) {
     pool.scheduler,
     pool.queue && `queue ${pool.queue}`,
     pool.gpus > 0 ? `${countOf(pool.gpus, "GPU")} a job` : "CPU",
+    pool.engine,
+    pool.gpus_per_engine > 1 && `${pool.gpus_per_engine} GPUs for each engine`,
     pool.container?.runtime,
   ];
   return (

@@ -4,7 +4,7 @@ import { useForm } from "./form.ts";
 import { labelOf } from "./labels.ts";
 
 /** The label of a field, and what any control for it needs. A refusal opens the section that hides the control. */
-function useControl<Control extends HTMLInputElement | HTMLSelectElement>(key: string) {
+function useControl<Control extends HTMLElement>(key: string) {
   const { fields, faults } = useForm();
   const ref = useRef<Control>(null);
   const isAtFault = faults.includes(key);
@@ -29,6 +29,23 @@ export function Choice({ name, options }: { name: string; options: [string, stri
           </option>
         ))}
       </select>
+    </label>
+  );
+}
+
+/** For a text of several lines. */
+export function LongField({ name, ...props }: { name: string } & ComponentProps<"textarea">) {
+  const { label, value, control } = useControl<HTMLTextAreaElement>(name);
+  return (
+    <label>
+      {label}
+      <textarea
+        {...control}
+        value={value}
+        onChange={(event) => setValue(name, event.target.value)}
+        spellCheck={false}
+        {...props}
+      />
     </label>
   );
 }

@@ -1,15 +1,29 @@
 // The form of a new campaign, and the submission that it stands for. The server does all the checking.
 import type { Field } from "../../api/fields.ts";
+import { live } from "../../api/live.ts";
+import type { Pool } from "../../api/types.ts";
 import { createStore } from "../../store.ts";
 import { formatKey } from "./labels.ts";
 
-/** The fields that go with each kind of engine. */
-export const engineKeys = {
-  model: ["model"],
-  command: ["command", "cwd", "inputs"],
-  script: ["script", "outputs", "cwd", "inputs"],
+const serverKeys = ["engine_arg", "concurrency"];
+const answerKeys = ["json_schema", "choices"];
+const sharedKeys = ["gpus_per_engine", "task", ...answerKeys];
+
+/** The fields that may go with each kind of engine. */
+const engineKeys = {
+  model: ["model", "engine", ...serverKeys, ...sharedKeys],
+  server: ["server", "model", "cwd", "inputs", ...serverKeys, ...sharedKeys],
+  command: ["command", "cwd", "inputs", ...sharedKeys],
+  script: ["script", "outputs", "cwd", "inputs", ...sharedKeys],
 };
 export const anyEngineKeys = Object.values(engineKeys).flat();
+
+/** The fields that mean nothing to an engine that runs a model. */
+const keysLackedBy: Record<string, string[]> = {
+  builtin: [...serverKeys, "gpus_per_engine"],
+  transformers: [...serverKeys, ...answerKeys],
+  diffusers: [...serverKeys, ...answerKeys],
+};
 
 // These hold for one file only.
 const dialectKeys = [formatKey, "column", "sheet", "encoding", "delimiter", "quoting", "header_line", "keep"];
@@ -32,6 +46,17 @@ export const edit = (changes: Partial<Draft>) => draft.set({ ...draft.get(), ...
 export const setValue = (key: string, text: string) => edit({ values: { ...draft.get().values, [key]: text } });
 export const clearDraft = () => draft.set(blank);
 
+export const poolOf = (form: Draft, pools: Record<string, Pool>) =>
+  Object.values(pools).find((pool) => (form.values.pool ? pool.name === form.values.pool : pool.default));
+
+/** The engine's fields that apply to the draft. The others are neither shown nor submitted. */
+export function engineKeysOf(form: Draft, pool?: Pool): string[] {
+  const { engine, task } = form.values;
+  const lacked = form.engine === "model" ? keysLackedBy[engine || pool?.engine || "builtin"] : [];
+  const isText = !task || task === "generate";
+  return engineKeys[form.engine].filter((key) => !lacked?.includes(key) && (isText || !answerKeys.includes(key)));
+}
+
 export function takeFile(file: File | null): void {
   const kept = Object.entries(draft.get().values).filter(([key]) => !dialectKeys.includes(key));
   edit({ file, values: Object.fromEntries(kept) });
@@ -45,7 +70,7 @@ function jsonOrText(text: string): unknown {
   }
 }
 
-const textParams = ["system", "negative_prompt", "lora", "vae"];
+const textParams = ["system", "negative_prompt", "lora", "vae", "regex"];
 
 // As `--set` reads a value.
 function paramValue(name: string, text: string): unknown {
@@ -53,7 +78,17 @@ function paramValue(name: string, text: string): unknown {
   return textParams.includes(name) || (name === "stop" && !Array.isArray(value)) ? text : value;
 }
 
-function fieldValue({ kind }: Field, text: string): unknown {
+/** Splits at spaces, except within quotes, which it removes as a shell does. A quote that is never closed stays. */
+function shellWords(text: string): string[] {
+  const words = text.match(/(?:'[^']*'|"(?:[^"\\]|\\.)*"|\S)+/g) ?? [];
+  return words.map((word) =>
+    word.replace(/'([^']*)'|"((?:[^"\\]|\\.)*)"/g, (_, single, double) => single ?? double.replace(/\\(["\\])/g, "$1")),
+  );
+}
+
+function fieldValue({ key, kind }: Field, text: string): unknown {
+  if (key === "engine_arg") return shellWords(text);
+  if (key === "json_schema") return jsonOrText(text);
   if (kind === "texts") return text.split(",").map((item) => item.trim());
   return kind === "text" || kind === "other" ? text : jsonOrText(text);
 }
@@ -74,7 +109,8 @@ export function readingOf(form: Draft, fields: Field[]) {
 }
 
 export function submissionOf(form: Draft, fields: Field[], upload: string) {
-  const inUse = fields.filter(({ key }) => engineKeys[form.engine].includes(key) || !anyEngineKeys.includes(key));
+  const ofEngine = engineKeysOf(form, poolOf(form, live.get().pool));
+  const inUse = fields.filter(({ key }) => ofEngine.includes(key) || !anyEngineKeys.includes(key));
   const params = form.params.filter(({ name, value }) => name.trim() && value !== "");
   return {
     upload,

@@ -1,10 +1,11 @@
 import type { Result } from "../../api/types.ts";
 import { Badge } from "../../parts/Badge.tsx";
 import { hrefWith } from "../../route.ts";
+import { summaryOf } from "./Extras.tsx";
 import { type Sight, useBox, useRowsInSight } from "./useRowsInSight.ts";
 
 function Row({ result, height }: { result: Result; height: number }) {
-  const answer = result.text || result.files.join(", ") || result.error || "";
+  const answer = result.text || result.files.join(", ") || summaryOf(result) || result.error || "";
   return (
     <tr style={{ height }}>
       <td className="muted">{result.index}</td>

@@ -12,6 +12,7 @@ import { Facts, factsOf } from "../../parts/Facts.tsx";
 import { Message, Problem } from "../../parts/Message.tsx";
 import { hrefWith, replaceRoute } from "../../route.ts";
 import { blameOn } from "../campaign/Causes.tsx";
+import { Extras, hasExtras, Reasoning } from "./Extras.tsx";
 import { filePath, isImage, Picture } from "./Picture.tsx";
 
 function AttemptItem({ attempt }: { attempt: ResultDetail["history"][number] }) {
@@ -41,9 +42,11 @@ function Stage({ campaign, result }: { campaign: string; result: ResultDetail })
       {images.map((name) => (
         <Picture key={name} path={filePath(campaign, name)} alt={result.prompt.slice(0, 300)} />
       ))}
+      <Reasoning result={result} />
       {result.text && <p className="verbatim">{result.text}</p>}
+      <Extras key={result.index} result={result} />
       {result.error && <Message text={result.error} isBad />}
-      {images.length === 0 && !result.text && !result.error && (
+      {images.length === 0 && !result.text && !result.error && !hasExtras(result) && (
         <p className="placeholder">
           {result.state === "done" ? "The result has no text and no image." : "There is no result."}
         </p>
