@@ -97,10 +97,10 @@ def test_the_wait_shows_why_nothing_moves(client, capsys, monkeypatch, has_tqdm)
 
 
 def test_a_refused_line_is_not_offered_for_a_retry(client, capsys):
-    line = {"custom_id": "a", "method": "POST", "url": "/v1/completions", "body": {"prompt": "a", "n": 2}}
+    line = {"custom_id": "a", "method": "POST", "url": "/v1/completions", "body": {"prompt": "a", "echo": True}}
     client.submit([line], command=PUPPET).wait()
     said = capsys.readouterr().err
-    assert "Prompt 0 was refused: 'n'" in said
+    assert "Prompt 0 was refused: 'echo'" in said
     assert "retry()" not in said
 
     failing = line | {"custom_id": "b", "body": {"prompt": "refuse"}}
