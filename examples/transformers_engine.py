@@ -28,6 +28,7 @@ PARAMS = {
 name, embeds = sys.argv[1], sys.argv[2:] == ["embed"]
 config = engine.config()
 torch.set_num_threads(config.threads or torch.get_num_threads())
+torch.set_grad_enabled(False)
 settings = transformers.AutoConfig.from_pretrained(name)
 if embeds:
     kind = transformers.AutoModel
@@ -169,7 +170,6 @@ def read_settings(file: str) -> Any:
     return json.loads(path.read_text()) if path.exists() else {}
 
 
-@torch.inference_mode()
 def embed(batch: list[engine.Request]) -> list[engine.Answer]:
     prompts = [within(longest, tokenizer.encode(request.prompt)) for request in batch]
     answers: list[engine.Answer] = []

@@ -127,7 +127,9 @@ void check_value(const ParamSpec& spec, const Json& value) {
       if (std::ranges::any_of(expect_strings(value, what), &std::string::empty)) {
         refuse("{} cannot hold empty text. Leave that out.", what);
       }
-      if (spec.name == "choices" && value.size() < 2) refuse("{} needs two or more, as in <<@choices yes,no>>.", what);
+      if (spec.name == "choices" &&
+          std::ranges::count(value, value.empty() ? Json() : value.front()) == std::ssize(value))
+        refuse("{} needs two or more that differ, as in <<@choices yes,no>>.", what);
       break;
     case ParamType::object:
       refuse_remote_references(expect_object(value, what), what);

@@ -189,9 +189,13 @@ std::vector<Json> read_inputs(const Json& body, const std::string& url, const st
   const auto count = n == nullptr ? 1 : checking_field("n", [&] {
     return expect_integer(*n, "'n'", 1, url == responses_endpoint ? 1 : 128);
   });
-  if (key == "prompt") return {static_cast<std::size_t>(count), Json{{"prompt", read_one_text(given)}}};
-  const Json messages = read_messages(url == responses_endpoint ? items_as_messages(given) : given, engine);
-  return {static_cast<std::size_t>(count), Json{{"messages", messages}}};
+  Json input;
+  if (key == "prompt")
+    input[key] = read_one_text(given);
+  else
+    input["messages"] = read_messages(url == responses_endpoint ? items_as_messages(given) : given, engine);
+  std::vector<Json> inputs(static_cast<std::size_t>(count), input);
+  return inputs;
 }
 
 }  // namespace

@@ -172,9 +172,9 @@ Snapshot pull(const ModelName& name, const HubSettings& settings, const PullHook
   }
   if (settings.offline) {
     refuse(
-        "the model '{0}' is not in {1}, or not whole, and HF_HUB_OFFLINE forbids a download. Run 'promptherd pull {0}' "
-        "without that variable, on a host that reaches the Hub.",
-        name.text(), settings.cache.string());
+        "the model '{0}' is not in {1}, or not whole, and HF_HUB_OFFLINE forbids a download. Run '{2}' without that "
+        "variable, on a host that reaches the Hub.",
+        name.text(), settings.cache.string(), name.pull_command());
   }
   const Cancellation cancellation(hooks.cancelled);
   return SnapshotDownload(name, HubApi(name, settings, cancellation).list(), cache, settings, hooks).run(wanted);
@@ -187,11 +187,12 @@ bool is_hub_name(std::string_view name) { return hub::parse_model_name(name).has
 
 Snapshot pull_model(const std::string& name, const HubSettings& settings, const PullHooks& hooks,
                     const Wanted& wanted) {
-  const auto parsed = hub::parse_model_name(name);
+  auto parsed = hub::parse_model_name(name);
   if (!parsed) {
     refuse("'{}' is not the name of a model on the Hub. Write it as ORG/MODEL or ORG/MODEL@REVISION.",
            shorten(name, 200));
   }
+  parsed->to_pull = wanted.to_pull;
   return hub::pull(*parsed, settings, hooks, wanted);
 }
 

@@ -46,6 +46,7 @@ struct Wanted {
   Use use = Use::model;
   bool full_precision = false;  // Else a diffusers model's fp16 variant, which is half the size.
   std::string file{};           // Which LoRA or GGUF file, where the repository has several.
+  std::string to_pull{};        // See ModelName.
 };
 
 struct Snapshot {

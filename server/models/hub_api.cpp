@@ -97,9 +97,8 @@ void HubApi::wait_or_give_up(const HttpReply& reply, int failures, const std::st
 void HubApi::give_up(const HttpReply& reply, const std::string& subject) const {
   if (!reply.failure.empty()) {
     const std::string usual_mend = fmt::format(
-        "Check the network and https_proxy and try again, or run 'promptherd pull {}' on a host that reaches the Hub "
-        "and shares {}.",
-        name_.text(), settings_.cache.string());
+        "Check the network and https_proxy and try again, or run '{}' on a host that reaches the Hub and shares {}.",
+        name_.pull_command(), settings_.cache.string());
     fail(ErrorKind::unavailable, "cannot get {} from {}: {}. {}", subject, reply.origin, reply.failure,
          reply.mend.empty() ? usual_mend : reply.mend);
   }

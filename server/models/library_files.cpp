@@ -16,8 +16,10 @@ bool is_for_others(const fs::path& path) {
 }
 
 bool is_small_file(const fs::path& path) {
-  return is_listed(path.extension(), std::array{".json", ".txt", ".model", ".tiktoken", ".jinja", ".py"}) &&
-         !contains(path.filename().native(), ".index.");
+  return is_listed(path.extension(),
+                   std::array{".json", ".txt", ".model", ".tiktoken", ".jinja", ".py", ".spm", ".codes"})
+             ? !contains(path.filename().native(), ".index.")
+             : path.filename().native().starts_with("tokenizer.model.");
 }
 
 // One set of those that `names` has, which are the files of one folder. Returns whether there was any.
@@ -29,7 +31,13 @@ bool choose_weights(const fs::path& folder, const std::set<std::string>& names, 
       return true;
     }
   }
-  return false;
+  // Older quantized models name their one file after the method.
+  const auto is_model = [](const std::string& name) {
+    return name.ends_with(".safetensors") && !name.starts_with("adapter_") && !contains(name, "-of-");
+  };
+  if (std::ranges::count_if(names, is_model) != 1) return false;
+  choice.weights.push_back(folder / *std::ranges::find_if(names, is_model));
+  return true;
 }
 
 }  // namespace
@@ -47,10 +55,13 @@ FileChoice choose_library_files(const std::set<std::string>& paths, const std::s
     // Sentence transformers number the folders of their further layers. Others hold checkpoints, or other variants.
     const bool is_layer = !folder.empty() && std::isdigit(static_cast<unsigned char>(folder.native().front())) != 0;
     const bool is_needed = is_pipeline ? !folder.empty() && names.contains("config.json") : folder.empty();
-    if ((is_needed || is_layer) && !choose_weights(folder, names, choice) && is_needed) {
+    if ((is_needed || is_layer) && !choose_weights(folder, names, choice) &&
+        (is_needed || names.contains("pytorch_model.bin"))) {
+      if (names.contains("adapter_config.json"))
+        refuse("'{}' is an adapter, not a whole model. Merge it into its base model, and give that folder.", model);
       refuse(
-          "'{}' has no safetensors weights{}, and no others are downloaded, since pickles can run code. Use a revision "
-          "that has them, or give a folder.",
+          "'{}' has no safetensors weights{} in one file or with an index, and no others are downloaded, since pickles "
+          "can run code. Use a revision that has them, or give a folder.",
           model, folder.empty() ? "" : " in " + folder.string());
     }
   }
@@ -72,8 +83,8 @@ FileChoice choose_gguf(const std::set<std::string>& paths, const std::string& as
   if (!is_listed(file, files)) {
     if (!asked.empty())
       refuse("'{}' has no file '{}'. {}", model, shorten(asked, 200), shorten(suggest(asked, files), 500));
-    refuse("'{}' has {} GGUF files. Name one, as in {}/{}. They are {}", model, files.size(),
-           model.substr(0, model.find('@')), files.front(), shorten(join(files, ", "), 1000));
+    refuse("'{}' has {} GGUF files. Name one, as in {}/{}, and <<@pass engine llama.cpp>>. They are {}", model,
+           files.size(), model.substr(0, model.find('@')), files.front(), shorten(join(files, ", "), 1000));
   }
   FileChoice choice{.entry = file};
   std::ranges::copy_if(paths, std::back_inserter(choice.weights),

@@ -10,9 +10,11 @@ namespace promptherd::hub {
 struct ModelName {
   std::string repository;  // "org/model" or "model".
   std::string revision;    // A branch, tag or commit; "main" if the name has none.
+  std::string to_pull{};   // What follows "promptherd pull" in a hint, if that is more than the name.
 
   // As a user would write it.
   std::string text() const { return revision == "main" ? repository : repository + "@" + revision; }
+  std::string pull_command() const { return "promptherd pull " + (to_pull.empty() ? text() : to_pull); }
 };
 
 // Empty if the Hub allows no such name.

@@ -20,7 +20,8 @@ std::optional<fs::path> folder_named(const std::string& name, const fs::path& cw
   const fs::path path = local_path(name, cwd);
   std::error_code error;
   if (fs::is_directory(path, error)) return fs::canonical(path);
-  if (name.ends_with(".gguf")) refuse_field("model", "{} is a GGUF file. To run it, <<@pass engine llama.cpp>>.", name);
+  if (name.ends_with(".gguf") || contains(name, ".gguf@"))
+    refuse_field("model", "{} is a GGUF file. To run it, <<@pass engine llama.cpp>>.", name);
   if (fs::exists(path, error)) {
     refuse(
         "{} is a file, and a model is a folder. Name the folder that holds its config.json or model_index.json. A "
@@ -137,7 +138,8 @@ Model fetch_for(const NamedEngine& engine, CampaignSpec spec, const PullHooks& h
     examine(*place);
     return model;
   }
-  Wanted wanted{engine.files};
+  Wanted wanted{.use = engine.files,
+                .to_pull = spec.model + " --engine " + (spec.server.empty() ? spec.engine : "vllm")};
   const std::string name = without_file(spec.model, wanted);
   PullHooks model_hooks = hooks;
   model_hooks.before_weights = examine;

@@ -40,6 +40,7 @@ PIPELINE = shards_of("transformer/diffusion_pytorch_model") | files_of(
     *["text_encoder/config.json", "text_encoder/model.safetensors"],
     *["vae/config.json", "vae/diffusion_pytorch_model.safetensors"],
 )
+OLDER = files_of("config.json", "gptq_model-4bit.safetensors", "source.spm", "bpe.codes", "tokenizer.model.v3")
 SPLIT = ["Q8_0/big-Q8_0-00001-of-00002.gguf", "Q8_0/big-Q8_0-00002-of-00002.gguf"]
 
 # Beside what its engine needs, each has what repositories of its kind have too.
@@ -57,6 +58,9 @@ REPOSITORIES = {
         *["single-file.safetensors", "sample.png", "text_encoder/pytorch_model.bin"],
         "vae/diffusion_pytorch_model.fp16.safetensors",
     ),
+    "org/older": OLDER | files_of("README.md"),
+    "org/adapter": files_of("config.json", "adapter_config.json", "adapter_model.safetensors"),
+    "org/pickled-layer": files_of("config.json", "model.safetensors", "2_Dense/pytorch_model.bin"),
     "org/pickled": files_of("config.json", "pytorch_model.bin"),
     "org/one-GGUF": files_of("README.md", "one.gguf", "mmproj-f16.gguf"),
     "org/many-GGUF": files_of("config.json", "big-Q2_K.gguf", "big-Q4_K_M.gguf", *SPLIT),
@@ -169,6 +173,7 @@ def go_offline(lab, hub):
     [
         ("org/quantized", "vllm", QUANTIZED, ""),
         ("org/quantized", "sglang", QUANTIZED, ""),
+        ("org/older", "vllm", OLDER, ""),
         ("org/embedder", "transformers", EMBEDDER, ""),
         ("org/pipeline", "diffusers", PIPELINE, ""),
         ("org/one-GGUF", "llama.cpp", files_of("one.gguf"), "one.gguf"),
@@ -220,7 +225,8 @@ def test_a_model_that_lacks_a_part_is_refused_offline(lab, hub, model, engine, l
     lab.cli("pull", model, "--engine", engine)
     (snapshot_of(lab, hub, model) / lost).unlink()
     go_offline(lab, hub)
-    assert "HF_HUB_OFFLINE forbids a download" in lab.refusal("submit", "q.txt", "--model", model, "--engine", engine)
+    message = lab.refusal("submit", "q.txt", "--model", model, "--engine", engine)
+    assert f"HF_HUB_OFFLINE forbids a download. Run 'promptherd pull {model} --engine {engine}'" in message
 
 
 @pytest.mark.parametrize(
@@ -258,6 +264,10 @@ def test_a_refusal_says_what_would_work_and_downloads_no_weights(lab, hub):
         ("org/torn-GGUF", llama, ["lacks some parts"]),
         ("org/embedder", llama, ["has no GGUF file", "--engine vllm"]),
         ("org/pickled", ["--engine", "vllm"], ["has no safetensors weights"]),
+        ("org/pickled-layer", ["--engine", "vllm"], ["has no safetensors weights in 2_Dense"]),
+        ("org/adapter", ["--engine", "vllm"], ["is an adapter"]),
+        ("org/many-GGUF", ["--engine", "vllm"], ["--engine llama.cpp"]),
+        ("org/many-GGUF/big-Q2_K.gguf@main", [], ["--engine llama.cpp"]),
         ("org/one-GGUF", ["--engine", "vllm"], ["--engine llama.cpp"]),
         ("org/pipeline", ["--engine", "vllm"], ["--engine diffusers"]),
         ("org/one-GGUF", [], ["--engine llama.cpp"]),

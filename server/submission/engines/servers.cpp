@@ -125,7 +125,10 @@ NamedEngine any_server_engine() {
               },
           .command =
               [](const CampaignSpec& spec, const ModelTraits&) {
-                return replace_all(spec.server, "{model}", shell_quote(spec.model_folder));
+                // The path gets quotes of its own.
+                const std::string command =
+                    replace_all(replace_all(spec.server, "'{model}'", "{model}"), "\"{model}\"", "{model}");
+                return replace_all(command, "{model}", shell_quote(spec.model_folder));
               }};
 }
 
