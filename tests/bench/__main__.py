@@ -29,6 +29,8 @@ SUITE = [
     "large",
     "sdxl",
     "text",
+    "slots",
+    "vllm",
     "start",
     "idle",
 ]
