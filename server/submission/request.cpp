@@ -86,6 +86,8 @@ void add_short_params(CampaignSpec& spec, const Json& body) {
       refuse_field(name, "<<@{}>> is given twice, by itself and in <<@params>>. Keep one.", name);
     spec.params[name] = *value;
   }
+  if (const Json* schema = find_member(body, "json_schema"))
+    checking_field("json_schema", [&] { expect_object(*schema, mention("json_schema")); });
 }
 
 }  // namespace

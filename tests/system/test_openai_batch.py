@@ -86,7 +86,7 @@ def test_the_real_model_answers_chats_and_completions_as_it_answers_a_campaign(s
     stop = plain[1]["text"][2:4]
     lines = [
         chat("a", texts[0], model=real_model, **greedy),
-        chat("bad", model=real_model, n=2),
+        chat("bad", model=real_model, frequency_penalty=1),
         chat("b", texts[1], model=real_model, stop=[stop], **greedy),
         chat("hot", model=real_model, temperature="hot"),
         chat("long", "many words " * 9000, model=real_model),
@@ -115,7 +115,11 @@ def test_the_real_model_answers_chats_and_completions_as_it_answers_a_campaign(s
         "hot": 400,
         "long": 400,
     }
-    assert [line["response"]["body"]["error"]["param"] for line in errors.values()] == ["n", "temperature", None]
+    assert [line["response"]["body"]["error"]["param"] for line in errors.values()] == [
+        "frequency_penalty",
+        "temperature",
+        None,
+    ]
 
     lines = [request(key, COMPLETIONS, model=real_model, prompt=texts[1], seed=-3) for key in "xy"]
     batch = poll(client, create(client, lines, COMPLETIONS, **in_fp32))
@@ -167,7 +171,7 @@ def test_run_takes_the_file_and_its_model(served, real_model):
 
 
 def test_no_command_offers_to_retry_a_refused_line(served):
-    served.write("requests.jsonl", jsonl([chat("a", n=2), chat("b"), chat("c", n=3)]))
+    served.write("requests.jsonl", jsonl([chat("a", stream=True), chat("b"), chat("c", n=0)]))
     ended = served.refusal("run", "requests.jsonl", "--command", PUPPET, "--out", "out")
     for said in (ended, served.refusal("watch"), served.cli("status").stdout, served.cli("retry", "c1").stdout):
         assert "refused at submission: 2 prompts" in said
@@ -207,12 +211,9 @@ def test_images_come_as_base64(served, client):
 
 def test_an_option_is_honoured_or_fails_its_line(served, client):
     refused = {
-        "n": 2,
-        "tools": [{"type": "function", "function": {"name": "f"}}],
-        "logprobs": True,
-        "frequency_penalty": 0.5,
-        "logit_bias": {"1": 5},
-        "response_format": {"type": "json_object"},
+        "n": 129,
+        "tools": [{"type": "web_search"}],
+        "response_format": {"type": "json_schema"},
         "stream": True,
         "reasoning_effort": "low",
         "seed": "seven",
@@ -221,8 +222,8 @@ def test_an_option_is_honoured_or_fails_its_line(served, client):
     }
     lines = [chat(key, **{key: value}) for key, value in refused.items()]
     lines += [
-        chat("messages[0].role", messages=[{"role": "tool", "content": "a"}]),
-        chat("messages[0].name", messages=[{"role": "user", "content": "a", "name": "b"}]),
+        chat("messages[0].role", messages=[{"role": "critic", "content": "a"}]),
+        chat("messages[0].audio", messages=[{"role": "user", "content": "a", "audio": {"id": "b"}}]),
         chat("max_tokens", max_tokens=1, max_completion_tokens=2),
     ]
     picture = chat("picture", [{"type": "image_url", "image_url": {"url": "data:,"}}])
@@ -366,7 +367,7 @@ def test_errors_have_openais_shape(served, client):
     file = client.files.create(file=b"", purpose="batch")
     valid = {"input_file_id": file.id, "endpoint": CHAT, "completion_window": "24h"}
     for param, change in {
-        "endpoint": {"endpoint": "/v1/embeddings"},
+        "endpoint": {"endpoint": "/v1/moderations"},
         "completion_window": {"completion_window": "soon"},
         "metadata.a": {"metadata": {"a": "x" * 513}},
         "output_expires_after.seconds": {"output_expires_after": {"anchor": "created_at", "seconds": 0}},

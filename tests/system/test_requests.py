@@ -123,7 +123,7 @@ def test_a_users_text_is_never_taken_for_the_mention_of_a_field(served):
 
 
 def test_the_error_of_a_previewed_prompt_has_its_parts(served):
-    line = {"custom_id": "a", "method": "POST", "url": "/v1/completions", "body": {"prompt": "a", "n": 2}}
+    line = {"custom_id": "a", "method": "POST", "url": "/v1/completions", "body": {"prompt": "a", "echo": True}}
     upload = served.request("POST", "/uploads?name=p.jsonl", data=json.dumps(line)).json()
     (prompt,) = served.post("/previews", upload=upload["id"])["prompts"]
     assert prompt["error_parts"] == [prompt["error"]]

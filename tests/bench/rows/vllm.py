@@ -39,7 +39,9 @@ def isolated_vllm(folder: Path) -> None:
 
 async def ask_all(socket: str, key: str, requests: list[Message]) -> list[str]:
     transport = httpx.AsyncHTTPTransport(uds=socket, limits=httpx.Limits(max_connections=None))
-    async with httpx.AsyncClient(transport=transport, headers={"Authorization": f"Bearer {key}"}, timeout=None) as client:
+    async with httpx.AsyncClient(
+        transport=transport, headers={"Authorization": f"Bearer {key}"}, timeout=None
+    ) as client:
         bodies = [{"messages": [{"role": "user", "content": each["prompt"]}], **each["params"]} for each in requests]
         replies = await asyncio.gather(*(client.post("http://localhost/v1/chat/completions", json=b) for b in bodies))
     return [json.loads(reply.raise_for_status().text)["choices"][0]["message"]["content"] for reply in replies]
