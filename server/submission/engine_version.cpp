@@ -77,6 +77,16 @@ void add_model(wire::EngineVersion& version, Store& store, const fs::path& model
     version.files["model/" + fs::path(path).lexically_relative(model).string()] = digest;
 }
 
+Json arguments_of_named_engine(const CampaignSpec& spec) {
+  Json arguments = {
+      {"server", spec.server}, {"engine_arg", spec.engine_args}, {"task", name_of(spec.task.value_or(Task::generate))}};
+  // A commit may have several, in as many folders.
+  if (spec.model_folder.ends_with(".gguf") && !spec.revision.empty())
+    arguments["file"] =
+        spec.model_folder.substr(spec.model_folder.rfind(spec.revision + '/') + spec.revision.size() + 1);
+  return arguments;
+}
+
 }  // namespace
 
 wire::EngineVersion find_engine_version(Store& store, const fs::path& home, const CampaignSpec& spec,
@@ -96,11 +106,7 @@ wire::EngineVersion find_engine_version(Store& store, const fs::path& home, cons
   }
   if (!spec.engine_name().empty()) {
     version.engine = spec.engine_name();
-    version.arguments = {{"server", spec.server},
-                         {"engine_arg", spec.engine_args},
-                         {"task", name_of(spec.task.value_or(Task::generate))}};
-    if (spec.model_folder.ends_with(".gguf") && !spec.revision.empty())
-      version.arguments["file"] = fs::path(spec.model_folder).filename();
+    version.arguments = arguments_of_named_engine(spec);
     if (!spec.model.empty() && spec.revision.empty()) add_model(version, store, spec.model_folder, home, check_wanted);
   } else if (spec.model.empty()) {
     version.engine = spec.script.empty() ? "command" : "script";

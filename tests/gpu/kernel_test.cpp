@@ -28,7 +28,8 @@ class Kernels : public ::testing::TestWithParam<std::string> {
 
   // Each row by itself, so that one wrong one is not lost among the rest.
   void expect_near(const at::Tensor& result, const at::Tensor& exact, double slack = 1) const {
-    const double limit = slack * (device.dtype == "bf16" ? 8e-3 : device.dtype == "fp16" ? 1e-3 : 1e-4);
+    const double in_16_bits = device.dtype == "bf16" ? 8e-3 : 1e-3;
+    const double limit = slack * (device.dtype == "fp32" ? 1e-4 : in_16_bits);
     ASSERT_EQ(result.sizes(), exact.sizes());
     const at::Tensor errors = (result.to(at::kFloat) - exact).flatten(1).norm(2, 1) / exact.flatten(1).norm(2, 1);
     EXPECT_LT(errors.max().item<double>(), limit) << "in row " << errors.argmax().item() << " of " << exact.sizes();

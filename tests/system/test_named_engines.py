@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import pairwise
 
 import pytest
 import torch
@@ -15,7 +16,10 @@ from parity.pipelines import make_tiny_sdxl
 from stand_ins import INFERENCE_SERVER, server_log, use_inference_servers
 from stand_ins.gpus import StandInGpus
 
-HYBRID = "{{ '<tool_call>' }}{% if add_generation_prompt %}{% if enable_thinking is false %}<think></think>{% endif %}{% endif %}"
+HYBRID = (
+    "{{ '<tool_call>' }}{% if add_generation_prompt %}"
+    "{% if enable_thinking is false %}<think></think>{% endif %}{% endif %}"
+)
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 
 
@@ -34,11 +38,7 @@ def lab(herd):
 
 def flags_of(start):
     words = [*start["started"], "--"]
-    return {
-        word: None if after.startswith("--") else after
-        for word, after in zip(words, words[1:])
-        if word.startswith("--")
-    }
+    return {word: None if after.startswith("--") else after for word, after in pairwise(words) if word.startswith("--")}
 
 
 def test_vllm_gets_its_flags_and_the_models_own_sampling_is_recorded(lab):

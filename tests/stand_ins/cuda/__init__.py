@@ -26,6 +26,6 @@ def variables(**settings):
 
 
 def read_trace(path):
-    """Pairs: ("operator", name) for each that the engine calls itself, ("kernel", name) for each of ours, ("wait", name)
-    where the host would wait for the GPU, and ("peak", bytes) whenever tensors take more memory than ever before."""
+    """Pairs: ("operator", name) for each that the engine calls itself, ("kernel", name) for each of ours,
+    ("wait", name) where the host would wait for the GPU, and ("peak", bytes) whenever tensors take more than ever."""
     return [tuple(line.split(" ", 1)) for line in Path(path).read_text().splitlines()]
