@@ -86,7 +86,7 @@ std::vector<Share> divide_grant(const wire::Ticket& ticket, const Environment& e
                       each, gpus.size(), grant_variable, *grant),
           {std::string(wire::no_gpu_granted)});
     }
-    for (int first = 0; first + each <= std::min<int>(ticket.gpus, std::ssize(gpus)); first += each) {
+    for (int first = 0; first + each <= std::min<std::int64_t>(ticket.gpus, std::ssize(gpus)); first += each) {
       Share& share = shares.emplace_back(
           Share{.gpus = {gpus.begin() + first, gpus.begin() + first + each}, .device = device, .gpu_count = each});
       share.visible = share.gpu_list();

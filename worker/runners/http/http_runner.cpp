@@ -195,14 +195,13 @@ class HttpRunner : public Runner {
                                     : fmt::format("the server answered {}: {}", error.status, error.message);
     // llama.cpp's slots share one context, and it drops them all when that is full.
     const bool is_crowded = engine_ == "llama.cpp" && contains(error.message, "Context size has been exceeded");
-    if (is_crowded && std::exchange(last_crowded_, id) == id && at_server_ == 0) {
+    const bool is_too_long = is_crowded && std::exchange(last_crowded_, id) == id && at_server_ == 0;
+    if (is_too_long || (!is_crowded && is_listed(error.status, std::array{400, 413, 422}))) {
       finish(entry, wire::Outcome::refused, message);
     } else if (is_crowded || error.status == 429 || error.status == 503) {
       concurrency_.note_overload(at_server_, context_.now());
       call.response = {};
       queue_.insert(id);
-    } else if (error.status == 400 || error.status == 413 || error.status == 422) {
-      finish(entry, wire::Outcome::refused, message);
     } else {
       call.error = message;
       move(call, failed);
@@ -223,7 +222,7 @@ class HttpRunner : public Runner {
         ++entry;
         continue;
       }
-      const std::string limit = fmt::format("within the prompt_timeout of {:g}s", in_seconds(timeout));
+      std::string limit = fmt::format("within the prompt_timeout of {:g}s", in_seconds(timeout));
       if (now - progressed_at_ >= timeout / 2) return limit;
       entry = finish(entry, wire::Outcome::failed, fmt::format("the server did not go on with its answer {}.", limit));
     }

@@ -51,7 +51,8 @@ Json probabilities_of(const Json& choices, const std::string& text, const Json& 
 bool Response::add(const Arrival& arrival) try {
   status_ = arrival.status;
   unread_ += arrival.body;
-  if ((bytes_ += arrival.body.size()) > max_response_bytes) refuse("it is larger than 1 GiB");
+  bytes_ += arrival.body.size();
+  if (bytes_ > max_response_bytes) refuse("it is larger than 1 GiB");
   if (!arrival.is_stream || status_ != 200) {
     if (arrival.end != Arrival::End::whole) return false;
     const Json body = try_parse_json(unread_);

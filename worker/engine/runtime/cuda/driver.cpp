@@ -21,7 +21,7 @@ void* look_up(const std::string& library, const char* name) {
 // libtorch has its own NVRTC, in a folder that only it knows. Asking for that loads it.
 std::string nvrtc_library() {
   if (!at::hasCUDA()) return "libnvrtc.so";
-  at::globalContext().getNVRTC();
+  at::Context::getNVRTC();
   return fmt::format("libnvrtc.so.{}", at::Context::versionCUDART() / 1000);
 }
 
