@@ -77,6 +77,16 @@ void add_model(wire::EngineVersion& version, Store& store, const fs::path& model
     version.files["model/" + fs::path(path).lexically_relative(model).string()] = digest;
 }
 
+// The built-in engine reads a model's folder, and the folders of a pipeline's parts inside it.
+void add_to_depth(wire::EngineVersion& version, Store& store, const std::string& name, const fs::path& path, int depth,
+                  const std::function<void()>& check_wanted) {
+  if (fs::is_regular_file(path)) version.files[name] = digest_of_file(store, path, check_wanted);
+  for (const fs::path& entry : depth > 0 ? entries_of(path) : std::vector<fs::path>()) {
+    if (!is_of_no_use_to_our_engine(entry))
+      add_to_depth(version, store, name + '/' + entry.filename().string(), entry, depth - 1, check_wanted);
+  }
+}
+
 Json arguments_of_named_engine(const CampaignSpec& spec) {
   Json arguments = {
       {"server", spec.server}, {"engine_arg", spec.engine_args}, {"task", name_of(spec.task.value_or(Task::generate))}};
@@ -92,13 +102,8 @@ Json arguments_of_named_engine(const CampaignSpec& spec) {
 wire::EngineVersion find_engine_version(Store& store, const fs::path& home, const CampaignSpec& spec,
                                         const Declaration& engine, const std::function<void()>& check_wanted) {
   wire::EngineVersion version{.engine = "builtin", .revision = spec.revision, .arguments = Json::object()};
-  // The engine reads a model's folder, and the folders of a pipeline's parts inside it.
-  const std::function<void(const std::string&, const fs::path&, int)> add = [&](const std::string& name,
-                                                                                const fs::path& path, int depth) {
-    if (fs::is_regular_file(path)) version.files[name] = digest_of_file(store, path, check_wanted);
-    for (const fs::path& entry : depth > 0 ? entries_of(path) : std::vector<fs::path>()) {
-      if (!is_of_no_use_to_our_engine(entry)) add(name + '/' + entry.filename().string(), entry, depth - 1);
-    }
+  const auto add = [&](const std::string& name, const fs::path& path, int depth) {
+    add_to_depth(version, store, name, path, depth, check_wanted);
   };
   for (const std::string& input : spec.inputs) {
     add(input, input, 0);

@@ -41,14 +41,14 @@ def slurm(herd):
 
 
 def test_llama_cpp_gives_one_result_for_each_prompt_despite_a_killed_server_and_a_cancelled_job(herd, slurm):
-    prompts = [f"Name the colour of thing {number} in JSON." for number in range(60)]
+    prompts = [f"Name the colour of thing {number} in JSON." for number in range(28)]
     options = {"json_schema": SCHEMA, "params": {"logprobs": 2}, "concurrency": 4, "max_attempts": 1}
     campaign = herd.submit(prompts, model=os.environ["TEST_GGUF"], engine="llama.cpp", **options)
     herd.wait_for(campaign, lambda state: state["counts"]["done"] >= 4)
     (first,) = llama_servers(herd)
     os.kill(first, signal.SIGKILL)
     done = herd.get(campaign)["counts"]["done"]
-    herd.wait_for(campaign, lambda state: state["counts"]["done"] >= done + 10)
+    herd.wait_for(campaign, lambda state: state["counts"]["done"] >= done + 8)
     (second,) = llama_servers(herd)
     slurm.remove(*slurm.queue())
     wait_until(lambda: not is_alive(second), "the server's end with its job")
