@@ -6,3 +6,5 @@ target_compile_definitions(stand_in_cuda PRIVATE
   STAND_IN_CACHE="${CMAKE_CURRENT_BINARY_DIR}/kernels")
 target_compile_options(stand_in_cuda PRIVATE -O1 -U_FORTIFY_SOURCE) # A fortified longjmp refuses to change stacks.
 set_target_properties(stand_in_cuda PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
+# Without this, at::RecordFunction checks a member that a released libtorch does not have.
+target_compile_definitions(stand_in_cuda PRIVATE NDEBUG)

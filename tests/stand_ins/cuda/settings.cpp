@@ -17,7 +17,7 @@ const Settings& settings() {
 
 void note(std::string_view kind, std::string_view what) {
   static std::ofstream file(settings().trace);
-  if (file) file << kind << ' ' << what << '\n' << std::flush;  // The engine ends without running destructors.
+  if (file) file << kind << ' ' << what << '\n';
 }
 
 }  // namespace stand_in
