@@ -61,7 +61,9 @@ def test_llama_cpp_gives_one_result_for_each_prompt_despite_a_killed_server_and_
     for result in results:
         assert result["json"] == json.loads(result["text"])
         assert result["json"]["colour"] in SCHEMA["properties"]["colour"]["enum"]
-        assert "".join(entry["token"] for entry in result["logprobs"]) == result["text"]
+        # The server takes a fence off the text, and its tokens count all the same.
+        assert result["text"] in "".join(entry["token"] for entry in result["logprobs"])
+        assert len(result["logprobs"]) == result["meta"]["completion_tokens"]
         assert all(len(entry["top"]) == 2 for entry in result["logprobs"])
 
 

@@ -59,7 +59,7 @@ void speak_sglang(Json& body) {
   if (const Json choices = take(body, "choices"); !choices.is_null()) body["regex"] = pattern_of(choices);
 }
 
-void speak_llama_cpp(Json& body) {
+void speak_llama_cpp(Json& body, bool wants_logprobs) {
   rename(body, "repetition_penalty", "repeat_penalty");
   body["repeat_last_n"] = -1;  // The whole context. It would look back 64 tokens.
   body["samplers"] = {"penalties", "temperature", "top_k", "top_p",
@@ -71,8 +71,9 @@ void speak_llama_cpp(Json& body) {
         "root ::= " + join(names_of(choices, [](const Json& choice) { return dump_json(choice); }), " | ");
   if (body.contains("prompt") && body.contains("response_format"))
     body["json_schema"] = take(body, "response_format")["json_schema"]["schema"];
-  if (body.contains("tools") && body.contains("logprobs")) {
-    body["stream"] = false;  // It refuses the three together.
+  // Its stream leaves out the tokens that add no text, such as a fence around JSON, and is refused with tools.
+  if (wants_logprobs || (body.contains("tools") && body.contains("logprobs"))) {
+    body["stream"] = false;
     body.erase("stream_options");
   }
 }
@@ -124,7 +125,7 @@ HttpRequest translate(const wire::Request& request, std::string_view engine, con
   if (engine == "sglang") {
     speak_sglang(body);
   } else if (engine == "llama.cpp") {
-    speak_llama_cpp(body);
+    speak_llama_cpp(body, find_member(request.params, "logprobs") != nullptr);
   } else {
     speak_vllm(body);  // Most other servers follow it.
   }
