@@ -7,17 +7,17 @@ promptherd_library(command_line
   SOURCES
     program.cpp
     campaigns/campaign.cpp campaigns/failures.cpp campaigns/follow.cpp campaigns/hooks.cpp campaigns/lookup.cpp
-    campaigns/dry_run.cpp campaigns/prompt_file.cpp campaigns/flags.cpp campaigns/submission.cpp
+    campaigns/config_file.cpp campaigns/dry_run.cpp campaigns/forecast.cpp campaigns/prompt_file.cpp campaigns/flags.cpp campaigns/submission.cpp
     commands/backup.cpp commands/cancel.cpp commands/delete.cpp commands/doctor.cpp commands/export.cpp
     commands/init.cpp commands/jobs.cpp commands/list.cpp commands/logs.cpp commands/pause.cpp commands/pull.cpp
     commands/resume.cpp commands/retry.cpp commands/run.cpp commands/serve.cpp commands/status.cpp commands/stop.cpp
     commands/submit.cpp commands/token.cpp commands/watch.cpp commands/dashboard.cpp commands/forward.cpp
-    commands/completion.cpp completion/offer.cpp completion/place.cpp
+    commands/compare.cpp commands/report.cpp commands/completion.cpp completion/offer.cpp completion/place.cpp
     doctor/checks.cpp doctor/engine_trial.cpp doctor/stages.cpp doctor/node.cpp doctor/probe.cpp
     init/draft.cpp init/pool_file.cpp init/sites.cpp
     link/api.cpp link/connection.cpp link/home_server.cpp link/interrupts.cpp link/model_wait.cpp link/relay.cpp
     results/claim.cpp results/cut_prompts.cpp results/exporter.cpp results/fingerprint.cpp results/out_folder.cpp
-    results/finished_rows.cpp results/image_folder.cpp
+    results/finished_rows.cpp results/start.cpp results/image_folder.cpp
     show/invitation.cpp show/output.cpp show/progress.cpp show/table.cpp show/usage.cpp show/version.cpp
     syntax/command_spec.cpp syntax/help.cpp syntax/parser.cpp
   PUBLIC common_client common_system common_wire server_options server_survey

@@ -33,10 +33,11 @@ int carry_out(const Invocation& invocation, const std::vector<CommandSpec>& comm
 }  // namespace
 
 std::vector<CommandSpec> all_commands(const Serve& serve) {
-  return {run_spec(),        submit_spec(), list_spec(),   status_spec(), watch_spec(),     dashboard_spec(),
-          forward_spec(),    pause_spec(),  resume_spec(), cancel_spec(), retry_spec(),     export_spec(),
-          delete_spec(),     jobs_spec(),   logs_spec(),   init_spec(),   doctor_spec(),    pull_spec(),
-          serve_spec(serve), backup_spec(), token_spec(),  stop_spec(),   completion_spec()};
+  return {run_spec(),        submit_spec(),  list_spec(),   status_spec(),  watch_spec(),
+          dashboard_spec(),  forward_spec(), pause_spec(),  resume_spec(),  cancel_spec(),
+          retry_spec(),      export_spec(),  report_spec(), compare_spec(), delete_spec(),
+          jobs_spec(),       logs_spec(),    init_spec(),   doctor_spec(),  pull_spec(),
+          serve_spec(serve), backup_spec(),  token_spec(),  stop_spec(),    completion_spec()};
 }
 
 int run_program(const std::vector<std::string>& words, const Serve& serve) {

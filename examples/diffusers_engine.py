@@ -53,4 +53,4 @@ def draw(batch: list[engine.Request]) -> list[engine.Answer]:
     return list(pipeline(prompt=[request.prompt for request in batch], generator=generators, **options).images)
 
 
-engine.serve_batches(draw, size=config.params.get("batch_size") or 4)
+engine.serve_batches(draw, size=config.params.get("batch_size") or 4, dtype=loading["torch_dtype"])

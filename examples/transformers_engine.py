@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import json
 import sys
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ from promptherd import engine
 DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 PARAMS = {
     *["max_tokens", "stop", "logprobs", "temperature", "top_k", "top_p", "min_p", "logit_bias"],
-    *["repetition_penalty", "presence_penalty", "frequency_penalty", "dtype", "batch_size"],
+    *["repetition_penalty", "presence_penalty", "frequency_penalty", "dtype", "batch_size", "stop_loops", "date"],
     *["system", "raw", "messages", "enable_thinking", "chat_template_kwargs", "continue_final_message"],
 }
 
@@ -62,6 +63,17 @@ def within(most: int, ids: list[int]) -> list[int]:
     return ids
 
 
+def ends_in_loop(tokens: list[int]) -> bool:
+    """Whether the last 256 tokens each equal the one a period before. A long passage must have come three times."""
+    runs = ((period, max(256, 2 * period)) for period in range(1, min(1024, len(tokens) // 3) + 1))
+    return any(
+        tokens[-1] == tokens[-1 - period]
+        and len(tokens) >= run + period
+        and tokens[-run:] == tokens[-run - period : -period]
+        for period, run in runs
+    )
+
+
 class Completion:
     """One prompt's answer. generate() draws for a whole batch at once, so this chooses each token itself."""
 
@@ -85,6 +97,8 @@ class Completion:
         goes_on = self.params.get("continue_final_message", False)
         options = {key: self.params[key] for key in ["enable_thinking"] if key in self.params}
         options |= {"continue_final_message": goes_on, "add_generation_prompt": not goes_on, "tokenize": False}
+        if "date" in self.params:
+            options["strftime_now"] = date.fromisoformat(self.params["date"]).strftime
         return str(
             tokenizer.apply_chat_template(request.messages, **self.params.get("chat_template_kwargs", {}) | options)
         )
@@ -124,6 +138,8 @@ class Completion:
             self.finish_reason = "stop"
         elif len(self.tokens) == self.room:
             self.finish_reason = "length"
+        elif self.params.get("stop_loops") and ends_in_loop(self.tokens):
+            self.finish_reason = "loop"
         return token
 
     def text(self) -> str:
@@ -198,4 +214,4 @@ if embeds:
 else:
     ends = model.generation_config.eos_token_id
     end_tokens = set(ends if isinstance(ends, list) else [ends])
-engine.serve_batches(embed if embeds else complete, size=config.params.get("batch_size") or 16)
+engine.serve_batches(embed if embeds else complete, size=config.params.get("batch_size") or 16, dtype=model.dtype)

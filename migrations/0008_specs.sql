@@ -163,3 +163,100 @@ BEGIN
   DELETE FROM hooks WHERE campaign_id = old.id;
   DELETE FROM deliveries WHERE campaign_id = old.id AND state <> 'pending';
 END;
+
+-- Flags are the bits of common/wire/flags.hpp. `made_by` is the short digest of an engine version, which format 7 lacks.
+ALTER TABLE results ADD COLUMN flags INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE results ADD COLUMN made_by TEXT;
+ALTER TABLE lost_results ADD COLUMN flags INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE lost_results ADD COLUMN made_by TEXT;
+UPDATE results SET flags = found FROM (
+  SELECT rowid AS place,
+         iif(meta ->> 'finish_reason' = 'length', 1, 0) +
+         iif(files IS NULL AND iif(text IS NULL, meta IS NULL, trim(text, char(9, 10, 13, 32)) = ''), 4, 0) +
+         iif(CAST(meta ->> 'dropped_tokens' AS REAL) > 0 OR CAST(meta ->> 'dropped_negative_tokens' AS REAL) > 0, 16, 0) AS found
+  FROM results)
+WHERE results.rowid = place AND found > 0;
+CREATE INDEX flagged_results ON results (campaign_id, prompt_index, flags) WHERE flags > 0;
+
+-- How many results have each set of flags.
+CREATE TABLE flag_counts (
+  campaign_id INTEGER NOT NULL,
+  flags       INTEGER NOT NULL,
+  results     INTEGER NOT NULL,
+  PRIMARY KEY (campaign_id, flags)
+) STRICT, WITHOUT ROWID;
+INSERT INTO flag_counts SELECT campaign_id, flags, count(*) FROM results
+WHERE flags > 0 AND campaign_id IN (SELECT id FROM campaigns) GROUP BY 1, 2;
+
+-- JSON: the defaults that differ from the campaign's because of the prompt's own `params`.
+ALTER TABLE prompts ADD COLUMN implied_params TEXT;
+
+-- The engine version that a campaign has now, and any others that made some of its results.
+CREATE TABLE versions (
+  campaign_id INTEGER NOT NULL,
+  digest      TEXT NOT NULL,
+  version     TEXT NOT NULL,  -- JSON: an EngineVersion of common/wire/request.hpp.
+  UNIQUE (campaign_id, digest)
+) STRICT;
+ALTER TABLE campaigns ADD COLUMN made_by TEXT;  -- For its next results.
+ALTER TABLE campaigns ADD COLUMN first_lease INTEGER NOT NULL DEFAULT 0;  -- Reports under earlier ones no longer count.
+ALTER TABLE campaigns ADD COLUMN changed_files TEXT;  -- JSON: the paths that block it.
+
+-- Files that a command's engine writes itself, and that so are no part of its version.
+CREATE TABLE written_files (
+  command TEXT NOT NULL,
+  path    TEXT NOT NULL,
+  PRIMARY KEY (command, path)
+) STRICT, WITHOUT ROWID;
+
+-- The programs and libraries that a campaign's workers have named.
+CREATE TABLE software (
+  campaign_id INTEGER NOT NULL,
+  name        TEXT NOT NULL,
+  version     TEXT NOT NULL,
+  PRIMARY KEY (campaign_id, name, version)
+) STRICT, WITHOUT ROWID;
+
+-- Where its prompts came from: one row for the submission, and one for each append.
+CREATE TABLE sources (
+  campaign_id INTEGER NOT NULL,
+  source      TEXT NOT NULL  -- JSON: {name, path, size, sha256, options}
+) STRICT;
+CREATE INDEX sources_by_campaign ON sources (campaign_id);
+
+-- NULL if a person has paused it.
+ALTER TABLE campaigns ADD COLUMN pause_reason TEXT CHECK (pause_reason IN ('pilot', 'budget', 'engine_changed', 'update'));
+
+-- While a campaign is piloting, only these prompts are handed out.
+CREATE TABLE pilot_prompts (
+  campaign_id  INTEGER NOT NULL,
+  prompt_index INTEGER NOT NULL,
+  ended        INTEGER NOT NULL DEFAULT 0,
+  PRIMARY KEY (campaign_id, prompt_index)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX open_pilot_prompts ON pilot_prompts (campaign_id, prompt_index) WHERE NOT ended;
+ALTER TABLE campaigns ADD COLUMN piloting INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE campaigns ADD COLUMN capacity INTEGER NOT NULL DEFAULT 0;  -- The most prompts that one of its engines takes.
+
+-- server/campaigns/allocation.hpp describes these seconds.
+ALTER TABLE campaigns ADD COLUMN allocated_seconds REAL NOT NULL DEFAULT 0;
+ALTER TABLE campaigns ADD COLUMN allocated_gpu_seconds REAL NOT NULL DEFAULT 0;
+ALTER TABLE campaigns ADD COLUMN computing_seconds REAL NOT NULL DEFAULT 0;
+ALTER TABLE campaigns ADD COLUMN max_gpu_hours REAL;
+ALTER TABLE campaign_jobs ADD COLUMN seconds REAL NOT NULL DEFAULT 0;
+ALTER TABLE workers ADD COLUMN charged_until INTEGER;
+ALTER TABLE workers ADD COLUMN last_campaign INTEGER;
+ALTER TABLE jobs ADD COLUMN gpus INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX spent_campaigns ON campaigns (id) WHERE paused AND pause_reason = 'budget';
+CREATE INDEX campaigns_by_job ON campaign_jobs (job_id);
+
+-- Format 7 knows only how long each campaign computed in a job, so the job's time is divided as that was.
+UPDATE jobs SET gpus = (SELECT count(*) FROM meters WHERE job_id = jobs.id AND gpu_seconds IS NOT NULL);
+UPDATE campaign_jobs SET seconds = coalesce(share * (SELECT sum(gpu_seconds) FROM meters WHERE job_id = job), 0) FROM (
+  SELECT l.campaign_id AS campaign, w.job_id AS job,
+         sum(l.gpu_seconds) / sum(sum(l.gpu_seconds)) OVER (PARTITION BY w.job_id) AS share
+  FROM leases l JOIN workers w ON w.id = l.worker_id WHERE l.gpu_seconds > 0 GROUP BY 1, 2)
+WHERE campaign_id = campaign AND job_id = job;
+UPDATE campaigns SET computing_seconds = gpu_seconds, (allocated_seconds, allocated_gpu_seconds) =
+  (SELECT total(seconds), total(seconds) FROM campaign_jobs WHERE campaign_id = campaigns.id)
+WHERE gpu_seconds IS NOT NULL;

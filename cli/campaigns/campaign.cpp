@@ -21,7 +21,8 @@ Campaign::Campaign(Json reply)
     : json(std::move(reply)),
       id(text_of(json, "id")),
       state(text_of(json, "state")),
-      waiting(text_of(json, "waiting")) {
+      waiting(text_of(json, "waiting")),
+      pause_reason(text_of(json, "pause_reason")) {
   const Json& counts = json.at("counts");
   counts.at("total").get_to(total);
   counts.at("pending").get_to(pending);
@@ -33,13 +34,49 @@ Campaign::Campaign(Json reply)
   lost = json.value(Json::json_pointer("/lost_results/count"), lost);
 }
 
+std::int64_t Campaign::computed() const {
+  const Json* updated = find_member(json, "updated");
+  return updated == nullptr
+             ? done
+             : std::max<std::int64_t>(done - updated->value("kept", 0) + updated->value("unfinished", 0), 0);
+}
+
 std::string Campaign::title() const { return fmt::format("{} ({})", id, shorten(one_line(text_of(json, "name")), 60)); }
 
 std::string Campaign::tally() const {
   std::string text = fmt::format("{}/{} done", done, total);
   if (failed > 0) text += fmt::format(", {} failed", failed);
   if (cancelled > 0) text += fmt::format(", {} cancelled", cancelled);
-  return text;
+  std::vector<std::string> flags;
+  for (const Json counts = json.value("flags", Json::object()); const auto& [name, count] : counts.items()) {
+    if (count > 0) flags.push_back(fmt::format("{} {}", dump_json(count), name));
+  }
+  return flags.empty() ? text : fmt::format("{}; flagged: {}", text, fmt::join(flags, ", "));
+}
+
+std::string Campaign::explain_flags() const {
+  static const std::map<std::string, std::string> meanings = {
+      {"cut",
+       "the answer reached max_tokens or the end of the context. With a higher max_tokens, `run --update` computes "
+       "only these again"},
+      {"loop", "the answer kept repeating itself, and was stopped. A temperature or a repetition_penalty may help"},
+      {"empty", "the answer is blank"},
+      {"off_schema", "the answer is not the JSON that was asked for"},
+      {"input_cut", "the model did not read all of the prompt"}};
+  std::vector<std::string> lines;
+  for (const Json counts = json.value("flags", Json::object()); const auto& [name, count] : counts.items()) {
+    if (count > 0 && meanings.contains(name))
+      lines.push_back(fmt::format("{} {} the flag {}: {}.", count_of(count, "result"), count == 1 ? "has" : "have",
+                                  name, meanings.at(name)));
+  }
+  return join(lines, "\n");
+}
+
+std::string Campaign::changes() const {
+  const Json* updated = find_member(json, "updated");
+  if (updated == nullptr) return "";
+  const auto describe = [&](const char* key) { return fmt::format("{} {}", text_of(*updated, key), key); };
+  return join(names_of(std::array{"kept", "changed", "new", "gone"}, describe), ", ");
 }
 
 std::string Campaign::headline() const {
@@ -62,7 +99,7 @@ Progress Campaign::progress() const {
       .fraction = static_cast<double>(total - unfinished()) / static_cast<double>(std::max<std::int64_t>(total, 1)),
       .figures = pace().empty() ? tally() : tally() + ", " + pace(),
       .remark = waiting};
-  if (state == "paused") progress.remark = "paused";
+  if (state == "paused") progress.remark = pause_reason.empty() ? "paused" : "paused: " + waiting;
   if (state == "blocked") progress.remark = "blocked: " + waiting;
   return progress;
 }

@@ -5,6 +5,7 @@
 
 #include "cli/campaigns/flags.hpp"
 #include "cli/campaigns/lookup.hpp"
+#include "cli/campaigns/submission.hpp"
 #include "cli/link/model_wait.hpp"
 #include "cli/show/output.hpp"
 #include "common/base/message.hpp"
@@ -30,7 +31,7 @@ void show_reading(const Json& reading) {
   if (!columns.empty()) say("Columns: {}", fmt::join(columns, ", "));
 }
 
-void show_prompts(const Json& preview) {
+void show_prompts(const Json& preview, bool has_other_seeds) {
   const Json& prompts = preview.at("prompts");
   const auto count = preview.at("count").get<std::int64_t>();
   say("{}{}:", count_of(count, "prompt"),
@@ -38,6 +39,7 @@ void show_prompts(const Json& preview) {
   for (std::size_t index = 0; index < prompts.size(); ++index) {
     say("  {}  {}", index, replace_all(shorten(text_of(prompts[index], "prompt"), shown_bytes), "\n", "\n     "));
     std::vector<std::string> details;
+    if (has_other_seeds) details.push_back("seed " + text_of(prompts[index], "seed"));
     for (const char* key : {"id", "params", "messages", "meta"}) {
       const Json* value = find_member(prompts[index], key);
       if (value != nullptr && !value->empty())
@@ -56,7 +58,8 @@ void dry_run(const Arguments& arguments) {
   const PromptFile prompts = prompt_file_from(arguments);
   Connection connection(arguments.value("home"));
   if (arguments.has("append")) body["seed"] = campaign_to_change(connection, arguments.value("append")).json.at("seed");
-  body["upload"] = prompts.upload(connection);
+  body.update({{"check", true}, {"cwd", folder_of_commands(arguments)}});
+  prompts.upload(connection, body);
   const Json preview = post_awaiting_model(connection, "/previews", body, "");
   note_notices(preview);
   if (arguments.json()) {
@@ -64,7 +67,7 @@ void dry_run(const Arguments& arguments) {
     return;
   }
   show_reading(preview.at("reading"));
-  show_prompts(preview);
+  show_prompts(preview, body.contains("repeat") || body.contains("sweep"));
 }
 
 }  // namespace promptherd::cli

@@ -52,11 +52,46 @@ Json value_from(const Arguments& arguments, const Field& field) {
   if (field.key == "pool") return pools_from(arguments);
   if (field.type == FieldType::texts) return values;
   if (const auto whole = parse_integer(values.front()); whole && field.type == FieldType::integer) return *whole;
-  const Json number = try_parse_json(values.front());
-  return number.is_number() && field.type == FieldType::duration ? number : Json(values.front());
+  const Json number = try_parse_json(values.front().starts_with('.') ? '0' + values.front() : values.front());
+  return number.is_number() && (field.type == FieldType::duration || field.type == FieldType::number)
+             ? number
+             : Json(values.front());
+}
+
+// What an editor on Windows adds is no part of it.
+std::string read_template(const fs::path& path) {
+  std::string text = read_file(path);
+  if (!is_utf8(text) || text.find('\0') != std::string::npos) refuse("{} is not UTF-8. Save it so.", path.string());
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  if (text.empty()) refuse("{} is empty. Write the template there, with a {{column}} for each value.", path.string());
+  return replace_all(text, "\r\n", "\n");
+}
+
+// JSON has escapes of its own, which are not in doubt.
+bool has_backslash_n(const std::string& setting) {
+  const std::size_t equals = setting.find('=');
+  const std::string text = setting.substr(equals + 1);
+  return contains(text, "\\n") && param_value(setting.substr(0, equals), text) == text;
 }
 
 }  // namespace
+
+void refuse_backslash_n(const Arguments& arguments) {
+  const auto refuse_in = [](std::string_view flag, std::string_view example, std::string_view otherwise) {
+    refuse(
+        "--{0} has \\n, which may mean a line break, or a backslash and an n. For a line break, write it as --{0} "
+        "$'{1}'. {2}",
+        flag, example, otherwise);
+  };
+  if (contains(arguments.value("template"), "\\n"))
+    refuse_in("template", "{a}\\n{b}", "--template-file takes a template exactly as it stands.");
+  constexpr std::string_view in_files = "Text in a file, with --config or --template-file, stays as it stands.";
+  if (std::ranges::any_of(arguments.values("set"), has_backslash_n)) refuse_in("set", "stop=\\n", in_files);
+  for (const std::string& setting : arguments.values("sweep")) {
+    if (contains(setting, "\\n") && !try_parse_json(setting.substr(setting.find('=') + 1)).is_structured())
+      refuse_in("sweep", "stop=\\n,.", in_files);
+  }
+}
 
 std::vector<OptionSpec> options_for(const std::vector<Field>& fields) {
   std::vector<OptionSpec> options;
@@ -71,16 +106,17 @@ std::vector<OptionSpec> options_for(const std::vector<Field>& fields) {
 
 std::vector<OptionSpec> reading_options() {
   std::vector<OptionSpec> options = options_for(reading_fields());
-  options.insert(
-      options.begin(),
-      {
-          {"dry-run", "", "Show how the prompts are read, their number and the first few, and submit nothing"},
-          {"recipe", "FILE", "In place of FILE: a template and its word lists, in TOML or JSON"},
-          {.name = "input-format",
-           .value = "FORMAT",
-           .help = "text, csv, tsv, json, jsonl or xlsx (default: by the file's ending)",
-           .choices = {"text", "csv", "tsv", "json", "jsonl", "xlsx"}},
-      });
+  options.insert(options.begin(),
+                 {
+                     {"dry-run", "", "Check all that needs no weights, show the first prompts, and submit nothing"},
+                     {"config", "FILE", "Take the options, and the file of prompts, from a TOML file; flags win"},
+                     {"template-file", "FILE", "A template, exactly as that file has it"},
+                     {"recipe", "FILE", "In place of FILE: a template and its word lists, in TOML or JSON"},
+                     {.name = "input-format",
+                      .value = "FORMAT",
+                      .help = "text, csv, tsv, json, jsonl or xlsx (default: by the file's ending)",
+                      .choices = {"text", "csv", "tsv", "json", "jsonl", "xlsx"}},
+                 });
   return options;
 }
 
@@ -89,6 +125,10 @@ Json fields_from(const Arguments& arguments, const std::vector<Field>& fields) {
   for (const Field& field : fields) {
     if (field.has_flag() && arguments.has(flag_of(field.key))) body[field.key] = value_from(arguments, field);
   }
+  if (arguments.has("template-file")) {
+    if (body.contains("template")) refuse("--template and --template-file exclude each other. Keep one.");
+    body["template"] = read_template(arguments.value("template-file"));
+  }
   Json checked = body;
   check_fields(checked, fields);
   return body;
@@ -96,6 +136,10 @@ Json fields_from(const Arguments& arguments, const std::vector<Field>& fields) {
 
 PromptFile prompt_file_from(const Arguments& arguments) {
   const std::string format = arguments.value("input-format");
+  if (arguments.operand.empty() && !arguments.has("recipe"))
+    refuse(
+        "FILE is missing. Name a file of prompts{}.",
+        arguments.has("config") ? fmt::format(", or put prompts = \"FILE\" into {}", arguments.value("config")) : "");
   if (!arguments.has("recipe")) return {arguments.operand, format};
   if (!arguments.operand.empty() || !format.empty()) {
     refuse("--recipe stands in place of a file of prompts. Leave out {}.",

@@ -15,6 +15,9 @@ std::vector<OptionSpec> reading_options();
 // The keys of a request, for those of the flags that were given. Refuses what the server would.
 Json fields_from(const Arguments& arguments, const std::vector<Field>& fields);
 
+// A shell passes \n on as two characters, and people mostly mean one.
+void refuse_backslash_n(const Arguments& arguments);
+
 // FILE, or the recipe.
 PromptFile prompt_file_from(const Arguments& arguments);
 

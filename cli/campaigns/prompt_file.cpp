@@ -8,6 +8,7 @@
 
 #include "cli/show/output.hpp"
 #include "common/base/error.hpp"
+#include "common/base/text.hpp"
 #include "common/system/folders.hpp"
 #include "common/system/hash.hpp"
 
@@ -44,9 +45,10 @@ void PromptFile::spool(int source) {
 
 std::string PromptFile::content_hash() const { return sha256_of_file(path_); }
 
-std::string PromptFile::upload(Connection& connection) const {
+void PromptFile::upload(Connection& connection, Json& body) const {
   const std::string target = api_target("/uploads", {{"name", name_}, {"format", format_}});
-  return text_of(call(connection, {.method = "POST", .target = target, .body_file = path_}), "id");
+  body["upload"] = text_of(call(connection, {.method = "POST", .target = target, .body_file = path_}), "id");
+  if (!spool_ && is_utf8(path_.native())) body["path"] = tidy_path(fs::absolute(path_)).string();
 }
 
 }  // namespace promptherd::cli

@@ -17,8 +17,8 @@ class PromptFile {
   std::string content_hash() const;
   const std::string& format() const { return format_; }
 
-  // Returns the upload's id.
-  std::string upload(Connection& connection) const;
+  // Names the upload in the body of a request.
+  void upload(Connection& connection, Json& body) const;
 
  private:
   void spool(int source);

@@ -22,6 +22,10 @@ std::vector<OptionSpec> submission_options() {
   return options;
 }
 
+std::string folder_of_commands(const Arguments& arguments) {
+  return arguments.has("cwd") ? arguments.value("cwd") : fs::current_path().string();
+}
+
 Json submission_from(const Arguments& arguments) {
   std::vector<std::string> engines = {arguments.has("server") ? "server" : "model", "command", "script"};
   std::erase_if(engines, [&](const std::string& option) { return !arguments.has(option); });
@@ -35,14 +39,14 @@ Json submission_from(const Arguments& arguments) {
         "COMMAND for a batch script.");
   }
   Json body = fields_from(arguments, all_fields());
-  body["cwd"] = fs::current_path().string();
+  body["cwd"] = folder_of_commands(arguments);
   if (Json notify = notify_from(arguments); !notify.is_null()) body["notify"] = std::move(notify);
   return body;
 }
 
 Campaign send_prompts(Connection& connection, const std::string& route, Json body, const PromptFile& prompts,
                       const std::string& idempotency_key) {
-  body["upload"] = prompts.upload(connection);
+  prompts.upload(connection, body);
   Campaign campaign(post_awaiting_model(connection, route, body, text_of(body, "model"), idempotency_key));
   note_notices(campaign.json);
   return campaign;

@@ -13,6 +13,9 @@ namespace promptherd::cli {
 // Those that describe a campaign, followed by the reading options.
 std::vector<OptionSpec> submission_options();
 
+// The key "cwd" of a request.
+std::string folder_of_commands(const Arguments& arguments);
+
 // The body of POST /campaigns without the prompts. It holds only what was given, and `cwd`.
 Json submission_from(const Arguments& arguments);
 

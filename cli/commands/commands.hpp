@@ -23,6 +23,8 @@ CommandSpec resume_spec();
 CommandSpec cancel_spec();
 CommandSpec retry_spec();
 CommandSpec export_spec();
+CommandSpec report_spec();
+CommandSpec compare_spec();
 CommandSpec delete_spec();
 CommandSpec jobs_spec();
 CommandSpec logs_spec();

@@ -9,8 +9,10 @@
 #include "cli/show/output.hpp"
 #include "common/base/environment.hpp"
 #include "common/base/error.hpp"
+#include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
 #include "common/wire/campaign_fields.hpp"
+#include "server/schedulers/survey.hpp"
 
 namespace promptherd::cli {
 namespace {
@@ -37,6 +39,15 @@ Json find_pool(Connection& connection, const std::string& wanted) {
   if (wanted.empty()) refuse("there are several pools ({}). Choose one with --pool.", fmt::join(names, ", "));
   refuse("there is no pool '{}'. {} {} adds one.", shorten(wanted, 60), suggest(wanted, names),
          connection.hint("init"));
+}
+
+// Empty unless this host has a scheduler's commands and no pool uses one.
+std::string describe_missing_pool(Connection& connection) {
+  const std::string program = find_submit_program();
+  const auto is_local = [](const Json& pool) { return pool.at("scheduler") == "local"; };
+  if (program.empty() || !std::ranges::all_of(get_items(connection, "/pools"), is_local)) return "";
+  return fmt::format("That was this host alone: no cluster pool exists, though {} is here. {} makes one.", program,
+                     connection.hint("init"));
 }
 
 fs::path hub_cache() {
@@ -168,8 +179,10 @@ void doctor(const Arguments& arguments) {
   checks.close();
 
   const std::vector<std::string> failures = checks.names_with(failed);
+  const std::string lack = arguments.has("pool") ? "" : describe_missing_pool(connection);
   if (arguments.json()) {
     print_json({{"pool", name},
+                {"notice", text_or_json_null(lack)},
                 {"ok", failures.empty()},
                 {"job", probe_job.is_null() ? Json() : probe_job.at("id")},
                 {"checks", checks.json()},
@@ -177,7 +190,9 @@ void doctor(const Arguments& arguments) {
   } else {
     say("");
     show_interactive(job);
-    if (failures.empty()) {
+    if (!lack.empty()) {
+      say("{}", lack);
+    } else if (failures.empty()) {
       say("Pool {} works. Next: {}", name,
           connection.hint(fmt::format("run prompts.txt --model MODEL --pool {} --out out/", shell_quote(name))));
     }

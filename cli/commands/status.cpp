@@ -2,6 +2,7 @@
 #include <iterator>
 
 #include "cli/campaigns/failures.hpp"
+#include "cli/campaigns/forecast.hpp"
 #include "cli/campaigns/hooks.hpp"
 #include "cli/campaigns/lookup.hpp"
 #include "cli/commands/commands.hpp"
@@ -22,6 +23,9 @@ std::vector<Row> facts_of(const Campaign& campaign) {
       {"Campaign", campaign.title()},
       {"State", campaign.state},
       {"Prompts", campaign.tally() + (campaign.is_finished() ? "" : left)},
+      {"Update of", campaign.changes().empty()
+                        ? ""
+                        : fmt::format("{}: {}", text_of(json.at("updated"), "from"), campaign.changes())},
       {"Pace", campaign.pace()},
       {"Next try", text_of(json, "next_try_at").empty() ? "" : local_time(text_of(json, "next_try_at"))},
       {"Workers", campaign.is_finished() ? "" : text_of(json, "workers")},
@@ -76,7 +80,9 @@ void status(const Arguments& arguments) {
   }
   say("{}", format_table(facts_of(campaign)));
   if (campaign.running > 0) say_gpus(connection, campaign);
-  if (campaign.state == "paused") {
+  if (const std::string flags = campaign.explain_flags(); !flags.empty()) say("\n{}", flags);
+  if (campaign.pause_reason == "pilot") say("\n{}", describe_forecast(get(connection, campaign.route("/forecast"))));
+  if (campaign.state == "paused" && campaign.pause_reason != "budget") {
     say("\n{} continues it.", connection.hint("resume " + campaign.id));
   } else if (!campaign.waiting.empty()) {
     say("\n{}:\n{}", campaign.state == "blocked" ? "Blocked" : "Waiting", indent(campaign.waiting, "  "));

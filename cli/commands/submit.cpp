@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "cli/campaigns/config_file.hpp"
 #include "cli/campaigns/dry_run.hpp"
 #include "cli/campaigns/lookup.hpp"
 #include "cli/campaigns/submission.hpp"
@@ -70,7 +71,7 @@ CommandSpec submit_spec() {
       .options = options,
       .examples = {"more.txt --append c3", "table.csv --column english --dry-run",
                    "prompts.txt --model ./checkpoint --pool gpu --name questions"},
-      .action = submit,
+      .action = [options](const Arguments& given) { submit(with_config(given, options)); },
   };
 }
 

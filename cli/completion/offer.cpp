@@ -75,7 +75,9 @@ Offer make_offer(const Place& place, const std::vector<CommandSpec>& commands) {
       for (const OptionSpec* option : place.options) offer.candidates.push_back({"--" + option->name, option->help});
       break;
     case Place::Kind::value: offer = offer_value(place, *place.option); break;
-    case Place::Kind::operand: offer = offer_by_label(place, place.command->operand); break;
+    case Place::Kind::operand:
+      offer = offer_by_label(place, place.command->operand.substr(0, place.command->operand.find(' ')));
+      break;
     case Place::Kind::nothing: break;
   }
   std::erase_if(offer.candidates, [&](const Candidate& one) { return !one.word.starts_with(place.typed); });

@@ -52,7 +52,8 @@ void classify_last_word(Place& place, bool has_operand) {
   } else if (place.command == nullptr) {
     place.kind = command;
   } else {
-    place.kind = has_operand || place.command->operand.empty() ? option : operand;
+    place.kind =
+        (has_operand && !contains(place.command->operand, " ")) || place.command->operand.empty() ? option : operand;
   }
 }
 

@@ -16,10 +16,20 @@ bool names(const Marker& marker, const Campaign& campaign) {
   return marker.campaign == campaign.id && marker.created_at == text_of(campaign.json, "created_at");
 }
 
+void note_version(Marker& marker, const Campaign& campaign) {
+  // A campaign that was submitted anew has yet to be compared with the folder's.
+  if (campaign.done == 0) return;
+  marker.engine_version = text_of(campaign.json, "engine_version");
+  if (const Json* dtype = find_member(campaign.json, "dtype")) marker.fixed_params["dtype"] = *dtype;
+  if (const Json* date = find_member(campaign.json.at("effective_params"), "date")) marker.fixed_params["date"] = *date;
+}
+
 void write_for(const OutFolder& folder, Marker& marker, const Campaign& campaign) {
   marker.campaign = campaign.id;
   marker.created_at = text_of(campaign.json, "created_at");
   marker.revision = text_of(campaign.json, "revision");
+  marker.before = nullptr;
+  note_version(marker, campaign);
   make_folders(folder.path(), 0777);
   folder.write_marker(marker);
 }
@@ -39,7 +49,8 @@ bool is_abandoned(Connection& connection, const Marker& marker) {
 Json settings_of(const Json& submission) {
   Json settings = Json::object();
   for (const Field& field : campaign_fields()) {
-    const bool is_fixed = !field.decides_results && field.has_flag() && field.key != "pool";
+    const bool is_fixed = !field.decides_results && field.has_flag() &&
+                          !is_listed(field.key, std::array{"pool", "pilot", "max_gpu_hours"});
     if (is_fixed && submission.contains(field.key)) settings[field.key] = submission.at(field.key);
   }
   return settings;
@@ -47,31 +58,78 @@ Json settings_of(const Json& submission) {
 
 }  // namespace
 
-Marker claim_for_run(Connection& connection, const OutFolder& folder, const Json& submission,
-                     const PromptFile& prompts) {
+Marker claim_for_run(Connection& connection, const OutFolder& folder, const Json& submission, const PromptFile& prompts,
+                     bool updates) {
   const Json fingerprint = fingerprint_of(submission, prompts.content_hash(), prompts.format());
-  if (const auto earlier = folder.read_marker()) {
-    if (earlier->idempotency_key.empty()) folder.refuse_to_mix("an export of campaign " + earlier->campaign);
-    const std::vector<std::string> changed = differences(earlier->fingerprint, fingerprint);
-    if (changed.empty()) {
-      for (const Json settings = settings_of(submission); const auto& setting : settings.items()) {
+  const Json settings = settings_of(submission);
+  while (const auto earlier = folder.read_marker()) {
+    const bool is_of_export = earlier->idempotency_key.empty();
+    if (is_of_export && !updates) folder.refuse_to_mix("an export of campaign " + earlier->campaign, true);
+    const std::vector<std::string> changed =
+        is_of_export ? std::vector<std::string>{""} : differences(earlier->fingerprint, fingerprint);
+    if (changed.empty() && (!updates || earlier->settings == settings)) {
+      for (const auto& setting : settings.items()) {
         if (!earlier->campaign.empty() && text_of(settings, setting.key()) != text_of(earlier->settings, setting.key()))
-          note("--{} was fixed at submission, so the new value is ignored.", flag_of(setting.key()));
+          note("--{} was fixed at submission, so the new value is ignored. --update takes it.", flag_of(setting.key()));
       }
       return *earlier;
     }
-    if (!is_abandoned(connection, *earlier)) {
-      folder.refuse_to_mix(fmt::format("another campaign, which differs in {}", fmt::join(changed, " and ")));
+    if (is_abandoned(connection, *earlier)) {
+      withdraw_claim(folder, *earlier);
+    } else if (updates) {
+      return claim_for_update(folder, *earlier, fingerprint, submission);
+    } else {
+      folder.refuse_to_mix(fmt::format("another campaign, which differs in {}", fmt::join(changed, " and ")), true);
     }
   }
-  Marker marker{.idempotency_key = random_hex(16), .fingerprint = fingerprint, .settings = settings_of(submission)};
+  Marker marker{.idempotency_key = random_hex(16), .fingerprint = fingerprint, .settings = settings};
   folder.write_marker(marker);
   return marker;
 }
 
+Marker claim_for_update(const OutFolder& folder, const Marker& earlier, const Json& fingerprint,
+                        const Json& submission) {
+  Marker marker{.idempotency_key = random_hex(16),
+                .fingerprint = fingerprint,
+                .settings = settings_of(submission),
+                .before = earlier.to_json(),
+                .held = earlier.held,
+                .set_aside = earlier.set_aside,
+                .checksums = earlier.checksums};
+  if (marker.held.is_null() && fs::exists(folder.results_file())) marker.held = marker.before;
+  folder.write_marker(marker);
+  return marker;
+}
+
+void withdraw_claim(const OutFolder& folder, const Marker& marker) {
+  if (marker.before.is_null()) {
+    folder.remove_marker();
+    return;
+  }
+  Marker before = Marker::from(marker.before);
+  before.checksums = marker.checksums;
+  folder.write_marker(before);
+}
+
+std::optional<Campaign> campaign_of(Connection& connection, const Marker& marker) try {
+  if (!marker.idempotency_key.empty()) return campaign_with_key(connection, marker.idempotency_key);
+  const Campaign campaign(get(connection, "/campaigns/" + percent_encode(marker.campaign)));
+  return names(marker, campaign) ? std::optional(campaign) : std::nullopt;
+} catch (const Error& error) {
+  if (error.kind() != ErrorKind::not_found) throw;
+  return std::nullopt;
+}
+
 Marker claim_for_export(Connection& connection, const OutFolder& folder, const Campaign& campaign, Marker fresh) {
   if (auto earlier = folder.read_marker()) {
-    if (names(*earlier, campaign)) return std::move(*earlier);
+    if (!earlier->before.is_null() && is_abandoned(connection, *earlier)) {
+      withdraw_claim(folder, *earlier);
+      return claim_for_export(connection, folder, campaign, fresh);
+    }
+    if (names(*earlier, campaign)) {
+      note_version(*earlier, campaign);
+      return std::move(*earlier);
+    }
     if (!earlier->campaign.empty()) {
       folder.refuse_to_mix(
           fmt::format("another campaign ({}, submitted at {})", earlier->campaign, earlier->created_at));

@@ -10,6 +10,7 @@
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "common/system/hash.hpp"
+#include "common/wire/ids.hpp"
 
 namespace promptherd::cli {
 namespace {
@@ -92,6 +93,39 @@ bool export_files(Connection& connection, const Campaign& campaign, const fs::pa
   return is_whole;
 }
 
+void make_way(const OutFolder& folder, Marker& marker) {
+  const std::string earlier = Marker::from(marker.held).campaign;
+  if (!parse_label('c', earlier)) folder.refuse_to_mix("a damaged .promptherd.json");
+  set_rows_aside(folder, earlier);
+  if (!is_listed(earlier, marker.set_aside)) marker.set_aside.push_back(earlier);
+  marker.checksums.clear();
+}
+
+// Until every row has its result again, the earlier ones stay in the folder.
+void conclude_update(const OutFolder& folder, Marker& marker, bool is_complete) {
+  marker.held = nullptr;
+  folder.write_marker(marker);
+  if (!is_complete) {
+    note("The earlier results stay in {} until every prompt is done.", folder.aside_folder("").parent_path().string());
+    return;
+  }
+  for (const std::string& campaign : std::exchange(marker.set_aside, {})) {
+    if (parse_label('c', campaign)) remove_quietly(folder.aside_folder(campaign));
+  }
+  rmdir(folder.aside_folder("").c_str());
+  folder.write_marker(marker);
+}
+
+void write_manifest(Connection& connection, const Campaign& campaign, const OutFolder& folder) {
+  const fs::path path = folder.path() / manifest_name;
+  if (fs::exists(path) && !try_parse_json(read_file(path)).contains("methods")) {
+    note("{} is not promptherd's, so it stays as it is. {} prints ours.", path.string(),
+         connection.hint("report " + campaign.id + " --json"));
+    return;
+  }
+  write_file(path, dump_json(get(connection, campaign.route("/report")), 2) + '\n', as_umask_allows);
+}
+
 }  // namespace
 
 bool is_safe_file_name(std::string_view name) {
@@ -123,21 +157,26 @@ void export_to_folder(Connection& connection, const Campaign& campaign, const Ou
                       const std::string& state) {
   const Descriptor lock = folder.lock(connection.interrupts());
   Marker marker = claim_for_export(connection, folder, campaign, fresh);
+  const bool is_update = !marker.held.is_null();
   // The lines are fetched before the files are listed, so the list covers them unless a file is lost in between.
   std::unique_ptr<PendingFile> lines;
   for (int round = 1;; ++round) {
     lines = fetch(connection, export_target(campaign, "jsonl", state), folder.path());
+    if (is_update && round == 1) make_way(folder, marker);
     if ((!state.empty() && state != "done") || export_files(connection, campaign, folder.path(), marker)) break;
     if (round == max_breaks)
       fail(ErrorKind::storage, "result files of {} keep vanishing. Check the home's disk.", campaign.id);
   }
-  if (!marker.checksums.empty()) folder.write_marker(marker);
-  if (has_finished_rows(folder)) {
+  folder.write_marker(marker);
+  if (!is_update && has_finished_rows(folder)) {
     auto merged = std::make_unique<PendingFile>(folder.path(), as_umask_allows);
     merge_rows(folder, marker, lines->path(), *merged);
     lines = std::move(merged);
   }
   lines->commit(folder.results_file());
+  write_manifest(connection, campaign, folder);
+  if (is_update || !marker.set_aside.empty())
+    conclude_update(folder, marker, campaign.state == "done" && state.empty());
 }
 
 void export_to_output(Connection& connection, const Campaign& campaign) {

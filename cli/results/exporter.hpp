@@ -15,9 +15,9 @@ std::string export_target(const Campaign& campaign, const std::string& format, c
 // Downloads into a hidden file in `folder`, and starts over if the server restarts.
 std::unique_ptr<PendingFile> fetch(Connection& connection, const std::string& target, const fs::path& folder);
 
-// Claims `folder`, brings the result files there, and then replaces results.jsonl atomically. Every file that it names
-// is there, even if the campaign is running. Files that are already right are left alone, and finished rows are kept.
-// A folder without a marker gets `fresh`.
+// Claims `folder`, brings the result files there, and then replaces results.jsonl and manifest.json atomically. Every
+// file that it names is there, even if the campaign is running. Files that are already right are left alone, and
+// finished rows are kept. A folder without a marker gets `fresh`.
 void export_to_folder(Connection& connection, const Campaign& campaign, const OutFolder& folder, const Marker& fresh,
                       const std::string& state = "");
 

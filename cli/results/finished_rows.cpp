@@ -5,6 +5,7 @@
 
 #include "cli/link/api.hpp"
 #include "cli/results/exporter.hpp"
+#include "common/system/folders.hpp"
 #include "common/system/hash.hpp"
 
 namespace promptherd::cli {
@@ -112,6 +113,22 @@ std::int64_t restore_rows(Connection& connection, const Campaign& campaign, cons
     if (!batch.empty()) restored += restore_batch(connection, campaign, folder, batch);
   }
   return restored;
+}
+
+void set_rows_aside(const OutFolder& folder, const std::string& campaign) {
+  const fs::path aside = make_folders(folder.aside_folder(campaign), 0777);
+  for (const std::string_view name : {results_name, manifest_name}) link_or_copy(folder.path() / name, aside / name);
+  std::vector<std::string> names;
+  for (RowCursor rows(aside / results_name); rows.next(true);) {
+    for (const Json& name : rows.row.value("files", Json::array())) {
+      if (name.is_string() && is_safe_file_name(name.get<std::string>())) names.push_back(name);
+    }
+  }
+  for (const std::string& name : names) link_or_copy(folder.path() / name, aside / name);
+  sync_folder(aside);
+  // No row may ever name the file of another.
+  if (!names.empty()) fs::remove(folder.results_file());
+  for (const std::string& name : names) fs::remove(folder.path() / name);
 }
 
 }  // namespace promptherd::cli

@@ -11,7 +11,11 @@ namespace promptherd::cli {
 
 // The checksums are stored as a list of pairs, since Json finds a key in linear time and there may be millions.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Marker, idempotency_key, fingerprint, settings, campaign, created_at,
-                                                revision)
+                                                revision, engine_version, fixed_params, before, held, set_aside)
+
+Marker Marker::from(const Json& stored) { return stored.get<Marker>(); }
+
+Json Marker::to_json() const { return *this; }
 
 OutFolder::OutFolder(fs::path path) : path_(std::move(path)) {
   std::error_code ignored;
@@ -66,8 +70,9 @@ void OutFolder::write_marker(const Marker& marker) const {
   write_file(marker_file(), dump_json(stored, 2) + "\n", 0666);
 }
 
-void OutFolder::refuse_to_mix(const std::string& holds) const {
-  fail(ErrorKind::conflict, "{} holds {}. Pass another --out, or move that folder away.", path_.string(), holds);
+void OutFolder::refuse_to_mix(const std::string& holds, bool may_update) const {
+  fail(ErrorKind::conflict, "{} holds {}. Pass another --out, or move that folder away.{}", path_.string(), holds,
+       may_update ? " To bring it up to date, and compute only what has changed, pass --update." : "");
 }
 
 }  // namespace promptherd::cli

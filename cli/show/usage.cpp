@@ -84,10 +84,16 @@ std::string format_energy(double joules) {
 
 std::vector<Row> campaign_usage_rows(const Json& campaign) {
   const Json& energy = part_of(campaign, "energy");
+  const Json hours = campaign.value("gpu_hours", Json::object());
+  const Format in_time = [](double value) { return seconds(3600 * value); };
   return {{"Energy", list_of(energy, {{"joules", "", format_energy},
                                       {"joules_per_image", "per image", joules},
                                       {"joules_per_thousand_tokens", "per 1,000 tokens", joules}})},
-          {"GPU time", figure_in(energy, "gpu_seconds", seconds)}};
+          {"GPU time", hours.value("allocated", 0.0) == 0 ? ""
+                                                          : list_of(hours, {{"allocated", "allocated", in_time},
+                                                                            {"computing", "computing", in_time}})},
+          {"Budget",
+           figure_in(campaign, "max_gpu_hours", [](double most) { return fmt::format("{:g} GPU hours", most); })}};
 }
 
 std::vector<Row> job_usage_rows(const Json& job) {

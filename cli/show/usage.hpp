@@ -12,7 +12,7 @@ namespace promptherd::cli {
 // "850 J", "26.1 kJ (7.24 Wh)".
 std::string format_energy(double joules);
 
-// For `status`: the rows Energy and GPU time.
+// For `status`: the rows Energy, GPU time and Budget.
 std::vector<Row> campaign_usage_rows(const Json& campaign);
 
 // For `jobs`: the rows on a job's time, energy and engine.

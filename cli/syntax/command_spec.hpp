@@ -37,12 +37,14 @@ struct Arguments {
   std::optional<Duration> duration(const std::string& name) const;
 
   std::string operand;
+  std::string second_operand;
   std::map<std::string, std::vector<std::string>> options;
 };
 
 struct CommandSpec {
   std::string name;
-  std::string operand{};  // As the help shows it: "FILE", or "[CAMPAIGN]" if it may be left out. Empty for none.
+  std::string operand{};  // As the help shows it: "FILE", or "[CAMPAIGN]" if it may be left out. Empty for none. Two
+                          // are written "A B".
   std::string summary;
   std::string details{};
   std::vector<OptionSpec> options{};

@@ -76,6 +76,7 @@ Arguments parse_arguments(std::vector<std::string> words, const CommandSpec& com
   app.allow_extras();
   for (const OptionSpec& option : options) declare(app, option);
   const CLI::Option* operand = command.operand.empty() ? nullptr : app.add_option("operand");
+  const CLI::Option* second = contains(command.operand, " ") ? app.add_option("second") : nullptr;
   try {
     std::ranges::reverse(words);  // CLI11 reads from the back.
     app.parse(words);
@@ -99,6 +100,11 @@ Arguments parse_arguments(std::vector<std::string> words, const CommandSpec& com
   }
   if (operand == nullptr) return arguments;
   if (!operand->empty()) arguments.operand = operand->results().front();
+  if (second != nullptr) {
+    if (!second->empty()) arguments.second_operand = second->results().front();
+    if (arguments.second_operand.empty())
+      refuse("`{}` takes two, as in `{} {}`.", usage, usage, command.examples.back());
+  }
   // An option that takes the same kind of value, as --recipe FILE does, may stand in for the operand.
   const auto stands_in = [&](const OptionSpec& option) {
     return option.value == command.operand && arguments.has(option.name);

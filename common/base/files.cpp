@@ -16,12 +16,6 @@ namespace {
 
 fs::path folder_of(const fs::path& path) { return path.has_parent_path() ? path.parent_path() : "."; }
 
-void sync_folder(const fs::path& folder) {
-  // A folder that may be entered but not read cannot be synced, and some network file systems refuse to.
-  const Descriptor descriptor(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (descriptor && fsync(descriptor.get()) != 0 && errno != EINVAL) fail_on_file("sync", folder);
-}
-
 std::string hidden_name() {
   std::random_device random;
   return fmt::format(".{:08x}{:08x}.part", random(), random());
@@ -139,6 +133,12 @@ fs::path make_folders(const fs::path& path, mode_t mode) {
 void remove_quietly(const fs::path& path) noexcept {
   std::error_code ignored;
   fs::remove_all(path, ignored);
+}
+
+void sync_folder(const fs::path& folder) {
+  // A folder that may be entered but not read cannot be synced, and some network file systems refuse to.
+  const Descriptor descriptor(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (descriptor && fsync(descriptor.get()) != 0 && errno != EINVAL) fail_on_file("sync", folder);
 }
 
 }  // namespace promptherd

@@ -85,6 +85,9 @@ void write_file(const fs::path& path, std::string_view bytes, mode_t mode = 0600
 // Makes the folder and its missing parents durably, and returns it.
 fs::path make_folders(const fs::path& path, mode_t mode = 0700);
 
+// Makes the names in a folder durable.
+void sync_folder(const fs::path& folder);
+
 // Removes a file or a tree as far as it can, for clean-ups that must not fail.
 void remove_quietly(const fs::path& path) noexcept;
 

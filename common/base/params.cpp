@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/error.hpp"
+#include "common/base/loops.hpp"
 #include "common/base/text.hpp"
 
 namespace promptherd {
@@ -22,6 +23,8 @@ std::vector<ParamSpec> builtin_params(Task task) {
       {"raw", boolean},
       {.name = "min_p", .type = number, .highest = 1, .in_columns = false},
       {.name = "repetition_penalty", .type = number, .lowest = 0.01, .highest = 100, .in_columns = false},
+      {.name = "stop_loops", .type = boolean, .in_columns = false},
+      {.name = "date", .type = text, .in_columns = false},
   };
   const std::vector<std::string> samplers = {"euler", "euler_karras", "euler_a",        "ddim",
                                              "pndm",  "dpmpp_2m",     "dpmpp_2m_karras"};
@@ -122,6 +125,8 @@ void check_value(const ParamSpec& spec, const Json& value) {
           !spec.choices.empty() && !is_listed(text, spec.choices)) {
         refuse("{} cannot be {}. {}", what, describe_json(value), suggest(text, spec.choices));
       }
+      if (spec.name == "date" && !parse_date(value.get<std::string>()))
+        refuse("{} must be a day such as 2025-01-31, not {}.", what, describe_json(value));
       break;
     case ParamType::texts:
       if (std::ranges::any_of(expect_strings(value, what), &std::string::empty)) {
@@ -263,6 +268,22 @@ Json Declaration::effective(const Json& given) const {
 Declaration Declaration::with_defaults(const Json& defaults) const {
   Declaration copy = *this;
   for (ParamSpec& spec : copy.params) spec.default_value = defaults.value(spec.name, spec.default_value);
+  return copy;
+}
+
+Declaration Declaration::with_chat_length(std::optional<std::int64_t> longest) const {
+  Declaration copy = *this;
+  for (ParamSpec& spec : copy.params) {
+    if (spec.name == "max_tokens" && longest) {
+      spec.default_value = std::min<std::int64_t>(*longest, longest_answer);
+      spec.default_needs = {{"raw", false}};
+      spec.other_default = continuation_tokens;
+    } else if (spec.name == "stop_loops") {
+      spec.default_value = true;
+      spec.default_needs = {{"raw", false}, {"max_tokens", nullptr}};
+      spec.other_default = false;
+    }
+  }
   return copy;
 }
 

@@ -17,6 +17,9 @@ Task task_named(std::string_view name);  // Refuses any other name.
 // The largest max_tokens, which stands for no limit but the context.
 inline constexpr int most_tokens = 1'000'000;
 
+// The default max_tokens of a plain continuation, which may never end by itself.
+inline constexpr int continuation_tokens = 256;
+
 // Where a parameter is given. Those that loading depends on belong to the campaign alone.
 enum class ParamScope { prompt, campaign };
 
@@ -70,6 +73,10 @@ struct Declaration {
 
   // A copy with these defaults, by name. The others stay.
   Declaration with_defaults(const Json& defaults) const;
+
+  // A copy for a chat model. Without a max_tokens its answers run to their end or into a loop, within `longest`. If
+  // that is empty, the runner keeps count.
+  Declaration with_chat_length(std::optional<std::int64_t> longest) const;
 
   std::optional<Task> task;  // Empty if it is not declared.
   std::vector<ParamSpec> params;

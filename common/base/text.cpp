@@ -142,4 +142,13 @@ std::string shell_quote(std::string_view word) {
   return "'" + replace_all(word, "'", R"('\'')") + "'";
 }
 
+std::optional<std::tm> parse_date(const std::string& text) {
+  std::tm day{};
+  const char* rest = strptime(text.c_str(), "%Y-%m-%d", &day);
+  const int of_month = day.tm_mday;
+  if (text.size() != 10 || rest != text.c_str() + text.size()) return std::nullopt;
+  timegm(&day);  // It moves a 30th of February into March.
+  return day.tm_mday == of_month ? std::optional(day) : std::nullopt;
+}
+
 }  // namespace promptherd

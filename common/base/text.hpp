@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <ctime>
 #include <functional>
 #include <optional>
 #include <string>
@@ -66,6 +67,9 @@ std::string format_bytes(std::int64_t bytes);
 
 // RFC 3339, in UTC.
 std::string format_time(TimePoint time);
+
+// Midnight of a day such as "2025-01-31". Empty for any other text.
+std::optional<std::tm> parse_date(const std::string& text);
 
 // One word of a POSIX shell command, quoted if it needs to be.
 std::string shell_quote(std::string_view word);

@@ -1,6 +1,7 @@
 #include "common/system/folders.hpp"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include "common/system/hash.hpp"
 
@@ -22,6 +23,14 @@ File unnamed_file(const fs::path& folder) {
   File file(folder / (".promptherd-" + random_hex(8)), O_RDWR | O_CREAT | O_EXCL);
   remove_quietly(file.path());
   return file;
+}
+
+void link_or_copy(const fs::path& file, const fs::path& name) {
+  if (link(file.c_str(), name.c_str()) == 0 || errno == ENOENT || errno == EEXIST) return;
+  File source(file, O_RDONLY);
+  PendingFile copy(name.parent_path(), static_cast<mode_t>(fs::status(file).permissions()));
+  for (std::string piece; !(piece = source.read()).empty();) copy.write(piece);
+  copy.commit(name);
 }
 
 }  // namespace promptherd

@@ -37,11 +37,18 @@ void for_each_member(auto& spec, const auto& visit) {
   visit("engine_command", spec.engine_command);
   visit("effective_params", spec.effective_params);
   visit("engine_version", spec.engine_version);
+  visit("dtype", spec.dtype);
+  visit("updated", spec.updated);
 }
 
 Json checked_value(const Field& field, const Json& value) {
   const std::string what = mention(field.key);
   if (field.type == FieldType::integer) return expect_integer(value, what, field.lowest, field.highest);
+  if (field.type == FieldType::number) {
+    if (!value.is_number() || value <= 0 || value > field.highest)
+      refuse("{} must be a number above 0, such as 2.5, not {}.", what, describe_json(value));
+    return value;
+  }
   if (field.type == FieldType::boolean) return expect_boolean(value, what);
   if (field.type == FieldType::duration) return in_seconds(expect_duration(value, what, 100ms));
   const auto texts =

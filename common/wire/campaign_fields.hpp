@@ -51,9 +51,11 @@ struct CampaignSpec {
   std::string engine_command;              // What starts an engine that has a name.
   Json effective_params = Json::object();  // With the engine's defaults.
   std::string engine_version;              // A digest. Empty for a campaign of format 7.
+  std::string dtype;                       // Of a model: the parameter, or else what its first engine chose.
+  Json updated;                            // What it took over from its predecessor, or null.
 };
 
-enum class FieldType { text, texts, integer, duration, boolean, other };
+enum class FieldType { text, texts, integer, number, duration, boolean, other };
 
 struct Field {
   using Member =
@@ -116,7 +118,7 @@ inline const std::vector<Field>& campaign_fields() {
        .help = "What each answer must follow; short for that parameter", .decides_results = true, .schema = "JsonSchema"},
       {"choices", texts, "Choices", "A,B", "The only answers that are allowed; short for that parameter", {}, true},
       {"name", text, "Name", "NAME", "What to call the campaign (default: after the model or command)", &Spec::name},
-      {"seed", integer, "Seed", "N", "A prompt's seed is this plus its index (default: 0)",
+      {"seed", integer, "Seed", "N", "Each prompt's seed follows from this and its index (default: 0)",
        &Spec::seed, true, 0, UINT32_MAX},
       {"chunk_size", integer, "Prompts in a chunk", "N", "Prompts that are handed out together (default: 1 to 32)",
        &Spec::chunk_size, false, 1, 100'000},
@@ -126,6 +128,10 @@ inline const std::vector<Field>& campaign_fields() {
        "The longest that a prompt may go without progress, as in 90s (default: 30m)", &Spec::prompt_timeout},
       {"load_timeout", duration, "Load timeout", "TIME",
        "The longest that an engine may take to get ready (default: 30m)", &Spec::load_timeout},
+      {"pilot", integer, "Pilot", "N", "Run a random sample of N prompts, then pause and forecast the rest", {}, false, 1, 10'000},
+      {"max_gpu_hours", number, "Most GPU hours", "H", "Pause and release the jobs once H GPU hours are allocated"},
+      {"update", text, "Campaign to update", "", "Takes over each result of that campaign that still holds"},
+      {"keep_results", boolean, "Keep results", "", "With update, also those that another version of the engine made"},
       {"paused", boolean, "Paused", "", "Nothing runs until it is resumed"},
       {.key = "notify", .type = other, .label = "Hooks", .help = "What to do when it ends or blocks", .schema = "Hooks"},
   };
@@ -138,8 +144,9 @@ inline const std::vector<Field>& reading_fields() {
   static const std::vector<Field> fields = {
       {.key = "prompts", .type = other, .label = "Prompts", .help = "The prompts themselves", .schema = "Prompts"},
       {"upload", text, "File", "", "The id of an upload"},
+      {"path", text, "Path", "", "Where the uploaded file lies, for the record"},
       {.key = "recipe", .type = other, .label = "Recipe", .help = "A template and its word lists", .schema = "Recipe"},
-      {"limit", integer, "Only the first", "N", "Take only the first N prompts", {}, true},
+      {"limit", integer, "Only the first", "N", "Take only the first N prompts, counting each copy that repeat and sweep make", {}, true},
       {"column", text, "Prompt column", "NAME",
        "The column with the prompts (default: prompt, text, question, caption or instruction)", {}, true},
       {"template", text, "Template", "TEXT", "Make each prompt from its row, as in 'Translate: {english}'", {}, true},

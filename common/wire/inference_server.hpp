@@ -29,4 +29,11 @@ inline bool is_inference_server(std::string_view engine) {
   return listens_on_socket(engine) || engine == "sglang" || engine == any_server;
 }
 
+// As vLLM and SGLang call one of ours, or none.
+inline std::string_view torch_dtype(std::string_view dtype) {
+  if (dtype == "fp32") return "float32";
+  if (dtype == "fp16") return "float16";
+  return dtype == "bf16" ? "bfloat16" : "auto";
+}
+
 }  // namespace promptherd::wire

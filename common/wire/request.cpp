@@ -37,8 +37,27 @@ Request request_of(std::optional<Task> task, const Json& params, const Prompt& p
   return request;
 }
 
-std::string EngineVersion::digest() const {
-  return digest_of({{"engine", engine}, {"revision", revision}, {"arguments", arguments}, {"files", files}});
+// The files are a list, since Json finds a key in linear time.
+Json EngineVersion::to_json() const {
+  Json list = Json::array();
+  for (const auto& [name, file] : files)
+    list.push_back({{"name", name}, {"path", file.path}, {"size", file.size}, {"sha256", file.sha256}});
+  return {{"engine", engine}, {"revision", revision}, {"arguments", arguments}, {"files", std::move(list)}};
 }
+
+EngineVersion EngineVersion::from(const Json& stored) {
+  EngineVersion version{stored.at("engine"), stored.at("revision"), stored.at("arguments")};
+  for (const Json& file : stored.at("files"))
+    version.files[file.at("name")] = {file.at("path"), file.at("size"), file.at("sha256")};
+  return version;
+}
+
+std::string EngineVersion::digest() const {
+  Json list = Json::array();
+  for (const auto& [name, file] : files) list.push_back(Json::array({name, file.sha256}));
+  return digest_of({{"engine", engine}, {"revision", revision}, {"arguments", arguments}, {"files", std::move(list)}});
+}
+
+bool is_same_value(const Json& a, const Json& b) { return canonical(a) == canonical(b); }
 
 }  // namespace promptherd::wire

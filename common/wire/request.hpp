@@ -45,16 +45,31 @@ struct Result {
   std::vector<ResultFile> files;
   Json meta;
   Json extras{};  // Null, or those of `extra_keys` that apply.
+  int flags = 0;  // See flags.hpp.
 };
 
-// What decides an engine's answers. The release of promptherd is no part of it, and neither is where a model lies.
+struct VersionFile {
+  std::string path;
+  std::int64_t size = 0;
+  std::string sha256;
+};
+
+// What decides an engine's answers. The release of promptherd is no part of it, and neither is where its files lie.
 struct EngineVersion {
+  static EngineVersion from(const Json& stored);
+  Json to_json() const;
   std::string digest() const;
 
   std::string engine;                        // "builtin", "command", "script", or its name.
   std::string revision;                      // The commit of a model from the Hub.
   Json arguments;                            // The command, or the parameters that loading depends on.
-  std::map<std::string, std::string> files;  // The SHA-256 of each other file that it reads, by name.
+  std::map<std::string, VersionFile> files;  // Each other file that it reads, by name.
 };
+
+// What a result's `made_by` shows of an engine version's digest.
+inline std::string short_digest(const std::string& digest) { return digest.substr(0, 12); }
+
+// Whatever the order of their keys, and with 1 equal to 1.0.
+bool is_same_value(const Json& a, const Json& b);
 
 }  // namespace promptherd::wire

@@ -24,7 +24,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(EngineSpec, key, command, folder
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Prompt, index, text, seed, params, alone, messages)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Lease, id, campaign, engine, params, prompt_timeout_ms, prompts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ResultFile, name, size, sha256)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Result, text, files, meta, extras)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Result, flags, text, files, meta, extras)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Report, lease, campaign, index, outcome, error, duration_ms, result)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Release, lease, reason, load_failed, prompts, container_failed)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Gauge, min, mean, max, last)
@@ -37,17 +37,23 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Usage, meter, sequence, loading_
                                                 loading_joules, measured_joules, gauges, counters, xids, samples,
                                                 leases)
 
-// NOLINTBEGIN(misc-use-internal-linkage): they must be found beside Usage.
-void to_json(Json& json, const std::optional<Usage>& usage) { json = usage ? Json(*usage) : Json(); }
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(EngineFacts, dtype, software, written_files)
 
-void from_json(const Json& json, std::optional<Usage>& usage) {
-  if (!json.is_null()) usage = json.get<Usage>();
+// NOLINTBEGIN(misc-use-internal-linkage): they must be found beside the types.
+template <class Value>
+void to_json(Json& json, const std::optional<Value>& value) {
+  json = value ? Json(*value) : Json();
+}
+
+template <class Value>
+void from_json(const Json& json, std::optional<Value>& value) {
+  if (!json.is_null()) value = json.get<Value>();
 }
 // NOLINTEND(misc-use-internal-linkage)
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SyncRequest, worker, held, releases, engine_key, engine_ready, loads,
                                                 want, idle_ms, obstacle, leaving, usage, capacity, spare, prompt_ms,
-                                                other_gpus, reports)
+                                                other_gpus, engine, reports)
 
 // NOLINTBEGIN(misc-use-internal-linkage): they must be found beside Lease.
 void to_json(Json& json, const std::vector<Lease>& leases) {

@@ -113,6 +113,13 @@ struct Release {
   bool container_failed = false;        // The load failed before the engine could start.
 };
 
+// What a worker knows of the engine that it has started.
+struct EngineFacts {
+  std::string dtype{};                            // fp32, fp16 or bf16; empty if it has not said.
+  std::map<std::string, std::string> software{};  // The version of each program and library that it has named.
+  std::vector<std::string> written_files{};       // Those that it holds open for writing alone.
+};
+
 struct SyncRequest {
   std::string gpu_fault() const;  // Why one of its GPUs must not be used, or empty.
 
@@ -132,6 +139,10 @@ struct SyncRequest {
   int spare = 0;                    // Unstarted prompts that it could give back.
   std::int64_t prompt_ms = 0;       // How long a prompt is in flight there; 0 if unknown.
   std::vector<Usage> other_gpus{};  // Of an engine that has several. The leases of `usage` have the sums of all.
+
+  // Sent once an engine is ready, with its first reports for each campaign, and with all those of a script. The server
+  // then checks that the engine's files are still the campaign's.
+  std::optional<EngineFacts> engine{};
 };
 
 // As text, a lease leaves out what it shares with the one of its campaign before it.

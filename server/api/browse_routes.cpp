@@ -1,5 +1,6 @@
 // Routes for looking through a campaign, which stay quick however large it is.
 #include "common/base/error.hpp"
+#include "common/wire/flags.hpp"
 #include "server/api/dashboard.hpp"
 #include "server/api/replies.hpp"
 #include "server/dashboard/chunk_map.hpp"
@@ -27,7 +28,14 @@ PromptSearch search_in(const Request& request, CampaignId id) {
   if (request.option("text").size() > max_text_bytes)
     refuse("'text' is longer than {}. Search for a part of it.", format_bytes(max_text_bytes));
   const PageRange paging = range_in(request, newest_first ? newest : 0);
-  return {id, state, request.option("text"), newest_first, paging.cursor, paging.limit, 600ms};
+  return {id,
+          state,
+          request.option("text"),
+          newest_first,
+          paging.cursor,
+          paging.limit,
+          600ms,
+          wire::flag_named(choice_in(request, "flag", names_of(wire::flag_names, std::identity())))};
 }
 
 Response list_prompts(Services& services, const Request& request) {
@@ -91,7 +99,7 @@ Response send_thumbnail(Services& services, const Request& request) {
 }  // namespace
 
 void add_browse_routes(RouteTable& table) {
-  table.add("GET", "/campaigns/{id}/prompts", list_prompts, {"cursor", "limit", "state", "text", "order"});
+  table.add("GET", "/campaigns/{id}/prompts", list_prompts, {"cursor", "limit", "state", "text", "order", "flag"});
   table.add("GET", "/campaigns/{id}/map", show_map);
   table.add("GET", "/campaigns/{id}/throughput", show_throughput);
   table.add("GET", "/campaigns/{id}/thumbnails/{name}", send_thumbnail);

@@ -57,13 +57,35 @@ Response pause(Services& services, const Request& request) {
   return campaign_response(services, id);
 }
 
+// A body that may have these of a campaign's fields.
+Json fields_in(const Request& request, const std::vector<std::string>& keys) {
+  Json body = request.json(keys);
+  check_fields(body, campaign_fields());
+  return body;
+}
+
+Response check_engine(Services& services, const Request& request) {
+  const CampaignId id = campaign_in(request);
+  const bool keep_results = fields_in(request, {"keep_results"}).value("keep_results", Json()) == true;
+  services.submissions.versions().expect_unchanged(id, keep_results, wanted_check(services, request));
+  return campaign_response(services, id);
+}
+
 Response resume(Services& services, const Request& request) {
   const CampaignId id = campaign_in(request);
   const auto config = services.config.reload();
-  const std::vector<std::string> pools = read_pools(request.json({"pool"}), *config);
+  const Json body = fields_in(request, {"pool", "keep_results", "pilot", "max_gpu_hours"});
+  const std::vector<std::string> pools = read_pools(body, *config);
   for (const std::string& pool : pools) services.fleet.check_pool(config->pool(pool));
   catch_up_hooks(services, id);
-  services.store.write([&](Database& db) { resume_campaign(db, id, pools); });
+  services.submissions.versions().expect_unchanged(id, body.value("keep_results", Json()) == true,
+                                                   wanted_check(services, request));
+  services.store.write([&](Database& db) {
+    if (const Json hours = body.value("max_gpu_hours", Json(0)); hours != 0)
+      set_budget(db, id, hours.is_null() ? std::nullopt : std::optional(hours.get<double>()));
+    resume_campaign(db, id, pools);
+    set_limits(db, id, body);
+  });
   announce_work(services.store, services.fleet, id);
   return campaign_response(services, id);
 }
@@ -80,6 +102,7 @@ Response retry(Services& services, const Request& request) {
   const CampaignId id = campaign_in(request);
   request.json({});
   catch_up_hooks(services, id);
+  services.submissions.versions().expect_unchanged(id, false, wanted_check(services, request));
   audit_files(services.store, services.result_files, id, AuditDepth::metadata);
   retry_stepwise(services.store, id);
   announce_work(services.store, services.fleet, id);
@@ -105,6 +128,7 @@ void add_campaign_routes(RouteTable& table) {
   table.add("DELETE", "/campaigns/{id}", remove);
   table.add("POST", "/campaigns/{id}/pause", pause);
   table.add("POST", "/campaigns/{id}/resume", resume);
+  table.add("POST", "/campaigns/{id}/engine-check", check_engine);
   table.add("POST", "/campaigns/{id}/cancel", cancel);
   table.add("POST", "/campaigns/{id}/retry", retry);
 }

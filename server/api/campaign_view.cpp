@@ -3,8 +3,11 @@
 #include <cmath>
 
 #include "common/base/json_text.hpp"
+#include "server/campaigns/allocation.hpp"
 #include "server/campaigns/file_audit.hpp"
+#include "server/campaigns/flag_counts.hpp"
 #include "server/campaigns/hosts.hpp"
+#include "server/campaigns/versions.hpp"
 #include "server/fleet/campaign_status.hpp"
 #include "server/hooks/hooks.hpp"
 #include "server/metrics/views.hpp"
@@ -29,6 +32,7 @@ Json view_campaign(Services& services, Database& db, const Campaign& campaign) {
   Json view = {{"id", campaign_label(campaign.id)},
                {"state", status.state},
                {"counts", view_counts(campaign.counts)},
+               {"flags", view_flag_counts(db, campaign.id)},
                {"rate", rate ? Json(*rate) : Json()},
                {"seconds_left", rate && status.state == "active" ? Json(std::llround(left / *rate)) : Json()},
                {"waiting", text_or_json_null(status.waiting)},
@@ -38,11 +42,17 @@ Json view_campaign(Services& services, Database& db, const Campaign& campaign) {
                {"refused", campaign.refused},
                {"lost_results", view_lost_results(db, campaign.id)},
                {"energy", view_campaign_energy(db, campaign.id)},
+               {"gpu_hours", view_gpu_hours(db, campaign)},
+               {"max_gpu_hours", campaign.allocation.max_gpu_hours ? Json(*campaign.allocation.max_gpu_hours) : Json()},
+               {"pause_reason", text_or_json_null(campaign.counts.unfinished() > 0 ? campaign.pause_reason : "")},
+               {"piloting", campaign.piloting},
+               {"mixes_versions", mixes_versions(db, campaign.id)},
                {"pools", spec.pools},
                {"notify", view_hooks(db, campaign.id)},
                {"created_at", format_time(campaign.created_at)},
                {"progressed_at", format_time(campaign.progressed_at)}};
   view.update(spec.to_json());
+  if (view["updated"].is_object()) view["updated"].erase("earlier");
   if (!spec.model.empty()) view["cwd"] = nullptr;
   return view;
 }

@@ -91,4 +91,13 @@ http::Receiver receive_result_file(Services& services, CampaignId campaign, std:
           }};
 }
 
+std::function<void()> wanted_check(Services& services, const Request& request) {
+  return [&services, has_left = request.client_has_left] {
+    if (services.lifetime.ending() != Lifetime::Ending::none)
+      fail(ErrorKind::unavailable, "the server is stopping, and stored none of the prompts. Submit them again.");
+    if (has_left())
+      fail(ErrorKind::unavailable, "the client closed its connection, so none of the prompts were stored.");
+  };
+}
+
 }  // namespace promptherd::api

@@ -51,4 +51,7 @@ StoredFile file_in(Services& services, const Request& request);
 http::Receiver receive_result_file(Services& services, CampaignId campaign, std::int64_t index,
                                    const std::string& sha256);
 
+// For long work on behalf of the request: throws once the server is stopping or the client has left.
+std::function<void()> wanted_check(Services& services, const Request& request);
+
 }  // namespace promptherd::api

@@ -49,6 +49,7 @@ http::Router make_router(Services& services) {
   add_hook_routes(table);
   add_openai_routes(table);
   add_result_routes(table);
+  add_report_routes(table);
   add_restore_routes(table);
   add_fleet_routes(table);
   add_server_routes(table);

@@ -70,6 +70,7 @@ void add_campaign_routes(RouteTable& table);
 void add_event_routes(RouteTable& table);
 void add_fleet_routes(RouteTable& table);
 void add_page_routes(RouteTable& table);
+void add_report_routes(RouteTable& table);
 void add_restore_routes(RouteTable& table);
 void add_result_routes(RouteTable& table);
 void add_server_routes(RouteTable& table);

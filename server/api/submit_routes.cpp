@@ -11,15 +11,6 @@
 namespace promptherd::api {
 namespace {
 
-Submissions::CheckWanted wanted_check(Services& services, const Request& request) {
-  return [&services, has_left = request.client_has_left] {
-    if (services.lifetime.ending() != Lifetime::Ending::none)
-      fail(ErrorKind::unavailable, "the server is stopping, and stored none of the prompts. Submit them again.");
-    if (has_left())
-      fail(ErrorKind::unavailable, "the client closed its connection, so none of the prompts were stored.");
-  };
-}
-
 // `download` may be null.
 Response when_over(Services& services, const std::shared_ptr<Download>& download,
                    const std::function<Response()>& reply) {
@@ -65,10 +56,17 @@ Response withdraw(Services& services, const Request& request) {
 
 Response preview(Services& services, const Request& request) {
   Json body = parse_json(request.body, "the request");
+  const Json* check = find_member(body, "check");
+  const bool checks_all = check != nullptr && expect_boolean(*check, "'check'");
+  if (body.is_object()) body.erase("check");
   for (const Field& field : campaign_fields()) {
-    if (field.key != "seed" && body.is_object()) body.erase(field.key);
+    if (field.key != "seed" && !checks_all && body.is_object()) body.erase(field.key);
   }
   check_fields(body, all_fields());
+  const auto is_given = [&](const char* key) { return find_member(body, key) != nullptr; };
+  if (std::ranges::any_of(std::array{"model", "server", "command", "script"}, is_given))
+    return http::json_response(services.submissions.preview(std::move(body), wanted_check(services, request)));
+  read_pools(body, *services.config.reload());
   const std::uint32_t seed = CampaignSpec::from(body).seed;
   return http::json_response(
       preview_prompts({body, services.home.uploads_folder()}, seed, {wanted_check(services, request)}));

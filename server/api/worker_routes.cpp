@@ -50,6 +50,11 @@ struct HeldCall {
   wire::SyncReply reply{};  // For when its time is up.
 };
 
+// No one is about to give a server that ends with its work any more of it.
+bool is_dismissed(const Services& services, const Prospects& prospects) {
+  return !prospects.pool_has_work && (services.on_demand || prospects.budget_spent);
+}
+
 Response answer_sync(Services& services, HeldCall call);
 
 // Thousands may wake at once, so each looks before it writes.
@@ -60,7 +65,7 @@ Response hold(Services& services, const HeldCall& call, const Prospects& prospec
   return http::wait_for(prospects.prompts_wait ? std::min<Duration>(left, 1s) : left, seen, [&services, call] {
     const std::uint64_t count = services.changes.count();
     const Prospects now = services.store.read(prospects_of, call.job);
-    const bool has_news = now.prompts_wait || now.job_cancelled || (services.on_demand && !now.pool_has_work);
+    const bool has_news = now.prompts_wait || now.job_cancelled || is_dismissed(services, now);
     return has_news ? answer_sync(services, call) : hold(services, call, now, count);
   });
 }
@@ -83,8 +88,8 @@ Response answer_sync(Services& services, HeldCall call) {
   wire::SyncReply& reply = call.reply = std::move(outcome.reply);
   reply.heartbeat_ms = heartbeat.count();
   const bool idle = request.held.empty() && request.leaving.empty() && reply.leases.empty() && reply.stop.empty();
-  // No one is about to give a server that ends with its work any more of it.
-  if (idle && services.on_demand && !outcome.prospects.pool_has_work) reply.stop = "there is no work left";
+  if (idle && is_dismissed(services, outcome.prospects))
+    reply.stop = outcome.prospects.budget_spent ? "its campaign has spent its budget" : "there is no work left";
   if (!idle || !reply.stop.empty() || !request.reports.empty() || !request.releases.empty() || request.want <= 0)
     return message_response(reply);
 
@@ -101,6 +106,7 @@ Response sync(Services& services, const Request& request) {
     report.error = fault_in_files(services, report);
     if (!report.error.empty()) report.outcome = wire::Outcome::failed;
   }
+  if (call->engine) services.submissions.versions().check_for_worker(*call);
   return answer_sync(services, {request.job, call, Stopwatch::now()});
 }
 

@@ -4,6 +4,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/json_text.hpp"
+#include "common/base/text.hpp"
 #include "server/intake/batch_line.hpp"
 
 namespace promptherd {
@@ -19,7 +20,9 @@ Json text_in(const Json& result) {
   return result.contains("tool_calls") ? text_or_json_null(text_or_empty(result, "text")) : answer_in(result, "text");
 }
 
-bool was_cut(const Json& result) { return result.at("meta").value("finish_reason", Json()) == "length"; }
+bool was_cut(const Json& result) {
+  return is_listed(Json("cut"), result.at("flags")) || is_listed(Json("loop"), result.at("flags"));
+}
 
 Json with_bytes(const Json& entry) {
   const auto& token = entry.at("token").get_ref<const std::string&>();

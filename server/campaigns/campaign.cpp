@@ -8,6 +8,7 @@
 #include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
 #include "common/system/hash.hpp"
+#include "common/wire/inference_server.hpp"
 
 namespace promptherd {
 namespace {
@@ -16,6 +17,12 @@ CampaignSpec spec_from(const Rows& row) {
   CampaignSpec spec = CampaignSpec::from(row.parsed_json("spec"));
   row.parsed_json("pools").get_to(spec.pools);
   return spec;
+}
+
+// An inference server takes the dtype on its command line.
+std::string command_with_dtype(const CampaignSpec& spec) {
+  if (!spec.server.empty()) return spec.engine_command;
+  return replace_all(spec.engine_command, " --dtype auto ", fmt::format(" --dtype {} ", wire::torch_dtype(spec.dtype)));
 }
 
 std::vector<std::string> paths_of(const CampaignSpec& spec) {
@@ -60,21 +67,28 @@ std::optional<double> Pace::per_second() const {
 }
 
 Campaign Campaign::from(const Rows& row) {
-  return {.id = row.integer("id"),
-          .spec = spec_from(row),
-          .counts = Counts::from(row),
-          .paused = row.flag("paused"),
-          .loading = {static_cast<int>(row.integer("load_failures")), row.text_or_empty("load_error"),
-                      row.optional_time("load_failed_at").value_or(TimePoint())},
-          .load_time = Duration(row.optional_integer("load_ms").value_or(0)),
-          .pace = {row.real("pace_prompts"), row.real("pace_ms")},
-          .created_at = row.time("created_at"),
-          .progressed_at = row.time("progressed_at"),
-          .worker_count = row.integer("worker_count"),
-          .container_failed = row.flag("load_in_container"),
-          .refused = row.integer("refused"),
-          .chunks = row.integer("chunks"),
-          .engine_key = row.text("engine_key")};
+  return {
+      .id = row.integer("id"),
+      .spec = spec_from(row),
+      .counts = Counts::from(row),
+      .paused = row.flag("paused"),
+      .loading = {static_cast<int>(row.integer("load_failures")), row.text_or_empty("load_error"),
+                  row.optional_time("load_failed_at").value_or(TimePoint())},
+      .load_time = Duration(row.optional_integer("load_ms").value_or(0)),
+      .pace = {row.real("pace_prompts"), row.real("pace_ms")},
+      .created_at = row.time("created_at"),
+      .progressed_at = row.time("progressed_at"),
+      .worker_count = row.integer("worker_count"),
+      .container_failed = row.flag("load_in_container"),
+      .refused = row.integer("refused"),
+      .chunks = row.integer("chunks"),
+      .engine_key = row.text("engine_key"),
+      .pause_reason = row.flag("paused") ? row.text_or_empty("pause_reason") : "",
+      .changed_files = row.has("changed_files") ? row.parsed_json("changed_files").get<std::vector<std::string>>()
+                                                : std::vector<std::string>(),
+      .piloting = row.flag("piloting"),
+      .allocation = {row.real("allocated_seconds"), row.real("allocated_gpu_seconds"), row.real("computing_seconds"),
+                     row.has("max_gpu_hours") ? std::optional(row.real("max_gpu_hours")) : std::nullopt}};
 }
 
 bool Campaign::uses(const std::string& pool) const { return is_listed(pool, spec.pools); }
@@ -98,12 +112,12 @@ wire::EngineSpec Campaign::engine() const {
   const bool has_model = !spec.model.empty();
   const std::string name(spec.engine_name());
   return {.key = engine_key,
-          .command = name.empty() ? spec.shell_command() : spec.engine_command,
+          .command = name.empty() ? spec.shell_command() : command_with_dtype(spec),
           .folder = has_model && name.empty() ? spec.model_folder : spec.cwd,
           .config = {{"model", has_model ? Json(spec.model_folder) : Json()},
                      {"model_name", has_model ? Json(spec.model) : Json()},
                      {"revision", text_or_json_null(spec.revision)},
-                     {"dtype", spec.params.value("dtype", Json())},
+                     {"dtype", spec.dtype.empty() ? spec.params.value("dtype", Json()) : Json(spec.dtype)},
                      {"params", spec.effective_params},
                      {"inputs", spec.inputs}},
           .load_timeout_ms = spec.load_timeout.count(),
@@ -120,6 +134,11 @@ Campaign load_campaign(Database& db, CampaignId id) {
          campaign_label(id));
   }
   return Campaign::from(row);
+}
+
+void save_spec(Database& db, CampaignId id, const CampaignSpec& spec) {
+  db.run("UPDATE campaigns SET spec = ?2, made_by = ?3 WHERE id = ?1",
+         {id, dump_json(spec.to_json()), text_or_null(wire::short_digest(spec.engine_version))});
 }
 
 bool campaign_exists(Database& db, CampaignId id) { return db.has_row("SELECT 1 FROM campaigns WHERE id = ?1", {id}); }

@@ -43,6 +43,14 @@ struct Pace {
   double milliseconds = 0;
 };
 
+// allocation.hpp describes these.
+struct Allocation {
+  double seconds = 0;
+  double gpu_seconds = 0;  // The part of those that was on GPUs.
+  double computing_seconds = 0;
+  std::optional<double> max_gpu_hours;
+};
+
 struct Campaign {
   static Campaign from(const Rows& row);
 
@@ -63,7 +71,11 @@ struct Campaign {
   bool container_failed = false;  // That was the last failure of `loading`.
   std::int64_t refused = 0;       // Of the failed prompts, those that were refused at submission.
   std::int64_t chunks = 0;
-  std::string engine_key{};  // Campaigns with the same key can share a running engine.
+  std::string engine_key{};    // Campaigns with the same key can share a running engine.
+  std::string pause_reason{};  // pilot, budget, engine_changed or update. Empty if a person has paused it.
+  std::vector<std::string> changed_files{};  // Of its engine, if that is the reason.
+  bool piloting = false;
+  Allocation allocation{};
 };
 
 // Throws not_found.
@@ -80,6 +92,9 @@ void for_each_active_campaign(Database& db, const std::string& pool, const std::
 
 // The numbers of GPUs above 1 that their engines have, that of the oldest campaign first.
 std::vector<std::int64_t> wide_engines(Database& db, const std::string& pool);
+
+// For the few members that may change: the engine's version and dtype.
+void save_spec(Database& db, CampaignId id, const CampaignSpec& spec);
 
 std::string engine_key_of(CampaignId id, const CampaignSpec& spec);
 

@@ -13,18 +13,40 @@ using enum PromptState;
 namespace {
 
 void clear_obstacles(Database& db, CampaignId id) {
-  db.run("UPDATE campaigns SET paused = 0, load_failures = 0 WHERE id = ?1", {id});
-  end_exclusions(db, id);
+  db.run("UPDATE campaigns SET paused = 0, piloting = 0 WHERE id = ?1", {id});
+  forgive_failures(db, id);
 }
 
 }  // namespace
 
-void pause_campaign(Database& db, CampaignId id) {
-  if (load_campaign(db, id).counts.unfinished() > 0) db.run("UPDATE campaigns SET paused = 1 WHERE id = ?1", {id});
+void pause_campaign(Database& db, CampaignId id, std::string_view reason) {
+  if (load_campaign(db, id).counts.unfinished() == 0) return;
+  db.run("UPDATE campaigns SET paused = 1, pause_reason = ?2 WHERE id = ?1", {id, text_or_null(reason)});
+}
+
+void lift_pause(Database& db, CampaignId id, std::string_view reason) {
+  db.run("UPDATE campaigns SET paused = 0 WHERE id = ?1 AND pause_reason = ?2", {id, reason});
+}
+
+void set_budget(Database& db, CampaignId id, std::optional<double> max_gpu_hours) {
+  db.run("UPDATE campaigns SET max_gpu_hours = ?2 WHERE id = ?1", {id, max_gpu_hours});
+}
+
+void forgive_failures(Database& db, CampaignId id) {
+  db.run("UPDATE campaigns SET load_failures = 0 WHERE id = ?1", {id});
+  end_exclusions(db, id);
 }
 
 void resume_campaign(Database& db, CampaignId id, const std::vector<std::string>& pools) {
-  const Counts counts = load_campaign(db, id).counts;
+  const Campaign campaign = load_campaign(db, id);
+  const Counts& counts = campaign.counts;
+  if (const auto& [spent, gpus, computing, budget] = campaign.allocation;
+      counts.unfinished() > 0 && budget && spent >= 3600 * *budget) {
+    throw Error(ErrorKind::conflict,
+                marked("{} has spent {:.3g} hours of its budget of {:g}. To go on, raise <<@max_gpu_hours>>.",
+                       campaign_label(id), spent / 3600, *budget),
+                {"budget_spent", "max_gpu_hours"});
+  }
   if (counts.state() == "cancelled" && pools.empty()) {
     fail(ErrorKind::conflict, "{0} was cancelled, not paused. `promptherd retry {0}` runs its unfinished prompts.",
          campaign_label(id));
@@ -75,7 +97,8 @@ void retry_prompts(Database& db, CampaignId id, std::int64_t first, std::int64_t
 
 void delete_campaign(Database& db, CampaignId id) {
   load_campaign(db, id);
-  for (const char* table : {"hosts", "appends", "campaign_jobs", "declarations", "throughput"}) {
+  for (const char* table : {"hosts", "appends", "campaign_jobs", "declarations", "throughput", "flag_counts",
+                            "versions", "software", "sources", "pilot_prompts"}) {
     db.run(fmt::format("DELETE FROM {} WHERE campaign_id = ?1", table), {id});
   }
   db.run("DELETE FROM leases WHERE campaign_id = ?1 AND outcome IS NULL", {id});

@@ -8,10 +8,20 @@
 
 namespace promptherd {
 
-// Workers hear of it at their next call, finish what is in flight and give back the rest.
-void pause_campaign(Database& db, CampaignId id);
+// Workers hear of it at their next call, finish what is in flight and give back the rest. `reason` is empty for a
+// person.
+void pause_campaign(Database& db, CampaignId id, std::string_view reason = {});
 
-// Also forgets the engine's failures to load and its excluded hosts, and moves it to `pools` unless that is empty.
+// Ends a pause that has that reason.
+void lift_pause(Database& db, CampaignId id, std::string_view reason);
+
+// Empty for none. It holds from the workers' next calls.
+void set_budget(Database& db, CampaignId id, std::optional<double> max_gpu_hours);
+
+// Forgets the engine's failures to load, and its excluded hosts.
+void forgive_failures(Database& db, CampaignId id);
+
+// Also does that, ends a pilot, and moves it to `pools` unless that is empty. Refuses one that has spent its budget.
 void resume_campaign(Database& db, CampaignId id, const std::vector<std::string>& pools);
 
 void cancel_campaign(Database& db, CampaignId id, TimePoint now);

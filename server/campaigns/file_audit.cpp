@@ -5,6 +5,7 @@
 
 #include "server/campaigns/campaign.hpp"
 #include "server/campaigns/counting.hpp"
+#include "server/campaigns/flag_counts.hpp"
 #include "server/store/set_aside.hpp"
 
 namespace promptherd {
@@ -69,10 +70,12 @@ void regain_result(Database& db, CampaignId campaign, std::int64_t index, TimePo
       0)
     return;
   db.run(
-      R"sql(INSERT INTO results SELECT campaign_id, prompt_index, lease_id, text, files, meta, ?3, extras FROM lost_results
+      R"sql(INSERT INTO results SELECT campaign_id, prompt_index, lease_id, text, files, meta, ?3, extras, flags, made_by FROM lost_results
                WHERE campaign_id = ?1 AND prompt_index = ?2)sql",
       {campaign, index, now});
-  db.run("DELETE FROM lost_results WHERE campaign_id = ?1 AND prompt_index = ?2", {campaign, index});
+  const auto flags = db.integer("DELETE FROM lost_results WHERE campaign_id = ?1 AND prompt_index = ?2 RETURNING flags",
+                                {campaign, index});
+  count_flags(db, campaign, flags.value_or(0), 1);
 }
 
 void record_findings(Database& db, CampaignId campaign, std::span<const AuditedResult> results, TimePoint now) {
@@ -118,11 +121,13 @@ void audit_files(Store& store, const ResultFiles& files, CampaignId campaign, Au
 void lose_result(Database& db, CampaignId campaign, std::int64_t index, LeaseId lease,
                  const std::vector<std::string>& names) {
   if (db.run(R"sql(
-    INSERT OR REPLACE INTO lost_results SELECT campaign_id, prompt_index, lease_id, text, files, meta, ?4, extras FROM results
+    INSERT OR REPLACE INTO lost_results SELECT campaign_id, prompt_index, lease_id, text, files, meta, ?4, extras, flags, made_by FROM results
     WHERE campaign_id = ?1 AND prompt_index = ?2 AND lease_id = ?3)sql",
              {campaign, index, lease, dump_json(names)}) == 0)
     return;
-  db.run("DELETE FROM results WHERE campaign_id = ?1 AND prompt_index = ?2", {campaign, index});
+  const auto flags =
+      db.integer("DELETE FROM results WHERE campaign_id = ?1 AND prompt_index = ?2 RETURNING flags", {campaign, index});
+  count_flags(db, campaign, flags.value_or(0), -1);
   move_prompts(db, {done, failed}, ", error = ?3", "campaign_id = ?1 AND prompt_index = ?2",
                {campaign, index, fmt::format("a stored file is missing or was altered: {}", fmt::join(names, ", "))});
 }

@@ -8,6 +8,7 @@
 #include "server/campaigns/fairness.hpp"
 #include "server/campaigns/hosts.hpp"
 #include "server/campaigns/losses.hpp"
+#include "server/campaigns/pilot.hpp"
 #include "server/campaigns/probes.hpp"
 #include "server/campaigns/sharing.hpp"
 
@@ -36,6 +37,7 @@ bool is_served_elsewhere(Database& db, const Campaign& campaign, const std::stri
 }
 
 std::optional<Portion> next_portion(Database& db, const Campaign& campaign, const Worker& worker) {
+  if (campaign.piloting) return next_pilot_portion(db, campaign);
   static const std::string sql = fmt::format(R"sql(
     SELECT chunk_index, first_prompt, size, pending, divided, failed_on FROM chunks INDEXED BY waiting_chunks
     WHERE campaign_id = ?1 AND {} ORDER BY chunk_index)sql",

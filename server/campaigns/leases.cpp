@@ -18,7 +18,8 @@ LeaseRecord lease_from(const Rows& row) {
           .open = !row.has("outcome"),
           .started_at = row.time("started_at"),
           .probe = row.flag("probe"),
-          .control = row.optional_integer("control")};
+          .control = row.optional_integer("control"),
+          .made_by = row.text_or_empty("made_by")};
 }
 
 // `rows` has the columns of `prompts` that this reads.
@@ -41,7 +42,7 @@ wire::Lease lease_of(const Campaign& campaign, Rows& rows, std::int64_t limit) {
 
 wire::Lease pending_prompts(Database& db, const Campaign& campaign, const Portion& portion, std::int64_t limit) {
   Rows rows = db.query(R"sql(
-    SELECT prompt_index, prompt, seed, params, messages, alone, failures FROM prompts
+    SELECT prompt_index, prompt, seed, params, implied_params, messages, alone, failures FROM prompts
     WHERE campaign_id = ?1 AND prompt_index >= ?2 AND prompt_index < ?3 AND state = 'pending' ORDER BY prompt_index)sql",
                        {campaign.id, portion.first, portion.end});
   return lease_of(campaign, rows, limit);
@@ -69,16 +70,16 @@ void close_lease(Database& db, std::string_view sql, SqlValues values) {
 std::optional<LeaseRecord> find_lease(Database& db, LeaseId id, JobId job) {
   // The leases of a deleted campaign outlast it by a moment.
   Rows row = db.query(R"sql(
-    SELECT l.id, campaign_id, chunk_index, worker_id, host, outcome, started_at, probe, control
+    SELECT l.id, campaign_id, chunk_index, worker_id, host, outcome, started_at, probe, control, made_by
     FROM leases l JOIN workers w ON w.id = l.worker_id JOIN campaigns c ON c.id = l.campaign_id
-    WHERE l.id = ?1 AND w.job_id = ?2)sql",
+    WHERE l.id = ?1 AND w.job_id = ?2 AND l.id >= first_lease)sql",
                       {id, job});
   return row.next() ? std::optional(lease_from(row)) : std::nullopt;
 }
 
 std::vector<LeaseRecord> open_leases(Database& db, WorkerId worker) {
   return db.collect(lease_from, R"sql(
-    SELECT l.*, w.host FROM leases l JOIN workers w ON w.id = l.worker_id
+    SELECT l.*, w.host, made_by FROM leases l JOIN workers w ON w.id = l.worker_id LEFT JOIN campaigns c ON c.id = l.campaign_id
     WHERE worker_id = ?1 AND outcome IS NULL ORDER BY l.id)sql",
                     {worker});
 }
@@ -95,7 +96,7 @@ wire::Lease open_lease(Database& db, const Campaign& campaign, const Portion& po
                        WorkerId worker, Tally& tally, TimePoint now) {
   if (!serves(db, worker, campaign.id)) {
     db.run("UPDATE campaigns SET worker_count = worker_count + 1 WHERE id = ?1", {campaign.id});
-    db.run("INSERT OR IGNORE INTO campaign_jobs SELECT ?1, job_id FROM workers WHERE id = ?2", {campaign.id, worker});
+    db.run("INSERT OR IGNORE INTO campaign_jobs SELECT ?1, job_id, 0 FROM workers WHERE id = ?2", {campaign.id, worker});
   }
   if (portion.control) {
     const LeaseId id = db.insert(R"sql(
@@ -128,7 +129,7 @@ std::optional<std::int64_t> isolated_prompt(Database& db, LeaseId id) {
 
 wire::Lease describe_lease(Database& db, LeaseId id, const Campaign& campaign) {
   Rows rows = db.query(R"sql(
-    SELECT prompt_index, prompt, seed, params, messages, alone, failures FROM prompts
+    SELECT prompt_index, prompt, seed, params, implied_params, messages, alone, failures FROM prompts
     WHERE lease_id = ?1 OR (campaign_id = ?2 AND prompt_index = (SELECT control FROM leases WHERE id = ?1))
     ORDER BY prompt_index)sql",
                        {id, campaign.id});
@@ -172,10 +173,12 @@ void record_lease_usage(Database& db, JobId job, const wire::LeaseUsage& usage) 
 }
 
 wire::Prompt prompt_from(const Rows& row) {
+  Json params = row.parsed_json("params");
+  if (row.has("implied_params")) params.update(row.parsed_json("implied_params"));
   return {.index = row.integer("prompt_index"),
           .text = row.text("prompt"),
           .seed = static_cast<std::uint32_t>(row.integer("seed")),
-          .params = row.parsed_json("params"),
+          .params = std::move(params),
           .alone = row.flag("alone"),
           .messages = row.parsed_json("messages")};
 }

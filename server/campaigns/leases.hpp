@@ -21,6 +21,7 @@ struct LeaseRecord {
   TimePoint started_at;
   bool probe = false;
   std::optional<std::int64_t> control{};  // The index of a prompt that is done already. See hosts.hpp.
+  std::string made_by{};                  // Its campaign's, which it has had since before the lease.
 };
 
 // Empty unless the lease was given to a worker of this job, so that a job's token reaches no other's work.

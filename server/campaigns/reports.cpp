@@ -6,7 +6,9 @@
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
+#include "common/wire/flags.hpp"
 #include "server/campaigns/counting.hpp"
+#include "server/campaigns/flag_counts.hpp"
 #include "server/campaigns/hosts.hpp"
 
 namespace promptherd {
@@ -205,7 +207,7 @@ std::map<CampaignId, int> accept_reports(Database& db, JobId job, std::span<cons
     const auto prompt = claim_prompt(db, *lease, report);
     if (!prompt) continue;
     if (report.outcome == wire::Outcome::done) {
-      store_result(db, report, now);
+      store_result(db, report, lease->made_by, now);
       store_attempt(db, *lease, report, {}, now);
       streak.add(db, *lease, prompt->lease.has_value(), duration_of(report), now);
     } else {
@@ -220,16 +222,19 @@ std::map<CampaignId, int> accept_reports(Database& db, JobId job, std::span<cons
   return accepted;
 }
 
-void store_result(Database& db, const wire::Report& report, TimePoint now) {
+void store_result(Database& db, const wire::Report& report, std::string_view made_by, TimePoint now) {
   Json files = Json::array();
   for (const wire::ResultFile& file : report.result.files) {
     files.push_back({{"name", file.name}, {"size", file.size}, {"sha256", file.sha256}});
   }
   const auto text =
       report.result.text.is_string() ? std::optional(report.result.text.get<std::string>()) : std::nullopt;
-  db.run("INSERT OR FAIL INTO results VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
+  const int flags = report.result.flags & wire::all_flags;
+  db.run("INSERT OR FAIL INTO results VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)",
          {report.campaign, report.index, report.lease, text, json_or_null(files), json_or_null(report.result.meta), now,
-          report.result.extras.is_object() ? json_or_null(report.result.extras) : std::nullopt});
+          report.result.extras.is_object() ? json_or_null(report.result.extras) : std::nullopt, flags,
+          text_or_null(made_by)});
+  count_flags(db, report.campaign, flags, 1);
 }
 
 std::optional<CampaignId> campaign_awaiting(Database& db, JobId job, LeaseId lease, std::int64_t index) {

@@ -21,7 +21,7 @@ inline bool accept_report(Database& db, JobId job, const wire::Report& report, T
 }
 
 // For a prompt that has just become done. The table's key refuses a second result.
-void store_result(Database& db, const wire::Report& report, TimePoint now);
+void store_result(Database& db, const wire::Report& report, std::string_view made_by, TimePoint now);
 
 // Whether a success for this prompt under this lease would be accepted now; if so, its campaign.
 std::optional<CampaignId> campaign_awaiting(Database& db, JobId job, LeaseId lease, std::int64_t index);

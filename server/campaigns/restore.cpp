@@ -3,8 +3,11 @@
 #include <algorithm>
 
 #include "common/base/error.hpp"
+#include "common/base/json_text.hpp"
+#include "common/wire/flags.hpp"
 #include "server/campaigns/counting.hpp"
 #include "server/campaigns/reports.hpp"
+#include "server/campaigns/versions.hpp"
 #include "server/store/result_files.hpp"
 
 namespace promptherd {
@@ -38,6 +41,10 @@ ExportedResult ExportedResult::from(const Json& line, CampaignId campaign) {
                                           expect_integer(member(file, "size"), "a file's 'size'", 0, INT64_MAX / 2),
                                           expect_string(member(file, "sha256"), "a file's 'sha256'")});
   }
+  result.report.result.flags = wire::flags_of(result.report.result);
+  for (const std::string& flag : expect_strings(line.value("flags", Json::array()), "'flags'"))
+    result.report.result.flags |= wire::flag_named(flag);
+  result.made_by = shorten(text_or_empty(line, "made_by"), 64);
   return result;
 }
 
@@ -45,12 +52,12 @@ bool is_wanted(Database& db, const ExportedResult& result) {
   const wire::Report& report = result.report;
   Rows row = db.query(R"sql(
     SELECT state NOT IN ('running', 'done') AND NOT refused AS wanted FROM prompts
-    WHERE campaign_id = ?1 AND prompt_index = ?2 AND prompt = ?3 AND seed = ?4
+    WHERE campaign_id = ?1 AND prompt_index = ?2 AND prompt = ?3
       AND prompt_index < (SELECT pending + running + done + failed + cancelled FROM campaigns WHERE id = ?1))sql",
-                      {report.campaign, report.index, result.prompt, result.seed});
+                      {report.campaign, report.index, result.prompt});
   if (!row.next()) {
-    fail(ErrorKind::conflict, "the result with the index {} is not of that prompt and seed in {}. Leave it out.",
-         report.index, campaign_label(report.campaign));
+    fail(ErrorKind::conflict, "the result with the index {} is not of that prompt in {}. Leave it out.", report.index,
+         campaign_label(report.campaign));
   }
   return row.flag("wanted");
 }
@@ -65,10 +72,12 @@ bool restore_result(Database& db, const ExportedResult& result, TimePoint now) {
     for (const auto& member : given.items()) report.result.meta.erase(member.key());
   }
   for (const PromptState state : {pending, failed, cancelled}) {
-    move_prompts(db, {state, done}, ", error = NULL, attempts = ?3", "campaign_id = ?1 AND prompt_index = ?2",
-                 {report.campaign, report.index, result.attempts});
+    move_prompts(db, {state, done}, ", error = NULL, attempts = ?3, seed = ?4",
+                 "campaign_id = ?1 AND prompt_index = ?2",
+                 {report.campaign, report.index, result.attempts, result.seed});
   }
-  store_result(db, report, now);
+  note_version(db, report.campaign, result.made_by);
+  store_result(db, report, result.made_by, now);
   return true;
 }
 

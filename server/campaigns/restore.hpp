@@ -14,12 +14,14 @@ struct ExportedResult {
   std::string prompt;
   std::int64_t seed = 0;
   std::int64_t attempts = 1;
+  std::string made_by;
 };
 
-// Whether its prompt is neither done nor running. Refuses the result of another prompt or seed.
+// Whether its prompt is neither done nor running. Refuses the result of another prompt.
 bool is_wanted(Database& db, const ExportedResult& result);
 
-// Returns whether it was wanted. Its files are on disk already.
+// Returns whether it was wanted. Its files are on disk already. The prompt takes its seed, which an update may have
+// moved.
 bool restore_result(Database& db, const ExportedResult& result, TimePoint now);
 
 }  // namespace promptherd

@@ -17,15 +17,16 @@ void expect_same_request(const Rows& earlier, const RequestMark& mark) {
 // With no id, it gets a new one.
 CampaignId insert_campaign(Database& db, std::optional<CampaignId> id, const CampaignSpec& spec,
                            const RequestMark& mark, TimePoint now) {
-  return db.insert(R"sql(
+  return db.insert(
+      R"sql(
     INSERT INTO campaigns (id, idempotency_key, request_digest, engine_key, pools, spec, created_at, progressed_at,
-                           gpus_per_engine)
-    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?7, ?8))sql",
-                   {id, text_or_null(mark.key), mark.digest, engine_key_of(id.value_or(0), spec), dump_json(spec.pools),
-                    dump_json(spec.to_json()), now, spec.gpus_per_engine});
+                           gpus_per_engine, made_by)
+    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?7, ?8, ?9))sql",
+      {id, text_or_null(mark.key), mark.digest, engine_key_of(id.value_or(0), spec), dump_json(spec.pools),
+       dump_json(spec.to_json()), now, spec.gpus_per_engine, text_or_null(wire::short_digest(spec.engine_version))});
 }
 
-constexpr std::size_t values_per_prompt = 11;
+constexpr std::size_t values_per_prompt = 13;
 
 // A statement takes longer to start than a row to insert, so it is given several.
 template <std::size_t... Place>
@@ -33,10 +34,11 @@ void insert_prompts(Database& db, const std::vector<SqlValue>& values, std::inde
   static const std::string sql = [] {
     std::string text = R"sql(
       INSERT INTO prompts (campaign_id, prompt_index, chunk_index, seed, given_id, params, meta, prompt, error, messages,
-                           error_field, refused, state, error_code)
-      SELECT *, column9 IS NOT NULL, iif(column9 IS NULL, 'pending', 'failed'), iif(column9 IS NULL, NULL, 'refused')
+                           error_field, implied_params, attempts, refused, state, error_code)
+      SELECT *, column9 IS NOT NULL, iif(column9 IS NULL, iif(column13, 'done', 'pending'), 'failed'), iif(column9 IS NULL, NULL, 'refused')
       FROM (VALUES )sql";
-    for (std::size_t i = 0; i < sizeof...(Place); i += values_per_prompt) text += "(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?),";
+    for (std::size_t i = 0; i < sizeof...(Place); i += values_per_prompt)
+      text += "(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?),";
     text.back() = ')';
     return text;
   }();
@@ -49,23 +51,27 @@ void stage_chunks(Database& db, Staging& staging, std::span<const PromptRow> row
     const std::int64_t size = std::min(staging.chunk_size - staging.count % staging.chunk_size, std::ssize(rows));
     const std::int64_t refused = std::ranges::count_if(rows.first(static_cast<std::size_t>(size)),
                                                        [](const PromptRow& row) { return !row.refusal.empty(); });
+    const std::int64_t done = std::ranges::count(rows.first(static_cast<std::size_t>(size)), true, &PromptRow::is_done);
     db.run(R"sql(
-      INSERT INTO chunks (campaign_id, chunk_index, first_prompt, size, pending, failed) VALUES (?1, ?2, ?3, ?4, ?4 - ?5, ?5)
-      ON CONFLICT DO UPDATE SET size = size + ?4, pending = pending + ?4 - ?5, failed = failed + ?5)sql",
+      INSERT INTO chunks (campaign_id, chunk_index, first_prompt, size, pending, failed, done)
+      VALUES (?1, ?2, ?3, ?4, ?4 - ?5 - ?6, ?5, ?6)
+      ON CONFLICT DO UPDATE SET size = size + ?4, pending = pending + ?4 - ?5 - ?6, failed = failed + ?5, done = done + ?6)sql",
            {staging.campaign, staging.first_chunk + staging.count / staging.chunk_size,
-            staging.first_prompt + staging.count, size, refused});
+            staging.first_prompt + staging.count, size, refused, done});
     staging.count += size;
     staging.refused += refused;
+    staging.done += done;
     rows = rows.subspan(static_cast<std::size_t>(size));
   }
 }
 
 void publish_prompts(Database& db, const Staging& staging) {
   db.run(
-      "UPDATE campaigns SET pending = pending + ?2, failed = failed + ?3, refused = refused + ?3, chunks = chunks + ?4 "
-      "WHERE id = ?1",
-      {staging.campaign, staging.count - staging.refused, staging.refused,
-       (staging.count + staging.chunk_size - 1) / staging.chunk_size});
+      "UPDATE campaigns SET pending = pending + ?2, failed = failed + ?3, refused = refused + ?3, chunks = chunks + "
+      "?4, "
+      "done = done + ?5 WHERE id = ?1",
+      {staging.campaign, staging.count - staging.refused - staging.done, staging.refused,
+       (staging.count + staging.chunk_size - 1) / staging.chunk_size, staging.done});
   db.run("DELETE FROM leftovers WHERE campaign_id = ?1", {staging.campaign});
 }
 
@@ -96,6 +102,8 @@ Staging begin_campaign(Database& db, const CampaignSpec& spec, std::int64_t coun
   // An id is never given twice, so a row that comes and goes reserves one.
   Staging staging = begin_append(db, insert_campaign(db, std::nullopt, spec, {}, {}), count, workers);
   db.run("DELETE FROM campaigns WHERE id = ?1", {staging.campaign});
+  // The files of a successor that is never published are only links.
+  if (!spec.updated.is_null()) db.run("UPDATE leftovers SET deleted = 1 WHERE campaign_id = ?1", {staging.campaign});
   return staging;
 }
 
@@ -104,8 +112,7 @@ Staging begin_append(Database& db, CampaignId id, std::int64_t count, std::int64
   Staging staging{.campaign = id,
                   .first_prompt = campaign.counts.total(),
                   .first_chunk = campaign.chunks,
-                  .chunk_size = campaign.spec.chunk_size.value_or(default_chunk_size(count, workers)),
-                  .seed = campaign.spec.seed};
+                  .chunk_size = campaign.spec.chunk_size.value_or(default_chunk_size(count, workers))};
 
   db.run("INSERT INTO leftovers VALUES (?1, ?2, 0)", {id, staging.first_prompt});
   return staging;
@@ -120,11 +127,10 @@ void stage_prompts(Database& db, Staging& staging, std::span<const PromptRow> ro
     const std::int64_t offset = staging.count + static_cast<std::int64_t>(i);
     const std::int64_t index = staging.first_prompt + offset;
 
-    values.insert(values.end(),
-                  {staging.campaign, index, staging.first_chunk + offset / staging.chunk_size,
-                   row.seed.value_or(static_cast<std::uint32_t>(staging.seed + index)), text_or_null(row.id),
-                   text_or_null(row.params), text_or_null(row.meta), row.text, text_or_null(row.refusal),
-                   text_or_null(row.messages), text_or_null(row.refused_field)});
+    values.insert(values.end(), {staging.campaign, index, staging.first_chunk + offset / staging.chunk_size, row.seed,
+                                 text_or_null(row.id), text_or_null(row.params), text_or_null(row.meta), row.text,
+                                 text_or_null(row.refusal), text_or_null(row.messages), text_or_null(row.refused_field),
+                                 text_or_null(row.implied_params), row.is_done});
     if (i >= rows.size() / together * together) {
       insert_prompts(db, values, std::make_index_sequence<values_per_prompt>());
       values.clear();
@@ -136,9 +142,24 @@ void stage_prompts(Database& db, Staging& staging, std::span<const PromptRow> ro
   stage_chunks(db, staging, rows);
 }
 
+std::int64_t carry_results(Database& db, const Staging& staging, std::int64_t first, CampaignId earlier,
+                           std::int64_t earlier_first, std::int64_t count) {
+  return db.run(R"sql(
+    INSERT OR FAIL INTO results
+    SELECT ?1, prompt_index - ?4 + ?2, lease_id, text, files, meta,
+           iif(files IS NULL, NULL, coalesce(checked_at, (SELECT progressed_at FROM campaigns WHERE id = ?3))), extras, flags, made_by
+    FROM results WHERE campaign_id = ?3 AND prompt_index >= ?4 AND prompt_index < ?4 + ?5)sql",
+                {staging.campaign, first, earlier, earlier_first, count});
+}
+
 void publish_campaign(Database& db, const Staging& staging, const CampaignSpec& spec, const RequestMark& mark,
                       TimePoint now) {
   insert_campaign(db, staging.campaign, spec, mark, now);
+  if (staging.done > 0) {
+    db.run(R"sql(INSERT INTO flag_counts SELECT ?1, flags, count(*) FROM results INDEXED BY flagged_results
+                 WHERE campaign_id = ?1 AND flags > 0 GROUP BY flags)sql",
+           {staging.campaign});
+  }
   publish_prompts(db, staging);
 }
 
@@ -162,6 +183,10 @@ Declaration load_declaration(Database& db, const Campaign& campaign) {
   Rows row = db.query("SELECT declaration FROM declarations WHERE campaign_id = ?1", {campaign.id});
   if (row.next()) return Declaration::from(row.parsed_json("declaration"));
   return campaign.spec.task ? Declaration::of_builtin(*campaign.spec.task) : Declaration::of_own_engine();
+}
+
+void store_source(Database& db, CampaignId id, const Json& source) {
+  db.run("INSERT INTO sources VALUES (?1, ?2)", {id, dump_json(source)});
 }
 
 std::optional<CampaignId> campaign_with_key(Database& db, const std::string& key) {

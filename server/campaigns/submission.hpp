@@ -20,7 +20,9 @@ struct PromptRow {
   std::string messages;
   std::string refusal;
   std::string refused_field;
-  std::optional<std::uint32_t> seed;
+  std::string implied_params;  // JSON too.
+  std::uint32_t seed = 0;
+  bool is_done = false;  // It has taken over a result, which carry_results has stored.
 };
 
 // Tells a repeated request from a new one. An empty key never repeats.
@@ -34,9 +36,9 @@ struct Staging {
   std::int64_t first_prompt = 0;
   std::int64_t first_chunk = 0;
   std::int64_t chunk_size = 1;
-  std::uint32_t seed = 0;
   std::int64_t count = 0;    // Prompts so far,
-  std::int64_t refused = 0;  // and how many of them were refused.
+  std::int64_t refused = 0;  // how many of them were refused,
+  std::int64_t done = 0;     // and how many have taken over a result.
 };
 
 // What this request already did, if anything. Both throw conflict if the key came with another request.
@@ -50,6 +52,12 @@ Staging begin_append(Database& db, CampaignId id, std::int64_t count, std::int64
 // Throws not_found if the campaign of an append has been deleted.
 void stage_prompts(Database& db, Staging& staging, std::span<const PromptRow> rows);
 
+// Before `count` prompts from `first` on are staged: gives them the results of as many of `earlier`, from
+// `earlier_first` on. Returns how many of those have one. Their files are the caller's to link, and go with the
+// leftovers.
+std::int64_t carry_results(Database& db, const Staging& staging, std::int64_t first, CampaignId earlier,
+                           std::int64_t earlier_first, std::int64_t count);
+
 void publish_campaign(Database& db, const Staging& staging, const CampaignSpec& spec, const RequestMark& mark,
                       TimePoint now);
 void publish_append(Database& db, const Staging& staging, const RequestMark& mark);
@@ -60,6 +68,9 @@ std::vector<std::string> given_ids(Database& db, CampaignId id, std::int64_t fir
 // What the engine declared at submission. A campaign of format 7 has stored none, and so has no defaults.
 void store_declaration(Database& db, CampaignId id, const Declaration& declaration);
 Declaration load_declaration(Database& db, const Campaign& campaign);
+
+// Where the prompts of a submission or an append came from.
+void store_source(Database& db, CampaignId id, const Json& source);
 
 std::optional<CampaignId> campaign_with_key(Database& db, const std::string& key);
 

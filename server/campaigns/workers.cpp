@@ -4,10 +4,13 @@
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
+#include "server/campaigns/allocation.hpp"
 #include "server/campaigns/hand_out.hpp"
 #include "server/campaigns/hosts.hpp"
+#include "server/campaigns/pilot.hpp"
 #include "server/campaigns/reports.hpp"
 #include "server/campaigns/sharing.hpp"
+#include "server/campaigns/versions.hpp"
 
 namespace promptherd {
 namespace {
@@ -16,7 +19,8 @@ constexpr std::size_t max_reason_bytes = 4000;
 
 Worker load_worker(Database& db, WorkerId id, JobId job) {
   Rows row = db.query(R"sql(
-    SELECT j.pool, j.cancelled_at, j.engine_keys, j.gpus_per_engine, w.engine_key, w.turn_since, w.loads, w.host
+    SELECT j.pool, j.cancelled_at, j.engine_keys, j.gpus_per_engine, w.engine_key, w.turn_since, w.loads, w.host,
+           j.gpus, w.engine_ready, w.seen_at, w.last_campaign
     FROM workers w JOIN jobs j ON j.id = w.job_id
     WHERE w.id = ?1 AND w.job_id = ?2 AND w.state = 'running')sql",
                       {id, job});
@@ -32,7 +36,11 @@ Worker load_worker(Database& db, WorkerId id, JobId job) {
           .engine_keys = row.has("engine_keys")
                              ? std::optional(row.parsed_json("engine_keys").get<std::set<std::string>>())
                              : std::nullopt,
-          .gpus = row.integer("gpus_per_engine")};
+          .gpus = row.integer("gpus_per_engine"),
+          .job_has_gpus = row.flag("gpus"),
+          .engine_ready = row.flag("engine_ready"),
+          .seen_at = row.time("seen_at"),
+          .last_campaign = row.optional_integer("last_campaign")};
 }
 
 void record_load_success(Database& db, CampaignId campaign) {
@@ -50,10 +58,12 @@ void record_load_time(Database& db, const Worker& worker, TimePoint now) {
 std::map<CampaignId, int> apply_reports(Database& db, const Worker& worker, const wire::SyncRequest& request,
                                         TimePoint now) {
   if (request.loads > worker.loads) record_load_time(db, worker, now);
+  if (request.engine) note_engine_facts(db, request, *request.engine, now);
   std::map<CampaignId, int> accepted = accept_reports(db, worker.job, request.reports, now);
   int total = 0;
   for (const auto& [campaign, count] : accepted) {
     record_load_success(db, campaign);
+    pause_if_pilot_is_over(db, campaign);
     total += count;
   }
   db.run(R"sql(UPDATE workers SET seen_at = ?2, engine_ready = ?3, loads = max(loads, ?4), reports = reports + ?5,
@@ -111,7 +121,7 @@ void compare_leases(Database& db, const Worker& worker, const wire::SyncRequest&
 void ask_for_spare_prompts(Database& db, const wire::SyncRequest& request, const Campaign& campaign,
                            wire::SyncReply& reply) {
   const std::int64_t workers = count_running_workers(db);
-  if (workers < 2 || waiting_chunks(db, campaign.id, 1) > 0) return;
+  if (workers < 2 || campaign.piloting || waiting_chunks(db, campaign.id, 1) > 0) return;
   reply.next_call_ms = std::max<std::int64_t>(1000, 2 * workers);
   reply.give_back = prompts_to_give_back(db, campaign, request);
 }
@@ -125,10 +135,19 @@ void give_work(Database& db, const Worker& worker, const wire::SyncRequest& requ
   }
   compare_leases(db, worker, request, held, served, reply, now);
   if (reply.leases.empty()) reply.leases = hand_out(db, worker, request, held, served, now);
+  if (held.empty() && !reply.leases.empty()) {
+    charge_idle_time(db, worker, now);
+    served.push_back(load_campaign(db, reply.leases.front().campaign));
+  }
   const bool idle = request.want > 0 && held.empty() && reply.leases.empty();
   db.run("UPDATE workers SET idle = ?2 WHERE id = ?1 AND idle <> ?2", {worker.id, idle});
-  if (request.spare <= 0 || held.empty() || !reply.leases.empty() || !reply.recalled.empty()) return;
-  ask_for_spare_prompts(db, request, *std::ranges::find(served, held.rbegin()->second, &Campaign::id), reply);
+  if (request.spare > 0 && !held.empty() && reply.leases.empty() && reply.recalled.empty())
+    ask_for_spare_prompts(db, request, *std::ranges::find(served, held.rbegin()->second, &Campaign::id), reply);
+  // So that it starts no prompt after a budget is spent.
+  for (const Campaign& campaign : served) {
+    const auto left = time_to_budget(campaign);
+    if (left && (reply.next_call_ms == 0 || left->count() < reply.next_call_ms)) reply.next_call_ms = left->count();
+  }
 }
 
 }  // namespace
@@ -140,8 +159,12 @@ WorkerId register_worker(Database& db, JobId job, const wire::Registration& regi
         "both from one release, and restart the server with `promptherd stop`.",
         registration.protocol, PROMPTHERD_VERSION, wire::protocol_version);
   }
-  const auto added = db.run(R"sql(INSERT INTO workers (job_id, session, host, pid, gpu, registered_at, seen_at)
-               VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?6) ON CONFLICT DO NOTHING)sql",
+  const auto added = db.run(R"sql(
+    INSERT INTO workers (job_id, session, host, pid, gpu, registered_at, seen_at, charged_until)
+    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?6, coalesce(
+      (SELECT max(charged_until) FROM workers WHERE job_id = ?1 AND gpu IS ?5 AND state <> 'running'),
+      (SELECT started_at FROM jobs WHERE id = ?1), ?6))
+    ON CONFLICT DO NOTHING)sql",
                             {job, registration.session, shorten(registration.host, 255), registration.pid,
                              text_or_null(shorten(registration.gpu, 255)), now});
   db.run("UPDATE census SET running_workers = running_workers + ?1", {added});
@@ -155,11 +178,13 @@ Prospects prospects_of(Database& db, JobId job) {
            EXISTS (SELECT 1 FROM campaigns INDEXED BY unfinished_campaigns
                    WHERE pending + running > 0 AND NOT paused AND instr(pools, json_quote(pool))) AS campaigns,
            EXISTS (SELECT 1 FROM campaigns INDEXED BY waiting_campaigns
-                   WHERE pending > 0 AND NOT paused AND instr(pools, json_quote(pool))) AS pending
+                   WHERE pending > 0 AND NOT paused AND instr(pools, json_quote(pool))) AS pending,
+           EXISTS (SELECT 1 FROM campaigns INDEXED BY spent_campaigns CROSS JOIN campaign_jobs ON campaign_id = campaigns.id
+                   WHERE paused AND pause_reason = 'budget' AND pending > 0 AND job_id = ?1) AS spent
     FROM jobs WHERE id = ?1)sql",
                       {job});
   if (!row.next()) return {};
-  return {row.flag("campaigns"), row.flag("pending"), row.has("cancelled_at")};
+  return {row.flag("campaigns"), row.flag("pending"), row.has("cancelled_at"), row.flag("spent")};
 }
 
 std::int64_t count_running_workers(Database& db) {
@@ -169,6 +194,7 @@ std::int64_t count_running_workers(Database& db) {
 SyncOutcome sync_worker(Database& db, JobId job, const wire::SyncRequest& request, TimePoint now) {
   const Worker worker = load_worker(db, request.worker, job);
   SyncOutcome outcome{.pool = worker.pool};
+  charge_worker(db, worker, request, now);
   const std::map<CampaignId, int> accepted = apply_reports(db, worker, request, now);
   apply_releases(db, worker, request, now);
 
@@ -185,7 +211,7 @@ SyncOutcome sync_worker(Database& db, JobId job, const wire::SyncRequest& reques
   }
   if (request.held.empty() && reply.leases.empty()) outcome.prospects = prospects_of(db, job);
   const auto has_ended = [&](const auto& campaign) {
-    return db.integer("SELECT pending + running FROM campaigns WHERE id = ?1", {campaign.first}) == 0;
+    return db.integer("SELECT iif(paused, 0, pending) + running FROM campaigns WHERE id = ?1", {campaign.first}) == 0;
   };
   outcome.newsworthy = std::ranges::any_of(accepted, has_ended) || !request.releases.empty() ||
                        !request.leaving.empty() || std::ranges::any_of(request.reports, [](const wire::Report& report) {

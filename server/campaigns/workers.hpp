@@ -21,6 +21,12 @@ struct Worker {
   int loads = 0;
   std::optional<std::set<std::string>> engine_keys;  // The keys of the engines that it can run, if not all.
   std::int64_t gpus = 1;                             // Of each of its job's engines.
+  bool job_has_gpus = false;
+
+  // As of its call before.
+  bool engine_ready = false;
+  TimePoint seen_at{};
+  std::optional<CampaignId> last_campaign{};
 };
 
 // A repeated registration gives the same worker.
@@ -31,6 +37,7 @@ struct Prospects {
   bool pool_has_work = false;  // Some campaign there is unfinished and not paused.
   bool prompts_wait = false;
   bool job_cancelled = false;
+  bool budget_spent = false;  // By a campaign that its job has served.
 };
 
 Prospects prospects_of(Database& db, JobId job);

@@ -26,16 +26,23 @@ std::optional<std::int64_t> step_in_input_order(Database& db, const PromptSearch
                                                 FoundPrompts& found) {
   const std::int64_t total = load_campaign(db, search.campaign).counts.total();
   if (!search.state.empty()) from = next_prompt_in(db, search.campaign, search.state, from).value_or(total);
+  if (search.flags != 0) {
+    from = db.integer(R"sql(SELECT prompt_index FROM results INDEXED BY flagged_results
+                            WHERE campaign_id = ?1 AND prompt_index >= ?2 AND flags > 0 AND flags & ?3)sql",
+                      {search.campaign, from, search.flags})
+               .value_or(total);
+  }
   if (from >= total) return std::nullopt;
-  Rows rows =
-      db.query(R"sql(
+  Rows rows = db.query(
+      R"sql(
     SELECT prompt_index, prompt_index AS place FROM prompts
     WHERE campaign_id = ?1 AND prompt_index >= ?2 AND prompt_index < ?3 AND (?4 = '' OR state = ?4)
       AND (?5 = '' OR prompt LIKE ?5 ESCAPE '\' OR +prompt_index IN (
         SELECT prompt_index FROM results
         WHERE campaign_id = ?1 AND prompt_index >= ?2 AND prompt_index < ?3 AND text LIKE ?5 ESCAPE '\'))
+      AND (?6 = 0 OR ?6 & (SELECT flags FROM results WHERE campaign_id = ?1 AND prompt_index = prompts.prompt_index))
     ORDER BY prompt_index)sql",
-               {search.campaign, from, std::min(from + window, total), search.state, like_pattern(search.text)});
+      {search.campaign, from, std::min(from + window, total), search.state, like_pattern(search.text), search.flags});
   take_hits(rows, search.limit, found);
   return from + window < total ? std::optional(from + window) : std::nullopt;
 }
@@ -48,11 +55,11 @@ std::optional<std::int64_t> step_newest_first(Database& db, const PromptSearch& 
                                {search.campaign, from, window});
   Rows rows = db.query(R"sql(
     SELECT prompt_index, rowid AS place FROM results r INDEXED BY results_by_arrival
-    WHERE campaign_id = ?1 AND rowid <= ?2 AND rowid > ?3
+    WHERE campaign_id = ?1 AND rowid <= ?2 AND rowid > ?3 AND (?5 = 0 OR ?5 & flags)
       AND (?4 = '' OR text LIKE ?4 ESCAPE '\' OR (
         SELECT prompt LIKE ?4 ESCAPE '\' FROM prompts WHERE campaign_id = ?1 AND prompt_index = r.prompt_index))
     ORDER BY rowid DESC)sql",
-                       {search.campaign, from, next.value_or(0), like_pattern(search.text)});
+                       {search.campaign, from, next.value_or(0), like_pattern(search.text), search.flags});
   take_hits(rows, search.limit, found);
   return next;
 }

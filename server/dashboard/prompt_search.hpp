@@ -17,6 +17,7 @@ struct PromptSearch {
   std::int64_t cursor = 0;
   std::int64_t limit = 0;
   Duration patience{};
+  int flags = 0;  // If not 0, only results that have one of them.
 };
 
 struct FoundPrompts {

@@ -34,14 +34,16 @@ void append_cell(const Json& value, std::string& out) {
   out += ',';
 }
 
-// Those of `meta`, and the optional keys that the result has. A column of the user's keeps its name.
+// Those of `meta`, and the later keys that the result has. A column of the user's keeps its name.
 Json further_keys(const Json& result) {
   Json keys = result.at("meta");
-  for (const char* key : wire::extra_keys) {
+  const auto add = [&](const char* key) {
     std::string name = key;
     while (keys.contains(name)) name.insert(0, "engine_");
-    if (result.contains(key)) keys[name] = result.at(key);
-  }
+    if (const Json* value = find_member(result, key); value != nullptr && !value->empty()) keys[name] = *value;
+  };
+  std::ranges::for_each(wire::extra_keys, add);
+  std::ranges::for_each(std::array{"params", "flags", "made_by"}, add);
   return keys;
 }
 

@@ -43,7 +43,6 @@ Json view_prompt(Database& db, CampaignId id, std::int64_t index) {
   if (page.items.empty() || !own.next()) return {};
   const wire::Prompt prompt = prompt_from(own);
   Json& view = page.items[0];
-  view["params"] = prompt.params.is_null() ? Json::object() : prompt.params;
   if (!prompt.messages.is_null()) view["messages"] = prompt.messages;
   view["request_digest"] = wire::request_of(spec.task, spec.effective_params, prompt).digest();
   Json& history = view["history"] = Json::array();

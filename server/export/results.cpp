@@ -1,6 +1,7 @@
 #include "server/export/results.hpp"
 
 #include "common/base/text.hpp"
+#include "common/wire/flags.hpp"
 #include "server/store/result_files.hpp"
 
 namespace promptherd {
@@ -30,7 +31,8 @@ Json merge_meta(Json given, const Json& from_engine) {
 Json result_from(const Rows& row) {
   std::vector<StoredFile> files;
   add_files(row, files);
-  Json result;
+  Json result = Json::object();
+  result.get_ref<Json::object_t&>().reserve(16);  // Growing copies every member.
   result["index"] = row.integer("prompt_index");
   result["id"] = row.parsed_json("given_id");
   result["prompt"] = row.text("prompt");
@@ -41,6 +43,9 @@ Json result_from(const Rows& row) {
   result["error"] = row.json_text("error");
   result["attempts"] = row.integer("attempts");
   result["meta"] = merge_meta(row.parsed_json("meta"), row.parsed_json("engine_meta"));
+  result["params"] = row.has("params") ? row.parsed_json("params") : Json::object();
+  result["flags"] = wire::names_of_flags(row.optional_integer("flags").value_or(0));
+  result["made_by"] = row.json_text("made_by");
   if (row.has("extras")) result.update(row.parsed_json("extras"));
   return result;
 }
@@ -50,7 +55,7 @@ Json result_from(const Rows& row) {
 Page list_results(Database& db, CampaignId campaign, const std::string& state, std::int64_t first, std::int64_t limit) {
   Rows rows = db.query(R"sql(
     SELECT prompt_index, given_id, prompt, seed, state, text, files, error, attempts, p.meta, r.meta AS engine_meta,
-           extras, length(prompt) + coalesce(length(text), 0) + coalesce(length(extras), 0) AS bulk
+           params, flags, made_by, extras, length(prompt) + coalesce(length(text), 0) + coalesce(length(extras), 0) AS bulk
     FROM prompts p LEFT JOIN results r USING (campaign_id, prompt_index)
     WHERE campaign_id = ?1 AND prompt_index >= ?2 AND ?3 IN ('', state)
       AND prompt_index < (SELECT pending + running + done + failed + cancelled FROM campaigns WHERE id = ?1)

@@ -2,6 +2,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/json_text.hpp"
+#include "server/campaigns/allocation.hpp"
 
 namespace promptherd {
 namespace {
@@ -58,6 +59,7 @@ void Accountant::fetch(JobId id) const {
   if (!accounting) return;
   context_.store.write([&](Database& db) {
     db.run("UPDATE jobs SET accounting = ?2 WHERE id = ?1", {id, dump_json(json_of(*accounting))});
+    settle_job(db, id);
   });
 }
 

@@ -54,6 +54,23 @@ bool has_untried_worker(Database& db, const Campaign& campaign) {
   return std::ranges::any_of(pools, [&](const std::string& pool) { return campaign.uses(pool); });
 }
 
+CampaignStatus status_while_paused(const Campaign& campaign) {
+  const std::string resume = "promptherd resume " + campaign_label(campaign.id);
+  if (campaign.pause_reason == "engine_changed") {
+    return {"blocked", fmt::format("the engine has changed since its first results, in {}. Undo that, or repeat "
+                                   "`promptherd run` with --update to "
+                                   "compute them again. `{} --keep-results` goes on with both versions.",
+                                   shorten(join(campaign.changed_files, ", "), 1000), resume)};
+  }
+  if (campaign.pause_reason == "budget") {
+    return {"paused", fmt::format("its budget of {:g} GPU hours is spent; `{} --max-gpu-hours H` sets a higher one",
+                                  campaign.allocation.max_gpu_hours.value_or(0), resume)};
+  }
+  if (campaign.pause_reason == "pilot")
+    return {"paused", fmt::format("its pilot has ended; `{}` runs the rest", resume)};
+  return {"paused", fmt::format("`{}` continues it", resume)};
+}
+
 CampaignStatus status_in_pool(Database& db, const std::string& name, const Campaign& campaign, const Config& config,
                               const Fleet& fleet) {
   if (!config.pools.contains(name)) {
@@ -82,7 +99,7 @@ CampaignStatus status_in_pool(Database& db, const std::string& name, const Campa
 CampaignStatus status_of(Database& db, const Campaign& campaign, const Config& config, const Fleet& fleet) {
   const std::string label = campaign_label(campaign.id);
   if (campaign.counts.unfinished() == 0) return {campaign.counts.state()};
-  if (campaign.paused) return {"paused", fmt::format("`promptherd resume {}` continues it", label)};
+  if (campaign.paused) return status_while_paused(campaign);
   if (const Breaker& loading = campaign.loading; loading.failures > 0) {
     return {loading.is_open() ? "blocked" : "active",
             fmt::format("the engine failed to start {}: {}", count_of(loading.failures, "time"), loading.reason),

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "common/system/hash.hpp"
+#include "server/campaigns/allocation.hpp"
 #include "server/campaigns/losses.hpp"
 
 namespace promptherd {
@@ -74,10 +75,10 @@ std::int64_t count_live_jobs(Database& db) {
 
 Job record_job(Database& db, const Pool& pool, const NewJob& job, TimePoint now) {
   const JobId id = db.insert(
-      "INSERT INTO jobs (name, pool, scheduler, token_digest, created_at, cluster, engine_keys, gpus_per_engine) "
-      "VALUES ('', ?1, ?2, ?3, ?4, ?5, ?6, ?7)",
+      "INSERT INTO jobs (name, pool, scheduler, token_digest, created_at, cluster, engine_keys, gpus_per_engine, gpus) "
+      "VALUES ('', ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
       {pool.name, pool.scheduler, sha256(job.token), now, text_or_null(job.cluster),
-       job.engine_keys ? std::optional(dump_json(*job.engine_keys)) : std::nullopt, pool.gpus_per_engine});
+       job.engine_keys ? std::optional(dump_json(*job.engine_keys)) : std::nullopt, pool.gpus_per_engine, pool.gpus});
   const std::string name = fmt::format("{}{}-{}", job.prefix, job_label(id), random_hex(3));
   db.run("UPDATE jobs SET name = ?2 WHERE id = ?1", {id, name});
   return {.id = id, .name = name, .pool = pool.name, .state = "submitting", .cluster = job.cluster, .created_at = now};
@@ -99,6 +100,7 @@ void request_cancel(Database& db, JobId id, const std::string& reason, TimePoint
 void end_job(Database& db, JobId id, std::string_view state, const std::string& reason, TimePoint now) {
   db.run("UPDATE jobs SET state = ?2, reason = ?3, ended_at = ?4 WHERE id = ?1 AND ended_at IS NULL",
          {id, state, reason, now});
+  settle_job(db, id);
 }
 
 void disown_jobs(Database& db, const std::string& reason, TimePoint now) {

@@ -4,6 +4,7 @@
 
 #include "server/campaigns/hand_out.hpp"
 #include "server/campaigns/hosts.hpp"
+#include "server/campaigns/pilot.hpp"
 
 namespace promptherd {
 namespace {
@@ -37,7 +38,8 @@ Backlog measure_backlog(Database& db, const Pool& pool, TimePoint now) {
     if (!may_load(campaign, now) || blocked > now) return true;
     const std::int64_t limit = std::min(loading.failures > 0 || blocked ? 1 : most_workers,
                                         workers_worth_adding(campaign, campaign.worker_count, now));
-    const std::int64_t chunks = waiting_chunks(db, campaign.id, limit);
+    const std::int64_t chunks =
+        campaign.piloting ? std::min(limit, pilot_backlog(db, campaign)) : waiting_chunks(db, campaign.id, limit);
     backlog.waiting_chunks += chunks;
     if (chunks > 0) backlog.waiting.insert(campaign.engine_key);
     // More would change no plan, unless the jobs must carry each campaign's files.

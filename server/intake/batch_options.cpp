@@ -9,6 +9,7 @@
 #include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
 #include "server/intake/batch_line.hpp"
+#include "server/intake/shuffle.hpp"
 
 namespace promptherd {
 namespace {
@@ -229,7 +230,9 @@ std::vector<Json> translate_body(const Json& body, const std::string& url, const
     refuse_field("seed", "'seed' must be a whole number, not {}.", describe_json(*seed));
   for (std::size_t number = 0; number < prompts.size(); ++number) {
     prompts[number].update({{"params", params}, {"meta", meta}});
-    if (seed != nullptr) prompts[number]["seed"] = static_cast<std::uint32_t>(seed->get<std::uint64_t>() + number);
+    if (seed == nullptr) continue;
+    const auto given = static_cast<std::uint32_t>(seed->get<std::uint64_t>());
+    prompts[number]["seed"] = number == 0 ? given : mixed_seed(given, static_cast<std::int64_t>(number));
   }
   return prompts;
 }

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <map>
 #include <set>
+
+#include <boost/unordered/unordered_flat_set.hpp>
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
@@ -15,12 +18,12 @@ namespace {
 struct RowStart {
   std::int64_t place;
   std::int64_t seed;  // Negative if there is none.
-  std::array<std::uint32_t, 7> sizes;
+  std::array<std::uint32_t, 8> sizes;
 };
 
-constexpr std::array text_fields = {&PromptRow::id,       &PromptRow::params,  &PromptRow::meta,
-                                    &PromptRow::messages, &PromptRow::refusal, &PromptRow::refused_field,
-                                    &PromptRow::text};
+constexpr std::array text_fields = {
+    &PromptRow::id,      &PromptRow::params,        &PromptRow::meta,           &PromptRow::messages,
+    &PromptRow::refusal, &PromptRow::refused_field, &PromptRow::implied_params, &PromptRow::text};
 
 void append_to(std::string& out, const std::string& text) { out += text; }
 
@@ -67,30 +70,46 @@ Plain take(Scratch::Reader& reader) {
 
 std::size_t hash_of(const std::string& id) { return std::hash<std::string>()(id); }
 
-// Some of the hashes that occur twice, if any does. Each pass sorts one share of them, to keep memory the same.
-std::set<std::size_t> repeated_hashes(const std::array<const Scratch*, 2>& sources) {
-  constexpr std::size_t share = 1'000'000;
-  constexpr std::size_t enough = 1000;
-  const std::size_t passes =
-      static_cast<std::size_t>(sources[0]->size() + sources[1]->size()) / sizeof(std::size_t) / share + 1;
-  std::set<std::size_t> repeated;
-  std::vector<std::size_t> hashes;
-  const auto sift = [&] {
-    std::ranges::sort(hashes);
-    for (std::size_t i = 1; i < hashes.size() && repeated.size() < enough; ++i) {
-      if (hashes[i] == hashes[i - 1]) repeated.insert(hashes[i]);
+// Calls `visit` with each hash of the sources and its place among them all.
+template <class Visit>
+void for_each_hash(std::initializer_list<const Scratch*> sources, const Visit& visit) {
+  std::size_t place = 0;
+  std::array<std::uint64_t, 4096> block{};
+  for (const Scratch* source : sources) {
+    Scratch::Reader reader(*source);
+    for (auto left = static_cast<std::size_t>(source->size()); left > 0;) {
+      const std::size_t bytes = std::min(left, sizeof block);
+      reader.read(bytes).copy(reinterpret_cast<char*>(block.data()), bytes);
+      for (const std::uint64_t hash : std::span(block).first(bytes / sizeof(std::uint64_t))) visit(hash, place++);
+      left -= bytes;
     }
-    hashes.clear();
-  };
-  for (std::size_t pass = 0; pass < passes; ++pass) {
-    for (const Scratch* source : sources) {
-      for (Scratch::Reader reader(*source); !reader.at_end();) {
-        if (const auto hash = take<std::size_t>(reader); hash % passes == pass) hashes.push_back(hash);
-        if (hashes.size() == 2 * share) sift();  // Only repeats can swell a share so.
-      }
-    }
-    sift();
   }
+}
+
+// Whether each hash equals an earlier one. Each pass remembers one share of them, to keep memory the same.
+std::vector<bool> find_repeats(std::initializer_list<const Scratch*> sources) {
+  constexpr std::size_t share = 1'500'000;
+  std::size_t count = 0;
+  for (const Scratch* source : sources) count += static_cast<std::size_t>(source->size()) / sizeof(std::uint64_t);
+  const std::size_t passes = std::bit_ceil(count / share + 1);
+  std::vector<bool> repeats(count);
+  boost::unordered_flat_set<std::uint64_t> seen(count / passes);
+  for (std::size_t pass = 0; pass < passes; ++pass) {
+    seen.clear();
+    for_each_hash(sources, [&](std::uint64_t hash, std::size_t place) {
+      if ((hash & (passes - 1)) == pass && !seen.insert(hash).second) repeats[place] = true;
+    });
+  }
+  return repeats;
+}
+
+// Some of the hashes that occur twice, if any does.
+std::set<std::size_t> repeated_hashes(std::initializer_list<const Scratch*> sources) {
+  const std::vector<bool> repeats = find_repeats(sources);
+  std::set<std::size_t> repeated;
+  for_each_hash(sources, [&](std::uint64_t hash, std::size_t place) {
+    if (repeats[place] && repeated.size() < 1000) repeated.insert(hash);
+  });
   return repeated;
 }
 
@@ -102,28 +121,40 @@ std::string repeated_id_message(const std::string& id, const std::string& first_
       shorten(id, 60), first_place);
 }
 
+void complete_prompt(const NewPrompt& prompt, bool is_second_run, const Completion& complete, const PromptSink& sink) {
+  if (!complete || (prompt.params.is_null() && prompt.messages.is_null() && !is_second_run)) {
+    sink(prompt);
+    return;
+  }
+  NewPrompt completed = prompt;
+  try {
+    complete(completed, is_second_run);
+  } catch (const Error& error) {
+    if (!prompt.fails_alone) throw;
+    completed.refusal = error.marked();
+    completed.refused_field = error.data().field;
+  }
+  sink(completed);
+}
+
 CheckedPrompts::CheckedPrompts(const GivenPrompts& given, const Declaration& engine, std::uint32_t seed,
                                const fs::path& scratch_folder, const Completion& complete,
                                const std::function<void()>& check_wanted)
-    : scratch_folder_(scratch_folder), rows_(scratch_folder), id_hashes_(scratch_folder) {
+    : variations_(given.variations()),
+      seed_(seed),
+      scratch_folder_(scratch_folder),
+      rows_(scratch_folder),
+      id_hashes_(scratch_folder) {
   std::error_code unknown;  // Then the free space counts as unlimited.
   const std::uintmax_t free_bytes = fs::space(scratch_folder.parent_path(), unknown).available;
   const ReadLimits limits{check_wanted, static_cast<std::int64_t>(std::min<std::uintmax_t>(free_bytes, INT64_MAX))};
+  const PromptSink add_one = [this](const NewPrompt& prompt) { add(prompt); };
+  Scratch request_hashes(scratch_folder);
   reading_ = given.read(engine, seed, limits, [&](const NewPrompt& prompt) {
-    if (prompt.params.is_null() && prompt.messages.is_null()) {
-      add(prompt);
-      return;
-    }
-    NewPrompt completed = prompt;
-    try {
-      complete(completed);
-    } catch (const Error& error) {
-      if (!prompt.fails_alone) throw;
-      completed.refusal = error.marked();
-      completed.refused_field = error.data().field;
-    }
-    add(completed);
+    if (count_ % variations_.factor() == 0) put(request_hashes, hash_of_request(prompt));
+    complete_prompt(prompt, variations_.turn_of(count_) == 1, complete, add_one);
   });
+  repeats_ = find_repeats({&request_hashes});
   check_ids([](const auto&) {});
 }
 
@@ -143,6 +174,7 @@ void CheckedPrompts::add(const NewPrompt& prompt) {
   add_field(prompt.messages);
   add_field(prompt.refusal.empty() ? "" : in_api_terms(prompt.refusal));
   add_field(prompt.refused_field);
+  add_field(prompt.implied_params);
   add_field(prompt.text);
   put(rows_, start);
   rows_.write(texts_);
@@ -152,13 +184,16 @@ void CheckedPrompts::add(const NewPrompt& prompt) {
            format_bytes(max_submitted_bytes));
 }
 
-void CheckedPrompts::read(const std::function<bool(PromptRow&&, std::int64_t)>& visit) const {
-  for (Scratch::Reader reader(rows_); !reader.at_end();) {
+void CheckedPrompts::read(std::int64_t first, const std::function<void(CheckedPrompt&&)>& visit) const {
+  Scratch::Reader reader(rows_);
+  for (std::int64_t index = 0; index < count_; ++index) {
     const auto start = take<RowStart>(reader);
     PromptRow row;
     for (std::size_t i = 0; i < text_fields.size(); ++i) row.*text_fields.at(i) = reader.read(start.sizes.at(i));
-    if (start.seed >= 0) row.seed = static_cast<std::uint32_t>(start.seed);
-    if (!visit(std::move(row), start.place)) return;
+    const bool repeats = repeats_[static_cast<std::size_t>(variations_.source_of(index))];
+    row.seed =
+        start.seed >= 0 ? static_cast<std::uint32_t>(start.seed) : variations_.seed_of(index, repeats, seed_, first);
+    visit({std::move(row), start.place, variations_.unswept(index), start.seed >= 0});
   }
 }
 
@@ -173,11 +208,11 @@ void CheckedPrompts::check_ids(const IdSource& earlier) const {
   earlier([&](const std::string& id) {
     if (suspects.contains(hash_of(id))) places.emplace(id, "in the campaign");
   });
-  read([&](const PromptRow& row, std::int64_t place) {
-    if (row.id.empty() || !suspects.contains(hash_of(row.id))) return true;
-    const auto [first, is_new] = places.emplace(row.id, reading_.describe(place));
-    if (is_new) return true;
-    refuse("{}: {}", reading_.describe(place), repeated_id_message(row.id, first->second));
+  read(0, [&](const CheckedPrompt& prompt) {
+    const std::string& id = prompt.row.id;
+    if (id.empty() || !suspects.contains(hash_of(id))) return;
+    const auto [first, is_new] = places.emplace(id, reading_.describe(prompt.place));
+    if (!is_new) refuse("{}: {}", reading_.describe(prompt.place), repeated_id_message(id, first->second));
   });
 }
 

@@ -6,6 +6,8 @@
 #include "common/base/error.hpp"
 #include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
+#include "common/wire/campaign_fields.hpp"
+#include "server/intake/setting_columns.hpp"
 #include "server/intake/shuffle.hpp"
 #include "server/intake/uploads.hpp"
 
@@ -40,7 +42,8 @@ ReadOptions read_options(const Json& body) {
                       .encoding = text_or_empty(body, "encoding"),
                       .delimiter = read_delimiter(text_or_empty(body, "delimiter")),
                       .quoting = text_or_empty(body, "quoting"),
-                      .header_line = count_in(body, "header_line").value_or(0)};
+                      .header_line = count_in(body, "header_line").value_or(0),
+                      .campaign_params = body.value("params", Json())};
   if (const std::string text = text_or_empty(body, "template"); !text.empty()) options.prompt_template.emplace(text);
   if (const Json* keep = find_member(body, "keep")) options.keep = expect_strings(*keep, "'keep'");
   if (options.prompt_template && !options.column.empty())
@@ -50,6 +53,24 @@ ReadOptions read_options(const Json& body) {
   // iconv would take what follows a slash for leave to drop characters.
   if (contains(options.encoding, "/")) refuse("'encoding' must be a plain name, such as cp1251.");
   return options;
+}
+
+Json describe_source(const Json& body, const std::string& name, std::int64_t size, const std::string& digest) {
+  Json options = Json::object();
+  for (const Field& field : reading_fields()) {
+    if (field.decides_results && find_member(body, field.key) != nullptr) options[field.key] = body.at(field.key);
+  }
+  return {{"name", name},
+          {"path", body.value("path", Json())},
+          {"size", size},
+          {"sha256", digest},
+          {"options", std::move(options)}};
+}
+
+// Of prompts that the request itself holds under that key.
+Json describe_source(const Json& body, const std::string& key) {
+  const std::string text = dump_json(body.at(key));
+  return describe_source(body, key, std::ssize(text), sha256(text));
 }
 
 // Calls `check_wanted` whenever another few megabytes of work are done. Each item counts as at least a kilobyte.
@@ -90,6 +111,8 @@ GivenPrompts::GivenPrompts(Json& body, const fs::path& uploads_folder)
     refuse("give either 'prompts' or 'upload', or else a 'recipe'.");
   if (is_given("upload")) {
     const PromptFile file = find_upload(uploads_folder, text_or_empty(body, "upload"));
+    source_ = describe_source(body, file.name, static_cast<std::int64_t>(fs::file_size(file.path)), file.sha256);
+    if (!file.format.empty()) source_["options"]["input_format"] = file.format;
     if (file.named_format() != "recipe") {
       name_ = file.name;
       file_ = file;
@@ -97,8 +120,10 @@ GivenPrompts::GivenPrompts(Json& body, const fs::path& uploads_folder)
     }
     take_recipe(read_recipe_file(file), file.name);
   } else if (is_given("recipe")) {
+    source_ = describe_source(body, "recipe");
     take_recipe(body.at("recipe"), "the recipe");
   } else {
+    source_ = describe_source(body, "prompts");
     list_ = std::move(body["prompts"]);
     if (!list_.is_array()) refuse("'prompts' must be a list, not {}.", describe_json(list_));
     if (list_.empty()) refuse("'prompts' is empty. Give at least one.");
@@ -198,13 +223,30 @@ Reading GivenPrompts::read(const Declaration& engine, std::uint32_t seed, const 
     if (count == limit_) throw Enough();
   };
   const PromptSink varied = [&](const NewPrompt& prompt) { variations_.expand(prompt, engine, counted); };
-  if (recipe_) return read_recipe(*recipe_, engine, seed, varied);
-  if (!sample_) return read_all(engine, varied);
+  Reading reading = read_taken(engine, seed, source, limits, varied);
+  review_setting_columns(reading);
+  if (const std::int64_t factor = variations_.factor(); factor > 1 && count == limit_) {
+    const std::string rest =
+        count % factor == 0 ? "" : fmt::format(" and {} of the {} runs of the next", count % factor, factor);
+    reading.notices.push_back(
+        marked("<<@limit>> counts runs, and each prompt has {0}. So {1} are all runs of {2}{3}. For {1} prompts, "
+               "<<@pass limit {4}>>.",
+               factor, count, count_of(count / factor, "prompt"), rest, capped_product(count, factor)));
+  }
+  return reading;
+}
+
+// All of them, or the sample.
+Reading GivenPrompts::read_taken(const Declaration& engine, std::uint32_t seed, const Source& source,
+                                 const ReadLimits& limits, const PromptSink& sink) const {
+  if (recipe_) return read_recipe(*recipe_, engine, seed, sink);
+  if (!sample_) return read_all(engine, sink);
+  WorkMeter meter(limits);
 
   std::uint64_t index = 0;
   return read_all(engine, [&](const NewPrompt& prompt) {
     meter.add(prompt_bytes(prompt));
-    if (std::cmp_less(shuffled(index++, static_cast<std::uint64_t>(source.count), seed), *sample_)) varied(prompt);
+    if (std::cmp_less(shuffled(index++, static_cast<std::uint64_t>(source.count), seed), *sample_)) sink(prompt);
   });
 }
 

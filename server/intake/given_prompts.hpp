@@ -29,6 +29,11 @@ class GivenPrompts {
   // Too many or too large prompts are refused before they are made.
   Reading read(const Declaration& engine, std::uint32_t seed, const ReadLimits& limits, const PromptSink& sink) const;
 
+  const Variations& variations() const { return variations_; }
+
+  // For the record: {name, path, size, sha256, options}.
+  const Json& source() const { return source_; }
+
  private:
   // The prompts before they are sampled, multiplied and cut to the limit.
   struct Source {
@@ -36,6 +41,8 @@ class GivenPrompts {
     std::int64_t mean_bytes = 0;
   };
 
+  Reading read_taken(const Declaration& engine, std::uint32_t seed, const Source& source, const ReadLimits& limits,
+                     const PromptSink& sink) const;
   void take_recipe(const Json& recipe, std::string name);
   Source measure(const ReadLimits& limits) const;
   void check_size(const Source& source, const ReadLimits& limits) const;
@@ -48,6 +55,7 @@ class GivenPrompts {
   std::optional<std::int64_t> sample_;
   std::int64_t limit_ = INT64_MAX;
   std::string name_ = "prompts";
+  Json source_;
   Json list_;
   std::optional<PromptFile> file_;
   std::optional<Recipe> recipe_;

@@ -5,7 +5,6 @@
 
 #include "common/base/error.hpp"
 #include "common/base/json_text.hpp"
-#include "server/intake/checked_prompts.hpp"
 
 namespace promptherd {
 namespace {
@@ -63,12 +62,21 @@ void keep_repeated(std::deque<std::size_t>& hashes) {
 
 }  // namespace
 
-Json preview_prompts(const GivenPrompts& given, std::uint32_t seed, const ReadLimits& limits) {
+Json preview_prompts(const GivenPrompts& given, std::uint32_t seed, const ReadLimits& limits, const Declaration& engine,
+                     const Completion& complete) {
   Json first = Json::array();
   std::int64_t count = 0;
   std::deque<std::size_t> hashes;
-  const Reading reading = given.read(Declaration::of_own_engine(), seed, limits, [&](const NewPrompt& prompt) {
-    if (first.size() < shown_prompts) first.push_back(view_prompt(prompt, seed + static_cast<std::uint32_t>(count)));
+  const Variations& variations = given.variations();
+  std::set<std::uint64_t> requests;
+  bool repeats = false;
+  const PromptSink show = [&](const NewPrompt& prompt) {
+    if (first.size() == shown_prompts) return;
+    if (count % variations.factor() == 0) repeats = !requests.insert(hash_of_request(prompt)).second;
+    first.push_back(view_prompt(prompt, variations.seed_of(count, repeats, seed)));
+  };
+  const Reading reading = given.read(engine, seed, limits, [&](const NewPrompt& prompt) {
+    complete_prompt(prompt, variations.turn_of(count) == 1, complete, show);
     if (!prompt.id.is_null()) hashes.push_back(hash_of_id(prompt.id));
     ++count;
   });
@@ -82,7 +90,7 @@ Json preview_prompts(const GivenPrompts& given, std::uint32_t seed, const ReadLi
     const auto [earlier, is_new] = places.emplace(dump_json(prompt.id), prompt.place);
     if (!is_new) refuse("{}", repeated_id_message(earlier->first, reading.describe(earlier->second)));
   };
-  if (!hashes.empty()) given.read(Declaration::of_own_engine(), seed, limits, check_id);
+  if (!hashes.empty()) given.read(engine, seed, limits, check_id);
   Json preview = {{"count", count}, {"reading", view_reading(reading)}, {"prompts", first}};
   add_notices(preview, reading.notices);
   return preview;

@@ -2,12 +2,13 @@
 
 #include <cstdint>
 
-#include "server/intake/given_prompts.hpp"
+#include "server/intake/checked_prompts.hpp"
 
 namespace promptherd {
 
-// The reply to POST /previews. `seed` is the campaign's. No model is fetched, so the prompts are checked as for a
-// user's own engine. Nothing is written to disk; a hash of each id is kept in memory.
-Json preview_prompts(const GivenPrompts& given, std::uint32_t seed, const ReadLimits& limits);
+// The reply to POST /previews. `seed` is the campaign's.
+// Nothing is written to disk; a hash of each id is kept in memory.
+Json preview_prompts(const GivenPrompts& given, std::uint32_t seed, const ReadLimits& limits,
+                     const Declaration& engine = Declaration::of_own_engine(), const Completion& complete = {});
 
 }  // namespace promptherd

@@ -14,8 +14,9 @@ struct PromptFile {
   std::string named_format() const;
 
   fs::path path;
-  std::string name;    // What the user calls it.
-  std::string format;  // One of prompt_formats(); empty to go by the name and the content.
+  std::string name;      // What the user calls it.
+  std::string format;    // One of prompt_formats(); empty to go by the name and the content.
+  std::string sha256{};  // Of an upload.
 };
 
 const std::vector<std::string>& prompt_formats();

@@ -8,6 +8,7 @@
 #include "common/base/text.hpp"
 #include "server/intake/cells.hpp"
 #include "server/intake/chat_messages.hpp"
+#include "server/intake/setting_columns.hpp"
 
 namespace promptherd {
 namespace {
@@ -51,16 +52,6 @@ std::string doubt_about(const std::string& folded, const Declaration& engine) {
   return fmt::format("To make it a parameter, call it '{}'.", param->second);
 }
 
-// A user's own engine takes any value, but "n/a" for a number is more likely a slip.
-void doubt_param(const std::string& name, const Json& value, Reading& reading) try {
-  if (is_listed("param", reading.noticed)) return;
-  const Declaration& text = Declaration::of_builtin(Task::generate);
-  (text.find(name) != nullptr ? text : Declaration::of_builtin(Task::image))
-      .check(Json::object({{name, value}}), ParamScope::prompt);
-} catch (const Error& error) {
-  reading.notice("param", fmt::format("for a built-in engine, {} Your own gets it as it is.", error.marked()));
-}
-
 }  // namespace
 
 NewPrompt PromptReader::read(Json record) {
@@ -75,6 +66,7 @@ NewPrompt PromptReader::read(Json record) {
   if (prompt.text.size() > max_prompt_bytes)
     refuse("the prompt is longer than {}. Shorten it.", format_bytes(max_prompt_bytes));
   prompt.place = reading_.place;
+  ++reading_.records;
   return prompt;
 }
 
@@ -212,7 +204,7 @@ void PromptReader::read_other(const std::string& key, const Role& role, Json& va
   if (reading_.is_table()) value = value_from_cell(std::move(value), role.name);
   if (value.is_null()) return;  // A table that was saved as JSON has null in its empty cells.
   if (role.use == ColumnUse::param) {
-    if (!engine_.task) doubt_param(role.name, value, reading_);
+    check_setting_cell(role.name, value, engine_, options_, reading_);
     add_once(prompt.params, "params", role.name, std::move(value));
   } else if (role.name == "meta" && !value.is_object() && reading_.is_table()) {
     add_once(prompt.meta, "meta", key, std::move(value));

@@ -18,7 +18,8 @@ struct NewPrompt {
   std::optional<std::uint32_t> seed;
   Json params;
   Json meta;
-  Json messages;  // Null unless it is a conversation, for which `text` then stands in the results.
+  Json messages;        // Null unless it is a conversation, for which `text` then stands in the results.
+  Json implied_params;  // The defaults that its own parameters have changed.
   std::string refused_field;
   std::string refusal;       // If set, the prompt is stored as failed with this marked error, and never runs.
   std::int64_t place = 0;    // As in Reading.

@@ -63,7 +63,7 @@ std::string list_names(const std::vector<std::string>& names) {
 }
 
 void add_notices(Json& reply, const std::vector<std::string>& notices) {
-  reply["notices"] = reply["notice_parts"] = Json::array();
+  for (const char* key : {"notices", "notice_parts"}) reply.emplace(key, Json::array());
   for (const std::string& notice : notices) {
     reply["notices"].push_back(in_api_terms(notice));
     reply["notice_parts"].push_back(parts_of(notice));

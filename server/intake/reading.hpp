@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -30,6 +31,7 @@ struct ReadOptions {
   char delimiter = 0;
   std::string quoting;  // csv or none.
   std::int64_t header_line = 0;
+  Json campaign_params{};  // As they are given with these prompts.
 };
 
 enum class ColumnUse { prompt, id, seed, param, params, meta };
@@ -37,6 +39,11 @@ enum class ColumnUse { prompt, id, seed, param, params, meta };
 struct Column {
   std::string name;
   ColumnUse use;
+};
+
+struct SettingColumn {
+  std::int64_t rows = 0;   // That have a value in it.
+  bool overrides = false;  // One of them differs from the campaign's.
 };
 
 struct Reading {
@@ -58,6 +65,8 @@ struct Reading {
   std::vector<Column> columns;
   std::vector<std::string> notices;
   std::vector<std::string> noticed;
+  std::map<std::string, SettingColumn> setting_columns;
+  std::int64_t records = 0;
   std::int64_t place = -1;  // The line, row or index that is being read.
 };
 

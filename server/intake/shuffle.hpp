@@ -14,6 +14,12 @@ constexpr std::uint64_t mix(std::uint64_t state, std::uint64_t step) {
   return bits ^ (bits >> 31U);
 }
 
+// For a prompt that repeats an earlier one. With the seed plus its index, the next seed would draw the same samples,
+// moved by one. It has 31 bits, which every library takes.
+constexpr std::uint32_t mixed_seed(std::uint32_t seed, std::int64_t index) {
+  return static_cast<std::uint32_t>(mix(mix(seed, UINT32_MAX), static_cast<std::uint64_t>(index)) >> 33U);
+}
+
 // Where `index` lands in a random order of 0 to `count` - 1. A Feistel network permutes the next power of four, and is
 // applied until the result is in range.
 constexpr std::uint64_t shuffled(std::uint64_t index, std::uint64_t count, std::uint64_t seed) {

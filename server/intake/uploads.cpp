@@ -29,8 +29,8 @@ void IncomingUpload::write(std::string_view bytes) {
 
 Json IncomingUpload::commit() {
   const std::string digest = hasher_.finish();
-  const std::string label = dump_json({{"name", name_}, {"format", format_}});
-  const std::string id = sha256(label + digest).substr(0, id_length);
+  const std::string label = dump_json({{"name", name_}, {"format", format_}, {"sha256", digest}});
+  const std::string id = sha256(label).substr(0, id_length);
   file_.commit(folder_ / id);
   write_file(folder_ / (id + ".json"), label);
   return {{"id", id}, {"size", size_}, {"sha256", digest}};
@@ -41,7 +41,8 @@ PromptFile find_upload(const fs::path& folder, const std::string& id) {
     refuse("there is no upload '{}'; one is kept for a day. Upload the file again.", shorten(id, 60));
   }
   const Json label = read_json_file(folder / (id + ".json"));
-  return {folder / id, label.at("name"), label.at("format")};
+  return {folder / id, label.at("name"), label.at("format"),
+          label.contains("sha256") ? label.value("sha256", "") : sha256_of_file(folder / id)};
 }
 
 void sweep_uploads(const fs::path& folder, const std::vector<std::string>& in_use) {

@@ -4,6 +4,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
+#include "server/intake/shuffle.hpp"
 
 namespace promptherd {
 namespace {
@@ -47,6 +48,13 @@ Variations::Variations(const Json& body) {
       refuse("'sweep' has over {} parameters. Use fewer.", max_swept);
     for (const auto& member : sweep->items()) sweep_.emplace_back(member.key(), member.value());
   }
+  factor_ = capped_product(count_combinations(sweep_), repeat_);
+}
+
+std::uint32_t Variations::seed_of(std::int64_t index, bool source_repeats, std::uint32_t seed,
+                                  std::int64_t first) const {
+  const std::int64_t place = first + unswept(index);
+  return source_repeats || turn_of(index) > 0 ? mixed_seed(seed, place) : static_cast<std::uint32_t>(seed + place);
 }
 
 // A swept value is stored twice: as a parameter, and in `meta`.
@@ -65,7 +73,7 @@ void Variations::expand(const NewPrompt& prompt, const Declaration& engine, cons
     const NewPrompt swept = with_values(prompt, combination_at(sweep_, combination), engine);
     for (std::int64_t turn = 0; turn < repeat_; ++turn) {
       NewPrompt variation = swept;
-      if (variation.seed) *variation.seed += static_cast<std::uint32_t>(turn);
+      if (variation.seed && turn > 0) variation.seed = mixed_seed(*variation.seed, turn);
       if (repeat_ > 1) label(variation, "repeat", turn);
       if (!prompt.id.is_null() && factor() > 1) {
         variation.id = fmt::format("{}#{}", id, combination * repeat_ + turn);
@@ -74,6 +82,14 @@ void Variations::expand(const NewPrompt& prompt, const Declaration& engine, cons
       sink(variation);
     }
   }
+}
+
+std::uint64_t hash_of_request(const NewPrompt& prompt) {
+  std::uint64_t hash = std::hash<std::string>()(prompt.text);
+  if (!prompt.messages.is_null()) hash = mix(hash, std::hash<std::string>()(dump_json(prompt.messages)));
+  // A sum does not depend on the order of the keys.
+  for (const auto& [name, value] : prompt.params.items()) hash += std::hash<std::string>()(name + dump_json(value));
+  return hash;
 }
 
 }  // namespace promptherd

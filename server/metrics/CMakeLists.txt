@@ -1,3 +1,3 @@
 promptherd_library(server_metrics
-  SOURCES exposition.cpp prometheus.cpp record.cpp series.cpp views.cpp
+  SOURCES batch_cost.cpp expenses.cpp exposition.cpp forecast.cpp prometheus.cpp record.cpp series.cpp views.cpp
   PUBLIC server_campaigns)

@@ -134,4 +134,11 @@ GpuQueue& queue_named(std::vector<GpuQueue>& queues, const std::string& name) {
   return found != queues.end() ? *found : queues.emplace_back(GpuQueue{.name = name});
 }
 
+std::string find_submit_program() {
+  for (const std::string& scheduler : cluster_scheduler_names()) {
+    if (const std::string& program = survey_of(scheduler).programs.front(); is_in_path(program)) return program;
+  }
+  return "";
+}
+
 }  // namespace promptherd

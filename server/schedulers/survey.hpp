@@ -64,6 +64,9 @@ std::vector<std::string> cluster_scheduler_names();
 // Empty for any other name.
 const ClusterSurvey& survey_of(const std::string& scheduler);
 
+// The command of a scheduler that submits jobs, if one is in PATH.
+std::string find_submit_program();
+
 // The one scheduler whose commands are in PATH. Refuses to guess if there are none or several.
 std::string detect_scheduler();
 

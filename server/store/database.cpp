@@ -59,9 +59,12 @@ bool Rows::next() {
 }
 
 int Rows::position(std::string_view column) const {
-  for (int i = 0, count = sqlite3_column_count(statement_); i < count; ++i) {
-    if (column == sqlite3_column_name(statement_, i)) return i;
+  if (names_.empty()) {
+    names_.resize(static_cast<std::size_t>(sqlite3_column_count(statement_)));
+    for (int i = 0; std::string_view& name : names_) name = sqlite3_column_name(statement_, i++);
   }
+  if (const auto found = std::ranges::find(names_, column); found != names_.end())
+    return static_cast<int>(found - names_.begin());
   throw std::logic_error(fmt::format("no column {} in {}", column, sqlite3_sql(statement_)));
 }
 
@@ -82,6 +85,12 @@ std::int64_t Rows::integer(std::string_view column) const {
 double Rows::real(std::string_view column) const { return sqlite3_column_double(statement_, value_position(column)); }
 
 std::string Rows::text(std::string_view column) const { return text_at(value_position(column)); }
+
+std::string_view Rows::text_view(std::string_view column) const {
+  const int i = position(column);
+  const auto* bytes = reinterpret_cast<const char*>(sqlite3_column_text(statement_, i));
+  return {bytes, static_cast<std::size_t>(sqlite3_column_bytes(statement_, i))};
+}
 
 std::string Rows::text_at(int position) const {
   const auto* bytes = reinterpret_cast<const char*>(sqlite3_column_text(statement_, position));

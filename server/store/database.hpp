@@ -59,6 +59,7 @@ class Rows {
   bool flag(std::string_view column) const { return integer(column) != 0; }
   double real(std::string_view column) const;
   std::string text(std::string_view column) const;
+  std::string_view text_view(std::string_view column) const;  // Empty for NULL. It lasts until the next row.
   TimePoint time(std::string_view column) const { return TimePoint(Duration(integer(column))); }
 
   std::string text_or_empty(std::string_view column) const { return has(column) ? text(column) : ""; }
@@ -83,6 +84,7 @@ class Rows {
   Database& database_;
   sqlite3_stmt* statement_ = nullptr;
   sqlite3_stmt** cache_slot_ = nullptr;
+  mutable std::vector<std::string_view> names_;  // Of the columns, once one has been read.
 };
 
 // One connection, for one thread at a time. A failing disk throws an Error of kind storage.

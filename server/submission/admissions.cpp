@@ -3,6 +3,7 @@
 #include "common/base/scope_exit.hpp"
 #include "server/campaigns/stepwise.hpp"
 #include "server/intake/checked_prompts.hpp"
+#include "server/submission/update.hpp"
 
 namespace promptherd {
 namespace {
@@ -11,32 +12,43 @@ constexpr std::size_t rows_per_step = 16'384;
 constexpr std::size_t bytes_per_step = std::size_t{8} << 20U;
 
 // The first transaction begins and the last publishes, so a few prompts take only one.
-CampaignId store_in_steps(Store& store, const CheckedPrompts& prompts, const Admissions::Terms& terms,
-                          const std::function<Staging(Database&)>& begin,
+CampaignId store_in_steps(Store& store, const CheckedPrompts& prompts, std::int64_t first,
+                          const Admissions::Terms& terms, const std::function<Staging(Database&)>& begin,
                           const std::function<void(Database&, const Staging&)>& publish) {
   Staging staging;
   std::vector<PromptRow> rows;
   std::size_t bytes = 0;
   std::int64_t left = prompts.count();
+  Update* update = terms.update;
+  const auto conclude = [&](Database& db) {
+    store_source(db, staging.campaign, terms.source);
+    publish(db, staging);
+  };
   try {
-    prompts.read([&](PromptRow&& row, std::int64_t) {
+    prompts.read(first, [&](CheckedPrompt&& prompt) {
+      if (update != nullptr) update->match(prompt);
+      PromptRow& row = prompt.row;
       bytes += row.text.size() + row.id.size() + row.params.size() + row.meta.size() + row.messages.size() +
                row.refusal.size();
       rows.push_back(std::move(row));
-      if (--left > 0 && rows.size() < rows_per_step && bytes < bytes_per_step) return true;
+      if (--left > 0 && rows.size() < rows_per_step && bytes < bytes_per_step) return;
       store.write([&](Database& db) {
         if (staging.campaign == 0) staging = begin(db);
+        if (update != nullptr) update->carry(db, staging, rows);
         stage_prompts(db, staging, rows);
-        if (left == 0) publish(db, staging);
+        if (left == 0 && update == nullptr) conclude(db);
       });
       rows.clear();
       bytes = 0;
+      if (update != nullptr) update->link_files(staging.campaign);
       if (left > 0) terms.check();
-      return true;
     });
+    if (update != nullptr) store.write(conclude);
   } catch (...) {
     // Until a transaction has gone through, the id is not ours.
-    if (left + std::ssize(rows) < prompts.count()) try_to_clear_leftovers(store, staging.campaign);
+    if (left + std::ssize(rows) == prompts.count()) throw;
+    if (update != nullptr) update->unlink_files(staging.campaign);
+    try_to_clear_leftovers(store, staging.campaign);
     throw;
   }
   return staging.campaign;
@@ -54,16 +66,24 @@ void for_each_id(Store& store, CampaignId id, const std::function<void(const std
 
 }  // namespace
 
-Admitted Admissions::create(Store& store, const CampaignSpec& spec, const CheckedPrompts& prompts, const Terms& terms,
+Admitted Admissions::create(Store& store, CampaignSpec spec, const CheckedPrompts& prompts, const Terms& terms,
                             const std::function<void(Database&, CampaignId)>& also) {
   const auto admit = [&]() -> Admitted {
     if (const auto earlier = store.read(find_submission, terms.mark)) return {*earlier};
-    const auto begin = [&](Database& db) { return begin_campaign(db, spec, prompts.count(), terms.workers); };
+    if (terms.update != nullptr) terms.update->prepare(prompts, terms.check);
+    const auto note_update = [&](Database& db) {
+      if (terms.update != nullptr) spec.updated = terms.update->summary(db);
+    };
+    const auto begin = [&](Database& db) {
+      note_update(db);
+      return begin_campaign(db, spec, prompts.count(), terms.workers);
+    };
     const auto publish = [&](Database& db, const Staging& staging) {
+      note_update(db);
       publish_campaign(db, staging, spec, terms.mark, wall_clock());
       if (also) also(db, staging.campaign);
     };
-    return {store_in_steps(store, prompts, terms, begin, publish), true};
+    return {store_in_steps(store, prompts, 0, terms, begin, publish), true};
   };
   return terms.mark.key.empty() ? admit() : in_turn("key " + terms.mark.key, admit);
 }
@@ -75,7 +95,7 @@ Admitted Admissions::append(Store& store, CampaignId id, const CheckedPrompts& p
     prompts.check_ids([&](const auto& visit) { for_each_id(store, id, visit); });
     const auto begin = [&](Database& db) { return begin_append(db, id, prompts.count(), terms.workers); };
     const auto publish = [&](Database& db, const Staging& staging) { publish_append(db, staging, terms.mark); };
-    return {store_in_steps(store, prompts, terms, begin, publish), true};
+    return {store_in_steps(store, prompts, store.read(load_campaign, id).counts.total(), terms, begin, publish), true};
   });
 }
 

@@ -12,6 +12,7 @@
 namespace promptherd {
 
 class CheckedPrompts;
+class Update;
 
 struct Admitted {
   CampaignId campaign = 0;
@@ -28,10 +29,12 @@ class Admissions {
     RequestMark mark;
     std::int64_t workers = 1;  // How many may work on the prompts at once.
     std::function<void()> check = [] {};
+    Json source{};             // Where the prompts came from.
+    Update* update = nullptr;  // If a new campaign is the successor of another.
   };
 
   // `also` runs in the transaction in which the campaign appears.
-  Admitted create(Store& store, const CampaignSpec& spec, const CheckedPrompts& prompts, const Terms& terms,
+  Admitted create(Store& store, CampaignSpec spec, const CheckedPrompts& prompts, const Terms& terms,
                   const std::function<void(Database&, CampaignId)>& also = {});
 
   Admitted append(Store& store, CampaignId id, const CheckedPrompts& prompts, const Terms& terms);

@@ -1,6 +1,9 @@
 #include "server/submission/command_words.hpp"
 
+#include <unistd.h>
+
 #include "common/base/text.hpp"
+#include "server/submission/source_files.hpp"
 
 namespace promptherd {
 namespace {
@@ -33,13 +36,19 @@ Word read_word(const std::string& command, std::size_t start) {
   return word;
 }
 
+// An interpreter is upgraded now and then, and the kernel's files change all the time.
+bool is_no_program(const fs::path& path) {
+  if (path.native().starts_with("/proc/") || path.native().starts_with("/sys/")) return false;
+  return is_source_code(path) || access(path.c_str(), X_OK) != 0;
+}
+
 struct NamedFile {
   Word word;
   std::string option;  // "--config=", or empty.
   fs::path path;
 };
 
-std::vector<NamedFile> find_files(const std::string& command, const fs::path& folder) {
+std::vector<NamedFile> find_files(const std::string& command, const fs::path& folder, bool elsewhere_too = false) {
   std::vector<NamedFile> files;
   char last_separator = ';';
   for (std::size_t i = 0; i < command.size();) {
@@ -58,7 +67,8 @@ std::vector<NamedFile> find_files(const std::string& command, const fs::path& fo
     std::error_code error;
     const bool is_inside =
         !word.text.substr(option.size()).starts_with('/') || path.string().starts_with((folder / "").string());
-    if (is_inside && fs::is_regular_file(path, error)) files.push_back({word, option, path});
+    if ((is_inside || (elsewhere_too && is_no_program(path))) && fs::is_regular_file(path, error))
+      files.push_back({word, option, path});
   }
   return files;
 }
@@ -67,6 +77,10 @@ std::vector<NamedFile> find_files(const std::string& command, const fs::path& fo
 
 std::vector<std::string> files_named_in(const std::string& command, const fs::path& folder) {
   return names_of(find_files(command, folder), &NamedFile::path);
+}
+
+std::vector<std::string> files_read_by(const std::string& command, const fs::path& folder) {
+  return names_of(find_files(command, folder, true), &NamedFile::path);
 }
 
 std::string with_absolute_files(const std::string& command, const fs::path& folder) {

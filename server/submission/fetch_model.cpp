@@ -154,4 +154,24 @@ Model fetch_model(const CampaignSpec& spec, const PullHooks& hooks, const std::f
   return engine != nullptr ? fetch_for(*engine, spec, hooks, accept) : fetch_for_builtin(spec, hooks, accept);
 }
 
+void look_at_model(CampaignSpec spec, const std::function<void()>& check_wanted,
+                   const std::function<void(const Model&)>& accept) {
+  class BeforeWeights : public std::exception {};
+  PullHooks hooks{.before_weights = [](const fs::path&) { throw BeforeWeights(); }};
+  hooks.cancelled = [&] {
+    check_wanted();
+    return false;
+  };
+  bool is_seen = false;
+  try {
+    fetch_model(spec, hooks, [&](const Model& model) {
+      is_seen = true;
+      accept(model);
+      throw BeforeWeights();
+    });
+  } catch (const BeforeWeights&) {
+    if (!is_seen && spec.params.erase("lora") + spec.params.erase("vae") > 0) look_at_model(spec, check_wanted, accept);
+  }
+}
+
 }  // namespace promptherd

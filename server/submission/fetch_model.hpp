@@ -21,4 +21,8 @@ struct Model {
 // refuse it.
 Model fetch_model(const CampaignSpec& spec, const PullHooks& hooks, const std::function<void(const Model&)>& accept);
 
+// The same as far as `accept`. It fetches no weights, and so passes over a LoRA or a VAE that is on the Hub.
+void look_at_model(CampaignSpec spec, const std::function<void()>& check_wanted,
+                   const std::function<void(const Model&)>& accept);
+
 }  // namespace promptherd

@@ -4,6 +4,7 @@
 #include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
 #include "common/system/process.hpp"
+#include "server/submission/engines/model_traits.hpp"
 
 namespace promptherd {
 namespace {
@@ -44,7 +45,8 @@ ModelFacts check_model(const fs::path& folder, const std::string& name, CheckDep
   return {.engine = Declaration::from(*tasks),
           .has_chat_template = answer.value("chat_template", false),
           .chat_template_error = answer.value("chat_template_error", ""),
-          .notices = answer.value("notices", std::vector<std::string>())};
+          .notices = answer.value("notices", std::vector<std::string>()),
+          .prints_date = read_traits(folder).template_has("strftime_now")};
 }
 
 void check_chat_params(const ModelFacts& model, const Json& params, bool has_messages) {

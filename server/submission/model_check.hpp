@@ -20,6 +20,7 @@ struct ModelFacts {
   std::string chat_template_error;   // Why it cannot be used, if so.
   std::vector<std::string> notices;  // What whoever submits should be told.
   std::string command{};             // That starts an engine with a name.
+  bool prints_date = false;          // Its chat template does.
 };
 
 // Refuses a model that the engine cannot load, and calls it `name`. Unless `params` is null, they are a campaign's,

@@ -1,22 +1,30 @@
 #include "server/submission/submissions.hpp"
 
+#include "common/base/json_text.hpp"
 #include "common/system/hash.hpp"
 #include "server/campaigns/control.hpp"
+#include "server/campaigns/pilot.hpp"
 #include "server/hooks/hooks.hpp"
 #include "server/intake/batch_file.hpp"
 #include "server/intake/checked_prompts.hpp"
-#include "server/submission/engine_version.hpp"
+#include "server/intake/preview.hpp"
+#include "server/intake/shuffle.hpp"
 #include "server/submission/engines/named_engine.hpp"
 #include "server/submission/fetch_model.hpp"
+#include "server/submission/login_node.hpp"
 #include "server/submission/request.hpp"
+#include "server/submission/settling.hpp"
+#include "server/submission/update.hpp"
 
 namespace promptherd {
 
 struct Submission {
   RequestMark mark;
-  Json body;  // To be stored, if it comes to that.
+  Json body;    // To be stored, if it comes to that.
+  Json fields;  // The same, but for a list of prompts.
   CampaignSpec spec;
-  bool paused = false;
+  std::optional<Campaign> earlier;  // The one that it updates.
+  bool is_on_login_node = false;
   std::optional<Hooks> hooks;
   std::optional<GivenPrompts> given;
   Declaration engine = Declaration::of_own_engine();
@@ -33,44 +41,19 @@ RequestMark mark_of(const std::string& body, const std::string& key) {
   return {key, sha256(body)};
 }
 
-// A prompt's own parameters may change another's default, which the prompt then keeps as its own. The campaign's `raw`
-// and `system` were checked with its model, so `facts` is asked only if a prompt has its own.
-CheckedPrompts::Completion completion_for(const CampaignSpec& spec, const Declaration& engine,
-                                          std::function<ModelFacts()> facts) {
-  return [&spec, &engine, facts = std::move(facts), model = std::optional<ModelFacts>()](NewPrompt& prompt) mutable {
-    if (!engine.task) return;
-    Json given = spec.params;
-    if (prompt.params.is_object()) given.update(prompt.params);
-    const Json effective = engine.effective(given);
-    Declaration::check_together(effective);
-    for (const auto& [name, value] : effective.items()) {
-      if (prompt.params.contains(name) || spec.effective_params.value(name, Json()) != value)
-        prompt.params[name] = value;
-    }
-    if (prompt.messages.is_null() && !prompt.params.contains("raw") && !prompt.params.contains("system")) return;
-    if (!model) model = facts();
-    check_chat_params(*model, effective, !prompt.messages.is_null());
-  };
-}
+bool is_on(const Json& fields, const char* key) { return fields.value(key, Json()) == true; }
 
-ModelFacts facts_of(const CampaignSpec& spec) {
-  const NamedEngine* named = named_engine_of(spec);
-  return named != nullptr ? describe_engine(*named, spec)
-                          : check_model(spec.model_folder, spec.model, CheckDepth::configuration);
-}
-
-void settle_engine(Submission& submission, const ModelFacts& facts) {
-  CampaignSpec& spec = submission.spec;
-  if (spec.task && spec.task != facts.engine.task)
-    refuse_field("task", "{} cannot do the task {}. Leave <<@task>> out.", spec.model, name_of(*spec.task));
-  submission.engine = facts.engine;
+// It becomes the submission's engine.
+void take_engine(Submission& submission, const ModelFacts& facts) {
+  const std::string date = submission.earlier ? text_or_empty(submission.earlier->spec.effective_params, "date") : "";
+  submission.engine = settle_engine(submission.spec, facts, date);
   submission.notices = facts.notices;
-  spec.task = facts.engine.task;
-  spec.engine_command = facts.command;
-  facts.engine.check(spec.params, ParamScope::campaign);
-  spec.effective_params = facts.engine.effective(spec.params);
-  Declaration::check_together(spec.effective_params);
-  if (spec.task == Task::generate) check_chat_params(facts, spec.effective_params, false);
+}
+
+// For one that has no model to fetch.
+void take_own_engine(Submission& submission) {
+  if (const NamedEngine* named = named_engine_of(submission.spec))
+    take_engine(submission, describe_engine(*named, submission.spec));
 }
 
 }  // namespace
@@ -80,6 +63,8 @@ Submissions::Submissions(Home home, Store& store, ConfigFile& config, Fleet& fle
       store_(store),
       config_(config),
       fleet_(fleet),
+      result_files_(home_.results_folder()),
+      versions_(home_.folder, store, changes),
       to_resume_(store.read(waiting_submissions)),
       downloads_(changes),
       ticker_("resume the submissions", 200ms, [this] { resume_stored(); }) {}
@@ -103,12 +88,8 @@ PendingSubmission Submissions::submit(const std::string& body, const std::string
   return start(body, mark, 0, check_wanted);
 }
 
-PendingSubmission Submissions::start(const std::string& body, const RequestMark& mark, SubmissionId stored,
-                                     const CheckWanted& check_wanted) {
-  const auto submission = std::make_shared<Submission>();
-  submission->mark = mark;
-  submission->stored = stored;
-  Json fields = parse_fields(body, all_fields());
+std::shared_ptr<Submission> Submissions::read(Json fields) {
+  auto submission = std::make_shared<Submission>();
   take_model_from_batch_file(fields, home_.uploads_folder());
   const auto config = config_.reload();
   const CampaignSpec& spec = submission->spec = read_spec(fields, *config);
@@ -116,11 +97,48 @@ PendingSubmission Submissions::start(const std::string& body, const RequestMark&
   if (!spec.model.empty()) submission->body = fields;
   submission->given.emplace(fields, home_.uploads_folder());
   submission->hooks = read_hooks(fields, spec.cwd);
-  submission->paused = fields.value("paused", Json()) == true;
+  submission->is_on_login_node = falls_back_on_login_node(fields, *config);
+  if (const std::string label = text_or_empty(fields, "update"); !label.empty()) {
+    submission->earlier = load_predecessor(store_, label);
+  } else if (is_on(fields, "keep_results")) {
+    refuse_field("keep_results", "<<@keep_results>> goes with <<@update>>. Leave it out.");
+  }
   for (const std::string& pool : spec.pools) fleet_.check_pool(config->pool(pool).for_engines_of(spec.gpus_per_engine));
+  submission->fields = std::move(fields);
+  return submission;
+}
 
+Json Submissions::preview(Json fields, const CheckWanted& check_wanted) {
+  const auto submission = read(std::move(fields));
+  CampaignSpec& spec = submission->spec;
+  Json preview;
+  const auto read_prompts = [&](std::function<ModelFacts()> facts) {
+    preview = preview_prompts(*submission->given, spec.seed, {check_wanted}, submission->engine,
+                              completion_for(spec, submission->engine, std::move(facts)));
+    add_notices(preview, submission->notices);
+  };
   if (spec.model.empty()) {
-    if (const NamedEngine* named = named_engine_of(spec)) settle_engine(*submission, describe_engine(*named, spec));
+    take_own_engine(*submission);
+    read_prompts([&] { return facts_of(spec); });
+    return preview;
+  }
+  look_at_model(spec, check_wanted, [&](const Model& model) {
+    if (submission->is_on_login_node) spare_login_node(spec, model.folder);
+    spec.params = model.params;
+    take_engine(*submission, model.facts);
+    read_prompts([&] { return model.facts; });
+  });
+  return preview;
+}
+
+PendingSubmission Submissions::start(const std::string& body, const RequestMark& mark, SubmissionId stored,
+                                     const CheckWanted& check_wanted) {
+  const auto submission = read(parse_fields(body, all_fields()));
+  submission->mark = mark;
+  submission->stored = stored;
+  const CampaignSpec& spec = submission->spec;
+  if (spec.model.empty()) {
+    take_own_engine(*submission);
     submission->prompts = std::make_unique<CheckedPrompts>(
         *submission->given, submission->engine, spec.seed, home_.uploads_folder(),
         completion_for(spec, submission->engine, [&] { return facts_of(spec); }), check_wanted);
@@ -150,6 +168,7 @@ void Submissions::fetch_and_admit(const PendingSubmission& pending, const PullHo
   };
   PullHooks storing = hooks;
   storing.on_progress = [&](const PullProgress& progress) {
+    if (submission.is_on_login_node) spare_login_node(spec, progress.bytes_total);
     store_it();
     hooks.on_progress(progress);
   };
@@ -160,8 +179,9 @@ void Submissions::fetch_and_admit(const PendingSubmission& pending, const PullHo
   };
   try {
     const Model model = fetch_model(CampaignSpec(spec), storing, [&](const Model& known) {
+      if (submission.is_on_login_node) spare_login_node(spec, known.folder);
       spec.params = known.params;
-      settle_engine(submission, known.facts);
+      take_engine(submission, known.facts);
       submission.prompts = std::make_unique<CheckedPrompts>(
           *submission.given, submission.engine, spec.seed, home_.uploads_folder(),
           completion_for(spec, submission.engine, [&] { return known.facts; }), check_wanted);
@@ -180,17 +200,34 @@ void Submissions::fetch_and_admit(const PendingSubmission& pending, const PullHo
 
 void Submissions::admit(Submission& submission, const CheckWanted& check_wanted) {
   CampaignSpec& spec = submission.spec;
-  spec.engine_version = find_engine_version(store_, home_.folder, spec, submission.engine, check_wanted).digest();
-  const Admissions::Terms terms{submission.mark, count_workers(spec, *config_.current()), check_wanted};
+  const Json& fields = submission.fields;
+  std::optional<Update> update;
+  if (submission.earlier) {
+    versions_.learn_from(submission.earlier->id, check_wanted);
+    update.emplace(store_, result_files_, *submission.earlier, spec, submission.engine, is_on(fields, "keep_results"));
+  }
+  const VersionSearch search = versions_.search_for(spec, {check_wanted});
+  Versions versions;
+  if (update) {
+    versions = update->settle_versions(search);
+  } else {
+    const wire::EngineVersion version = find_engine_version(search, spec, submission.engine);
+    versions[spec.engine_version = version.digest()] = version;
+  }
+  const Admissions::Terms terms{submission.mark, count_workers(spec, *config_.current()), check_wanted,
+                                submission.given->source(), update ? &*update : nullptr};
   Admitted& admitted = submission.admitted =
       admissions_.create(store_, spec, *submission.prompts, terms, [&](Database& db, CampaignId id) {
         if (submission.stored != 0 && !remove_submission(db, submission.stored))
           fail(ErrorKind::conflict, "the submission was withdrawn.");
         store_declaration(db, id, submission.engine);
         set_hooks(db, id, submission.hooks);
-        if (submission.paused) pause_campaign(db, id);
+        for (const auto& [digest, version] : versions) store_version(db, id, digest, version);
+        set_limits(db, id, fields);
+        if (is_on(fields, "paused")) pause_campaign(db, id);
       });
   if (admitted.is_new) {
+    if (update) update->finish();
     log::info("campaign {} has {}", campaign_label(admitted.campaign), count_of(submission.prompts->count(), "prompt"));
     admitted.notices = submission.notices;
     std::ranges::copy(submission.prompts->reading().notices, std::back_inserter(admitted.notices));
@@ -222,11 +259,13 @@ Admitted Submissions::append(CampaignId id, const std::string& body, const std::
   const CampaignSpec& spec = campaign.spec;
   const Declaration engine = store_.read(load_declaration, campaign);
   Json fields = parse_fields(body, reading_fields());
-  const CheckedPrompts prompts(GivenPrompts(fields, home_.uploads_folder()), engine, spec.seed, home_.uploads_folder(),
+  const GivenPrompts given(fields, home_.uploads_folder());
+  const CheckedPrompts prompts(given, engine, spec.seed, home_.uploads_folder(),
                                completion_for(spec, engine, [&] { return facts_of(spec); }), check_wanted);
+  versions_.expect_unchanged(id, false, check_wanted);
   before_storing();
-  Admitted admitted =
-      admissions_.append(store_, id, prompts, {mark, count_workers(spec, *config_.current()), check_wanted});
+  Admitted admitted = admissions_.append(store_, id, prompts,
+                                         {mark, count_workers(spec, *config_.current()), check_wanted, given.source()});
   if (admitted.is_new) admitted.notices = prompts.reading().notices;
   announce_work(store_, fleet_, id);
   return admitted;
@@ -268,6 +307,18 @@ void Submissions::resume_stored() {
   }
   const std::scoped_lock lock(mutex_);
   std::erase_if(under_way_, [](const auto& entry) { return entry.second.is_over(); });
+}
+
+void set_limits(Database& db, CampaignId id, const Json& fields) {
+  if (const Json* hours = find_member(fields, "max_gpu_hours")) set_budget(db, id, hours->get<double>());
+  const Json* size = find_member(fields, "pilot");
+  if (size == nullptr) return;
+  // Its order is not that of `sample`, which has the same seed.
+  const std::uint64_t seed = mix(load_campaign(db, id).spec.seed, 1);
+  start_pilot(db, id, *size, [&](std::int64_t rank, std::int64_t count) {
+    return static_cast<std::int64_t>(
+        shuffled(static_cast<std::uint64_t>(rank), static_cast<std::uint64_t>(count), seed));
+  });
 }
 
 void announce_work(Store& store, Fleet& fleet, CampaignId id) {

@@ -3,9 +3,11 @@
 
 #include "common/system/ticker.hpp"
 #include "server/fleet/fleet.hpp"
+#include "server/store/result_files.hpp"
 #include "server/submission/admissions.hpp"
 #include "server/submission/downloads.hpp"
 #include "server/submission/stored.hpp"
+#include "server/submission/version_watch.hpp"
 
 namespace promptherd {
 
@@ -32,6 +34,10 @@ class Submissions {
   // and this server. A repeat with the same `key` joins it, or replaces it if the body differs.
   PendingSubmission submit(const std::string& body, const std::string& key, const CheckWanted& check_wanted);
 
+  // The reply to POST /previews, after all the checks of submit() that need no weights. `fields` have passed
+  // check_fields.
+  Json preview(Json fields, const CheckWanted& check_wanted);
+
   // Of one that is over. Throws what it failed with, and then no longer lists it.
   Admitted outcome_of(const PendingSubmission& pending);
 
@@ -45,8 +51,10 @@ class Submissions {
   Page list(PageRange range);
   bool has_work();
   Downloads& downloads() { return downloads_; }
+  VersionWatch& versions() { return versions_; }
 
  private:
+  std::shared_ptr<Submission> read(Json fields);
   PendingSubmission start(const std::string& body, const RequestMark& mark, SubmissionId stored,
                           const CheckWanted& check_wanted);
   void fetch_and_admit(const PendingSubmission& pending, const PullHooks& hooks);
@@ -57,6 +65,8 @@ class Submissions {
   Store& store_;
   ConfigFile& config_;
   Fleet& fleet_;
+  ResultFiles result_files_;
+  VersionWatch versions_;
   Admissions admissions_;
   std::mutex mutex_;
   std::map<SubmissionId, PendingSubmission> under_way_;  // Of the stored ones.
@@ -64,6 +74,9 @@ class Submissions {
   Downloads downloads_;
   Ticker ticker_;
 };
+
+// Sets the budget and starts the pilot that a request's checked `fields` ask for.
+void set_limits(Database& db, CampaignId id, const Json& fields);
 
 // After a person has given the campaign work: its pools get a fresh chance, and the fleet and idle workers hear of it.
 void announce_work(Store& store, Fleet& fleet, CampaignId id);

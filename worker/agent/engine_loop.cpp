@@ -6,8 +6,10 @@
 #include <sys/eventfd.h>
 
 #include "common/base/error.hpp"
+#include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
 #include "common/system/log.hpp"
+#include "worker/runners/reply_keys.hpp"
 
 namespace promptherd::worker {
 namespace {
@@ -149,6 +151,7 @@ void EngineLoop::load(const wire::EngineSpec& spec) {
   load_started_ = now();
   limit_.note_loading(load_started_);
   load_timeout_ = Duration(spec.load_timeout_ms);
+  given_dtype_ = text_or_empty(spec.config, "dtype");
   engine_used_ = false;
   try {
     runner_ = start_runner(spec, context_);
@@ -177,6 +180,7 @@ void EngineLoop::receive(RunnerEvents events) {
     if (!status_.ready()) {
       ++status_.loads;
       limit_.note_ready(now());
+      note_facts();
     }
     status_.capacity = runner_->capacity();
     publish_status();
@@ -196,6 +200,13 @@ void EngineLoop::receive(RunnerEvents events) {
     });
   }
   for (FinishedAttempt& finished : events.finished) hand_in(finished.attempt, std::move(finished.output));
+}
+
+// The dtype that an engine was given counts, so that one which names another is not restarted for ever.
+void EngineLoop::note_facts() {
+  status_.facts = runner_->facts();
+  status_.facts.software["promptherd"] = PROMPTHERD_VERSION;
+  if (!given_dtype_.empty()) status_.facts.dtype = given_dtype_;
 }
 
 void EngineLoop::enforce_time_limits() {
@@ -237,6 +248,7 @@ void EngineLoop::hand_in(const Attempt& attempt, AttemptOutput output) {
   }
   if (output.paths.empty() && !output.folder.empty()) scratch.discard(std::exchange(output.folder, {}));
   const bool is_done = output.report.outcome == wire::Outcome::done;
+  if (is_done) judge_result(attempt, output.report.result);
   if (!is_done) check_node();
   if (!is_done && !scratch.fault().empty() && !may_work()) return;
   // A failure may have been quick or a timeout, and so says nothing about the next prompt.

@@ -31,6 +31,7 @@ class EngineLoop {
   void load(const wire::EngineSpec& spec);
   void start(std::vector<Attempt> batch);
   void receive(RunnerEvents events);
+  void note_facts();
   void enforce_time_limits();
   bool job_is_ending(const std::optional<EngineExit>& exited);
   void check_node();
@@ -50,6 +51,7 @@ class EngineLoop {
   EngineStatus status_;
   Duration load_started_{};
   Duration load_timeout_{};
+  std::string given_dtype_;
   bool engine_used_ = false;
   int load_failures_ = 0;
   std::optional<Duration> node_checked_at_;

@@ -107,6 +107,7 @@ bool SyncLoop::sync() {
     return composed;
   });
   meter_.report(request, run_dry);
+  if (request.engine) request.engine->written_files = meter_.engines().written_files();
   const int loads = request.loads;
   request.worker = worker_.value_or(0);
   request.loads -= earlier_loads_;

@@ -115,12 +115,17 @@ wire::SyncRequest WorkQueue::compose(std::size_t limit) const {
   request.held.assign(held.begin(), held.end());
   outbox_.fill(request, limit);
   if (request.reports.size() + request.releases.size() == outbox_.size()) request.leaving = leaving_;
+  const auto needs_facts = [&](const wire::Report& report) {
+    return engine_.whole_chunks || !introduced_.contains(report.campaign);
+  };
+  if (engine_.loads != told_loads_ || std::ranges::any_of(request.reports, needs_facts)) request.engine = engine_.facts;
   return request;
 }
 
 void WorkQueue::apply(const wire::SyncRequest& request, wire::SyncReply reply) {
   unmet_want_ = request.want;
-  told_loads_ = request.loads;
+  if (std::exchange(told_loads_, request.loads) != request.loads) introduced_.clear();
+  for (const wire::Report& report : request.reports) introduced_.insert(report.campaign);
   told_ready_ = request.engine_ready;
   told_obstacle_ = request.obstacle;
   const std::set<LeaseId> reported = outbox_.leases();

@@ -18,6 +18,7 @@ struct EngineStatus {
   int loads = 0;                   // How often an engine has got ready.
   std::string obstacle{};          // Why no prompt can start for now, such as a full disk.
   bool whole_chunks = false;       // What the engine that runs takes, or else the last one.
+  wire::EngineFacts facts{};       // Likewise.
 
   bool ready() const { return capacity > 0; }
 };
@@ -118,6 +119,7 @@ class WorkQueue {
 
   // From the last sync that was answered.
   int unmet_want_ = 0;
+  std::set<CampaignId> introduced_;  // Those whose reports have gone with the facts of this engine.
   int told_loads_ = 0;
   bool told_ready_ = false;
   std::string told_obstacle_;

@@ -46,7 +46,8 @@ int run_model() {
   const auto engine = is_pipeline(config.model) ? load_image_engine(config) : load_text_engine(config);
   LineReader input(STDIN_FILENO);
   const bool reports = Settings(parse_json(*text, "$PROMPTHERD_CONFIG"), "$PROMPTHERD_CONFIG").flag("progress", false);
-  serve(*engine, input, print, reports ? std::optional(progress_interval) : std::nullopt);
+  serve(*engine, input, print, reports ? std::optional(progress_interval) : std::nullopt,
+        {{"libtorch", describe_libtorch()}});
   return 0;
 }
 

@@ -4,6 +4,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
+#include "common/wire/flags.hpp"
 
 namespace promptherd::worker {
 
@@ -50,12 +51,16 @@ std::string take_reasoning(std::string& text) {
   return reasoning;
 }
 
-void add_parsed_answer(const Attempt& attempt, wire::Result& result) {
+void judge_result(const Attempt& attempt, wire::Result& result) {
+  result.flags = wire::flags_of(result);
   const Json& params = attempt.prompt.params.contains("json_schema") ? attempt.prompt.params : attempt.lease->params;
-  if (find_member(params, "json_schema") == nullptr || !result.text.is_string() || result.extras.contains("json"))
-    return;
-  if (Json parsed = try_parse_json(result.text.get_ref<const std::string&>()); !parsed.is_discarded())
+  if (find_member(params, "json_schema") == nullptr || result.extras.contains("json")) return;
+  const bool is_whole = result.text.is_string() && (result.flags & (wire::flag_cut | wire::flag_loop)) == 0;
+  if (Json parsed = try_parse_json(is_whole ? result.text.get_ref<const std::string&>() : ""); !parsed.is_discarded()) {
     result.extras["json"] = std::move(parsed);
+  } else if (!result.extras.contains("tool_calls")) {
+    result.flags |= wire::flag_off_schema;
+  }
 }
 
 }  // namespace promptherd::worker

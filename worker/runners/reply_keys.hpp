@@ -13,7 +13,7 @@ Json read_extras(const Json& reply);
 // Where a model has thought aloud between <think> and </think>, takes that off the start of `text` and returns it.
 std::string take_reasoning(std::string& text);
 
-// Under a json_schema, adds the answer as `json` if it parses.
-void add_parsed_answer(const Attempt& attempt, wire::Result& result);
+// Gives a result its flags. Under a json_schema, it adds the answer as `json` if that is whole and parses.
+void judge_result(const Attempt& attempt, wire::Result& result);
 
 }  // namespace promptherd::worker

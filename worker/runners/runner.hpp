@@ -60,6 +60,9 @@ class Runner {
 
   // How much the engine takes at a time, in the units of occupancy(). It is 0 only until it is ready, and may vary.
   virtual int capacity() const = 0;
+  // What the engine has said of itself by the time that it is ready.
+  virtual wire::EngineFacts facts() const { return {}; }
+
   virtual Occupancy occupancy() const = 0;
   virtual std::map<LeaseId, int> prompts_by_lease() const = 0;
 

@@ -36,6 +36,11 @@ _LULL = 0.02
 # The least time between two progress lines, in seconds.
 _PROGRESS_INTERVAL = 0.25
 
+# The campaign's report names the version of each of these that the engine has imported.
+_LIBRARIES = ("torch", "jax", "transformers", "diffusers", "vllm", "sentence_transformers", "onnxruntime")
+
+_DTYPES = {"torch.float32": "fp32", "torch.float16": "fp16", "torch.bfloat16": "bf16"}
+
 
 class Refusal(Exception):
     """Fails the prompt for good, as when it is too long. After any other exception it is tried again."""
@@ -111,15 +116,18 @@ def serve(answer: Callable[[Request], Answer]) -> None:
     serve_batches(lambda batch: [answer(batch[0])], size=1)
 
 
-def serve_batches(answer: Callable[[list[Request]], Iterable[Answer]], size: int = 8) -> None:
+def serve_batches(answer: Callable[[list[Request]], Iterable[Answer]], size: int = 8, *, dtype: object = None) -> None:
     """Calls `answer` with up to `size` requests, whose `params` are equal but for `messages`, for one answer each.
 
     It never waits for a full batch. If a batch raises, its requests are tried one by one, so only the guilty fail.
+    `dtype` is PyTorch's, of the loaded model.
     """
     if not 1 <= size <= 4096:
         raise ValueError(f"the size of a batch must be from 1 to 4096, not {size}.")
     source, _ = _set_streams_aside()
-    _send([json.dumps({"ready": True, "capacity": size})])
+    software = {name: str(getattr(sys.modules[name], "__version__", "")) for name in _LIBRARIES if name in sys.modules}
+    facts = {"software": software, "dtype": _DTYPES.get(str(dtype))}
+    _send([json.dumps({"ready": True, "capacity": size} | {key: value for key, value in facts.items() if value})])
     for batch in _batches(source, size):
         _answer_batch(answer, batch)
 

@@ -47,6 +47,9 @@ Json schema_of(const Field& field) {
       schema.update(
           {{"type", Json::array({"integer", "null"})}, {"minimum", field.lowest}, {"maximum", field.highest}});
       break;
+    case FieldType::number:
+      schema.update({{"type", Json::array({"number", "null"})}, {"exclusiveMinimum", 0}, {"maximum", field.highest}});
+      break;
     case FieldType::boolean: schema["type"] = Json::array({"boolean", "null"}); break;
     case FieldType::duration: schema["allOf"] = Json::array({"@Duration"}); break;
     case FieldType::other: schema["allOf"] = Json::array({'@' + field.schema}); break;

@@ -18,7 +18,7 @@ NamedEngine transformers_engine() {
     remove_params(declaration, {"json_schema", "choices", "regex", "tools", "tool_choice"});
     const Json* do_sample = find_member(traits.generation_config, "do_sample");
     const Json sampling = traits.sampling();
-    declaration = declaration.with_defaults(sampling).with_defaults({{"max_tokens", 256}});
+    declaration = declaration.with_defaults(sampling).with_defaults({{"max_tokens", continuation_tokens}});
     if (declaration.task == Task::embed || (do_sample != nullptr && *do_sample == true)) return;
     declaration = declaration.with_defaults({{"temperature", 0}});
     ParamSpec& temperature = *std::ranges::find(declaration.params, "temperature", &ParamSpec::name);

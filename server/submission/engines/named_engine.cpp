@@ -4,6 +4,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/json_text.hpp"
+#include "common/base/loops.hpp"
 #include "common/base/text.hpp"
 #include "common/wire/inference_server.hpp"
 
@@ -12,6 +13,25 @@ namespace {
 
 void refuse_if_given(bool is_given, std::string_view field, std::string_view whom) {
   if (is_given) refuse_field(field, "<<@{}>> is for {}. Leave it out.", field, whom);
+}
+
+// A server refuses a max_tokens that its context has no room for, so its runner keeps count. vLLM finds the model's own
+// limit by itself.
+void settle_length_and_date(ModelFacts& facts, const CampaignSpec& spec, const ModelTraits& traits) {
+  const bool is_server = wire::is_inference_server(spec.engine_name());
+  std::optional<std::int64_t> longest = is_server ? std::nullopt : std::optional(longest_answer);
+  const Json* own = find_member(traits.generation_config, "max_new_tokens");
+  if (own != nullptr && own->is_number_integer() && *own > 0 && (!is_server || spec.engine == "sglang"))
+    longest = own->get<std::int64_t>();
+  if (facts.has_chat_template) facts.engine = facts.engine.with_chat_length(longest);
+
+  if (!traits.template_has("strftime_now")) return;
+  facts.prints_date = !is_server || traits.template_has("date_string");
+  if (facts.prints_date) return;
+  remove_params(facts.engine, {"date"});
+  facts.notices.push_back(
+      marked("this model's chat template prints the day on which a prompt runs, and a server cannot be told "
+             "another. To fix it, give the server a template without strftime_now, with <<@engine_arg>>."));
 }
 
 }  // namespace
@@ -83,6 +103,7 @@ ModelFacts describe_engine(const NamedEngine& engine, const CampaignSpec& spec) 
     facts.engine.params.push_back({.name = "extra_body", .type = ParamType::object, .in_columns = false});
   }
   engine.declare(facts.engine, spec, traits);
+  if (spec.task == Task::generate) settle_length_and_date(facts, spec, traits);
   facts.command = engine.command(spec, traits);
   for (const std::string& argument : spec.engine_args) facts.command += ' ' + shell_quote(argument);
   if (spec.engine == "sglang" && spec.task == Task::generate &&
@@ -102,13 +123,6 @@ bool has_engine_arg(const CampaignSpec& spec, std::string_view flag) {
   return std::ranges::any_of(spec.engine_args, [&](const std::string& argument) {
     return replace_all(argument.substr(0, argument.find('=')), "_", "-") == flag;
   });
-}
-
-std::string torch_dtype_of(const CampaignSpec& spec) {
-  const std::string dtype = text_or_empty(spec.params, "dtype");
-  if (dtype == "fp32") return "float32";
-  if (dtype == "fp16") return "float16";
-  return dtype == "bf16" ? "bfloat16" : "auto";
 }
 
 }  // namespace promptherd

@@ -44,6 +44,5 @@ ModelFacts describe_engine(const NamedEngine& engine, const CampaignSpec& spec);
 // For the engines' own files.
 void remove_params(Declaration& declaration, const std::vector<std::string>& names);
 bool has_engine_arg(const CampaignSpec& spec, std::string_view flag);
-std::string torch_dtype_of(const CampaignSpec& spec);  // "auto" unless it names one.
 
 }  // namespace promptherd

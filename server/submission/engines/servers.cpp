@@ -1,6 +1,7 @@
 // The inference servers' flags. worker/runners/http/dialect.cpp has their words for a request.
 #include <map>
 
+#include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
 #include "common/wire/inference_server.hpp"
 #include "server/submission/engines/named_engine.hpp"
@@ -29,7 +30,7 @@ std::string vllm_command(const CampaignSpec& spec, const ModelTraits& traits) {
       "VLLM_API_KEY=${} VLLM_NO_USAGE_STATS=1 VLLM_HOST_IP=127.0.0.1 {} vllm serve {} --uds {} --dtype {} "
       "--disable-uvicorn-access-log",
       wire::server_key_variable, quiet_and_local, shell_quote(spec.model_folder),
-      wire::server_socket_in(wire::folder_descriptor), torch_dtype_of(spec));
+      wire::server_socket_in(wire::folder_descriptor), wire::torch_dtype(text_or_empty(spec.params, "dtype")));
   // Whoever divides the GPUs in another way says the whole of it.
   if (!has_engine_arg(spec, "--pipeline-parallel-size") && !has_engine_arg(spec, "--data-parallel-size"))
     command += fmt::format(" --tensor-parallel-size {}", spec.gpus_per_engine);
@@ -54,7 +55,8 @@ std::string sglang_command(const CampaignSpec& spec, const ModelTraits& traits) 
   std::string command = fmt::format(
       R"(echo "api-key: '${}'" >"$folder/key.yaml" && SGLANG_HOST_IP=127.0.0.1 {} python3 -m sglang.launch_server )"
       R"(--config "$folder/key.yaml" --model-path {} --host 127.0.0.1 --port {{port}} --dtype {} --log-level-http warning)",
-      wire::server_key_variable, quiet_and_local, shell_quote(spec.model_folder), torch_dtype_of(spec));
+      wire::server_key_variable, quiet_and_local, shell_quote(spec.model_folder),
+      wire::torch_dtype(text_or_empty(spec.params, "dtype")));
   if (!has_engine_arg(spec, "--pp-size") && !has_engine_arg(spec, "--dp-size"))
     command += fmt::format(" --tp-size {}", spec.gpus_per_engine);
   if (spec.task == Task::embed) return command + " --is-embedding";

@@ -28,6 +28,7 @@ class ImageEngine : public Engine {
 
   // Two batches, so that the next is at hand while the last is written.
   int capacity() const override { return 2 * batch_size(options_.usual_size); }
+  std::string dtype() const override { return options_.meta.value("dtype", ""); }
   void add(const Request& request) override;
   bool busy() const override { return !waiting_.empty() || !running_.empty() || !writing_.empty(); }
   std::vector<Json> step() override;

@@ -39,6 +39,9 @@ class Engine {
   // How many unanswered requests it wants. It queues any beyond that.
   virtual int capacity() const = 0;
 
+  // fp32, fp16 or bf16.
+  virtual std::string dtype() const = 0;
+
   // Queues the request. Throws an Error, and keeps nothing, if the request can never succeed.
   virtual void add(const Request& request) = 0;
 

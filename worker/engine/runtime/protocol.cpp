@@ -63,7 +63,7 @@ std::string summary_of(const std::exception& error) {
 }
 
 void serve(Engine& engine, LineReader& input, const std::function<void(const Json&)>& send,
-           std::optional<Duration> progress_interval) {
+           std::optional<Duration> progress_interval, const Json& software) {
   std::set<Json> unanswered;
   const auto answer = [&](const Json& reply) {
     unanswered.erase(reply.at("id"));
@@ -83,7 +83,11 @@ void serve(Engine& engine, LineReader& input, const std::function<void(const Jso
     }
   };
 
-  send({{"ready", true}, {"capacity", engine.capacity()}, {"protocol", 1}});
+  send({{"ready", true},
+        {"capacity", engine.capacity()},
+        {"protocol", 1},
+        {"dtype", engine.dtype()},
+        {"software", software}});
   auto reported_at = Stopwatch::now();
   try {
     while (engine.busy() || !input.closed()) {

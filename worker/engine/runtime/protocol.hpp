@@ -28,9 +28,10 @@ class LineReader {
 
 // Announces the engine, then feeds it requests between its steps until the input has closed and all are answered.
 // If the engine breaks, every unanswered request gets a fatal error and the exception goes on to the caller.
+// `software` has the versions of its libraries, by name.
 // With `progress_interval`, a progress line follows each step that ends at least that long after the last such line.
 void serve(Engine& engine, LineReader& input, const std::function<void(const Json&)>& send,
-           std::optional<Duration> progress_interval = std::nullopt);
+           std::optional<Duration> progress_interval = std::nullopt, const Json& software = Json::object());
 
 // Refuses a line whose fields have the wrong types, without quoting the prompt.
 Request parse_request(const Json& line);

@@ -22,6 +22,6 @@ bool apply_test(const std::string& name, const Value& value, const Arguments& ar
 Value call_method(const std::string& name, const Value& value, const Arguments& arguments);
 
 bool is_global_function(const std::string& name);
-Value call_global_function(const std::string& name, const Arguments& arguments);
+Value call_global_function(const std::string& name, const Arguments& arguments, const Value& date);
 
 }  // namespace promptherd::jinja

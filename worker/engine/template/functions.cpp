@@ -40,10 +40,11 @@ Value range(const Arguments& arguments) {
   return numbers;
 }
 
-std::string format_now(const std::string& format) {
+std::string format_now(const std::string& format, const Value& date) {
   const std::time_t now = std::time(nullptr);
   std::tm local{};
   localtime_r(&now, &local);
+  if (date.is_string()) local = parse_date(date.get<std::string>()).value_or(local);
   std::array<char, 512> text{};
   return {text.data(), std::strftime(text.data(), text.size(), format.c_str(), &local)};
 }
@@ -69,10 +70,10 @@ bool is_global_function(const std::string& name) {
   return name == "range" || name == "dict" || name == "raise_exception" || name == "strftime_now";
 }
 
-Value call_global_function(const std::string& name, const Arguments& arguments) {
+Value call_global_function(const std::string& name, const Arguments& arguments, const Value& date) {
   if (name == "range") return range(arguments);
   if (name == "dict" && arguments.positional.empty()) return bounded(arguments.named);
-  if (name == "strftime_now") return format_now(text_of(arguments.bind(name, {{"format", nullptr}})[0]));
+  if (name == "strftime_now") return format_now(text_of(arguments.bind(name, {{"format", nullptr}})[0]), date);
   if (name == "raise_exception") {
     const std::string message = to_text(arguments.bind(name, {{"message", ""}})[0]);
     refuse("it says \"{}\".", shorten(replace_all(message, "\n", " "), 300));

@@ -2,6 +2,7 @@
 
 #include "common/base/error.hpp"
 #include "worker/engine/template/builtins.hpp"
+#include "worker/engine/template/template.hpp"
 
 namespace promptherd::jinja {
 
@@ -43,7 +44,7 @@ Value Scope::call(const Value& function, const Arguments& arguments) {
     --rendering_.calls;
     return result;
   }
-  if (name != "namespace") return call_global_function(name, arguments);
+  if (name != "namespace") return call_global_function(name, arguments, get(date_variable));
   if (!arguments.positional.empty()) refuse("'namespace' with an unnamed argument is not implemented.");
   const std::string key = std::to_string(rendering_.namespaces.size());
   rendering_.namespaces[key] = arguments.named;

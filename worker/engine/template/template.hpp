@@ -8,6 +8,9 @@
 
 namespace promptherd::jinja {
 
+// If this variable holds a day, strftime_now() gives that and not today. No template can spell the name.
+inline constexpr const char* date_variable = "the date";
+
 // The part of Jinja that chat templates use, set up as transformers does it: trim_blocks, lstrip_blocks, loop
 // controls, raise_exception() and strftime_now(). Whatever it lacks is refused by name, with its line. A template
 // reaches nothing but its variables and the date, and its time, memory and depth are bounded.

@@ -37,7 +37,7 @@ TextCheckpoint read_text_checkpoint(const fs::path& folder) {
 
 Json describe(const TextCheckpoint& checkpoint) {
   Json facts = {{"kind", "text"},
-                {"tasks", checkpoint.defaults.declare().to_json()},
+                {"tasks", checkpoint.defaults.declare(checkpoint.prompter.has_chat_template()).to_json()},
                 {"architecture", checkpoint.architecture.name},
                 {"model_type", checkpoint.architecture.model_type},
                 {"vocabulary", checkpoint.architecture.vocabulary},

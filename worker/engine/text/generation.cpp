@@ -1,6 +1,7 @@
 #include "worker/engine/text/generation.hpp"
 
 #include "common/base/error.hpp"
+#include "common/base/loops.hpp"
 
 namespace promptherd {
 namespace {
@@ -50,7 +51,8 @@ std::uint64_t scramble(std::uint64_t bits) {
 }  // namespace
 
 GenerationDefaults::GenerationDefaults(const Settings& settings, const Settings& config)
-    : samples_(settings.flag("do_sample", false)) {
+    : samples_(settings.flag("do_sample", false)),
+      longest_chat_answer_(settings.size("max_new_tokens", longest_answer)) {
   refuse_other_decodings(settings);
   const Json* top_k = settings.find("top_k");
   generation_.sampling = {.repetition_penalty = settings.positive("repetition_penalty", 1),
@@ -77,11 +79,12 @@ Generation GenerationDefaults::with(const Settings& params) const {
   sampling.min_p = params.number("min_p", sampling.min_p);
   sampling.repetition_penalty = params.number("repetition_penalty", sampling.repetition_penalty);
   generation.max_tokens = params.size("max_tokens", generation.max_tokens);
+  generation.stops_loops = params.flag("stop_loops", false);
   if (const Json* stop = params.find("stop")) generation.stop = expect_strings(*stop, "'stop'");
   return generation;
 }
 
-Declaration GenerationDefaults::declare() const {
+Declaration GenerationDefaults::declare(bool is_chat_model) const {
   const Sampling& sampling = generation_.sampling;
   Declaration declaration = Declaration::of_builtin(Task::generate)
                                 .with_defaults({{"max_tokens", generation_.max_tokens},
@@ -95,7 +98,7 @@ Declaration GenerationDefaults::declare() const {
   ParamSpec& temperature = *std::ranges::find(declaration.params, "temperature", &ParamSpec::name);
   temperature.default_needs = {{"top_k", 0}, {"top_p", 1}, {"min_p", 0}};
   temperature.other_default = sampling.temperature;
-  return declaration;
+  return is_chat_model ? declaration.with_chat_length(longest_chat_answer_) : declaration;
 }
 
 double draw_at(std::uint64_t seed, std::int64_t step) {

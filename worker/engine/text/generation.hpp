@@ -22,7 +22,8 @@ struct Sampling {
 };
 
 struct Generation {
-  std::int64_t max_tokens = 256;
+  std::int64_t max_tokens = continuation_tokens;
+  bool stops_loops = false;
   Sampling sampling;
   std::vector<std::string> stop;
   std::set<TokenId> end_tokens;
@@ -38,11 +39,13 @@ class GenerationDefaults {
   Generation with(const Settings& params) const;
 
   // The same rules as data, from which the server works out the values that a request will have.
-  Declaration declare() const;
+  // Only the server gives a chat its length, so that a request without a max_tokens means the same in every release.
+  Declaration declare(bool is_chat_model) const;
 
  private:
   Generation generation_;
   bool samples_;
+  std::int64_t longest_chat_answer_;
 };
 
 // The number in [0, 1) that picks the token at `step` of a completion. It depends on nothing else.

@@ -44,9 +44,10 @@ Prompter::Prompter(const fs::path& folder, const std::string& model_type)
   }
 }
 
-std::string Prompter::render(const Json& messages) const {
+std::string Prompter::render(const Json& messages, const std::string& date) const {
   Json variables = {{"messages", messages}, {"add_generation_prompt", true}, {"tools", {}}, {"documents", {}}};
   for (const auto& [name, token] : tokenizer_.named_tokens()) variables[name] = token;
+  if (!date.empty()) variables[jinja::date_variable] = date;
   return template_ ? template_->render(variables) : "";
 }
 
@@ -63,7 +64,7 @@ EncodedPrompt Prompter::encode(const std::string& prompt, const Settings& params
   if (!template_error_.empty()) refuse("{}", template_error_);
   std::string text;
   try {
-    text = render(conversation(prompt, messages, params.find("system")));
+    text = render(conversation(prompt, messages, params.find("system")), params.text("date", ""));
   } catch (const Error& error) {
     refuse("the model's chat template rejects the prompt: {} {}", error.what(),
            params.find("system") ? "Try without 'system'." : "Write it in the model's format and set raw=true.");

@@ -21,8 +21,8 @@ class Prompter {
  public:
   Prompter(const std::filesystem::path& folder, const std::string& model_type);
 
-  // Reads `raw` and `system` of `params`. A conversation that is `given` stands in place of `prompt`. Refuses what the
-  // template rejects, and messages with no template.
+  // Reads `raw`, `system` and `date` of `params`. A conversation that is `given` stands in place of `prompt`. Refuses
+  // what the template rejects, and messages with no template.
   EncodedPrompt encode(const std::string& prompt, const Settings& params, const Json& given = nullptr) const;
 
   const Tokenizer& tokenizer() const { return tokenizer_; }
@@ -32,7 +32,7 @@ class Prompter {
   const std::string& template_error() const { return template_error_; }
 
  private:
-  std::string render(const Json& messages) const;
+  std::string render(const Json& messages, const std::string& date = "") const;
 
   Tokenizer tokenizer_;
   std::optional<jinja::Template> template_;

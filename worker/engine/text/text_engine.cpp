@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "common/base/error.hpp"
+#include "common/base/loops.hpp"
 #include "common/base/params.hpp"
 
 namespace promptherd {
@@ -220,11 +221,12 @@ TextEngine::End TextEngine::extend(Sequence& sequence, std::optional<TokenId> to
       sequence.length() == checkpoint_.architecture.context_length || meets_stop_text(sequence)) {
     return End::limit;
   }
+  if (sequence.generation.stops_loops && ends_in_loop(sequence.completion())) return End::loop;
   return sequence.length() > predictor_->cache_tokens() ? End::cache_full : End::none;
 }
 
 Json TextEngine::reply_to(const Sequence& sequence, End end) const {
-  if (end == End::end_token || end == End::limit) return result_of(sequence, end == End::end_token);
+  if (end != End::not_finite && end != End::cache_full) return result_of(sequence, end);
   const std::string advice =
       options_.overflow_advice.empty() ? "Check the weights for damage." : options_.overflow_advice;
   const std::string error = end == End::cache_full ? cache_too_small(predictor_->cache_tokens())
@@ -244,7 +246,8 @@ bool TextEngine::meets_stop_text(const Sequence& sequence) const {
   return has_stop(completion.last(std::min(recent, completion.size()))) && has_stop(completion);
 }
 
-Json TextEngine::result_of(const Sequence& sequence, bool ended) const {
+Json TextEngine::result_of(const Sequence& sequence, End end) const {
+  const bool ended = end == End::end_token;
   const std::span<const TokenId> completion = sequence.completion();
   const std::string text =
       checkpoint_.prompter.tokenizer().decode(completion.first(completion.size() - (ended ? 1 : 0)));
@@ -252,6 +255,7 @@ Json TextEngine::result_of(const Sequence& sequence, bool ended) const {
   Json meta = {{"prompt_tokens", sequence.prompt_length},
                {"completion_tokens", completion.size()},
                {"finish_reason", ended || stop != std::string::npos ? "stop" : "length"}};
+  if (end == End::loop) meta["finish_reason"] = "loop";
   meta.update(options_.meta);
   if (options_.token_ids) {
     meta["prompt_ids"] = std::vector(sequence.tokens.begin(), sequence.tokens.begin() + sequence.prompt_length);

@@ -32,6 +32,7 @@ class TextEngine : public Engine {
   TextEngine(TextCheckpoint checkpoint, std::unique_ptr<Predictor> predictor, TextEngineOptions options);
 
   int capacity() const override { return options_.capacity; }
+  std::string dtype() const override { return options_.meta.value("dtype", ""); }
   void add(const Request& request) override;
   bool busy() const override { return !running_.empty() || !waiting_.empty(); }
   std::vector<Json> step() override;
@@ -64,7 +65,7 @@ class TextEngine : public Engine {
     std::vector<std::int64_t> ends;  // What each running sequence has in the cache after it.
   };
 
-  enum class End { none, end_token, limit, not_finite, cache_full };
+  enum class End { none, end_token, limit, loop, not_finite, cache_full };
 
   void check_prompt(const std::vector<TokenId>& tokens) const;
   Prefix find_prefix(const Sequence& sequence) const;
@@ -80,7 +81,7 @@ class TextEngine : public Engine {
   End extend(Sequence& sequence, std::optional<TokenId> token) const;
   Json reply_to(const Sequence& sequence, End end) const;
   bool meets_stop_text(const Sequence& sequence) const;
-  Json result_of(const Sequence& sequence, bool ended) const;
+  Json result_of(const Sequence& sequence, End end) const;
 
   TextCheckpoint checkpoint_;
   std::unique_ptr<Predictor> predictor_;

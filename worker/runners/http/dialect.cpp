@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/chrono.h>
+
 #include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
 
@@ -36,6 +38,11 @@ Json conversation_of(const wire::Request& request, const Json& system) {
     }
   }
   return messages;
+}
+
+// As the templates of Llama 3 write it.
+std::string as_date_string(const std::string& date) {
+  return fmt::format("{:%d %b %Y}", parse_date(date).value_or(std::tm()));
 }
 
 std::string pattern_of(const Json& choices) {
@@ -92,7 +99,7 @@ HttpRequest translate(const wire::Request& request, std::string_view engine, con
   // The parameters that keep their names are in place with this.
   Json body = Json::object();
   for (const auto& [name, value] : request.params.items()) {
-    if (!value.is_null() && name != "dtype" && name != "extra_body") body[name] = value;
+    if (!value.is_null() && !is_listed(name, std::array{"dtype", "extra_body", "stop_loops"})) body[name] = value;
   }
   const auto finish = [&](std::string_view path) {
     if (const Json* extra = find_member(request.params, "extra_body")) body.update(*extra, true);
@@ -108,11 +115,14 @@ HttpRequest translate(const wire::Request& request, std::string_view engine, con
   const Json system = take(body, "system");
   body.update({{"seed", request.seed}, {"stream", true}, {"stream_options", {{"include_usage", true}}}});
   if (body.value("max_tokens", 0) == most_tokens) body.erase("max_tokens");  // vLLM refuses more than its context.
+  const Json date = take(body, "date");
   if (is_raw) {
     body["prompt"] = request.text;
-    body.emplace("max_tokens", 256);  // A continuation may never end, and OpenAI's API would stop it at 16.
+    body.emplace("max_tokens",
+                 continuation_tokens);  // A continuation may never end, and OpenAI's API would stop it at 16.
   } else {
     body["messages"] = conversation_of(request, system);
+    if (date.is_string()) body["chat_template_kwargs"].emplace("date_string", as_date_string(date));
   }
   if (Json thinks = take(body, "enable_thinking"); !thinks.is_null())
     body["chat_template_kwargs"]["enable_thinking"] = std::move(thinks);

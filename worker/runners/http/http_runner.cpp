@@ -9,7 +9,6 @@
 #include "worker/runners/http/dialect.hpp"
 #include "worker/runners/http/response.hpp"
 #include "worker/runners/http/server_process.hpp"
-#include "worker/runners/reply_keys.hpp"
 
 namespace promptherd::worker {
 namespace {
@@ -33,7 +32,7 @@ struct Call {
   Phase phase = Phase::queued;
   Duration sent_at{};
   Duration progressed_at = started;
-  Response response{};
+  Response response{false};
   std::string error{};  // Of one that has failed, while the server is in doubt.
 };
 
@@ -51,6 +50,7 @@ class HttpRunner : public Runner {
         server_(std::make_unique<ServerProcess>(spec, context)) {}
 
   int capacity() const override { return capacity_; }
+  wire::EngineFacts facts() const override { return server_ ? server_->facts() : wire::EngineFacts(); }
   std::map<LeaseId, int> prompts_by_lease() const override { return by_lease_; }
 
   Occupancy occupancy() const override {
@@ -72,8 +72,9 @@ class HttpRunner : public Runner {
            (suspects_held_ == 0 || at_server_ < group_)) {
       const CallId id = queue_.extract(queue_.begin()).value();
       Call& call = calls_.at(id);
-      const HttpRequest request =
-          translate(call.attempt.lease->request_for(call.attempt.prompt), engine_, server_->model());
+      const wire::Request asked = call.attempt.lease->request_for(call.attempt.prompt);
+      const HttpRequest request = translate(asked, engine_, server_->model());
+      call.response = Response(asked.params.value("stop_loops", Json()) == true);
       server_->connections().send(id, request.path, request.body);
       call.sent_at = now;
       move(call, sent);
@@ -151,7 +152,10 @@ class HttpRunner : public Runner {
       if (entry == calls_.end()) continue;
       Call& call = entry->second;
       if (arrival.end != Arrival::End::unsent && call.response.add(arrival)) note_progress(call);
-      if (arrival.end == Arrival::End::not_yet) continue;
+      if (arrival.end == Arrival::End::not_yet) {
+        if (call.response.must_stop()) take_result(entry);
+        continue;
+      }
       move(call, queued);
       if (arrival.end == Arrival::End::unsent) {
         resend_at_ = context_.now() + 5ms;
@@ -181,7 +185,6 @@ class HttpRunner : public Runner {
     try {
       wire::Result result =
           std::move(call.response).result(call.attempt.lease->request_for(call.attempt.prompt), engine_);
-      add_parsed_answer(call.attempt, result);
       finish(entry, wire::Outcome::done, "", std::move(result));
     } catch (const Error& error) {
       finish(entry, wire::Outcome::refused, error.what());
@@ -200,7 +203,6 @@ class HttpRunner : public Runner {
       finish(entry, wire::Outcome::refused, message);
     } else if (is_crowded || error.status == 429 || error.status == 503) {
       concurrency_.note_overload(at_server_, context_.now());
-      call.response = {};
       queue_.insert(id);
     } else {
       call.error = message;

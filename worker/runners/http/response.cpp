@@ -5,6 +5,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/json_text.hpp"
+#include "common/base/loops.hpp"
 #include "common/base/text.hpp"
 #include "worker/runners/reply_keys.hpp"
 
@@ -93,15 +94,35 @@ void Response::add_event(const Json& event) {
 void Response::add_choice(const Json& choice) {
   if (find_member(choice, "finish_reason") != nullptr) finish_reason_ = choice.at("finish_reason");
   if (const Json* logprobs = find_member(choice, "logprobs")) add_logprobs(*logprobs);
-  text_ += text_or_empty(choice, "text");
+  text_ += note_piece(text_or_empty(choice, "text"));
   const Json* message = find_member(choice, "delta");
   if (message == nullptr) message = find_member(choice, "message");
   if (message == nullptr) return;
-  text_ += text_or_empty(*message, "content");
+  text_ += note_piece(text_or_empty(*message, "content"));
   // Some releases of vLLM send it under both names.
-  reasoning_ +=
-      text_or_empty(*message, find_member(*message, "reasoning") != nullptr ? "reasoning" : "reasoning_content");
+  reasoning_ += note_piece(
+      text_or_empty(*message, find_member(*message, "reasoning") != nullptr ? "reasoning" : "reasoning_content"));
   if (const Json* calls = find_member(*message, "tool_calls")) add_tool_calls(*calls);
+}
+
+std::string Response::note_piece(std::string piece) {
+  if (stops_loops_ && !piece.empty()) {
+    piece_starts_.push_back(stream_.size());
+    stream_ += piece;
+  }
+  return piece;
+}
+
+// A busy server joins tokens into pieces as it likes, so it is the bytes that repeat.
+bool Response::must_stop() {
+  const std::size_t pieces = piece_starts_.size();
+  if (error_ || !finish_reason_.empty() || pieces <= loop_tokens || pieces < checked_pieces_ + 16) return false;
+  checked_pieces_ = pieces;
+  const bool loops = ends_in_loop(std::span<const char>(stream_), stream_.size() - piece_starts_[pieces - loop_tokens]);
+  if (!loops && pieces < longest_answer) return false;
+  finish_reason_ = loops ? "loop" : "length";
+  usage_["completion_tokens"] = pieces;
+  return true;
 }
 
 // A chat's are a list of objects, and a completion's are lists side by side.
@@ -137,7 +158,7 @@ void Response::add_tool_calls(const Json& calls) {
     Json& call = tool_calls_[index];
     if (const std::string id = text_or_empty(piece, "id"); !id.empty()) call["id"] = id;
     for (const char* key : {"name", "arguments"})
-      call["function"][key].get_ref<std::string&>() += text_or_empty(piece.value("function", Json()), key);
+      call["function"][key].get_ref<std::string&>() += note_piece(text_or_empty(piece.value("function", Json()), key));
   }
 }
 

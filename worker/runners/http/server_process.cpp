@@ -22,6 +22,28 @@ wire::EngineSpec as_server(wire::EngineSpec spec, const fs::path& folder, const 
   return with_variables(std::move(spec), folder, share);
 }
 
+struct VersionRoute {
+  std::string_view engine;
+  std::string_view path;
+  std::string_view key;
+};
+
+// Null if we know of none.
+const VersionRoute* version_route_of(std::string_view engine) {
+  static constexpr std::array<VersionRoute, 3> routes = {{{"vllm", "/version", "version"},
+                                                          {"sglang", "/get_server_info", "version"},
+                                                          {"llama.cpp", "/props", "build_info"}}};
+  const auto* found = std::ranges::find(routes, engine, &VersionRoute::engine);
+  return found == routes.end() ? nullptr : found;
+}
+
+// vLLM and SGLang tell only their logs what they make of the dtype "auto".
+std::string dtype_in(std::string_view line) {
+  if (contains(line, " dtype=torch.bfloat16")) return "bf16";
+  if (contains(line, " dtype=torch.float16")) return "fp16";
+  return contains(line, " dtype=torch.float32") ? "fp32" : "";
+}
+
 bool is_complaint(std::string_view line) {
   const std::string lower = lower_case(line);
   const auto signs = {"error: ", "exception: ", "out of memory", ": not found", "failed to "};
@@ -33,6 +55,7 @@ bool is_complaint(std::string_view line) {
 
 ServerProcess::ServerProcess(const wire::EngineSpec& spec, RunnerContext& context)
     : context_(context),
+      name_(spec.name),
       wanted_names_{text_or_empty(spec.config, "model"), text_or_empty(spec.config, "model_name")},
       folder_(make_engine_folder(spec, context.scratch.folder())),
       address_(folder_, wire::listens_on_socket(spec.name)),
@@ -70,7 +93,9 @@ void ServerProcess::ask_if_due() {
   }
   is_asking_ = true;
   answer_.clear();
-  connections_.send(own_question, is_ready() ? "/health" : "/v1/models");
+  std::string_view path = is_ready() ? "/health" : "/v1/models";
+  if (!is_ready() && !model_.empty()) path = version_route_of(name_)->path;
+  connections_.send(own_question, path);
 }
 
 void ServerProcess::take_answer(const Arrival& arrival) {
@@ -85,11 +110,19 @@ void ServerProcess::take_answer(const Arrival& arrival) {
     if (is_well) doubted_since_.reset();
     return;
   }
+  if (!model_.empty()) {
+    const std::string version = text_or_empty(try_parse_json(answer_), version_route_of(name_)->key);
+    if (!version.empty()) facts_.software[name_] = shorten(version, 100);
+    is_ready_ = true;
+    return;
+  }
   if (arrival.status == 401 || arrival.status == 403)
     refuse("it refuses our key. Have it take the one in ${}, or none.", wire::server_key_variable);
   is_found_ = is_well;  // While it loads, it may close its port and open it again.
-  if (!is_well) return;
+  if (is_well) take_models();
+}
 
+void ServerProcess::take_models() {
   const Json listing = try_parse_json(answer_);
   const Json* models = find_member(listing, "data");
   const std::vector<std::string> names = names_of(models != nullptr ? *models : Json::array(),
@@ -98,11 +131,13 @@ void ServerProcess::take_answer(const Arrival& arrival) {
   if (!names.empty()) model_ = named != names.end() ? *named : names.front();
   if (model_.empty()) model_ = wanted_names_.front();
   if (model_.empty()) refuse("its /v1/models lists no model.");
+  is_ready_ = version_route_of(name_) == nullptr;
   log::info("{}the server is ready after {}", context_.label, format_duration(context_.now() - started_));
   if (address_.is_public()) log::warn("{}it listens on every address of this host. Give it 127.0.0.1", context_.label);
 }
 
 void ServerProcess::read_log_line(std::string_view line) {
+  if (!is_ready() && facts_.dtype.empty() && name_ != wire::any_server) facts_.dtype = dtype_in(line);
   if (!is_ready() && complaints_.size() < most_complaints && is_complaint(line))
     complaints_.push_back(shorten(trim(line), 600));
 }

@@ -16,7 +16,8 @@ class ServerProcess {
   // Throws an Error if it cannot be started.
   ServerProcess(const wire::EngineSpec& spec, RunnerContext& context);
 
-  bool is_ready() const { return !model_.empty(); }
+  bool is_ready() const { return is_ready_; }
+  const wire::EngineFacts& facts() const { return facts_; }
   const std::string& model() const { return model_; }  // What it calls it.
   Connections& connections() { return connections_; }
   const EngineProcess& process() const { return process_; }
@@ -35,9 +36,11 @@ class ServerProcess {
  private:
   void ask_if_due();
   void take_answer(const Arrival& arrival);
+  void take_models();
   void read_log_line(std::string_view line);
 
   RunnerContext& context_;
+  std::string name_;
   std::vector<std::string> wanted_names_;
   fs::path folder_;
   ServerAddress address_;
@@ -47,6 +50,8 @@ class ServerProcess {
   Duration started_;
   bool is_found_ = false;
   std::string model_;
+  bool is_ready_ = false;
+  wire::EngineFacts facts_;
   std::optional<Duration> doubted_since_;
   bool is_asking_ = false;
   Duration next_question_{};

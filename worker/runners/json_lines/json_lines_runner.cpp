@@ -25,6 +25,7 @@ class JsonLinesRunner : public Runner {
   }
 
   int capacity() const override { return capacity_; }
+  wire::EngineFacts facts() const override { return facts_; }
   Occupancy occupancy() const override { return in_flight_.occupancy(); }
   std::map<LeaseId, int> prompts_by_lease() const override { return in_flight_.count_by_lease(); }
   void flush() override { process_->write_input(); }
@@ -74,6 +75,7 @@ class JsonLinesRunner : public Runner {
     fault_ = ready.problem;
     if (!fault_.empty()) return;
     capacity_ = ready.capacity;
+    facts_ = ready.facts;
     log::info("{}the engine is ready after {}, and takes {} at a time", context_.label,
               format_duration(context_.now() - started_), count_of(capacity_, "prompt"));
   }
@@ -96,7 +98,6 @@ class JsonLinesRunner : public Runner {
     output.report.result.text = std::move(reply.text);
     output.report.result.meta = std::move(reply.meta);
     output.report.result.extras = std::move(reply.extras);
-    add_parsed_answer(request->attempt, output.report.result);
     try {
       attach_files(output, reply.files);
     } catch (const Error& error) {
@@ -131,6 +132,7 @@ class JsonLinesRunner : public Runner {
   Duration started_;
   std::unique_ptr<EngineProcess> process_;  // Empty once it has been stopped.
   int capacity_ = 0;
+  wire::EngineFacts facts_;
   InFlight in_flight_;
   std::vector<FinishedAttempt> finished_;
   std::string fault_;  // Why the engine cannot go on: a fatal error, or a problem with its ready line.

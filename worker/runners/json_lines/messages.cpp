@@ -5,6 +5,7 @@
 
 #include "common/base/engine_protocol.hpp"
 #include "common/base/error.hpp"
+#include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
 #include "worker/runners/reply_keys.hpp"
 
@@ -24,6 +25,18 @@ bool has_answer(const Json& message) {
          message.contains("error") || message.contains("embedding");
 }
 
+// Anything of another shape is passed over, since an engine may use these keys for ends of its own.
+wire::EngineFacts read_facts(const Json& ready) {
+  wire::EngineFacts facts{.dtype = text_or_empty(ready, "dtype")};
+  const Json* software = find_member(ready, "software");
+  if (software == nullptr || !software->is_object()) return facts;
+  for (const auto& [name, version] : software->items()) {
+    if (version.is_string() && facts.software.size() < 32)
+      facts.software[shorten(name, 60)] = shorten(version.get<std::string>(), 100);
+  }
+  return facts;
+}
+
 Ready read_ready(const Json& message) {
   try {
     const Json* protocol = find_member(message, "protocol");
@@ -32,8 +45,10 @@ Ready read_ready(const Json& message) {
              describe_json(*protocol), engine_protocol_version);
     }
     const Json* capacity = find_member(message, "capacity");
-    if (capacity == nullptr) return {};
-    return {.capacity = static_cast<int>(expect_integer(*capacity, "its 'capacity'", 1, max_capacity))};
+    Ready ready{.facts = read_facts(message)};
+    if (capacity != nullptr)
+      ready.capacity = static_cast<int>(expect_integer(*capacity, "its 'capacity'", 1, max_capacity));
+    return ready;
   } catch (const Error& error) {
     return {.problem = error.what()};
   }

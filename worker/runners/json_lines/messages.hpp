@@ -19,6 +19,7 @@ std::string format_request(const std::string& id, const Attempt& attempt, const 
 struct Ready {
   int capacity = 1;
   std::string problem{};  // Why this engine cannot be used, if it cannot.
+  wire::EngineFacts facts{};
 };
 
 // A reply with a field of the wrong type reads as a failure that says so.

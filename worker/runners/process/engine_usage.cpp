@@ -1,6 +1,7 @@
 #include "worker/runners/process/engine_usage.hpp"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include <fmt/format.h>
@@ -11,12 +12,14 @@
 
 #include "common/base/files.hpp"
 #include "common/base/text.hpp"
+#include "common/system/folders.hpp"
 #include "common/system/process.hpp"
 
 namespace promptherd::worker {
 namespace {
 
 constexpr std::size_t max_processes = 1024;
+constexpr std::size_t max_written_files = 256;
 
 struct TreeUsage {
   std::int64_t ticks = 0;
@@ -47,6 +50,26 @@ void add_process(std::int64_t pid, TreeUsage& tree, std::vector<std::int64_t>& c
 } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): it has ended, and its parent will have its time.
 }
 
+// Parents go first, so that a child which ends meanwhile may be missed but is never counted twice.
+std::vector<std::int64_t> walk_tree(pid_t root, TreeUsage& tree) {
+  std::vector<std::int64_t> processes = {root};
+  for (std::size_t i = 0; i < std::min(processes.size(), max_processes); ++i)
+    add_process(processes[i], tree, processes);
+  return processes;
+}
+
+// The kernel shows how a file was opened in the mode of its link.
+void add_written_files(std::int64_t pid, std::set<std::string>& files) try {
+  for (const fs::path& link : entries_of(fmt::format("/proc/{}/fd", pid))) {
+    std::error_code closed;
+    const fs::perms access =
+        fs::symlink_status(link, closed).permissions() & (fs::perms::owner_read | fs::perms::owner_write);
+    if (access == fs::perms::owner_write && fs::is_regular_file(link, closed) && files.size() < max_written_files)
+      files.insert(fs::read_symlink(link, closed));
+  }
+} catch (const fs::filesystem_error&) {  // NOLINT(bugprone-empty-catch): it has ended.
+}
+
 double seconds_of(timeval time) { return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_usec) / 1e6; }
 
 }  // namespace
@@ -72,12 +95,8 @@ void EngineUsage::retire() {
 void EngineUsage::measure() {
   const std::scoped_lock lock(mutex_);
   if (reaper_ == 0) return;
-  // Parents go first, so that a child which ends meanwhile may be missed but is never counted twice.
   TreeUsage tree;
-  std::vector<std::int64_t> processes = {reaper_};
-  for (std::size_t i = 0; i < std::min(processes.size(), max_processes); ++i)
-    add_process(processes[i], tree, processes);
-  if (processes.size() == 1) return;  // Some kernels do not list children.
+  if (walk_tree(reaper_, tree).size() == 1) return;  // Some kernels do not list children.
   measured_ = true;
   seconds_ = std::max(seconds_, static_cast<double>(tree.ticks) / static_cast<double>(sysconf(_SC_CLK_TCK)));
   peak_bytes_ = std::max({peak_bytes_, tree.resident_kib * 1024, tree.highest_kib * 1024});
@@ -88,6 +107,15 @@ void EngineUsage::fill(wire::Usage& usage) {
   usage.engine_measured = measured_;
   usage.engine_cpu_seconds = earlier_seconds_ + seconds_;
   usage.engine_peak_bytes = peak_bytes_;
+}
+
+std::vector<std::string> EngineUsage::written_files() {
+  const std::scoped_lock lock(mutex_);
+  if (reaper_ == 0) return {};
+  TreeUsage unused;
+  std::set<std::string> files;
+  for (const std::int64_t pid : walk_tree(reaper_, unused)) add_written_files(pid, files);
+  return {files.begin(), files.end()};
 }
 
 }  // namespace promptherd::worker

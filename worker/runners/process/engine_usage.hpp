@@ -23,6 +23,9 @@ class EngineUsage {
 
   void fill(wire::Usage& usage);
 
+  // The files that those processes hold open for writing, and not for reading too.
+  std::vector<std::string> written_files();
+
  private:
   std::mutex mutex_;
   pid_t reaper_ = 0;

@@ -1,0 +1,72 @@
+#include "server/submission/settling.hpp"
+
+#include <fmt/chrono.h>
+
+#include "common/base/error.hpp"
+#include "common/base/json_text.hpp"
+#include "server/submission/engines/named_engine.hpp"
+
+namespace promptherd {
+namespace {
+
+std::string today() {
+  const std::time_t now = std::time(nullptr);
+  std::tm day{};
+  localtime_r(&now, &day);
+  return fmt::format("{:%F}", day);
+}
+
+void refuse_equal_runs(const Json& given, const Json& effective, Task task) {
+  if (task == Task::embed) refuse_field("repeat", "<<@repeat>> would compute the same embedding again. Leave it out.");
+  if (task != Task::generate || find_member(given, "temperature") != nullptr ||
+      effective.value("temperature", Json()) != 0)
+    return;
+  refuse_field("repeat",
+               "this model is greedy, so <<@repeat>> would give equal answers. To sample, give a temperature, as in "
+               "<<@params temperature=0.8>>. If you want equal answers, give a temperature of 0.");
+}
+
+}  // namespace
+
+Declaration settle_engine(CampaignSpec& spec, const ModelFacts& facts, const std::string& date) {
+  if (spec.task && spec.task != facts.engine.task)
+    refuse_field("task", "{} cannot do the task {}. Leave <<@task>> out.", spec.model, name_of(*spec.task));
+  Declaration engine = facts.engine;
+  if (facts.prints_date) engine = engine.with_defaults({{"date", date.empty() ? today() : date}});
+  spec.task = engine.task;
+  spec.engine_command = facts.command;
+  engine.check(spec.params, ParamScope::campaign);
+  spec.effective_params = engine.effective(spec.params);
+  spec.dtype = text_or_empty(spec.params, "dtype");
+  Declaration::check_together(spec.effective_params);
+  if (spec.task == Task::generate) check_chat_params(facts, spec.effective_params, false);
+  return engine;
+}
+
+ModelFacts facts_of(const CampaignSpec& spec) {
+  const NamedEngine* named = named_engine_of(spec);
+  return named != nullptr ? describe_engine(*named, spec)
+                          : check_model(spec.model_folder, spec.model, CheckDepth::configuration);
+}
+
+// The campaign's `raw` and `system` were checked with its model, so `facts` is asked only if a prompt has its own.
+Completion completion_for(const CampaignSpec& spec, const Declaration& engine, std::function<ModelFacts()> facts) {
+  return [&spec, &engine, facts = std::move(facts), model = std::optional<ModelFacts>()](NewPrompt& prompt,
+                                                                                         bool is_second_run) mutable {
+    if (!engine.task) return;
+    Json given = spec.params;
+    if (prompt.params.is_object()) given.update(prompt.params);
+    const Json effective = engine.effective(given);
+    Declaration::check_together(effective);
+    if (is_second_run) refuse_equal_runs(given, effective, *engine.task);
+    for (const auto& [name, value] : effective.items()) {
+      if ((prompt.params.contains(name) ? prompt.params : spec.effective_params).value(name, Json()) != value)
+        prompt.implied_params[name] = value;
+    }
+    if (prompt.messages.is_null() && !prompt.params.contains("raw") && !prompt.params.contains("system")) return;
+    if (!model) model = facts();
+    check_chat_params(*model, effective, !prompt.messages.is_null());
+  };
+}
+
+}  // namespace promptherd
