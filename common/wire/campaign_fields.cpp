@@ -39,6 +39,7 @@ void for_each_member(auto& spec, const auto& visit) {
   visit("engine_version", spec.engine_version);
   visit("dtype", spec.dtype);
   visit("updated", spec.updated);
+  visit("reads_meta", spec.reads_meta);
 }
 
 Json checked_value(const Field& field, const Json& value) {

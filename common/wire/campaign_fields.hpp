@@ -53,6 +53,7 @@ struct CampaignSpec {
   std::string engine_version;              // A digest. Empty for a campaign of format 7.
   std::string dtype;                       // Of a model: the parameter, or else what its first engine chose.
   Json updated;                            // What it took over from its predecessor, or null.
+  bool reads_meta = false;  // Its engine has asked for the rows' other columns, which are then a part of each request.
 };
 
 enum class FieldType { text, texts, integer, number, duration, boolean, other };
@@ -64,7 +65,9 @@ struct Field {
                    std::uint32_t CampaignSpec::*, Duration CampaignSpec::*, bool CampaignSpec::*, Json CampaignSpec::*>;
 
   bool is_stored() const { return !std::holds_alternative<std::monostate>(member); }
-  bool has_flag() const { return !placeholder.empty() || (type == FieldType::boolean && is_stored()); }
+  bool has_flag() const {
+    return !placeholder.empty() || (type == FieldType::boolean && (is_stored() || decides_results));
+  }
 
   std::string key;
   FieldType type = FieldType::text;
@@ -146,10 +149,14 @@ inline const std::vector<Field>& reading_fields() {
       {"upload", text, "File", "", "The id of an upload"},
       {"path", text, "Path", "", "Where the uploaded file lies, for the record"},
       {.key = "recipe", .type = other, .label = "Recipe", .help = "A template and its word lists", .schema = "Recipe"},
+      {"from", text, "Earlier campaign", "CAMPAIGN", "In place of a file: that campaign's results, as they come", {}, true},
       {"limit", integer, "Only the first", "N", "Take only the first N prompts, counting each copy that repeat and sweep make", {}, true},
       {"column", text, "Prompt column", "NAME",
        "The column with the prompts (default: prompt, text, question, caption or instruction)", {}, true},
       {"template", text, "Template", "TEXT", "Make each prompt from its row, as in 'Translate: {english}'", {}, true},
+      {"attach", texts, "Columns to attach", "COLUMN", "Its files, or its bytes in Parquet, go with the prompt", {}, true},
+      {"turns", text, "Column of turns", "COLUMN", "A list of user messages, each answered in turn", {}, true},
+      {"drop_last_answer", boolean, "Drop the last answer", "", "Ask a stored conversation's last question again", {}, true},
       {"sample", integer, "A random sample of", "N", "Take N prompts at random; the seed chooses which", {}, true},
       {"repeat", integer, "Runs of each", "N", "Run each prompt N times, with different seeds", {}, true},
       {.key = "sweep", .type = other, .label = "Sweep", .placeholder = "KEY=A,B",

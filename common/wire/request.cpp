@@ -25,14 +25,23 @@ std::string digest_of(const Json& value) {
 }  // namespace
 
 std::string Request::digest() const {
-  return digest_of({{"task", task ? Json(name_of(*task)) : Json()},
-                    {"input", messages.is_null() ? Json(text) : messages},
-                    {"seed", seed},
-                    {"params", params}});
+  Json all = {{"task", task ? Json(name_of(*task)) : Json()},
+              {"input", messages.is_null() ? Json(text) : messages},
+              {"seed", seed},
+              {"params", params}};
+  for (const ResultFile& file : attachments) all["attachments"].push_back(file.sha256);
+  if (!turns.empty()) all["turns"] = turns;
+  return digest_of(all);
 }
 
 Request request_of(std::optional<Task> task, const Json& params, const Prompt& prompt) {
-  Request request{task, prompt.text, prompt.messages, prompt.seed, params.is_object() ? params : Json::object()};
+  Request request{task,
+                  prompt.text,
+                  prompt.messages,
+                  prompt.seed,
+                  params.is_object() ? params : Json::object(),
+                  prompt.attachments,
+                  prompt.turns};
   if (prompt.params.is_object()) request.params.update(prompt.params);
   return request;
 }

@@ -8,6 +8,13 @@
 
 namespace promptherd::wire {
 
+// A file of a result, or one that is attached to a prompt.
+struct ResultFile {
+  std::string name;
+  std::int64_t size = 0;
+  std::string sha256;
+};
+
 // A prompt as it is stored and leased, with only what it adds to its campaign.
 struct Prompt {
   std::int64_t index = 0;
@@ -16,6 +23,15 @@ struct Prompt {
   Json params;         // Its own, or null.
   bool alone = false;  // It was in flight when an engine died, and must have the engine to itself.
   Json messages;       // Null unless it is a conversation.
+
+  // In `messages`, a content may be a list of parts: {"type": "text", "text": ...} and {"type": "image", "attachment":
+  // N}, with a place in this list. Any that no part names go before the text of the first user's message that is asked.
+  std::vector<ResultFile> attachments{};
+
+  // The user's messages after `text` or `messages`. Each is asked once the one before it has been answered.
+  std::vector<std::string> turns{};
+
+  Json meta{};  // The row's other columns. Only a user's own engine may ask for them.
 };
 
 // All that one prompt asks of an engine.
@@ -27,18 +43,15 @@ struct Request {
   Json messages;
   std::uint32_t seed = 0;
   Json params;  // The effective ones.
+  std::vector<ResultFile> attachments{};
+  std::vector<std::string> turns{};
 };
 
 // `params` are the campaign's effective ones.
 Request request_of(std::optional<Task> task, const Json& params, const Prompt& prompt);
 
-struct ResultFile {
-  std::string name;
-  std::int64_t size = 0;
-  std::string sha256;
-};
-
-inline constexpr std::array extra_keys = {"json", "choices", "logprobs", "reasoning", "tool_calls", "embedding"};
+inline constexpr std::array extra_keys = {"json",       "choices",   "logprobs", "reasoning",
+                                          "tool_calls", "embedding", "messages"};
 
 struct Result {
   Json text;  // Text or null.

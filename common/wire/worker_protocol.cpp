@@ -21,9 +21,41 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Registration, protocol, session,
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Welcome, worker)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(EngineSpec, key, command, folder, config, load_timeout_ms, outputs,
                                                 paths, name, concurrency)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Prompt, index, text, seed, params, alone, messages)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Lease, id, campaign, engine, params, prompt_timeout_ms, prompts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ResultFile, name, size, sha256)
+
+// NOLINTBEGIN(misc-use-internal-linkage): they must be found beside Prompt.
+// Most prompts have few of their members, and thousands travel in a second.
+void to_json(Json& json, const Prompt& prompt) {
+  json = {{"index", prompt.index}, {"seed", prompt.seed}};
+  const auto add = [&](const char* key, const auto& value) {
+    if (!value.empty()) json[key] = value;
+  };
+  if (prompt.alone) json["alone"] = true;
+  add("params", prompt.params);
+  add("attachments", prompt.attachments);
+  add("meta", prompt.meta);
+  add("turns", prompt.turns);
+  add("messages", prompt.messages);
+  add("text", prompt.text);
+}
+
+void from_json(const Json& json, Prompt& prompt) {
+  const auto take = [&](const char* key, auto& value) {
+    if (const Json* member = find_member(json, key)) value = member->get<std::remove_reference_t<decltype(value)>>();
+  };
+  take("index", prompt.index);
+  take("seed", prompt.seed);
+  take("alone", prompt.alone);
+  take("params", prompt.params);
+  take("attachments", prompt.attachments);
+  take("meta", prompt.meta);
+  take("turns", prompt.turns);
+  take("messages", prompt.messages);
+  take("text", prompt.text);
+}
+// NOLINTEND(misc-use-internal-linkage)
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Lease, id, campaign, engine, params, prompt_timeout_ms, prompts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Result, flags, text, files, meta, extras)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Report, lease, campaign, index, outcome, error, duration_ms, result)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Release, lease, reason, load_failed, prompts, container_failed)
@@ -37,7 +69,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Usage, meter, sequence, loading_
                                                 loading_joules, measured_joules, gauges, counters, xids, samples,
                                                 leases)
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(EngineFacts, dtype, software, written_files)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(EngineFacts, dtype, software, written_files, reads_meta)
 
 // NOLINTBEGIN(misc-use-internal-linkage): they must be found beside the types.
 template <class Value>

@@ -3,6 +3,7 @@
 //   POST /api/v1/worker/register   Registration -> Welcome
 //   POST /api/v1/worker/sync       SyncRequest  -> SyncReply    heartbeat, results and new leases in one trip
 //   PUT  /api/v1/worker/leases/{lease}/prompts/{index}/files/{sha256}    before the report that names the file
+//   GET  /api/v1/worker/leases/{lease}/attachments/{sha256}              a file that goes with a prompt of the lease
 //
 // Absent fields take their defaults and unknown ones are ignored, so adding a field needs no new version.
 #pragma once
@@ -118,6 +119,7 @@ struct EngineFacts {
   std::string dtype{};                            // fp32, fp16 or bf16; empty if it has not said.
   std::map<std::string, std::string> software{};  // The version of each program and library that it has named.
   std::vector<std::string> written_files{};       // Those that it holds open for writing alone.
+  bool reads_meta = false;                        // It has asked for the rows' other columns.
 };
 
 struct SyncRequest {

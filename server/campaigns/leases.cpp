@@ -96,7 +96,8 @@ wire::Lease open_lease(Database& db, const Campaign& campaign, const Portion& po
                        WorkerId worker, Tally& tally, TimePoint now) {
   if (!serves(db, worker, campaign.id)) {
     db.run("UPDATE campaigns SET worker_count = worker_count + 1 WHERE id = ?1", {campaign.id});
-    db.run("INSERT OR IGNORE INTO campaign_jobs SELECT ?1, job_id, 0 FROM workers WHERE id = ?2", {campaign.id, worker});
+    db.run("INSERT OR IGNORE INTO campaign_jobs SELECT ?1, job_id, 0 FROM workers WHERE id = ?2",
+           {campaign.id, worker});
   }
   if (portion.control) {
     const LeaseId id = db.insert(R"sql(

@@ -31,6 +31,9 @@ struct ReadOptions {
   char delimiter = 0;
   std::string quoting;  // csv or none.
   std::int64_t header_line = 0;
+  std::vector<std::string> attach{};  // Columns whose files go with the prompt.
+  std::string turns{};
+  bool drops_last_answer = false;
   Json campaign_params{};  // As they are given with these prompts.
 };
 
@@ -66,6 +69,7 @@ struct Reading {
   std::vector<std::string> notices;
   std::vector<std::string> noticed;
   std::map<std::string, SettingColumn> setting_columns;
+  Json schema{};  // The types of its columns, where the file declares them. It is stored with the campaign's source.
   std::int64_t records = 0;
   std::int64_t place = -1;  // The line, row or index that is being read.
 };
