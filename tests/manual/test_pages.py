@@ -82,17 +82,6 @@ def a_chat_service(reader):
 
 
 @contextlib.contextmanager
-def a_test(reader):
-    reader.python(
-        "from harness import Herd; from stand_ins.gpus import StandInGpus; import os; herd = Herd(os.getcwd())"
-    )
-    try:
-        yield
-    finally:
-        reader.herd.cli("stop", "--home", reader.herd.folder / "home")
-
-
-@contextlib.contextmanager
 def the_script_that_it_links_to(reader):
     reader.follow(next(block for block in blocks_of("docs/qsub-loop.md") if block.value == "run.py"))
     yield
@@ -102,7 +91,6 @@ SCENES = {
     "docs/api.md": a_server,
     "docs/exports.md": three_campaigns,
     "docs/hooks.md": a_chat_service,
-    "docs/metrics.md": a_test,
     "docs/openai-batch.md": its_url_and_token,
     "docs/python.md": a_data_frame_and_a_gpu,
     "docs/scripts.md": the_script_that_it_links_to,
