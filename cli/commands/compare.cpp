@@ -1,5 +1,5 @@
-#include "cli/campaigns/lookup.hpp"
 #include "cli/commands/commands.hpp"
+#include "cli/results/claim.hpp"
 #include "cli/results/exporter.hpp"
 #include "cli/show/output.hpp"
 #include "cli/show/table.hpp"
@@ -69,8 +69,8 @@ void say_summary(const Json& comparison) {
 
 void compare_campaigns(const Arguments& arguments) {
   Connection connection(arguments.value("home"));
-  const Campaign a = campaign_to_read(connection, arguments.operand);
-  const std::string route = a.route("/comparisons/" + campaign_to_read(connection, arguments.second_operand).id);
+  const Campaign a = campaign_or_folder(connection, arguments.operand);
+  const std::string route = a.route("/comparisons/" + campaign_or_folder(connection, arguments.second_operand).id);
   if (arguments.has("all")) {
     relay_to_output(connection, api_target(route + "/pairs"));
     return;
@@ -94,10 +94,11 @@ CommandSpec compare_spec() {
       .name = "compare",
       .operand = "CAMPAIGN CAMPAIGN",
       .summary = "Show which settings and answers of two campaigns differ",
-      .details = "Prompts are aligned by their ids if both campaigns have some, and else by their text.",
+      .details = "A folder of results stands for its campaign.\n"
+                 "Prompts are aligned by their ids if both campaigns have some, and else by their text.",
       .options = {{"limit", "N", "How many of the answers that differ to show side by side (default: 10)"},
                   {"all", "", "Print every pair as a line of JSON"}},
-      .examples = {"c3 c4 --all | jq 'select(.verdict == \"different\")'", "c3 c4"},
+      .examples = {"c3 c4 --all | jq 'select(.verdict == \"different\")'", "greedy/ sampled/", "c3 c4"},
       .action = compare_campaigns,
   };
 }

@@ -1,6 +1,6 @@
 #include "cli/campaigns/config_file.hpp"
-#include "cli/campaigns/lookup.hpp"
 #include "cli/commands/commands.hpp"
+#include "cli/results/claim.hpp"
 #include "cli/show/output.hpp"
 
 namespace promptherd::cli {
@@ -9,7 +9,7 @@ namespace {
 void report(const Arguments& arguments) {
   if (arguments.json() && arguments.has("config")) refuse("--json and --config exclude each other. Keep one.");
   Connection connection(arguments.value("home"));
-  const Campaign campaign = campaign_to_read(connection, arguments.operand);
+  const Campaign campaign = campaign_or_folder(connection, arguments.operand);
   const Json manifest = get(connection, campaign.route("/report"));
   if (!campaign.is_finished())
     note("Campaign {} is {}, so these figures are not final.", campaign.title(), campaign.state);
@@ -31,7 +31,8 @@ CommandSpec report_spec() {
       .name = "report",
       .operand = "[CAMPAIGN]",
       .summary = "Describe a campaign for a paper's methods section",
-      .details = "It prints a paragraph. With --json it prints all the facts, as manifest.json has them.",
+      .details = "A folder of results stands for its campaign.\n"
+                 "It prints a paragraph. With --json it prints all the facts, as manifest.json has them.",
       .options = {{"config", "", "Print the TOML file that repeats the campaign with `run --config`"},
                   {"out", "FILE", "Write to this file; the paths of --config are then relative to it"}},
       .examples = {"c3 --config --out experiment.toml", "c3 --json", "c3"},

@@ -4,8 +4,8 @@
 #include "cli/campaigns/failures.hpp"
 #include "cli/campaigns/forecast.hpp"
 #include "cli/campaigns/hooks.hpp"
-#include "cli/campaigns/lookup.hpp"
 #include "cli/commands/commands.hpp"
+#include "cli/results/claim.hpp"
 #include "cli/show/output.hpp"
 #include "cli/show/table.hpp"
 #include "cli/show/usage.hpp"
@@ -73,7 +73,7 @@ void say_blame(Connection& connection, const Campaign& campaign) {
 
 void status(const Arguments& arguments) {
   Connection connection(arguments.value("home"));
-  const Campaign campaign = campaign_to_read(connection, arguments.operand);
+  const Campaign campaign = campaign_or_folder(connection, arguments.operand);
   if (arguments.json()) {
     print_json(campaign.json);
     return;

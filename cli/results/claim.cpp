@@ -45,6 +45,12 @@ bool is_abandoned(Connection& connection, const Marker& marker) {
   return !campaign_with_key(connection, marker.idempotency_key);
 }
 
+bool is_export_of_predecessor(Connection& connection, const Marker& marker, const Campaign& campaign) {
+  const Json* updated = find_member(campaign.json, "updated");
+  return updated != nullptr && marker.idempotency_key.empty() && text_of(*updated, "from") == marker.campaign &&
+         campaign_of(connection, marker);
+}
+
 // Those that a second run cannot change. Hooks are not among them: they may hold a secret, and folders get shared.
 Json settings_of(const Json& submission) {
   Json settings = Json::object();
@@ -120,6 +126,18 @@ std::optional<Campaign> campaign_of(Connection& connection, const Marker& marker
   return std::nullopt;
 }
 
+Campaign campaign_or_folder(Connection& connection, const std::string& word) try {
+  return campaign_to_read(connection, word);
+} catch (const Error& error) {
+  std::error_code missing;
+  if (error.kind() != ErrorKind::not_found || !fs::is_directory(word, missing)) throw;
+  const auto marker = OutFolder::marker_in(word);
+  if (!marker) throw;
+  if (auto campaign = campaign_of(connection, *marker)) return std::move(*campaign);
+  fail(ErrorKind::not_found, "this server does not have the campaign of {}. Repeat its `run`, which takes the results back.",
+       word);
+}
+
 Marker claim_for_export(Connection& connection, const OutFolder& folder, const Campaign& campaign, Marker fresh) {
   if (auto earlier = folder.read_marker()) {
     if (!earlier->before.is_null() && is_abandoned(connection, *earlier)) {
@@ -129,6 +147,14 @@ Marker claim_for_export(Connection& connection, const OutFolder& folder, const C
     if (names(*earlier, campaign)) {
       note_version(*earlier, campaign);
       return std::move(*earlier);
+    }
+    if (is_export_of_predecessor(connection, *earlier, campaign)) {
+      note("{} updates {}, so its results take the place of those in {}.", campaign.id, earlier->campaign,
+           folder.path().string());
+      fresh.held = earlier->held.is_null() && fs::exists(folder.results_file()) ? earlier->to_json() : earlier->held;
+      fresh.set_aside = earlier->set_aside;
+      write_for(folder, fresh, campaign);
+      return fresh;
     }
     if (!earlier->campaign.empty()) {
       folder.refuse_to_mix(

@@ -119,8 +119,13 @@ void set_rows_aside(const OutFolder& folder, const std::string& campaign) {
   const fs::path aside = make_folders(folder.aside_folder(campaign), 0777);
   for (const std::string_view name : {results_name, manifest_name}) link_or_copy(folder.path() / name, aside / name);
   std::vector<std::string> names;
-  for (RowCursor rows(aside / results_name); rows.next(true);) {
-    for (const Json& name : rows.row.value("files", Json::array())) {
+  std::ifstream lines(aside / results_name);
+  for (std::string line; std::getline(lines, line);) {
+    // Parsing a million rows would take seconds. The row's own key comes before any of `meta`.
+    if (const std::size_t key = line.find(R"("files":)"); key == std::string::npos || line.compare(key + 8, 2, "[]") == 0)
+      continue;
+    const Json row = try_parse_json(line);
+    for (const Json& name : row.is_object() ? row.value("files", Json::array()) : Json()) {
       if (name.is_string() && is_safe_file_name(name.get<std::string>())) names.push_back(name);
     }
   }

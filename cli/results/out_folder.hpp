@@ -61,6 +61,8 @@ class OutFolder {
 
   // Empty if the folder is free. Refuses a damaged marker, and a results.jsonl without one.
   std::optional<Marker> read_marker() const;
+  // The same for a folder that need not be writable.
+  static std::optional<Marker> marker_in(const fs::path& folder) { return OutFolder(folder, Unchecked()).read_marker(); }
   void write_marker(const Marker& marker) const;
   void remove_marker() const { fs::remove(marker_file()); }
 
@@ -68,6 +70,9 @@ class OutFolder {
   [[noreturn]] void refuse_to_mix(const std::string& holds, bool may_update = false) const;
 
  private:
+  struct Unchecked {};
+  OutFolder(fs::path path, Unchecked /*tag*/) : path_(std::move(path)) {}
+
   fs::path marker_file() const { return path_ / ".promptherd.json"; }
   void remove_empty_folders() const;
 

@@ -1,5 +1,8 @@
 #include "cli/results/start.hpp"
 
+#include <algorithm>
+#include <iterator>
+
 #include "cli/campaigns/lookup.hpp"
 #include "cli/campaigns/submission.hpp"
 #include "cli/results/claim.hpp"
@@ -21,6 +24,30 @@ Campaign restore(Connection& connection, const Campaign& campaign, const OutFold
   return is_complete ? Campaign(post(connection, campaign.route("/resume"))) : refreshed(connection, campaign);
 }
 
+// The digest of each file of that engine version, by name.
+std::map<std::string, std::string> files_of_version(const Json& manifest, const std::string& digest) {
+  std::map<std::string, std::string> files;
+  const Json* versions = find_member(manifest, "versions");
+  for (const Json& version : versions != nullptr ? *versions : Json()) {
+    if (text_of(version, "digest") != digest) continue;
+    for (const Json& file : version.value("inputs", Json::array())) files[text_of(file, "name")] = text_of(file, "sha256");
+  }
+  return files;
+}
+
+// ", in a.py and b.py", as far as the folder's manifest tells.
+std::string name_changed_files(Connection& connection, const OutFolder& folder, const Marker& marker,
+                               const Campaign& campaign) {
+  const fs::path manifest = folder.path() / manifest_name;
+  if (!fs::exists(manifest)) return "";
+  const auto then = files_of_version(try_parse_json(read_file(manifest)), marker.engine_version);
+  const auto now = files_of_version(get(connection, campaign.route("/report")), text_of(campaign.json, "engine_version"));
+  std::map<std::string, std::string> changed;
+  std::ranges::set_symmetric_difference(then, now, std::inserter(changed, changed.end()));
+  const auto names = names_of(changed, [](const auto& file) { return file.first; });
+  return then.empty() || names.empty() ? "" : ", in " + shorten(join(names, ", "), 1000);
+}
+
 // Submits a campaign that the server has lost. It waits for the folder's results, and has the model that made them.
 Campaign resubmit(Connection& connection, const OutFolder& folder, const Marker& marker, const RunOrder& order) {
   note("The server no longer has campaign {}, so it is submitted again.", marker.campaign);
@@ -33,11 +60,12 @@ Campaign resubmit(Connection& connection, const OutFolder& folder, const Marker&
   if (marker.engine_version.empty() || marker.engine_version == text_of(campaign.json, "engine_version") ||
       order.updates || order.keeps_results)
     return campaign;
+  const std::string files = name_changed_files(connection, folder, marker, campaign);
   call(connection, {.method = "DELETE", .target = api_target(campaign.route())});
   fail(ErrorKind::conflict,
-       "the engine has changed since the results in {} were made; {} has the digest of each file that it had. "
+       "the engine has changed since the results in {} were made{}. "
        "To compute them again, pass --update. To keep them and go on with both versions, pass --keep-results.",
-       folder.path().string(), manifest_name);
+       folder.path().string(), files);
 }
 
 // For a campaign with the order's prompts and options. Refuses one whose engine has changed, unless the order says what

@@ -18,6 +18,14 @@ bool is_configuration(const fs::path& path) {
                    std::array{".json", ".yaml", ".yml", ".toml", ".ini", ".cfg"});
 }
 
+// As "engine_log.jsonl" is.
+bool is_named_as_log(std::string name) {
+  std::ranges::replace_if(name, [](unsigned char c) { return std::isalpha(c) == 0; }, ' ');
+  return std::ranges::any_of(split(lower_case(name), ' '), [](const std::string& word) {
+    return is_listed(word, std::array{"log", "logs", "logfile", "stdout", "stderr"});
+  });
+}
+
 bool has_computed(Database& db, CampaignId id) {
   return db.has_row("SELECT 1 FROM attempts WHERE campaign_id = ?1 AND outcome = 'done'", {id});
 }
@@ -63,8 +71,12 @@ bool VersionWatch::is_written_by_engine(const Campaign& campaign, const wire::Ve
   const bool is_of_model = !spec.model_folder.empty() && path.starts_with(spec.model_folder);
   if (!time || spec.shell_command().empty() || is_of_model || is_source_code(path)) return false;
   if (store_.read(has_computed, campaign.id)) {
-    return before == nullptr && is_listed(path, files_read_by(spec.shell_command(), spec.cwd)) &&
-           store_.read(had_worker_at, campaign.id, *time);
+    const fs::path file(path);
+    const bool is_log = is_named_as_log(file.filename()) || is_listed(file.parent_path().filename().native(), std::array{"log", "logs"});
+    const bool may_be_its_own = before == nullptr
+                                    ? is_log || is_listed(path, files_read_by(spec.shell_command(), spec.cwd))
+                                    : is_log && has_only_grown(*before);
+    return may_be_its_own && store_.read(had_worker_at, campaign.id, *time);
   }
   if (!store_.read(was_leased_at, campaign.id, *time)) return false;
   if (before == nullptr || (!is_configuration(path) && has_only_grown(*before))) return true;

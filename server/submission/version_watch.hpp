@@ -6,6 +6,7 @@
 //   - The engine holds it open for writing.
 //   - It appears or grows while the engine works towards its first result, or is rewritten in two such tries.
 //   - The command names it, and it first appears while the campaign's workers run.
+//   - It or its folder is named as a log, and it appears or grows while they run.
 // Source code is never taken for one.
 #pragma once
 

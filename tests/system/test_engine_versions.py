@@ -149,7 +149,7 @@ def test_a_log_that_the_engine_begins_after_its_first_result_changes_nothing(ser
     study = Study(served, "a", "wait gate", "nap 1.5", "d")
     (study.folder / "data").mkdir()
     served.write("data/words.txt", "one")
-    study.edit_engine("    time.sleep(float(", "    order == 'nap' and open('data/slow.txt', 'a').write(prompt)\n    time.sleep(float(")
+    study.edit_engine("    time.sleep(float(", "    order == 'nap' and open('data/slow_log.txt', 'a').write(prompt)\n    time.sleep(float(")
     run = served.start(*study.command("--input", "data"))
     wait_until(lambda: [each for each in served.items("/campaigns") if each["counts"]["done"] == 1])
     served.open_gate()

@@ -158,6 +158,19 @@ def test_the_api_updates_a_campaign(served):
     assert (unknown.status_code, unknown.json()["field"]) == (400, "update")
 
 
+def test_the_export_of_an_update_replaces_that_of_the_campaign_before_it(served):
+    study = Study(served)
+    served.finish(served.submit(["file a", "file b"], command=ENGINE))
+    served.cli("export", "c1", "--out", "out")
+    served.finish(served.submit(["file b"], command=ENGINE))
+    assert "another campaign" in served.refusal("export", "c2", "--out", "out")
+    [result] = served.finish(served.submit(["file b"], command=ENGINE, update="c1"))
+    served.cli("export", "c3", "--out", "out")
+
+    assert study.results() == [result]
+    assert [path.read_text() for path in (study.folder / "out").rglob("*.txt")] == [result["text"]]
+
+
 def test_a_folder_of_format_7_is_updated(old):  # noqa: F811
     rows = read_lines(FORMAT / "prompts.jsonl")
     old.write("prompts.jsonl", "".join(json.dumps(row) + "\n" for row in [rows[2], {"prompt": "new"}, rows[0]]))
