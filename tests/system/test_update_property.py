@@ -144,12 +144,14 @@ def test_that_holds_with_a_kill_at_any_point(served, seed, has_ids):
             run = served.start(*study.command("--update", *experiment.options()))
             with contextlib.suppress(subprocess.TimeoutExpired):
                 run.wait(longest * draw.random())
-            if kills_server := draw.random() < 0.3:
-                served.kill_server()
-            run.kill()
-            run.wait()
-            if kills_server:
-                served.serve()
+            victims = draw.choice([["command"], ["command"], ["command", "server"], ["server"]])
+            if "command" in victims:
+                run.kill()
+            if "server" in victims:
+                # One that a command has started may have ended by itself.
+                with contextlib.suppress(TypeError, ProcessLookupError):
+                    served.kill_server()
+            run.wait(60)
             if not earlier <= answers_on_disk(study.folder / "out"):
                 assert len(study.results()) == len(experiment.runs())
                 assert set(column(study.results(), "state")) == {"done"}
