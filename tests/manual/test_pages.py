@@ -87,6 +87,17 @@ def the_script_that_it_links_to(reader):
     yield
 
 
+@contextlib.contextmanager
+def two_updates(reader):
+    yield
+    updates = [campaign["updated"] for campaign in json.loads(reader.herd.cli("list", "--json").stdout)]
+    assert [update and (update["kept"], update["changed"], update["new"]) for update in updates] == [
+        (0, 2, 0),  # A random model never ends an answer.
+        (1, 0, 1),
+        None,
+    ]
+
+
 SCENES = {
     "docs/api.md": a_server,
     "docs/exports.md": three_campaigns,
@@ -94,6 +105,7 @@ SCENES = {
     "docs/openai-batch.md": its_url_and_token,
     "docs/python.md": a_data_frame_and_a_gpu,
     "docs/scripts.md": the_script_that_it_links_to,
+    "docs/updates.md": two_updates,
 }
 
 
