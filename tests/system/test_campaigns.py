@@ -27,6 +27,9 @@ def test_every_prompt_gets_its_result_in_input_order(served):
         "error": None,
         "attempts": 1,
         "meta": {"seed": 1, "params": {}},
+        "params": {},
+        "flags": [],
+        "made_by": served.get(campaign)["engine_version"][:12],
     }
     assert sorted(call for call in served.calls() if call != "<load>") == sorted(prompts)
     assert served.calls().count("<load>") <= 2

@@ -16,6 +16,7 @@ from harness import BIN
 
 COUNTS = {"total": 1, "pending": 0, "running": 0, "done": 1, "failed": 0, "cancelled": 0}
 CAMPAIGN = {"id": "c1", "name": "cats", "state": "done", "counts": COUNTS, "pools": ["local"], "created_at": "today"}
+CAMPAIGN |= {"effective_params": {}, "updated": None}
 
 
 def page(*items, cursor=None):
@@ -74,6 +75,7 @@ class ScriptedServer(ThreadingHTTPServer):
             "GET /server": {"host": "elsewhere"},
             "GET /campaigns/c1": CAMPAIGN,
             "GET /campaigns/c1/export": b'{"index": 0}\n',
+            "GET /campaigns/c1/report": {"methods": "We ran 1 prompt."},
             "POST /uploads": {"id": "u1"},
         }
 

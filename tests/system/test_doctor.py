@@ -39,7 +39,7 @@ def test_a_sound_pool_passes_every_check_under_awkward_names(herd):
     (awkward / "hub").mkdir(parents=True)
     herd.env["HF_HUB_CACHE"] = str(awkward / "hub")
     herd.configure(f"[pools.local]\nscratch = {json.dumps(str(awkward))}")
-    lines = herd.cli("doctor").stdout.splitlines()
+    lines = herd.cli("doctor", "--pool", "local").stdout.splitlines()
 
     assert [line.split()[:2] for line in lines[:11]] == [["skipped" if n == "container" else "ok", n] for n in CHECKS]
     assert os.uname().nodename in lines[4]

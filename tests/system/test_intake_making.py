@@ -105,10 +105,12 @@ def test_sweeps_and_repeats_multiply(served):
         "seed": 100,
     }
     results = stored(served, **body)
+    second_a, second_b = results[1]["seed"], results[5]["seed"]
     assert [(each["prompt"], each["id"], each["seed"]) for each in results] == [
-        *[("a", f"7#{turn}", 50 + turn % 2) for turn in range(4)],
-        *[("b", None, seed) for seed in range(104, 108)],
+        *[("a", f"7#{turn}", seed) for turn, seed in enumerate([50, second_a] * 2)],
+        *[("b", None, seed) for seed in [102, second_b] * 2],
     ]
+    assert len({50, 51, second_a, 102, 103, second_b}) == 6
     assert results[2]["meta"] == {"steps": 8, "repeat": 0, "source_id": 7}
     reply = served.post("/previews", **body, limit=3)
     assert [prompt["params"]["steps"] for prompt in reply["prompts"]] == [4, 4, 8]
@@ -132,7 +134,7 @@ def test_a_dry_run_needs_no_engine_and_stores_nothing(served):
         "Columns: Question (prompt), steps (param), note (meta)",
         "6 prompts, of which the first 5:",
         "  0  Why?",
-        '     [params {"steps":4}, meta {"note":"x","repeat":0}]',
+        '     [seed 0, params {"steps":4}, meta {"note":"x","repeat":0}]',
     ]
     sweep = ["--sweep", "guidance=.5,2", "--sweep", 'stop=["a,b"]']
     shown = json.loads(served.cli("submit", "-", "--dry-run", "--json", *sweep, stdin="a\n").stdout)

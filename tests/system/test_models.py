@@ -110,7 +110,8 @@ def test_the_engines_defaults_are_stored_and_naming_one_changes_no_digest(served
 
     plain, digests = submit()
     assert (plain["task"], plain["params"]) == ("generate", {})
-    limit = plain["effective_params"]["max_tokens"]
-    assert submit(max_tokens=limit)[1] == digests
-    version, request = submit(max_tokens=limit + 1)[1]
+    # A max_tokens alone would turn stop_loops off.
+    length = {name: plain["effective_params"][name] for name in ("max_tokens", "stop_loops")}
+    assert submit(**length)[1] == digests
+    version, request = submit(**length | {"max_tokens": length["max_tokens"] + 1})[1]
     assert (version == digests[0], request == digests[1]) == (True, False)
