@@ -24,7 +24,18 @@ const destination = join(import.meta.dirname, "src/api/types.ts");
 const program = resolve(import.meta.dirname, process.env.PROMPTHERD_TEST_BIN ?? "../build/bin", "promptherd");
 
 // What the dashboard reads: these components, the replies of these operations, and all that they refer to.
-const components = ["Campaign", "Failure", "Job", "Pool", "Preview", "Problem", "Result", "StoredSubmission"];
+const components = [
+  "Campaign",
+  "Failure",
+  "Forecast",
+  "Job",
+  "Manifest",
+  "Pool",
+  "Preview",
+  "Problem",
+  "Result",
+  "StoredSubmission",
+];
 const replies = {
   ChunkMap: "getChunkMap",
   JobMetrics: "getJobMetrics",

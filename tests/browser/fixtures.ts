@@ -61,3 +61,13 @@ export const imageWidths = (page: Page, selector: string) =>
 export async function openView(page: Page, name: string): Promise<void> {
   await page.getByRole("navigation", { name: "Views" }).getByRole("link", { name }).click();
 }
+
+export const press = (page: Page, name: string) => page.getByRole("button", { name, exact: true }).click();
+
+/** Opens the form, pastes the prompts, and chooses the kind of engine with that label. */
+export async function fillForm(page: Page, engine: string, value: string, prompts = "hello"): Promise<void> {
+  await openView(page, "New campaign");
+  await page.getByLabel("Prompts", { exact: true }).fill(prompts);
+  await press(page, engine);
+  await page.getByLabel(engine).fill(value);
+}

@@ -2,15 +2,8 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
 import { expect, type Page } from "@playwright/test";
-import { expectAccessible, forgiveFailedRequests, openView, test } from "./fixtures.ts";
+import { expectAccessible, fillForm, forgiveFailedRequests, openView, test } from "./fixtures.ts";
 import { puppet, root } from "./herd.ts";
-
-async function fillForm(page: Page, engine: string, value: string): Promise<void> {
-  await openView(page, "New campaign");
-  await page.getByLabel("Prompts", { exact: true }).fill("hello");
-  await page.getByRole("button", { name: engine }).click();
-  await page.getByLabel(engine).fill(value);
-}
 
 const run = (page: Page) => page.getByRole("button", { name: "Run 1 prompt" }).click();
 
@@ -80,21 +73,21 @@ test("a field that the server gains appears in the form, and is submitted", asyn
   await page.route("**/openapi.json", async (route) => {
     const json = await (await route.fetch()).json();
     const { properties } = json.components.schemas.CampaignOptions;
-    properties.pilot = { ...properties.chunk_size, title: "Pilot" };
+    properties.priority = { ...properties.chunk_size, title: "Priority" };
     properties.name.title = "Nickname";
     await route.fulfill({ json });
   });
   let submitted: unknown;
   await page.route("**/api/v1/campaigns", (route) => {
-    const { pilot, ...known } = route.request().postDataJSON();
-    submitted = pilot;
+    const { priority, ...known } = route.request().postDataJSON();
+    submitted = priority;
     return route.continue({ postData: known });
   });
   await page.goto(herd.link());
   await fillForm(page, "Own engine", puppet);
   await page.getByLabel("Nickname").fill("Trial");
   await page.getByText("Further options").click();
-  await page.getByLabel("Pilot").fill("7");
+  await page.getByLabel("Priority").fill("7");
   await run(page);
   await expect(page.getByRole("heading", { name: "Trial" })).toBeVisible();
   expect(submitted).toBe(7);

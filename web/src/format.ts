@@ -65,5 +65,12 @@ export const capitalised = (text: string) => text.charAt(0).toUpperCase() + text
 
 export const plain = (value: unknown) => (typeof value === "string" ? value : JSON.stringify(value));
 
+/** As in "guidance 9 · steps 20", without the values that are missing. */
+export const pairs = (values: object) =>
+  Object.entries(values)
+    .filter(([, value]) => value != null)
+    .map(([name, value]) => `${name} ${plain(value).slice(0, 100)}`)
+    .join(" · ");
+
 /** "max_memory_bytes" becomes "Max memory bytes". */
 export const words = (key: string) => capitalised(key.replaceAll("_", " "));

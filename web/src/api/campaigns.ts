@@ -31,8 +31,10 @@ export function useCampaign(id: string) {
   return { campaign: told ?? (old.error ? undefined : old.data), error: old.error };
 }
 
-export async function steer(id: string, action: "pause" | "resume" | "cancel" | "retry"): Promise<Campaign> {
-  const campaign = await post<Campaign>(`/campaigns/${id}/${action}`);
+type Steering = "pause" | "resume" | "cancel" | "retry" | "engine-check";
+
+export async function steer(id: string, action: Steering, body: object = {}): Promise<Campaign> {
+  const campaign = await post<Campaign>(`/campaigns/${id}/${action}`, body);
   noteReply(id, campaign);
   return campaign;
 }
@@ -58,7 +60,14 @@ export function engineOf({ model, engine, server, command, script, gpus_per_engi
 }
 
 /** Why it is not getting on, or null. */
-export const whyWaiting = ({ state, waiting }: Campaign) => (state === "paused" ? `it is paused; ${waiting}` : waiting);
+export function whyWaiting({ state, waiting, pause_reason }: Campaign): string | null {
+  if (state !== "paused") return waiting;
+  return `it is paused${pause_reason === "update" ? ", since a later campaign updates it" : ""}; ${waiting}`;
+}
+
+/** Prompts in flight may also spend the budget of one that a person has paused. */
+export const needsBudget = ({ state, pause_reason, gpu_hours, max_gpu_hours }: Campaign) =>
+  state === "paused" && max_gpu_hours !== null && (pause_reason === "budget" || gpu_hours.allocated >= max_gpu_hours);
 
 /** Changes whenever a prompt does. */
 export const progressOf = (campaign: Campaign) => JSON.stringify([campaign.counts, campaign.progressed_at]);

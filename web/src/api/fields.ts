@@ -7,7 +7,7 @@ export interface Field {
   label: string;
   help: string;
   /** The kind `other` needs a control of its own. */
-  kind: "text" | "texts" | "integer" | "duration" | "boolean" | "other";
+  kind: "text" | "texts" | "integer" | "number" | "duration" | "boolean" | "other";
   /** Whether it gives the prompts or says how they are read. */
   isReading: boolean;
   choices?: string[];
@@ -27,7 +27,7 @@ function kindOf({ type = [], allOf }: Property): Field["kind"] {
   if (allOf) return allOf[0]?.$ref === "#/components/schemas/Duration" ? "duration" : "other";
   if (type.includes("array")) return "texts";
   if (type.includes("string")) return "text";
-  return (["integer", "boolean"] as const).find((kind) => type.includes(kind)) ?? "other";
+  return (["integer", "number", "boolean"] as const).find((kind) => type.includes(kind)) ?? "other";
 }
 
 function fieldsIn(schemas: Schemas): Field[] {

@@ -3,7 +3,9 @@
 export type Reply =
   | Campaign
   | Failure
+  | Forecast
   | Job
+  | Manifest
   | Pool
   | Preview
   | Problem
@@ -30,10 +32,24 @@ export type Message = (
 export type CampaignId = string;
 export type CampaignState = "active" | "blocked" | "paused" | "done" | "failed" | "cancelled";
 export type Count = number;
+export type NumberOrNull = number | null;
+/**
+ * How its prompts differ from those of the campaign that it updates.
+ */
+export type Updated = {
+  from: CampaignId;
+  kept: Count;
+  changed: Count;
+  new: Count;
+  gone: Count;
+  /**
+   * Of the kept ones, those that had no result yet.
+   */
+  unfinished: number;
+} | null;
 export type CountOrNull = number | null;
 export type TimeOrNull = string | null;
 export type Time = string;
-export type NumberOrNull = number | null;
 export type Texts = string[];
 export type TextOrNull = string | null;
 export type HookKind = "command" | "url";
@@ -41,23 +57,22 @@ export type HookKind = "command" | "url";
  * Only the first costs an attempt.
  */
 export type Fault = "prompt" | "engine" | "host" | "scheduler";
+export type IntervalOrNull = Interval | null;
 export type JobId = string;
 export type Scheduler = string;
 export type JobState = "submitting" | "queued" | "running" | "done" | "failed" | "cancelled";
 export type EnergySource = "counter" | "power" | "mixed" | null;
 export type Integers = number[];
 export type WorkerId = string;
+export type Seed = number;
 /**
  * The user's own, unique in its campaign.
  */
 export type PromptId = string | number | null;
-export type Seed = number;
 export type PromptState = "pending" | "running" | "done" | "failed" | "cancelled";
+export type Flag = "cut" | "loop" | "empty" | "off_schema" | "input_cut";
 export type ResultDetail = Result & {
   messages?: unknown;
-  params: {
-    [k: string]: unknown;
-  };
   request_digest: Sha256;
   history: (Attempt & {
     fault: Fault | null;
@@ -74,6 +89,26 @@ export interface Campaign {
   id: CampaignId;
   state: CampaignState;
   counts: Counts;
+  flags: FlagCounts;
+  gpu_hours: GpuHours;
+  max_gpu_hours: NumberOrNull;
+  /**
+   * Null unless it has paused by itself.
+   */
+  pause_reason: "pilot" | "budget" | "engine_changed" | "update" | null;
+  /**
+   * Only its sample runs for now.
+   */
+  piloting: boolean;
+  /**
+   * Its results may be of several versions of the engine.
+   */
+  mixes_versions: boolean;
+  /**
+   * Of a model: the parameter, or else what its first engine chose.
+   */
+  dtype: string | null;
+  updated: Updated;
   /**
    * Prompts per second.
    */
@@ -181,6 +216,23 @@ export interface Counts {
   failed: Count;
   cancelled: Count;
 }
+/**
+ * How many results have each flag.
+ */
+export interface FlagCounts {
+  cut: Count;
+  loop: Count;
+  empty: Count;
+  off_schema: Count;
+  input_cut: Count;
+}
+/**
+ * They are 0 on a CPU.
+ */
+export interface GpuHours {
+  allocated: number;
+  computing: number;
+}
 export interface Delivery {
   /**
    * Only the route for hooks shows it.
@@ -205,6 +257,29 @@ export interface Failure {
    * The index of one such prompt.
    */
   example: number;
+}
+/**
+ * Of the whole campaign, its pilot included.
+ */
+export interface Forecast {
+  sample: Count;
+  prompts: Count;
+  workers: Count;
+  gpu_hours: IntervalOrNull;
+  computing_seconds: Interval;
+  seconds: Interval;
+  joules: IntervalOrNull;
+  bytes: Interval;
+  cut: Interval;
+  failed: Interval;
+}
+/**
+ * For 95 % confidence.
+ */
+export interface Interval {
+  estimate: number;
+  low: number;
+  high: number;
 }
 export interface Job {
   id: JobId;
@@ -311,6 +386,65 @@ export interface Gauge {
   mean: NumberOrNull;
   max: NumberOrNull;
   last: NumberOrNull;
+}
+export interface Manifest {
+  campaign: CampaignId;
+  created_at: Time;
+  model: TextOrNull;
+  revision: TextOrNull;
+  model_folder: TextOrNull;
+  engine: string;
+  task: TextOrNull;
+  /**
+   * Of the engine, by the digest that a result's `made_by` has.
+   */
+  versions: {
+    [k: string]: unknown;
+  };
+  /**
+   * With the engine's defaults.
+   */
+  params: {
+    [k: string]: unknown;
+  };
+  seed: Seed;
+  /**
+   * The name, path, size and sha256 of the prompts, and the options that read them.
+   */
+  input: {
+    [k: string]: unknown;
+  } | null;
+  counts: Counts;
+  flags: FlagCounts;
+  tokens: {
+    prompt: Count;
+    completion: Count;
+  };
+  gpu_hours: GpuHours;
+  computing_seconds: number;
+  energy: {
+    joules: NumberOrNull;
+    joules_per_image: NumberOrNull;
+    joules_per_thousand_tokens: NumberOrNull;
+  };
+  gpus: Texts;
+  /**
+   * The versions of each program and library.
+   */
+  software: {
+    [k: string]: Texts;
+  };
+  updated: Updated;
+  /**
+   * The fields of its submission that differ from their defaults.
+   */
+  settings: {
+    [k: string]: unknown;
+  };
+  /**
+   * All of this as a paragraph.
+   */
+  methods: string;
 }
 export interface Pool {
   name: string;
@@ -432,6 +566,17 @@ export interface Result {
   meta: {
     [k: string]: unknown;
   };
+  /**
+   * What this prompt set on top of the campaign's.
+   */
+  params: {
+    [k: string]: unknown;
+  };
+  flags: Flag[];
+  /**
+   * The short digest of the engine's version.
+   */
+  made_by: string | null;
 }
 export interface TokenLogprob {
   token: string;

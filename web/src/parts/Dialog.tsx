@@ -14,12 +14,13 @@ export function Dialog({ onClose, ...props }: Omit<ComponentProps<"dialog">, "on
 interface Question {
   title: string;
   action: string;
+  dismissal?: string;
   onConfirm: () => void;
   onClose: () => void;
   children: ReactNode;
 }
 
-export function Confirm({ title, action, onConfirm, onClose, children }: Question) {
+export function Confirm({ title, action, dismissal = "Keep it", onConfirm, onClose, children }: Question) {
   const confirm = () => {
     onClose();
     onConfirm();
@@ -31,7 +32,7 @@ export function Confirm({ title, action, onConfirm, onClose, children }: Questio
         <p className="muted">{children}</p>
         <div className="row end">
           <button type="button" onClick={onClose}>
-            Keep it
+            {dismissal}
           </button>
           <button type="button" className="danger" onClick={confirm}>
             {action}

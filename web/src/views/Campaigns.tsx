@@ -11,6 +11,7 @@ import { Bar, sharesOf } from "../parts/Bar.tsx";
 import { Command } from "../parts/Command.tsx";
 import { Empty } from "../parts/Empty.tsx";
 import { Facts, Stats } from "../parts/Facts.tsx";
+import { FlagCounts } from "../parts/Flags.tsx";
 import { firstLine, Sentence } from "../parts/Message.tsx";
 import { SearchBox } from "../parts/SearchBox.tsx";
 import { hrefWith, replaceRoute, useRoute, useTitle } from "../route.ts";
@@ -80,6 +81,7 @@ function Row({ campaign, now, hasStrip }: { campaign: Campaign; now: number; has
           <b>{percent(counts.done, counts.total)}</b>
         </div>
         <Bar shares={sharesOf(counts)} />
+        <FlagCounts campaign={campaign} />
       </div>
       <Facts
         facts={[

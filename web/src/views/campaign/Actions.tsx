@@ -1,6 +1,6 @@
 import { Ban, Download, Pause, Play, RotateCcw, Trash2 } from "lucide-react";
 import { useState } from "react";
-import { deleteCampaign, steer, unfinished } from "../../api/campaigns.ts";
+import { deleteCampaign, needsBudget, steer, unfinished } from "../../api/campaigns.ts";
 import { useIsOwner } from "../../api/session.ts";
 import type { Campaign } from "../../api/types.ts";
 import { countOf } from "../../format.ts";
@@ -8,23 +8,34 @@ import { Action } from "../../parts/Action.tsx";
 import { Confirm } from "../../parts/Dialog.tsx";
 import { attempt, toast } from "../../parts/Toasts.tsx";
 import { ExportDialog } from "./ExportDialog.tsx";
+import { useProceed } from "./useProceed.tsx";
 
-export function Resume({ campaign: { id, state } }: { campaign: Campaign }) {
-  if (!useIsOwner() || (state !== "paused" && state !== "blocked")) return null;
+export function Resume({ campaign }: { campaign: Campaign }) {
+  const { id, state, pause_reason } = campaign;
+  const { proceed, question } = useProceed(id);
+  if (!useIsOwner() || (state !== "paused" && state !== "blocked") || needsBudget(campaign)) return null;
+  const label = pause_reason === "pilot" ? "Run the rest" : "Resume";
   return (
-    <Action icon={Play} className="primary" work={() => steer(id, "resume")}>
-      {state === "paused" ? "Resume" : "Try again now"}
-    </Action>
+    <>
+      <Action icon={Play} className="primary" work={() => proceed("resume")}>
+        {state === "paused" ? label : "Try again now"}
+      </Action>
+      {question}
+    </>
   );
 }
 
 export function Retry({ campaign: { id, counts, refused } }: { campaign: Campaign }) {
   const count = counts.failed - refused + counts.cancelled;
+  const { proceed, question } = useProceed(id);
   if (!useIsOwner() || count === 0) return null;
   return (
-    <Action icon={RotateCcw} work={() => steer(id, "retry")}>
-      Retry {countOf(count, "prompt")}
-    </Action>
+    <>
+      <Action icon={RotateCcw} work={() => proceed("retry")}>
+        Retry {countOf(count, "prompt")}
+      </Action>
+      {question}
+    </>
   );
 }
 

@@ -7,6 +7,7 @@ import { Badge } from "../../parts/Badge.tsx";
 import { Bar, Legend, sharesOf } from "../../parts/Bar.tsx";
 import { Card } from "../../parts/Card.tsx";
 import { type Fact, Facts, factsOf, Stats } from "../../parts/Facts.tsx";
+import { FlagCounts } from "../../parts/Flags.tsx";
 import { Problem } from "../../parts/Message.tsx";
 import { hrefWith, useRoute, useTitle } from "../../route.ts";
 import { Timeline } from "../cluster/Timeline.tsx";
@@ -15,6 +16,9 @@ import { Actions } from "./Actions.tsx";
 import { Causes } from "./Causes.tsx";
 import { ChunkMap } from "./ChunkMap.tsx";
 import { FailedPrompts } from "./FailedPrompts.tsx";
+import { ForecastCard } from "./ForecastCard.tsx";
+import { Origins } from "./Origins.tsx";
+import { Report } from "./Report.tsx";
 import { ThroughputChart } from "./ThroughputChart.tsx";
 import { Waiting } from "./Waiting.tsx";
 
@@ -23,6 +27,25 @@ function energyNote(figures: Campaign["energy"]): string {
   if (figures.joules_per_thousand_tokens != null)
     return `${energy(figures.joules_per_thousand_tokens)} per 1,000 tokens`;
   return figures.joules == null ? "no GPU has reported any" : "used by GPUs";
+}
+
+function gpuStats({ gpu_hours: { allocated, computing }, max_gpu_hours: budget }: Campaign) {
+  // Both are 0 on a CPU.
+  const isUsed = allocated + computing > 0;
+  return [
+    {
+      label: "GPU time allocated",
+      value: isUsed ? duration(3600 * allocated) : unknown,
+      note: `${duration(3600 * computing)} computing`,
+      isOptional: true,
+    },
+    {
+      label: "Budget",
+      value: budget === null ? unknown : `${number(budget)} h`,
+      note: isUsed && budget ? `of GPU time, ${percent(allocated, budget)} spent` : "of GPU time",
+      isOptional: true,
+    },
+  ];
 }
 
 function Progress({ campaign }: { campaign: Campaign }) {
@@ -45,12 +68,7 @@ function Progress({ campaign }: { campaign: Campaign }) {
       ? { label: "Took", value: elapsed, note: "from submission" }
       : { label: "Time left", value: duration(campaign.seconds_left), note: `${elapsed} so far` },
     { label: "Energy", value: energy(campaign.energy.joules), note: energyNote(campaign.energy) },
-    {
-      label: "GPU time",
-      value: duration(campaign.energy.gpu_seconds),
-      note: `in pool ${campaign.pools.join(", ")}`,
-      isOptional: true,
-    },
+    ...gpuStats(campaign),
   ];
   return (
     <section className="card stack" aria-label="Progress">
@@ -59,6 +77,15 @@ function Progress({ campaign }: { campaign: Campaign }) {
         <Bar shares={sharesOf(counts)} />
         <Legend shares={sharesOf(counts)} />
       </div>
+      <FlagCounts campaign={campaign} isExplained />
+      <Origins campaign={campaign} />
+      {campaign.piloting && !isOver && campaign.pause_reason !== "pilot" && (
+        <p>
+          {state === "active"
+            ? "Only the pilot’s sample runs for now. A forecast follows."
+            : "To go on ends the pilot, and runs all prompts."}
+        </p>
+      )}
       <Waiting campaign={campaign} />
       <FailedPrompts campaign={campaign} />
     </section>
@@ -97,6 +124,7 @@ function Settings({ campaign }: { campaign: Campaign }) {
             ["GPUs for each engine", campaign.gpus_per_engine],
             ["Concurrency", campaign.concurrency],
             ["Task", campaign.task],
+            ["Data type", campaign.dtype],
             ["Engine version", campaign.engine_version],
             ["Command", campaign.command ?? campaign.engine_command],
             ["Script", campaign.script],
@@ -126,6 +154,7 @@ function Tabs({ campaign }: { campaign: Campaign }) {
       </a>
       <a {...link("jobs")}>Jobs</a>
       <a {...link("settings")}>Settings</a>
+      <a {...link("report")}>Report</a>
     </nav>
   );
   return (
@@ -139,6 +168,7 @@ function Tabs({ campaign }: { campaign: Campaign }) {
       )}
       {tab === "jobs" && <Jobs campaign={campaign} />}
       {tab === "settings" && <Settings campaign={campaign} />}
+      {tab === "report" && <Report campaign={campaign} />}
     </div>
   );
 }
@@ -162,6 +192,7 @@ export function CampaignView({ id }: { id: string }) {
         <Actions campaign={campaign} />
       </header>
       <Progress campaign={campaign} />
+      {campaign.pause_reason === "pilot" && <ForecastCard campaign={campaign} />}
       <div className="columns">
         <ChunkMap campaign={campaign} />
         <ThroughputChart campaign={campaign} />

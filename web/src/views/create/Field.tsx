@@ -1,5 +1,5 @@
 import { type ComponentProps, type ReactNode, useEffect, useRef } from "react";
-import { draft, setValue } from "./draft.ts";
+import { draft, setValue, unusedKeysOf } from "./draft.ts";
 import { useForm } from "./form.ts";
 import { labelOf } from "./labels.ts";
 
@@ -50,6 +50,8 @@ export function LongField({ name, ...props }: { name: string } & ComponentProps<
   );
 }
 
+const keyboards: Record<string, "numeric" | "decimal"> = { integer: "numeric", number: "decimal" };
+
 /** The control that suits the kind of the field with the key `name`. */
 export function Field({ name, ...props }: { name: string } & ComponentProps<"input">) {
   const { field, label, value, control } = useControl<HTMLInputElement>(name);
@@ -77,7 +79,7 @@ export function Field({ name, ...props }: { name: string } & ComponentProps<"inp
         {...control}
         value={value}
         onChange={(event) => setValue(name, event.target.value)}
-        inputMode={field?.kind === "integer" ? "numeric" : undefined}
+        inputMode={field && keyboards[field.kind]}
         spellCheck={false}
         {...props}
       />
@@ -92,16 +94,18 @@ interface Further {
   except: string[];
   /** A field needs no entry here. One that has an entry is shown also if its kind is not plain. */
   props: Record<string, ComponentProps<"input">>;
+  isOpen?: boolean;
   children?: ReactNode;
 }
 
 /** A closed section with every plain field that has no place of its own, so a new one needs no edit here. */
-export function FurtherFields({ title, isReading, except, props, children }: Further) {
+export function FurtherFields({ title, isReading, except, props, isOpen, children }: Further) {
+  const hidden = [...except, ...unusedKeysOf(draft.useValue())];
   const shown = useForm()
-    .fields.filter((field) => field.isReading === isReading && !except.includes(field.key))
+    .fields.filter((field) => field.isReading === isReading && !hidden.includes(field.key))
     .filter(({ key, kind }) => kind !== "other" || key in props);
   return (
-    <details className="more">
+    <details className="more" open={isOpen}>
       <summary>{title}</summary>
       <div className="fields">
         {children}

@@ -1,6 +1,7 @@
 import { Lock, Play } from "lucide-react";
+import { useLiveCampaigns } from "../../api/campaigns.ts";
 import { type Field as SubmissionField, useSubmissionFields } from "../../api/fields.ts";
-import { live } from "../../api/live.ts";
+import { live, newestFirst } from "../../api/live.ts";
 import { useIsOwner } from "../../api/session.ts";
 import { useSubmissions } from "../../api/submissions.ts";
 import { countOf } from "../../format.ts";
@@ -25,6 +26,7 @@ const furtherProps = {
   max_attempts: { placeholder: "3" },
   prompt_timeout: { placeholder: "30m" },
   load_timeout: { placeholder: "30m" },
+  update: { list: "campaigns", placeholder: "Its id, such as c3" },
 };
 
 function OwnDownload({ keyOf }: { keyOf: () => string }) {
@@ -37,8 +39,20 @@ function OwnDownload({ keyOf }: { keyOf: () => string }) {
   );
 }
 
+function EarlierCampaigns() {
+  return (
+    <datalist id="campaigns">
+      {Object.values(useLiveCampaigns())
+        .sort(newestFirst)
+        .map(({ id, name }) => (
+          <option key={id} value={id} label={name} />
+        ))}
+    </datalist>
+  );
+}
+
 function Form({ fields }: { fields: SubmissionField[] }) {
-  const { upload, ...reading } = usePreview(fields);
+  const { upload, isReady, ...reading } = usePreview(fields);
   const submit = useSubmit(fields);
   const pools = Object.values(live.useValue().pool);
   const usual = pools.find((pool) => pool.default);
@@ -49,7 +63,7 @@ function Form({ fields }: { fields: SubmissionField[] }) {
         className="columns from-top"
         onSubmit={(event) => {
           event.preventDefault();
-          if (upload && !submit.isPending) submit.start(upload);
+          if (isReady && !submit.isPending) submit.start(upload);
         }}
       >
         <div className="stack loose">
@@ -62,16 +76,18 @@ function Form({ fields }: { fields: SubmissionField[] }) {
             <div className="fields">
               <Field name="name" placeholder="The engine’s" />
               <Choice name="pool" options={[["", usual ? `${usual.name} (default)` : "Choose one"], ...others]} />
+              <Field name="pilot" placeholder="A sample first, such as 50" />
+              <Field name="max_gpu_hours" placeholder="No limit" />
             </div>
             <FurtherFields
               title="Further options"
               isReading={false}
-              except={["name", "pool", ...anyEngineKeys]}
+              except={["name", "pool", "pilot", "max_gpu_hours", ...anyEngineKeys]}
               props={furtherProps}
             />
             <Problem error={errorInFormWords(fields, submit.error)} />
             {submit.isPending && <OwnDownload keyOf={submit.key} />}
-            <button type="submit" className="primary large" disabled={!upload || submit.isPending}>
+            <button type="submit" className="primary large" disabled={!isReady || submit.isPending}>
               <Play />{" "}
               {submit.isPending
                 ? "Submitting…"
@@ -79,6 +95,7 @@ function Form({ fields }: { fields: SubmissionField[] }) {
             </button>
           </Card>
         </div>
+        <EarlierCampaigns />
       </form>
     </FormContext>
   );

@@ -1,5 +1,5 @@
 import type { Preview } from "../../api/types.ts";
-import { countOf, number, plain } from "../../format.ts";
+import { countOf, number, pairs } from "../../format.ts";
 import { Card } from "../../parts/Card.tsx";
 import { Conversation } from "../../parts/Conversation.tsx";
 import { Message, Problem } from "../../parts/Message.tsx";
@@ -41,12 +41,7 @@ function Reading({ preview: { count, reading, notice_parts, prompts } }: { previ
               <p className="clamped">{prompt.slice(0, 500)}</p>
             )}
             {error_parts && <p className="bad small">It will not run: {inFormWords(fields, error_parts)}</p>}
-            <p className="muted small one-line">
-              {Object.entries({ id, seed, ...params, ...meta })
-                .filter(([, value]) => value != null)
-                .map(([name, value]) => `${name} ${plain(value).slice(0, 100)}`)
-                .join(" · ")}
-            </p>
+            <p className="muted small one-line">{pairs({ id, seed, ...params, ...meta })}</p>
           </li>
         ))}
       </ol>

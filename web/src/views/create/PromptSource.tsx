@@ -4,7 +4,7 @@ import type { Preview } from "../../api/types.ts";
 import { bytes } from "../../format.ts";
 import { Card } from "../../parts/Card.tsx";
 import { draft, edit, takeFile } from "./draft.ts";
-import { Choice, FurtherFields } from "./Field.tsx";
+import { Choice, Field, FurtherFields } from "./Field.tsx";
 import { useForm } from "./form.ts";
 import { formatKey } from "./labels.ts";
 
@@ -37,15 +37,54 @@ function useDrop(): boolean {
   return isOver;
 }
 
-export function PromptSource({ preview }: { preview?: Preview }) {
+function TextOrFile({ isOver }: { isOver: boolean }) {
   const { file, pasted } = draft.useValue();
   const picker = useRef<HTMLInputElement>(null);
-  const isOver = useDrop();
   const isAtFault = useForm().faults.includes("prompts");
+  return (
+    <div className={["drop", isOver && "over", isAtFault && "at-fault"].filter(Boolean).join(" ")}>
+      {file ? (
+        <div className="row unbroken">
+          <FileText />
+          <b className="one-line">{file.name}</b>
+          <span className="muted grown">{bytes(file.size)}</span>
+          <button type="button" className="quiet icon" aria-label="Remove the file" onClick={() => takeFile(null)}>
+            <X />
+          </button>
+        </div>
+      ) : (
+        <>
+          <textarea
+            aria-label="Prompts"
+            aria-invalid={isAtFault}
+            placeholder={"Paste prompts here, one on each line.\n\nA lighthouse in a storm\nA cat asleep on a keyboard"}
+            rows={9}
+            spellCheck={false}
+            value={pasted}
+            onChange={(event) => edit({ pasted: event.target.value })}
+          />
+          <div className="row">
+            <button type="button" onClick={() => picker.current?.click()}>
+              <Upload /> Choose a file
+            </button>
+            <span className="muted">or drop one here</span>
+            <input ref={picker} type="file" hidden onChange={(event) => takeFile(event.target.files?.[0] ?? null)} />
+          </div>
+        </>
+      )}
+    </div>
+  );
+}
+
+export function PromptSource({ preview }: { preview?: Preview }) {
+  const { isChained } = draft.useValue();
+  const isOver = useDrop();
   const props = {
     column: { list: "columns", placeholder: preview?.reading.prompt_column ?? "" },
     sheet: { placeholder: "The first" },
-    template: { placeholder: "A photo of {animal}" },
+    template: { placeholder: isChained ? "Is this correct? {text}" : "A photo of {animal}" },
+    attach: { list: "columns", placeholder: "image" },
+    turns: { list: "columns" },
     encoding: { placeholder: preview?.reading.encoding ?? "utf-8" },
     delimiter: { placeholder: "One character, or tab" },
     quoting: { placeholder: "Find out" },
@@ -57,41 +96,21 @@ export function PromptSource({ preview }: { preview?: Preview }) {
   };
   return (
     <Card title="Prompts" aside="Text, CSV, Excel, JSON or a recipe">
-      <div className={["drop", isOver && "over", isAtFault && "at-fault"].filter(Boolean).join(" ")}>
-        {file ? (
-          <div className="row unbroken">
-            <FileText />
-            <b className="one-line">{file.name}</b>
-            <span className="muted grown">{bytes(file.size)}</span>
-            <button type="button" className="quiet icon" aria-label="Remove the file" onClick={() => takeFile(null)}>
-              <X />
-            </button>
-          </div>
-        ) : (
-          <>
-            <textarea
-              aria-label="Prompts"
-              aria-invalid={isAtFault}
-              placeholder={
-                "Paste prompts here, one on each line.\n\nA lighthouse in a storm\nA cat asleep on a keyboard"
-              }
-              rows={9}
-              spellCheck={false}
-              value={pasted}
-              onChange={(event) => edit({ pasted: event.target.value })}
-            />
-            <div className="row">
-              <button type="button" onClick={() => picker.current?.click()}>
-                <Upload /> Choose a file
-              </button>
-              <span className="muted">or drop one here</span>
-              <input ref={picker} type="file" hidden onChange={(event) => takeFile(event.target.files?.[0] ?? null)} />
-            </div>
-          </>
-        )}
+      <div className="segments wrapped">
+        <button type="button" aria-pressed={!isChained} onClick={() => edit({ isChained: false })}>
+          Text or a file
+        </button>
+        <button type="button" aria-pressed={isChained} onClick={() => edit({ isChained: true })}>
+          A campaign’s results
+        </button>
       </div>
-      <FurtherFields title="How to read them" isReading except={["upload"]} props={props}>
-        <Choice name={formatKey} options={formats} />
+      {isChained ? (
+        <Field name="from" list="campaigns" placeholder="Its id, such as c3" required />
+      ) : (
+        <TextOrFile isOver={isOver} />
+      )}
+      <FurtherFields title="How to read them" isReading except={["upload", "from"]} props={props} isOpen={isChained}>
+        {!isChained && <Choice name={formatKey} options={formats} />}
       </FurtherFields>
       <datalist id="columns">
         {preview?.reading.columns.map(({ name }) => (

@@ -26,9 +26,12 @@ const keysLackedBy: Record<string, string[]> = {
 };
 
 // These hold for one file only.
-const dialectKeys = [formatKey, "column", "sheet", "encoding", "delimiter", "quoting", "header_line", "keep"];
+const dialectKeys = [formatKey, "sheet", "encoding", "delimiter", "quoting", "header_line"];
+const columnKeys = ["column", "keep", "attach", "turns", "drop_last_answer"];
 
 const blank = {
+  /** Whether the prompts are made from an earlier campaign's results. */
+  isChained: false,
   pasted: "",
   file: null as File | null,
   engine: "model" as keyof typeof engineKeys,
@@ -57,9 +60,14 @@ export function engineKeysOf(form: Draft, pool?: Pool): string[] {
   return engineKeys[form.engine].filter((key) => !lacked?.includes(key) && (isText || !answerKeys.includes(key)));
 }
 
+/** The other fields that do not apply to the draft. A browser does not know where a file lies, so `path` never does. */
+export function unusedKeysOf({ isChained, values }: Draft): string[] {
+  return ["path", ...(isChained ? dialectKeys : ["from"]), ...(values.update?.trim() ? [] : ["keep_results"])];
+}
+
 export function takeFile(file: File | null): void {
-  const kept = Object.entries(draft.get().values).filter(([key]) => !dialectKeys.includes(key));
-  edit({ file, values: Object.fromEntries(kept) });
+  const kept = Object.entries(draft.get().values).filter(([key]) => ![...dialectKeys, ...columnKeys].includes(key));
+  edit({ file, isChained: false, values: Object.fromEntries(kept) });
 }
 
 function jsonOrText(text: string): unknown {
@@ -89,15 +97,18 @@ function shellWords(text: string): string[] {
 function fieldValue({ key, kind }: Field, text: string): unknown {
   if (key === "engine_arg") return shellWords(text);
   if (key === "json_schema") return jsonOrText(text);
+  // JSON has no .5.
+  if (kind === "number" && Number.isFinite(Number(text))) return Number(text);
   if (kind === "texts") return text.split(",").map((item) => item.trim());
   return kind === "text" || kind === "other" ? text : jsonOrText(text);
 }
 
 function filled(form: Draft, fields: Field[]) {
+  const unused = unusedKeysOf(form);
   return Object.fromEntries(
     fields.flatMap((field) => {
       const text = form.values[field.key]?.trim();
-      return text ? [[field.key, fieldValue(field, text)]] : [];
+      return text && !unused.includes(field.key) ? [[field.key, fieldValue(field, text)]] : [];
     }),
   );
 }
@@ -108,7 +119,7 @@ export function readingOf(form: Draft, fields: Field[]) {
   return filled(form, reading);
 }
 
-export function submissionOf(form: Draft, fields: Field[], upload: string) {
+export function submissionOf(form: Draft, fields: Field[], upload?: string) {
   const ofEngine = engineKeysOf(form, poolOf(form, live.get().pool));
   const inUse = fields.filter(({ key }) => ofEngine.includes(key) || !anyEngineKeys.includes(key));
   const params = form.params.filter(({ name, value }) => name.trim() && value !== "");

@@ -12,7 +12,8 @@ import { formatKey } from "./labels.ts";
 /** Uploads the draft's prompts once typing has paused, and asks how the server reads them. */
 export function usePreview(fields: Field[]) {
   const form = draft.useValue();
-  const typed = form.file ?? (form.pasted.trim() && form.pasted);
+  const typed = form.isChained ? "" : (form.file ?? (form.pasted.trim() && form.pasted));
+  const isGiven = Boolean(form.isChained ? form.values.from?.trim() : typed);
   const source = useSettled(typed, 400);
   const reading = useSettled(JSON.stringify(readingOf(form, fields)), 400);
   const sourceKey = useMemo(() => source && randomKey(), [source]);
@@ -32,12 +33,12 @@ export function usePreview(fields: Field[]) {
   const preview = useQuery({
     ...once,
     queryKey: ["preview", upload.data, reading],
-    enabled: upload.data !== undefined,
+    enabled: "from" in JSON.parse(reading) ? source === "" : upload.data !== undefined,
     queryFn: () => post<Preview>("/previews", { upload: upload.data, ...JSON.parse(reading) }),
     placeholderData: keepPreviousData,
   });
 
-  const error = typed ? (upload.error ?? preview.error) : null;
+  const error = isGiven ? (upload.error ?? preview.error) : null;
   const isCurrent =
     source === typed &&
     reading === JSON.stringify(readingOf(form, fields)) &&
@@ -45,9 +46,10 @@ export function usePreview(fields: Field[]) {
     !preview.isPlaceholderData;
   return {
     error,
-    preview: typed && !error ? preview.data : undefined,
-    isReading: typed !== "" && !error && !isCurrent,
-    /** Set once what is shown is what would be submitted. */
-    upload: typed && isCurrent ? upload.data : undefined,
+    preview: isGiven && !error ? preview.data : undefined,
+    isReading: isGiven && !error && !isCurrent,
+    /** Whether what is shown is what would be submitted. */
+    isReady: isGiven && isCurrent,
+    upload: upload.data,
   };
 }

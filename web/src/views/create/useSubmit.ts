@@ -19,7 +19,7 @@ export function useSubmit(fields: Field[]) {
   // The same submission keeps its key, so that trying again after a lost reply makes no second campaign.
   const last = useRef({ body: "", key: "" });
   const { mutate, error, isPending } = useMutation({
-    async mutationFn(upload: string) {
+    async mutationFn(upload: string | undefined) {
       const submitted = draft.get();
       const body = submissionOf(submitted, fields, upload);
       if (last.current.body !== JSON.stringify(body)) last.current = { body: JSON.stringify(body), key: randomKey() };

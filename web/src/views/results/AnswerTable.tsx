@@ -1,21 +1,28 @@
 import type { Result } from "../../api/types.ts";
+import { pairs } from "../../format.ts";
 import { Badge } from "../../parts/Badge.tsx";
+import { FlagBadges } from "../../parts/Flags.tsx";
 import { hrefWith } from "../../route.ts";
 import { summaryOf } from "./Extras.tsx";
 import { type Sight, useBox, useRowsInSight } from "./useRowsInSight.ts";
 
 function Row({ result, height }: { result: Result; height: number }) {
   const answer = result.text || result.files.join(", ") || summaryOf(result) || result.error || "";
+  const params = pairs(result.params);
   return (
     <tr style={{ height }}>
       <td className="muted">{result.index}</td>
       <td>
-        <a className="cover clamped" href={hrefWith({ open: result.index })}>
+        <a className={params ? "cover one-line" : "cover clamped"} href={hrefWith({ open: result.index })}>
           {result.prompt.slice(0, 400)}
         </a>
+        {params && <p className="muted small one-line">{params}</p>}
       </td>
       <td>
-        <span className={answer === result.error ? "clamped bad" : "clamped"}>{answer.slice(0, 800)}</span>
+        <div className="row unbroken">
+          <FlagBadges flags={result.flags} />
+          <span className={answer === result.error ? "clamped bad" : "clamped"}>{answer.slice(0, 800)}</span>
+        </div>
       </td>
       <td>
         <Badge state={result.state} />

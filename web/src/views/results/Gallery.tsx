@@ -1,5 +1,7 @@
 import type { Result } from "../../api/types.ts";
+import { pairs } from "../../format.ts";
 import { Badge } from "../../parts/Badge.tsx";
+import { FlagBadges } from "../../parts/Flags.tsx";
 import { hrefWith } from "../../route.ts";
 import { filePath, isImage, Picture } from "./Picture.tsx";
 import { type Sight, useBox, useRowsInSight } from "./useRowsInSight.ts";
@@ -19,9 +21,15 @@ function Tile({ campaign, result }: { campaign: string; result: Result }) {
           </span>
         )}
       </span>
+      <span className="marks row">
+        <FlagBadges flags={result.flags} />
+      </span>
       <span className="caption">
         <span className="clamped">
-          <span className="muted">#{result.index}</span> {result.prompt.slice(0, 200)}
+          <span className="muted">
+            #{result.index} {pairs(result.params)}
+          </span>{" "}
+          {result.prompt.slice(0, 200)}
         </span>
       </span>
     </a>

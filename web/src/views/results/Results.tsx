@@ -3,6 +3,7 @@ import { useEffect, useState } from "react";
 import type { Campaign } from "../../api/types.ts";
 import { capitalised, number } from "../../format.ts";
 import { Empty } from "../../parts/Empty.tsx";
+import { type Flag, flagNames } from "../../parts/Flags.tsx";
 import { Problem } from "../../parts/Message.tsx";
 import { SearchBox } from "../../parts/SearchBox.tsx";
 import { hrefWith, replaceRoute, useRoute } from "../../route.ts";
@@ -15,6 +16,25 @@ import { Viewer } from "./Viewer.tsx";
 function labelOf(selection: (typeof selections)[number], { counts }: Campaign): string {
   if (selection === "newest") return "Newest results";
   return selection === "all" ? "All prompts, in order" : `${capitalised(selection)} (${number(counts[selection])})`;
+}
+
+function FlagFilter({ campaign, chosen }: { campaign: Campaign; chosen?: Flag }) {
+  const flags = flagNames.filter((flag) => flag === chosen || campaign.flags[flag] > 0);
+  if (flags.length === 0) return null;
+  return (
+    <select
+      aria-label="Flag"
+      value={chosen ?? ""}
+      onChange={(event) => replaceRoute(hrefWith({ flag: event.target.value }))}
+    >
+      <option value="">Flagged or not</option>
+      {flags.map((flag) => (
+        <option key={flag} value={flag}>
+          Only {flag} ({number(campaign.flags[flag])})
+        </option>
+      ))}
+    </select>
+  );
 }
 
 export function Results({ campaign }: { campaign: Campaign }) {
@@ -67,6 +87,7 @@ export function Results({ campaign }: { campaign: Campaign }) {
             </option>
           ))}
         </select>
+        <FlagFilter campaign={campaign} chosen={list.flag} />
         <div className="segments">
           <a
             href={hrefWith({ layout: "gallery" })}

@@ -1,7 +1,7 @@
 import { useMutation } from "@tanstack/react-query";
 import { ChevronLeft, ChevronRight, Download, X } from "lucide-react";
 import { useEffect } from "react";
-import { download, saveAs } from "../../api/client.ts";
+import { download, saveContent } from "../../api/client.ts";
 import { useJson } from "../../api/queries.ts";
 import type { Campaign, ResultDetail } from "../../api/types.ts";
 import { duration, plain, secondsBetween, time } from "../../format.ts";
@@ -9,6 +9,7 @@ import { Badge } from "../../parts/Badge.tsx";
 import { Conversation } from "../../parts/Conversation.tsx";
 import { Dialog } from "../../parts/Dialog.tsx";
 import { Facts, factsOf } from "../../parts/Facts.tsx";
+import { FlagBadges } from "../../parts/Flags.tsx";
 import { Message, Problem } from "../../parts/Message.tsx";
 import { hrefWith, replaceRoute } from "../../route.ts";
 import { blameOn } from "../campaign/Causes.tsx";
@@ -55,16 +56,13 @@ function Stage({ campaign, result }: { campaign: string; result: ResultDetail })
   );
 }
 
-function saveAnswer(campaign: string, { index, text }: ResultDetail): void {
-  const href = URL.createObjectURL(new Blob([text ?? ""], { type: "text/plain" }));
-  saveAs(href, `${campaign}-${index}.txt`);
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
-}
-
 function About({ campaign, result }: { campaign: Campaign; result: ResultDetail }) {
   const save = useMutation({ mutationFn: (name: string) => download(filePath(campaign.id, name), name) });
+  const own = { ...result.params, seed: result.seed };
   const groups = [
-    ["Parameters", factsOf({ seed: result.seed, ...campaign.effective_params, ...result.params })],
+    ["Its own parameters", factsOf(own)],
+    ["The campaign’s parameters", factsOf(campaign.effective_params).filter(([name]) => !(name in own))],
+    ["Made by", factsOf(result.made_by ? { "Engine version": result.made_by } : null)],
     ["Metadata", factsOf(result.meta)],
   ] as const;
   return (
@@ -79,7 +77,7 @@ function About({ campaign, result }: { campaign: Campaign; result: ResultDetail 
           </button>
         ))}
         {result.text && (
-          <button type="button" onClick={() => saveAnswer(campaign.id, result)}>
+          <button type="button" onClick={() => saveContent(result.text ?? "", `${campaign.id}-${result.index}.txt`)}>
             <Download /> Download the text
           </button>
         )}
@@ -136,6 +134,7 @@ export function Viewer({ campaign, index, isDone, previous, next }: Props) {
       <header className="row unbroken">
         <h2>#{index}</h2>
         {data && <Badge state={data.state} />}
+        {data && <FlagBadges flags={data.flags} />}
         <span className="muted one-line grown">{data?.id != null && plain(data.id)}</span>
         <button
           type="button"

@@ -5,6 +5,7 @@ import { get, queries } from "../../api/client.ts";
 import { link } from "../../api/live.ts";
 import { type Page, usePages } from "../../api/queries.ts";
 import type { Campaign, Result } from "../../api/types.ts";
+import { flagNames } from "../../parts/Flags.tsx";
 import { useRoute, withQuery } from "../../route.ts";
 import { pause, useSettled } from "../../timing.ts";
 import { fetchThumbnails } from "./Picture.tsx";
@@ -21,12 +22,14 @@ const restMilliseconds = 2500;
 export function useResults(campaign: Campaign, isHeld: boolean) {
   const { query } = useRoute();
   const text = useSettled(query.get("text") ?? "", 200);
+  const flag = flagNames.find((name) => name === query.get("flag"));
   const selection =
-    selections.find((name) => name === query.get("state")) ?? (text || campaign.counts.done === 0 ? "all" : "newest");
+    selections.find((name) => name === query.get("state")) ??
+    (text || flag || campaign.counts.done === 0 ? "all" : "newest");
   const state = promptStates.find((name) => name === selection);
   const from = selection === "newest" ? null : query.get("from");
   const path = `/campaigns/${campaign.id}/prompts`;
-  const filter = { text, state, cursor: from, order: selection === "newest" ? "newest" : null, limit: 50 };
+  const filter = { text, state, flag, cursor: from, order: selection === "newest" ? "newest" : null, limit: 50 };
   const { queryKey, pages, items } = usePages<Result>(path, filter);
 
   const current = {
@@ -46,7 +49,7 @@ export function useResults(campaign: Campaign, isHeld: boolean) {
     },
     onSettled: () => pause(restMilliseconds),
   });
-  const follows = !isHeld && (campaign.counts.total <= mostToScan || (!text && !state));
+  const follows = !isHeld && (campaign.counts.total <= mostToScan || (!text && !state && !flag));
   const isLive = link.useValue().state === "live";
   const [isAsked, setAsked] = useState(false);
   useEffect(() => {
@@ -66,6 +69,7 @@ export function useResults(campaign: Campaign, isHeld: boolean) {
   return {
     items,
     selection,
+    flag,
     from,
     text,
     error: pages.error,
