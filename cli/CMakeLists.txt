@@ -7,6 +7,7 @@ promptherd_library(command_line
   SOURCES
     program.cpp
     campaigns/campaign.cpp campaigns/failures.cpp campaigns/follow.cpp campaigns/hooks.cpp campaigns/lookup.cpp
+    campaigns/data_folder.cpp
     campaigns/config_file.cpp campaigns/dry_run.cpp campaigns/forecast.cpp campaigns/prompt_file.cpp campaigns/flags.cpp campaigns/submission.cpp
     commands/backup.cpp commands/cancel.cpp commands/delete.cpp commands/doctor.cpp commands/export.cpp
     commands/init.cpp commands/jobs.cpp commands/list.cpp commands/logs.cpp commands/pause.cpp commands/pull.cpp

@@ -6,6 +6,7 @@
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "common/system/toml.hpp"
+#include "common/wire/data_files.hpp"
 
 namespace promptherd::cli {
 namespace {
@@ -13,7 +14,7 @@ namespace {
 // Of each group, a flag puts all of the file's out of force.
 const std::vector<std::vector<std::string>> rival_options = {{"model", "command", "script"},
                                                              {"template", "template-file", "column"},
-                                                             {"prompts", "recipe"},
+                                                             {"prompts", "recipe", "from"},
                                                              {"engine", "server", "command", "script"}};
 
 std::string option_for(const std::string& key, const std::vector<OptionSpec>& options) {
@@ -59,7 +60,7 @@ std::vector<std::string> values_in(const std::string& key, const Json& value, co
 std::string resolved(const std::string& name, const fs::path& folder, bool may_be_of_hub) {
   if (name.starts_with("~/")) return fs::path(variable("HOME").value_or("~")) / name.substr(2);
   std::error_code missing;
-  if (name == "-" || (may_be_of_hub && !name.starts_with('.') && !fs::exists(folder / name, missing))) return name;
+  if (name == "-" || name.starts_with(hub_url_start) || (may_be_of_hub && !name.starts_with('.') && !fs::exists(folder / name, missing))) return name;
   return tidy_path(folder / name);
 }
 
@@ -87,7 +88,7 @@ std::map<std::string, std::vector<std::string>> read_config(const fs::path& path
     const std::string name = option_for(key, options);
     const auto option = std::ranges::find(options, name, &OptionSpec::name);
     const std::vector<std::string> values =
-        values_in(key, value, option == options.end() ? OptionSpec{name, "PATH"} : *option);
+        values_in(key, value, option == options.end() ? OptionSpec{name, "PATH", "", name == "prompts"} : *option);
     if (found.contains(name) && name != "set") refuse("'{}' is given twice, under different names. Keep one.", key);
     if (!values.empty()) found[name].insert(found[name].end(), values.begin(), values.end());
   }
@@ -123,6 +124,17 @@ std::string params_in_toml(const Json& params) {
          (table.empty() ? "" : "\n[params]\n" + table);
 }
 
+// What names the same prompts again, or null.
+Json recorded_prompts(const Json& input, const std::function<std::string(const std::string&)>& place) {
+  if (const Json* url = find_member(input, "url")) return *url;
+  const fs::path path = text_of(input, "path");
+  if (path.empty() || path.filename() == choice_listing_name) return nullptr;
+  if (path.filename() == folder_listing_name) return place(path.parent_path());
+  const Json* parts = find_member(input, "parts");
+  if (parts == nullptr) return place(path);
+  return names_of(*parts, [&](const Json& part) { return place(path.parent_path() / text_of(part, "name")); });
+}
+
 }  // namespace
 
 Arguments with_config(Arguments given, const std::vector<OptionSpec>& options) {
@@ -142,7 +154,10 @@ Arguments with_config(Arguments given, const std::vector<OptionSpec>& options) {
   } else {
     file.erase("cwd");
   }
-  if (const auto prompts = file.extract("prompts")) given.operand = prompts.mapped().front();
+  if (const auto prompts = file.extract("prompts")) {
+    given.operand = prompts.mapped().front();
+    given.further_operands.assign(prompts.mapped().begin() + 1, prompts.mapped().end());
+  }
 
   for (auto& [name, values] : file) {
     const bool by_key = name == "set" || name == "sweep";
@@ -176,9 +191,10 @@ std::string config_of(const Json& manifest, const fs::path& folder) {
   Json keys = input.is_null() ? Json::object() : input.at("options");
   const bool is_recipe = text_of(keys, "input_format") == "recipe";
   if (is_recipe) keys.erase("input_format");
-  const std::string path = text_of(input, "path");
-  text += path.empty() ? "# Their path is not on record, so name them in the command.\n"
-                       : fmt::format("{} = {}\n", is_recipe ? "recipe" : "prompts", toml_string(place(path)));
+  const Json prompts = recorded_prompts(input, place);
+  text += prompts.is_null() ? "# Their path is not on record, so name them in the command.\n"
+                            : fmt::format("{} = {}\n", is_recipe ? "recipe" : "prompts", toml_value(prompts));
+  if (fs::path(text_of(input, "path")).filename() == folder_listing_name) keys.erase("input_format");
   if (const Json sweep = keys.value("sweep", Json()); !sweep.is_null())
     keys["sweep"] =
         names_of(sweep.items(), [](const auto& swept) { return swept.key() + '=' + dump_json(swept.value()); });

@@ -114,8 +114,8 @@ std::vector<OptionSpec> reading_options() {
                      {"recipe", "FILE", "In place of FILE: a template and its word lists, in TOML or JSON"},
                      {.name = "input-format",
                       .value = "FORMAT",
-                      .help = "text, csv, tsv, json, jsonl or xlsx (default: by the file's ending)",
-                      .choices = {"text", "csv", "tsv", "json", "jsonl", "xlsx"}},
+                      .help = "text, csv, tsv, json, jsonl, xlsx, parquet or arrow (default: by the file's ending)",
+                      .choices = {"text", "csv", "tsv", "json", "jsonl", "xlsx", "parquet", "arrow"}},
                  });
   return options;
 }
@@ -136,16 +136,30 @@ Json fields_from(const Arguments& arguments, const std::vector<Field>& fields) {
 
 PromptFile prompt_file_from(const Arguments& arguments) {
   const std::string format = arguments.value("input-format");
+  if (arguments.has("from")) {
+    if (!arguments.operand.empty() || arguments.has("recipe") || !format.empty())
+      refuse("--from stands in place of a file of prompts. Leave out the file, --recipe and --input-format.");
+    return PromptFile::none();
+  }
   if (arguments.operand.empty() && !arguments.has("recipe"))
     refuse(
         "FILE is missing. Name a file of prompts{}.",
         arguments.has("config") ? fmt::format(", or put prompts = \"FILE\" into {}", arguments.value("config")) : "");
-  if (!arguments.has("recipe")) return {arguments.operand, format};
+  if (!arguments.has("recipe")) {
+    std::vector<std::string> operands = arguments.further_operands;
+    operands.insert(operands.begin(), arguments.operand);
+    PromptFile file(operands, format, arguments.has("attach"));
+    if (file.lists_pictures() && !arguments.has("template") && !arguments.has("template-file"))
+      refuse("pictures need a prompt to go with them. Pass it as in --template 'Describe this picture.'");
+    if (file.lists_pictures() && arguments.has("attach") && arguments.values("attach") != std::vector<std::string>{"file"})
+      refuse("each of these pictures is attached to its own prompt. Leave out --attach.");
+    return file;
+  }
   if (!arguments.operand.empty() || !format.empty()) {
     refuse("--recipe stands in place of a file of prompts. Leave out {}.",
            format.empty() ? arguments.operand : "--input-format");
   }
-  return {arguments.value("recipe"), "recipe"};
+  return {{arguments.value("recipe")}, "recipe"};
 }
 
 std::vector<std::string> pools_from(const Arguments& arguments) {

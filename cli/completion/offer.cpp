@@ -76,7 +76,7 @@ Offer make_offer(const Place& place, const std::vector<CommandSpec>& commands) {
       break;
     case Place::Kind::value: offer = offer_value(place, *place.option); break;
     case Place::Kind::operand:
-      offer = offer_by_label(place, place.command->operand.substr(0, place.command->operand.find(' ')));
+      offer = offer_by_label(place, place.command->operand.substr(0, place.command->operand.find_first_of(" .")));
       break;
     case Place::Kind::nothing: break;
   }

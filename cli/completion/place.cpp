@@ -52,8 +52,10 @@ void classify_last_word(Place& place, bool has_operand) {
   } else if (place.command == nullptr) {
     place.kind = command;
   } else {
-    place.kind =
-        (has_operand && !contains(place.command->operand, " ")) || place.command->operand.empty() ? option : operand;
+    // After one file, options are the likelier wish, until the start of another name has been typed.
+    const std::string& label = place.command->operand;
+    const bool takes_more = contains(label, " ") || (label.ends_with("...") && !place.typed.empty());
+    place.kind = (has_operand && !takes_more) || label.empty() ? option : operand;
   }
 }
 

@@ -66,7 +66,12 @@ Json settings_of(const Json& submission) {
 
 Marker claim_for_run(Connection& connection, const OutFolder& folder, const Json& submission, const PromptFile& prompts,
                      bool updates) {
-  const Json fingerprint = fingerprint_of(submission, prompts.content_hash(), prompts.format());
+  Json fingerprint = fingerprint_of(submission, prompts.content_hash(), prompts.format());
+  // A data set on the Hub keeps its commit for as long as it is named in the same way.
+  const Json held = folder.read_marker().value_or(Marker()).fingerprint;
+  const bool is_same = text_of(held, "prompts") == text_of(fingerprint, "prompts");
+  if (const std::string url = prompts.pin(connection, is_same ? text_of(held, "dataset") : ""); !url.empty())
+    fingerprint["dataset"] = url;
   const Json settings = settings_of(submission);
   while (const auto earlier = folder.read_marker()) {
     const bool is_of_export = earlier->idempotency_key.empty();

@@ -38,13 +38,14 @@ struct Arguments {
 
   std::string operand;
   std::string second_operand;
+  std::vector<std::string> further_operands;  // After the first of "FILE...".
   std::map<std::string, std::vector<std::string>> options;
 };
 
 struct CommandSpec {
   std::string name;
   std::string operand{};  // As the help shows it: "FILE", or "[CAMPAIGN]" if it may be left out. Empty for none. Two
-                          // are written "A B".
+                          // are written "A B", and one or more "FILE...".
   std::string summary;
   std::string details{};
   std::vector<OptionSpec> options{};

@@ -96,7 +96,9 @@ Arguments parse_arguments(std::vector<std::string> words, const CommandSpec& com
   }
   if (arguments.has("help") || arguments.has("version")) return arguments;
   for (const std::string& word : app.remaining()) {
-    if (word != "--") refuse_extra(word, usage, options);
+    if (word == "--") continue;
+    if (is_option(word) || !command.operand.ends_with("...")) refuse_extra(word, usage, options);
+    arguments.further_operands.push_back(word);
   }
   if (operand == nullptr) return arguments;
   if (!operand->empty()) arguments.operand = operand->results().front();
@@ -105,14 +107,15 @@ Arguments parse_arguments(std::vector<std::string> words, const CommandSpec& com
     if (arguments.second_operand.empty())
       refuse("`{}` takes two, as in `{} {}`.", usage, usage, command.examples.back());
   }
-  // An option that takes the same kind of value, as --recipe FILE does, may stand in for the operand.
+  // An option that takes the same kind of value, as --recipe FILE does, may stand in for the operand. So may --from.
+  const std::string label = replace_all(command.operand, "...", "");
   const auto stands_in = [&](const OptionSpec& option) {
-    return option.value == command.operand && arguments.has(option.name);
+    return (option.value == label || option.name == "from") && arguments.has(option.name);
   };
   if (operand->empty() && std::ranges::any_of(command.options, stands_in)) return arguments;
   // An unset variable in a script must not come to mean the newest campaign.
   if (arguments.operand.empty() && !(operand->empty() && command.operand.starts_with('['))) {
-    refuse("{} is missing, as in `{} {}`.", command.operand, usage, command.examples.back());
+    refuse("{} is missing, as in `{} {}`.", label, usage, command.examples.back());
   }
   return arguments;
 }

@@ -36,6 +36,7 @@ outputs:
         - expat
         - fmt
         - libarchive
+        - zstd
         - libboost-devel >=1.81
         - libcurl >=7.87
         - libiconv

@@ -23,7 +23,7 @@ Response redacted(Response response) {
   if (response.later)
     response.later->resume = [resume = std::move(response.later->resume)] { return redacted(resume()); };
   if (response.content_type != "application/json") return response;
-  Json reply = Json::parse(response.body);
+  Json reply = parse_json(response.body, "the reply", max_message_depth);
   redact(reply);
   response.body = dump_json(reply);
   return response;
@@ -41,6 +41,7 @@ http::Router make_router(Services& services) {
   RouteTable table(services);
   add_worker_routes(table);
   add_submit_routes(table);
+  add_upload_routes(table);
   add_campaign_routes(table);
   add_browse_routes(table);
   add_event_routes(table);

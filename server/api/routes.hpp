@@ -76,6 +76,7 @@ void add_result_routes(RouteTable& table);
 void add_server_routes(RouteTable& table);
 void add_session_routes(RouteTable& table);
 void add_submit_routes(RouteTable& table);
+void add_upload_routes(RouteTable& table);
 void add_worker_routes(RouteTable& table);
 
 }  // namespace promptherd::api

@@ -1,23 +1,15 @@
 // Routes that bring prompts and models in.
 #include "server/api/campaign_view.hpp"
+#include "server/api/download_wait.hpp"
 #include "server/api/hook_routes.hpp"
 #include "server/api/replies.hpp"
 #include "server/intake/preview.hpp"
-#include "server/intake/uploads.hpp"
 #include "server/submission/engines/named_engine.hpp"
 #include "server/submission/fetch_model.hpp"
 #include "server/submission/request.hpp"
 
 namespace promptherd::api {
 namespace {
-
-// `download` may be null.
-Response when_over(Services& services, const std::shared_ptr<Download>& download,
-                   const std::function<Response()>& reply) {
-  const std::uint64_t seen = services.changes.count();
-  if (!download || download->is_over()) return reply();
-  return http::wait_for(1min, seen, [&services, download, reply] { return when_over(services, download, reply); });
-}
 
 Response admitted_response(Services& services, const Admitted& admitted, int status) {
   Json campaign = view_campaign(services, admitted.campaign);
@@ -54,7 +46,7 @@ Response withdraw(Services& services, const Request& request) {
   return {.status = 204};
 }
 
-Response preview(Services& services, const Request& request) {
+Response preview(Services& services, const Request& request) try {
   Json body = parse_json(request.body, "the request");
   const Json* check = find_member(body, "check");
   const bool checks_all = check != nullptr && expect_boolean(*check, "'check'");
@@ -70,13 +62,12 @@ Response preview(Services& services, const Request& request) {
   const std::uint32_t seed = CampaignSpec::from(body).seed;
   return http::json_response(
       preview_prompts({body, services.home.uploads_folder()}, seed, {wanted_check(services, request)}));
-}
-
-http::Receiver upload(Services& services, const Request& request) {
-  auto file = std::make_shared<IncomingUpload>(services.home.uploads_folder(), request.option("name"),
-                                               request.option("format"));
-  return {[file](std::string_view bytes) { file->write(bytes); },
-          [file] { return http::json_response(file->commit(), 201); }};
+} catch (const RefusedFile& refusal) {
+  Response response = http::problem_from_exception();
+  Json problem = parse_json(response.body, "the problem");
+  problem["columns"] = refusal.columns();
+  response.body = dump_json(problem);
+  return response;
 }
 
 Response pull(Services& services, const Request& request) {
@@ -118,7 +109,6 @@ void add_submit_routes(RouteTable& table) {
   table.add("GET", "/submissions", send_submissions, {"cursor", "limit"});
   table.add("DELETE", "/submissions/{id}", withdraw);
   table.add("POST", "/previews", preview);
-  table.add("POST", "/uploads", upload, {"name", "format"});
   table.add("POST", "/pulls", pull);
   table.add("GET", "/pulls", list_pulls, {"cursor", "limit"});
 }

@@ -111,7 +111,10 @@ GivenPrompts::GivenPrompts(Json& body, const fs::path& uploads_folder)
     refuse("give either 'prompts' or 'upload', or else a 'recipe'.");
   if (is_given("upload")) {
     const PromptFile file = find_upload(uploads_folder, text_or_empty(body, "upload"));
-    source_ = describe_source(body, file.name, static_cast<std::int64_t>(fs::file_size(file.path)), file.sha256);
+    source_ = describe_source(body, file.name, file.size, file.sha256);
+    if (!file.url.empty()) source_["url"] = file.url;
+    for (const PromptFile& part : file.parts)
+      source_["parts"].push_back({{"name", part.name}, {"size", part.size}, {"sha256", part.sha256}});
     if (!file.format.empty()) source_["options"]["input_format"] = file.format;
     if (file.named_format() != "recipe") {
       name_ = file.name;
@@ -203,7 +206,7 @@ Reading GivenPrompts::read(const Declaration& engine, std::uint32_t seed, const 
   Source source;
   std::int64_t measure_at = INT64_MAX;
   if (file_ && !sample_ && !options_.prompt_template && variations_.factor() == 1) {
-    measure_at = small_submission_bytes + 20 * static_cast<std::int64_t>(fs::file_size(file_->path));
+    measure_at = small_submission_bytes + 20 * file_->size;
   } else {
     source = measure(limits);
     check_size(source, limits);

@@ -1,18 +1,19 @@
 #include "server/intake/prompt_file.hpp"
 
-#include <map>
 #include <ranges>
 
 #include <fcntl.h>
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
+#include "common/wire/data_files.hpp"
 #include "server/intake/batch_line.hpp"
 #include "server/intake/files/delimited.hpp"
 #include "server/intake/files/encoding.hpp"
 #include "server/intake/files/json_records.hpp"
 #include "server/intake/files/text_stream.hpp"
 #include "server/intake/files/xlsx.hpp"
+#include "server/intake/shards.hpp"
 
 namespace promptherd {
 namespace {
@@ -68,9 +69,7 @@ void read_lines(const fs::path& path, Reading& reading, const RecordSink& sink) 
   }
 }
 
-}  // namespace
-
-void read_records(const PromptFile& file, const ReadOptions& options, Reading& reading, const RecordSink& sink) {
+void read_one_file(const PromptFile& file, const ReadOptions& options, Reading& reading, const RecordSink& sink) {
   reading.format = file.named_format();
   if (file.format.empty() && File(file.path, O_RDONLY).read(4) == "PK\x03\x04") reading.format = "xlsx";
   if (reading.format == "xlsx" && !File(file.path, O_RDONLY).read(2).starts_with("PK")) {
@@ -95,19 +94,36 @@ void read_records(const PromptFile& file, const ReadOptions& options, Reading& r
   }
 }
 
+}  // namespace
+
+void read_records(const PromptFile& file, const ReadOptions& options, Reading& reading, const RecordSink& sink) {
+  const RecordSink noting_columns = [&](Json&& record) {
+    if (reading.found_columns.empty() && record.is_object()) {
+      for (const auto& member : record.items()) reading.found_columns.push_back(shorten(member.key(), 500));
+    }
+    sink(std::move(record));
+  };
+  const auto read = [&](const PromptFile& one, const RecordSink& to) { read_one_file(one, options, reading, to); };
+  if (file.parts.empty()) {
+    read(file, noting_columns);
+  } else {
+    read_shards(file, reading, read, noting_columns);
+  }
+}
+
 std::string PromptFile::named_format() const {
-  static const std::map<std::string, std::string> endings = {
-      {".txt", "text"},    {".csv", "csv"},      {".tsv", "tsv"},   {".tab", "tsv"},   {".json", "json"},
-      {".jsonl", "jsonl"}, {".ndjson", "jsonl"}, {".xlsx", "xlsx"}, {".xlsm", "xlsx"}, {".toml", "recipe"}};
   if (!format.empty()) return format;
-  const fs::path plain = lower_case(name);
-  const auto found = endings.find((plain.extension() == ".gz" ? plain.stem() : plain).extension());
-  return found == endings.end() ? "" : found->second;
+  return parts.empty() ? format_by_ending(name) : parts.front().named_format();
 }
 
 const std::vector<std::string>& prompt_formats() {
-  static const std::vector<std::string> formats = {"text", "csv", "tsv", "json", "jsonl", "xlsx", "recipe"};
+  static const std::vector<std::string> formats = {"text", "csv", "tsv", "json", "jsonl", "xlsx", "parquet", "arrow", "recipe"};
   return formats;
+}
+
+void check_prompt_format(const std::string& format) {
+  if (!format.empty() && !is_listed(format, prompt_formats()))
+    refuse("there is no format '{}' for prompts. {}", shorten(format, 60), suggest(format, prompt_formats()));
 }
 
 Reading read_prompt_file(const PromptFile& file, const Declaration& engine, const PromptSink& sink,

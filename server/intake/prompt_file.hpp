@@ -16,12 +16,19 @@ struct PromptFile {
   fs::path path;
   std::string name;      // What the user calls it.
   std::string format;    // One of prompt_formats(); empty to go by the name and the content.
-  std::string sha256{};  // Of an upload.
+  std::string sha256{};  // Of an upload, and so are the following.
+  std::int64_t size = 0;
+  std::vector<PromptFile> parts{};  // The shards, if it has any. Then `path` is the first one's.
+  std::string url{};                // Of a data set on the Hub, with its commit.
 };
+
+// Refuses a format that is neither empty nor known.
+void check_prompt_format(const std::string& format);
 
 const std::vector<std::string>& prompt_formats();
 
-// Streams the lines, rows or JSON values of any file but a recipe. Each of them becomes one prompt.
+// Streams the lines, rows or JSON values of any file but a recipe, or of each of its shards.
+// Each of them becomes one prompt.
 void read_records(const PromptFile& file, const ReadOptions& options, Reading& reading, const RecordSink& sink);
 
 // Streams the prompts of any file but a recipe to `sink`, which may throw Enough. A refusal, the sink's too, names the

@@ -10,6 +10,12 @@
 #include "common/base/text.hpp"
 
 namespace promptherd {
+namespace {
+
+// A place is a line or a row, plus this times the number of its shard. Shard 0 is the current one.
+constexpr std::int64_t places_in_shard = std::int64_t{1} << 40U;
+
+}  // namespace
 
 bool ReadOptions::names_prompt(std::string_view name) const {
   const std::string folded = fold_name(name);
@@ -29,21 +35,43 @@ void Reading::notice(std::string_view kind, const std::string& text) {
 std::string Reading::describe(std::int64_t at) const {
   if (at < 0) return name;
   if (format == "list") return fmt::format("{}[{}]", name, at);
-  if (format == "xlsx") return fmt::format("{}, sheet '{}', row {}", name, sheet, at);
-  return fmt::format("{}, line {}", name, at);
+  const auto shard = static_cast<std::size_t>(at / places_in_shard);
+  const std::string& file = shard == 0 ? name : shards.at(shard - 1);
+  at %= places_in_shard;
+  if (format == "xlsx" && shard == 0) return fmt::format("{}, sheet '{}', row {}", file, sheet, at);
+  const bool has_rows = format == "xlsx" || format == "parquet" || format == "arrow";
+  return fmt::format("{}, {} {}", file, has_rows ? "row" : "line", at);
 }
+
+void Reading::start_shard(const std::string& shard) {
+  name = shards.emplace_back(shard);
+  encoding.clear();
+  sheet.clear();
+  column_types.clear();
+  delimiter = 0;
+  header_line = 0;
+  place = -1;
+}
+
+std::int64_t Reading::place_among_shards() const { return std::ssize(shards) * places_in_shard + place; }
 
 void with_place(Reading& reading, const std::function<void()>& read) try { read(); } catch (const Enough&) {
   return;
 } catch (const Error& error) {
   if (error.kind() != ErrorKind::bad_input) throw;
-  error.rethrow(reading.describe(reading.place) + ": ", "",
-                {.line = reading.format == "list" ? 0 : std::max<std::int64_t>(reading.place, 0)});
+  try {
+    error.rethrow(reading.describe(reading.place) + ": ", "",
+                  {.line = reading.format == "list" ? 0 : std::max<std::int64_t>(reading.place, 0) % places_in_shard});
+  } catch (const Error& placed) {
+    if (reading.found_columns.empty()) throw;
+    throw RefusedFile(placed, reading.found_columns);
+  }
 }
 
 std::int64_t bytes_in(const Json& value) {
   std::int64_t bytes = 4;
   if (value.is_string()) return bytes + std::ssize(value.get_ref<const std::string&>());
+  if (value.is_binary()) return std::ssize(value.get_binary());
   if (!value.is_structured()) return bytes;
   for (auto member = value.begin(); member != value.end(); ++member) {
     bytes += bytes_in(*member) + (value.is_object() ? std::ssize(member.key()) : 0);

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "common/base/error.hpp"
 #include "common/base/json.hpp"
 #include "server/intake/prompt_template.hpp"
 
@@ -58,7 +59,14 @@ struct Reading {
   // "a.csv, line 3", or "prompts[3]". The file alone for a negative place.
   std::string describe(std::int64_t at) const;
 
+  // Forgets how the shard before it was written.
+  void start_shard(const std::string& shard);
+
+  // The current place, in a form that describe() still ties to this shard when a later one is being read.
+  std::int64_t place_among_shards() const;
+
   std::string name;
+  std::vector<std::string> shards;  // The names of those that have been started.
   std::string format;  // A file's, or list, or recipe.
   std::string encoding;
   std::string sheet;
@@ -66,6 +74,8 @@ struct Reading {
   std::int64_t header_line = 0;
   std::string prompt_column;
   std::vector<Column> columns;
+  std::vector<std::string> found_columns;           // As the file has them, even if it is refused.
+  std::map<std::string, std::string> column_types;  // Of the current shard, if it declares them. "null" suits any type.
   std::vector<std::string> notices;
   std::vector<std::string> noticed;
   std::map<std::string, SettingColumn> setting_columns;
@@ -79,6 +89,16 @@ using RecordSink = std::function<void(Json&&)>;
 
 // A sink throws this to end the reading early.
 class Enough : public std::exception {};
+
+// The refusal of a file whose columns are known, so that a form can offer them.
+class RefusedFile : public Error {
+ public:
+  RefusedFile(const Error& error, std::vector<std::string> columns) : Error(error), columns_(std::move(columns)) {}
+  const std::vector<std::string>& columns() const { return columns_; }
+
+ private:
+  std::vector<std::string> columns_;
+};
 
 // Runs `read` until it returns or throws Enough, and puts the place before a refusal.
 void with_place(Reading& reading, const std::function<void()>& read);

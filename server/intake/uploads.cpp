@@ -1,13 +1,43 @@
 #include "server/intake/uploads.hpp"
 
 #include "common/base/error.hpp"
+#include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
 #include "common/system/folders.hpp"
+#include "common/wire/data_files.hpp"
 
 namespace promptherd {
 namespace {
 
 constexpr std::size_t id_length = 32;
+
+// Stores the label of an upload with parts. With `links`, each part gets a name of that upload's too, so that it stays
+// for as long as the whole does.
+Json store_parts(const fs::path& folder, const PromptFile& whole, bool links) {
+  std::string digests;
+  std::int64_t size = 0;
+  Json parts = Json::array();
+  for (const PromptFile& part : whole.parts) {
+    if (whole.parts.size() > 1 && part.named_format() == "recipe")
+      refuse("{} is a recipe, which cannot go with other files. Submit it by itself.", part.name);
+    digests += part.sha256;
+    size += part.size;
+    parts.push_back({{"name", part.name}, {"format", part.format}, {"sha256", part.sha256}, {"size", part.size}});
+    if (!links) parts.back()["path"] = part.path.string();
+  }
+  const std::string digest = whole.parts.size() == 1 ? digests : sha256(digests);
+  const std::string label = dump_json(
+      {{"name", whole.name}, {"format", whole.format}, {"sha256", digest}, {"url", whole.url}, {"parts", parts}});
+  const std::string id = sha256(label).substr(0, id_length);
+  make_folders(folder);
+  for (std::size_t index = 0; links && index < whole.parts.size(); ++index) {
+    const fs::path link = folder / fmt::format("{}.{}", id, index);
+    link_or_copy(whole.parts[index].path, link);
+    fs::last_write_time(link, fs::file_time_type::clock::now());
+  }
+  write_file(folder / (id + ".json"), label);
+  return {{"id", id}, {"size", size}, {"sha256", digest}};
+}
 
 }  // namespace
 
@@ -16,9 +46,7 @@ IncomingUpload::IncomingUpload(const fs::path& folder, std::string name, std::st
       name_(name.empty() ? "the upload" : std::move(name)),
       format_(std::move(format)),
       file_(make_folders(folder)) {
-  if (!format_.empty() && !is_listed(format_, prompt_formats())) {
-    refuse("there is no format '{}' for prompts. {}", shorten(format_, 60), suggest(format_, prompt_formats()));
-  }
+  check_prompt_format(format_);
 }
 
 void IncomingUpload::write(std::string_view bytes) {
@@ -36,13 +64,43 @@ Json IncomingUpload::commit() {
   return {{"id", id}, {"size", size_}, {"sha256", digest}};
 }
 
-PromptFile find_upload(const fs::path& folder, const std::string& id) {
-  if (!is_hex(id, id_length) || !fs::exists(folder / id) || !fs::exists(folder / (id + ".json"))) {
-    refuse("there is no upload '{}'; one is kept for a day. Upload the file again.", shorten(id, 60));
+Json join_uploads(const fs::path& folder, const std::vector<std::string>& ids, const std::string& name) {
+  if (ids.empty()) refuse_field("uploads", "'uploads' is empty. Give the id of each file, in order.");
+  PromptFile whole{.name = name.empty() ? "the uploads" : name};
+  for (const std::string& id : ids) {
+    const PromptFile file = find_upload(folder, id);
+    if (!file.parts.empty()) refuse_field("uploads", "the upload {} is not of one file. Join its files.", id);
+    whole.format = whole.parts.empty() || file.format == whole.format ? file.format : "";
+    whole.parts.push_back(file);
+    if (whole.parts.size() > max_shards)
+      refuse_field("uploads", "one submission takes {} files. Join some, or append the rest.", max_shards);
   }
-  const Json label = read_json_file(folder / (id + ".json"));
-  return {folder / id, label.at("name"), label.at("format"),
-          label.contains("sha256") ? label.value("sha256", "") : sha256_of_file(folder / id)};
+  return store_parts(folder, whole, true);
+}
+
+Json upload_in_place(const fs::path& folder, const PromptFile& whole) { return store_parts(folder, whole, false); }
+
+PromptFile find_upload(const fs::path& folder, const std::string& id) {
+  const auto expect_there = [&](const fs::path& path) {
+    if (!is_hex(id, id_length) || !fs::exists(path))
+      refuse("there is no upload '{}'; one is kept for a day. Upload the file again.", shorten(id, 60));
+    return path;
+  };
+  const Json label = read_json_file(expect_there(folder / (id + ".json")));
+  PromptFile file{folder / id, label.at("name"), label.at("format"), text_or_empty(label, "sha256")};
+  file.url = text_or_empty(label, "url");
+  for (const Json& part : label.value("parts", Json::array())) {
+    const fs::path path = folder / part.value("path", fmt::format("{}.{}", id, file.parts.size()));
+    file.parts.push_back({expect_there(path), part.at("name"), part.at("format"), part.at("sha256"), part.at("size")});
+    file.size += file.parts.back().size;
+  }
+  if (!file.parts.empty()) {
+    file.path = file.parts.front().path;
+    return file;
+  }
+  file.size = static_cast<std::int64_t>(fs::file_size(expect_there(file.path)));
+  if (file.sha256.empty()) file.sha256 = sha256_of_file(file.path);
+  return file;
 }
 
 void sweep_uploads(const fs::path& folder, const std::vector<std::string>& in_use) {

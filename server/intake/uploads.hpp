@@ -27,6 +27,13 @@ class IncomingUpload {
   PendingFile file_;
 };
 
+// Makes one upload of several, which are read in that order. Returns what IncomingUpload::commit does, with the SHA-256
+// of the parts' digests.
+Json join_uploads(const fs::path& folder, const std::vector<std::string>& ids, const std::string& name);
+
+// The same for the parts of `whole`, which stay where they lie, outside the folder.
+Json upload_in_place(const fs::path& folder, const PromptFile& whole);
+
 // Refuses an id that is unknown or has expired.
 PromptFile find_upload(const fs::path& folder, const std::string& id);
 

@@ -36,7 +36,7 @@ HubApi::HubApi(const ModelName& name, const HubSettings& settings, const Cancell
     : name_(name), settings_(settings), cancellation_(cancellation), client_(settings, cancellation) {}
 
 Listing HubApi::list() {
-  const std::string model = settings_.endpoint + "/api/models/" + name_.repository;
+  const std::string model = settings_.endpoint + (name_.is_dataset ? "/api/datasets/" : "/api/models/") + name_.repository;
   Listing listing;
   listing.commit = text_or_empty(get_page(model + "/revision/" + url_segment(name_.revision)).content, "sha");
   if (!is_commit(listing.commit)) fail_on_nonsense();
@@ -61,13 +61,13 @@ HubApi::Page HubApi::get_page(const std::string& url) {
     };
     const HttpReply reply = client_.get({.url = url, .timeout = settings_.lookup_timeout, .sink = keep});
     if (reply.success()) return {try_parse_json(body), reply.next_page};
-    wait_or_give_up(reply, failures, fmt::format("the model '{}'", name_.text()));
+    wait_or_give_up(reply, failures, fmt::format("the {} '{}'", name_.noun(), name_.text()));
   }
 }
 
 void HubApi::download(const std::string& commit, const RemoteFile& file, std::int64_t offset, const BodySink& sink) {
   const std::string subject = fmt::format("{} of '{}'", file.path, name_.text());
-  const std::string url = fmt::format("{}/{}/resolve/{}/{}", settings_.endpoint, name_.repository, commit,
+  const std::string url = fmt::format("{}/{}{}/resolve/{}/{}", settings_.endpoint, name_.is_dataset ? "datasets/" : "", name_.repository, commit,
                                       replace_all(url_segment(file.path), "%2F", "/"));
   const auto pass_on = [&](std::int64_t position, std::string_view bytes) {
     const std::int64_t end = position + std::ssize(bytes);
@@ -104,24 +104,24 @@ void HubApi::give_up(const HttpReply& reply, const std::string& subject) const {
   }
   if (reply.error_code == "GatedRepo") refuse_gated();
   if (reply.error_code == "RevisionNotFound") {
-    refuse("the model '{}' has no branch, tag or commit '{}'. Check the text after '@', or leave it out for 'main'.",
-           name_.repository, name_.revision);
+    refuse("the {} '{}' has no branch, tag or commit '{}'. Check the text after '@', or leave it out for 'main'.",
+           name_.noun(), name_.repository, name_.revision);
   }
   // The Hub does not tell a private model from a missing one, and a mirror gives no reason at all.
   const bool denied = reply.status == 401 || reply.status == 403 || reply.status == 404;
   if (denied && reply.origin == client_.endpoint_origin()) {
     refuse(
         "{} does not have {}, or does not show it to you (status {}). Check the spelling. For a private or gated "
-        "model, get access or accept its licence on its page, and {}",
-        reply.origin, subject, reply.status, token_advice());
+        "{}, get access or accept its licence on its page, and {}",
+        reply.origin, subject, reply.status, name_.noun(), token_advice());
   }
   fail(ErrorKind::unavailable, "cannot get {} from {}: it answered with status {}. {}", subject, reply.origin,
        reply.status, reply.status == 407 ? "Check the user and password in the proxy's URL." : "Try again later.");
 }
 
 void HubApi::refuse_gated() const {
-  refuse("the model '{0}' is gated. Accept its licence at https://huggingface.co/{0}, and {1}", name_.repository,
-         token_advice());
+  refuse("the {2} '{0}' is gated. Accept its licence at https://huggingface.co/{3}{0}, and {1}", name_.repository,
+         token_advice(), name_.noun(), name_.is_dataset ? "datasets/" : "");
 }
 
 void HubApi::fail_on_nonsense() const {

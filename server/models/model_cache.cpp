@@ -44,7 +44,7 @@ std::optional<std::int64_t> readable_size(const fs::path& path) {
 
 ModelCache::ModelCache(fs::path root, const ModelName& name)
     : root_(std::move(root)),
-      folder_(root_ / ("models--" + replace_all(name.repository, "/", "--"))),
+      folder_(root_ / ((name.is_dataset ? "datasets--" : "models--") + replace_all(name.repository, "/", "--"))),
       revision_(name.revision) {}
 
 std::optional<std::string> ModelCache::known_commit() const {

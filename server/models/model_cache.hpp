@@ -1,4 +1,4 @@
-// One model's part of the Hugging Face cache:
+// One model's part of the Hugging Face cache. That of a data set starts with datasets--.
 //
 //   models--ORG--NAME/blobs/CHECKSUM            a file's bytes
 //   models--ORG--NAME/snapshots/COMMIT/PATH     a relative link to a blob

@@ -20,11 +20,19 @@ char declared_delimiter(std::string_view line) {
 }
 
 struct Guess {
-  // A header counts most, and then how many cells the delimiter gives.
-  std::pair<bool, std::size_t> score(const ReadOptions& options) const {
-    const TableRow* header = head.header(options);
-    const TableRow* row = header != nullptr ? header : head.widest();
-    return {header != nullptr, row != nullptr ? row->cells.size() : 0};
+  // A header counts most. Without one, it is how many rows fit the likely header. Then how many cells that has.
+  struct Score {
+    auto operator<=>(const Score&) const = default;
+
+    bool has_header = false;
+    std::int64_t fitting_rows = 0;
+    std::size_t cells = 0;
+  };
+
+  Score score(const ReadOptions& options) const {
+    if (const TableRow* header = head.header(options)) return {true, 0, header->cells.size()};
+    const TableRow* row = head.likely_header();
+    return row == nullptr ? Score() : Score{false, head.rows_that_fit(*row), row->cells.size()};
   }
 
   char delimiter = 0;
@@ -48,6 +56,18 @@ Guess try_delimiter(const fs::path& path, char delimiter, std::int64_t first_lin
   return guess;
 }
 
+// For a header of one name, below which each line has the same delimiter.
+void notice_table_below(const std::vector<Guess>& guesses, Reading& reading) {
+  for (const Guess& guess : guesses) {
+    const std::vector<TableRow>& rows = guess.head.rows();
+    if (rows.size() < 3 || guess.head.rows_that_fit(rows[1]) != std::ssize(rows) - 2) continue;
+    reading.place = rows[1].line;
+    reading.notice("table", marked("each line from here on became one prompt. If this is the header of a table, "
+                                   "<<@pass header_line {}>> and <<@column>>.",
+                                   rows[1].line));
+  }
+}
+
 Guess guess_delimiter(const fs::path& path, const ReadOptions& options, Reading& reading) {
   std::string first;
   reading.place = 1;
@@ -59,12 +79,20 @@ Guess guess_delimiter(const fs::path& path, const ReadOptions& options, Reading&
     guesses.push_back(try_delimiter(path, delimiter, declared != 0 ? 2 : 1, options, reading));
   }
   Guess guess = *std::ranges::max_element(guesses, {}, [&](const Guess& each) { return each.score(options); });
+  if (const Guess::Score best = guess.score(options); best.has_header && best.cells == 1 && options.header_line == 0) {
+    // Only the right delimiter shows that a lone "Prompts" is the title of a table.
+    const auto titled = std::ranges::find_if(guesses, [&](const Guess& each) {
+      return !each.failure && !each.score(options).has_header && each.score(options).fitting_rows > 0;
+    });
+    if (titled != guesses.end()) return *titled;
+    notice_table_below(guesses, reading);
+  }
   for (const Guess& other : guesses) {
-    if (guess.score(options).first || !other.failure || !other.head.rows().empty()) continue;
+    if (guess.score(options).has_header || !other.failure || !other.head.rows().empty()) continue;
     reading.place = other.failed_at;
     std::rethrow_exception(other.failure);
   }
-  if (known == 0 && guess.score(options).second == 1) guess.delimiter = 0;
+  if (known == 0 && guess.score(options).cells == 1) guess.delimiter = 0;
   return guess;
 }
 

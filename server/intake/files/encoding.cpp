@@ -24,7 +24,7 @@ constexpr std::array<FileSignature, 7> binary_formats = {
     {{"\xD0\xCF\x11\xE0", "an old or password-protected Office file"},
      {"PAR1\x15", "a Parquet file"},
      {"%PDF-", "a PDF"},
-     {"\x28\xB5\x2F\xFD", "packed with zstd"},
+     {"\x28\xB5\x2F\xFD", "packed twice"},
      {"\xFD\x37zXZ", "packed with xz"},
      {"BZh91AY", "packed with bzip2"},
      {"PK\x03\x04", "a zip archive"}}};

@@ -1,11 +1,13 @@
 #include "server/intake/files/json_records.hpp"
 
+#include <cctype>
 #include <istream>
 #include <streambuf>
 
 #include <fmt/format.h>
 
 #include "common/base/error.hpp"
+#include "common/base/json_numbers.hpp"
 #include "common/base/text.hpp"
 #include "server/intake/files/text_stream.hpp"
 
@@ -21,7 +23,7 @@ struct RecordBuilder {
   bool boolean(bool value) { return add(value); }
   bool number_integer(Json::number_integer_t value) { return add(value); }
   bool number_unsigned(Json::number_unsigned_t value) { return add(value); }
-  bool number_float(double value, const std::string&) { return add(value); }
+  bool number_float(double value, const std::string& text) { return add(exact_number(value, text)); }
   bool string(const std::string& value) { return add(value); }
   bool start_object(std::size_t) { return add(Json::value_t::object); }
   bool start_array(std::size_t) { return add(Json::value_t::array); }
@@ -55,6 +57,35 @@ struct RecordBuilder {
   std::size_t values = 0;
 };
 
+// Follows a JSON text byte by byte.
+struct JsonPlace {
+  void add(char c) {
+    if (!in_string) depth += static_cast<int>(c == '[' || c == '{') - static_cast<int>(c == ']' || c == '}');
+    if (c == '"' && !is_escaped) in_string = !in_string;
+    is_escaped = in_string && c == '\\' && !is_escaped;
+  }
+
+  std::int64_t depth = 0;
+  bool in_string = false;
+  bool is_escaped = false;
+};
+
+// With null for each number that JSON lacks.
+std::string without_non_finite(std::string_view text) {
+  std::string plain;
+  JsonPlace place;
+  while (!text.empty()) {
+    std::size_t length = 0;
+    for (const std::string_view word : {"NaN", "Infinity", "-Infinity"}) {
+      if (!place.in_string && text.starts_with(word)) length = word.size();
+    }
+    plain += length > 0 ? "null" : text.substr(0, 1);
+    place.add(text.front());
+    text.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  return plain;
+}
+
 // Reads the punctuation around the records of a document, and lets the library's parser read each record.
 class Scanner : std::streambuf {
  public:
@@ -83,7 +114,10 @@ class Scanner : std::streambuf {
     record_text_.clear();
     Json record;
     RecordBuilder builder{&record};
-    if (!Json::sax_parse(stream_, &builder, Json::input_format_t::json, false)) return parse_record(record_text_);
+    if (!Json::sax_parse(stream_, &builder, Json::input_format_t::json, false)) {
+      if (record_text_.ends_with('N') || record_text_.ends_with('I')) read_rest_of_value();
+      return parse_record(record_text_);
+    }
     if (!record.is_number()) advance();  // To find a number's end, the parser has looked at the byte after it.
     return record;
   }
@@ -96,13 +130,27 @@ class Scanner : std::streambuf {
     if (current() != 0) text_.skip(1);
   }
 
+  // The parser stops at NaN and Infinity.
+  void read_rest_of_value() {
+    JsonPlace place;
+    for (const char c : record_text_) place.add(c);
+    for (advance(); current() != 0 && (place.depth > 0 || std::isalpha(static_cast<unsigned char>(current())) != 0); advance()) {
+      place.add(current());
+      keep_current();
+    }
+  }
+
+  void keep_current() {
+    if (record_text_.size() == max_record_bytes)
+      refuse("this value is longer than {}, or is never closed. Mend it.", format_bytes(max_record_bytes));
+    record_text_ += current();
+  }
+
   // The parser gets each byte through this. The last one that it got stays current.
   int_type uflow() override {
     if (!record_text_.empty()) advance();
     if (current() == 0) return traits_type::eof();
-    if (record_text_.size() == max_record_bytes)
-      refuse("this value is longer than {}, or is never closed. Mend it.", format_bytes(max_record_bytes));
-    record_text_ += current();
+    keep_current();
     return traits_type::to_int_type(record_text_.back());
   }
 
@@ -170,8 +218,10 @@ std::optional<std::string> find_list(const fs::path& path, const ReadOptions& op
 Json parse_record(std::string_view text) {
   Json record;
   RecordBuilder builder{&record};
+  if (Json::sax_parse(text, &builder)) return record;
+  const std::string plain = without_non_finite(text);
   // parse_json words the refusal of text that is malformed or nested too deeply.
-  return Json::sax_parse(text, &builder) ? std::move(record) : parse_json(text, "it");
+  return plain != text ? parse_record(plain) : parse_json(text, "it");
 }
 
 void read_json_document(const fs::path& path, const ReadOptions& options, Reading& reading, const RecordSink& sink) {

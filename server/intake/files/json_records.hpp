@@ -9,6 +9,7 @@
 namespace promptherd {
 
 // One line or value. Beyond what parse_json refuses, it refuses one with so many parts that it would take long.
+// NaN, Infinity and -Infinity, which Python writes, become null.
 Json parse_record(std::string_view text);
 
 // Streams the items of a list, of the list that a lone object holds, or values that follow one another.

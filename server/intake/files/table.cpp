@@ -21,6 +21,12 @@ bool names_prompt(const TableRow& row, const ReadOptions& options) {
   return std::ranges::any_of(row.cells, [&](const Json& cell) { return options.names_prompt(cell_text(cell)); });
 }
 
+std::vector<std::string> column_names(const TableRow& header) {
+  std::vector<std::string> names = names_of(header.cells, [](const Json& cell) { return trim(cell_text(cell)); });
+  std::erase(names, "");
+  return names;
+}
+
 }  // namespace
 
 std::int64_t TableRow::filled() const { return std::ssize(cells) - std::ranges::count_if(cells, is_blank); }
@@ -40,8 +46,12 @@ const TableRow* TableHead::header(const ReadOptions& options) const {
   for (auto row = rows_.begin(); row != rows_.end(); ++row) {
     // A title may itself read "Prompts".
     const auto next = row + 1;
-    const bool is_title = row->filled() == 1 && next != rows_.end() && names_prompt(*next, options) &&
-                          (next->filled() > 1 || fold_name(cell_text(row->cells[0])) == "prompts");
+    const bool may_be_title = row->filled() == 1 && next != rows_.end();
+    const bool says_prompts = fold_name(cell_text(row->cells[0])) == "prompts";
+    const bool heads_table = may_be_title && says_prompts && options.column.empty() && !options.prompt_template &&
+                             rows_that_fit(*next) > 0 && rows_that_fit(*next) == rows_.end() - next - 1;
+    const bool is_title =
+        heads_table || (may_be_title && names_prompt(*next, options) && (next->filled() > 1 || says_prompts));
     if (!is_title && names_prompt(*row, options)) {
       // Below rows of its own width, it is a row of data that happens to say "text".
       return widest_title <= 1 || widest_title < row->filled() ? &*row : nullptr;
@@ -51,8 +61,20 @@ const TableRow* TableHead::header(const ReadOptions& options) const {
   return nullptr;
 }
 
-const TableRow* TableHead::widest() const {
-  return rows_.empty() ? nullptr : &*std::ranges::max_element(rows_, {}, &TableRow::filled);
+std::int64_t TableHead::rows_that_fit(const TableRow& row) const {
+  // A sentence has a space after its comma, and so has a padded header, which is taken for one only at the top.
+  const bool is_sentence = &row != rows_.data() && row.cells.size() > 1 && cell_text(row.cells[1]).starts_with(' ');
+  if (row.filled() < 2 || 2 * row.filled() <= std::ssize(row.cells) || is_sentence) return 0;
+  const auto below = rows_.begin() + (&row - rows_.data()) + 1;
+  const auto fits = [&](const TableRow& other) {
+    return other.cells.size() > 1 && other.cells.size() <= row.cells.size();
+  };
+  return std::find_if_not(below, rows_.end(), fits) - below;
+}
+
+const TableRow* TableHead::likely_header() const {
+  if (rows_.empty()) return nullptr;
+  return &*std::ranges::max_element(rows_, {}, [&](const TableRow& row) { return rows_that_fit(row); });
 }
 
 void TableHead::refuse_for_no_header(const ReadOptions& options, Reading& reading) const {
@@ -60,16 +82,24 @@ void TableHead::refuse_for_no_header(const ReadOptions& options, Reading& readin
   if (options.header_line != 0) refuse("no row starts at line {}. Mend <<@header_line>>.", options.header_line);
   if (rows_.empty()) refuse("it is empty. Give it a header, and one prompt to a row.");
   const auto named = std::ranges::find_if(rows_, [&](const TableRow& row) { return names_prompt(row, options); });
-  if (named != rows_.end()) {
+  const TableRow* likely = likely_header();
+  const bool is_titled = named != rows_.end() && named->filled() == 1 && &*named + 1 == likely;
+  if (named != rows_.end() && !is_titled) {
+    reading.found_columns = column_names(*named);
     reading.place = named->line;
     refuse(
         "this looks like the header, but the rows above it look like data. If it is, <<@pass header_line {}>>; "
         "else name the prompts' column with <<@column>>.",
         named->line);
   }
-  std::vector<std::string> names;
-  for (const Json& cell : widest()->cells) names.push_back(shorten(trim(cell_text(cell)), 60));
-  reading.place = widest()->line;
+  const std::vector<std::string> names = reading.found_columns = column_names(*likely);
+  reading.place = likely->line;
+  if (is_titled) {
+    refuse(
+        "the line above looks like a title, and none of the columns {} has a usual name for prompts. Name one with "
+        "<<@column>>. If that line is the header, <<@pass header_line {}>>.",
+        list_names(names), named->line);
+  }
   if (options.prompt_template) {
     refuse("there is no column for the placeholder {{{}}}, only {}. Mend <<@template>>.",
            shorten(options.prompt_template->names().front(), 60), list_names(names));
@@ -87,6 +117,7 @@ TableBody::TableBody(const TableHead& head, const ReadOptions& options, Reading&
   const TableRow* header = head.header(options);
   if (header == nullptr) head.refuse_for_no_header(options, reading);
   header_ = header->cells;
+  reading.found_columns = column_names(*header);
   reading.place = reading.header_line = header->line;
   if (const TableRow& first = head.rows().front(); &first != header) {
     reading.notice("title", fmt::format("this is the header. Skipped as a title above it: {}, from {}.",

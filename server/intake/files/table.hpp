@@ -27,8 +27,12 @@ class TableHead {
   // Null if there is none.
   const TableRow* header(const ReadOptions& options) const;
 
-  // The first of the rows with the most filled cells; null if there are no rows.
-  const TableRow* widest() const;
+  // For a table in which no name tells the header: the row that the most rows below it fit. Null if there are no rows.
+  const TableRow* likely_header() const;
+
+  // How many rows in a row, directly below this one, have several cells and no more than it. None if it looks like a
+  // title or a sentence.
+  std::int64_t rows_that_fit(const TableRow& row) const;
 
   [[noreturn]] void refuse_for_no_header(const ReadOptions& options, Reading& reading) const;
 
