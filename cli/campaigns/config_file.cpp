@@ -60,7 +60,9 @@ std::vector<std::string> values_in(const std::string& key, const Json& value, co
 std::string resolved(const std::string& name, const fs::path& folder, bool may_be_of_hub) {
   if (name.starts_with("~/")) return fs::path(variable("HOME").value_or("~")) / name.substr(2);
   std::error_code missing;
-  if (name == "-" || name.starts_with(hub_url_start) || (may_be_of_hub && !name.starts_with('.') && !fs::exists(folder / name, missing))) return name;
+  if (name == "-" || name.starts_with(hub_url_start) ||
+      (may_be_of_hub && !name.starts_with('.') && !fs::exists(folder / name, missing)))
+    return name;
   return tidy_path(folder / name);
 }
 

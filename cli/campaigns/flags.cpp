@@ -151,7 +151,8 @@ PromptFile prompt_file_from(const Arguments& arguments) {
     PromptFile file(operands, format, arguments.has("attach"));
     if (file.lists_pictures() && !arguments.has("template") && !arguments.has("template-file"))
       refuse("pictures need a prompt to go with them. Pass it as in --template 'Describe this picture.'");
-    if (file.lists_pictures() && arguments.has("attach") && arguments.values("attach") != std::vector<std::string>{"file"})
+    if (file.lists_pictures() && arguments.has("attach") &&
+        arguments.values("attach") != std::vector<std::string>{"file"})
       refuse("each of these pictures is attached to its own prompt. Leave out --attach.");
     return file;
   }

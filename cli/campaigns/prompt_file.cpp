@@ -77,7 +77,8 @@ PromptFile::PromptFile(const std::vector<std::string>& operands, std::string for
   for (const fs::path& file : files) add_file(file, operands.size() > 1);
   settle_names();
   if (std::ranges::all_of(parts_, [](const Part& part) { return fs::file_size(part.path) == 0; }))
-    refuse("{} is empty. Give it one prompt per line.", operands.size() > 1 || operands[0] == "-" ? name_ : operands[0]);
+    refuse("{} is empty. Give it one prompt per line.",
+           operands.size() > 1 || operands[0] == "-" ? name_ : operands[0]);
 }
 
 PromptFile::Part PromptFile::spooled_part(std::string name) {

@@ -13,7 +13,8 @@ namespace promptherd::cli {
 inline constexpr std::string_view folder_listing_name = ".all-pictures.jsonl";
 inline constexpr std::string_view choice_listing_name = ".chosen-pictures.jsonl";
 
-// The files of prompts, which only the server parses. They can be sent more than once, even if they came through a pipe.
+// The files of prompts, which only the server parses. They can be sent more than once, even if they came through a
+// pipe.
 class PromptFile {
  public:
   // Each is a file, a folder of shards or of pictures, or "-" for standard input; or the only one is an hf:// address.

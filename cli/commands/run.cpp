@@ -128,7 +128,8 @@ CommandSpec run_spec() {
       .operand = "FILE...",
       .summary = "Run a file of prompts and collect the results in a folder",
       .details =
-          "FILE is text with one prompt per line, CSV, TSV, JSON, JSONL, xlsx, Parquet or Arrow; - reads standard input.\n"
+          "FILE is text with one prompt per line, CSV, TSV, JSON, JSONL, xlsx, Parquet or Arrow; - reads standard "
+          "input.\n"
           "It may also be several files, a folder of shards or of pictures, or hf://datasets/ORG/NAME/PATTERN.\n"
           "The same command again continues the same campaign and retries what failed. Ctrl-C leaves it running.\n"
           "Exits 0 only if every prompt is done, or if a pilot has ended.",

@@ -67,7 +67,9 @@ CommandSpec submit_spec() {
       .name = "submit",
       .operand = "FILE...",
       .summary = "Start a campaign, print its id, and leave it running",
-      .details = "FILE is text with one prompt per line, CSV, TSV, JSON, JSONL, xlsx, Parquet or Arrow; - reads standard input.\n"
+      .details =
+          "FILE is text with one prompt per line, CSV, TSV, JSON, JSONL, xlsx, Parquet or Arrow; - reads standard "
+          "input.\n"
           "It may also be several files, a folder of shards or of pictures, or hf://datasets/ORG/NAME/PATTERN.",
       .options = options,
       .examples = {"more.txt --append c3", "table.csv --column english --dry-run",

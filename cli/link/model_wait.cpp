@@ -44,7 +44,8 @@ class DownloadWatcher {
     const auto total = pull.at("bytes_total").get<std::int64_t>();
     Progress progress{
         .fraction = static_cast<double>(done) / static_cast<double>(std::max<std::int64_t>(total, 1)),
-        .figures = fmt::format("downloading the {}: {} of {}", model_.starts_with(hub_url_start) ? "data set" : "model", format_bytes(done), format_bytes(total))};
+        .figures = fmt::format("downloading the {}: {} of {}", model_.starts_with(hub_url_start) ? "data set" : "model",
+                               format_bytes(done), format_bytes(total))};
     // A resumed download starts far in, so the rate counts from the first look.
     if (first_bytes_ <= 0) {
       first_bytes_ = done;

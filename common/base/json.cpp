@@ -81,7 +81,8 @@ void write_exactly(const Json& value, int indent, int depth, bool ascii, std::st
   out += value.is_object() ? '}' : ']';
 }
 
-// The library writes a binary value as an object with the key "subtype". Its writer is the faster one, so it goes first.
+// The library writes a binary value as an object with the key "subtype". Its writer is the faster one, so it goes
+// first.
 std::string dump_exactly(const Json& value, int indent, bool ascii) {
   std::string text = value.dump(indent, ' ', ascii, Json::error_handler_t::replace);
   if (!contains(text, "btype\":")) return text;

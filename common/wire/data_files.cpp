@@ -35,10 +35,9 @@ std::string split_in_name(const std::string& name) {
 
 std::string format_by_ending(std::string_view name) {
   static const std::map<std::string, std::string> endings = {
-      {".txt", "text"},    {".csv", "csv"},       {".tsv", "tsv"},      {".tab", "tsv"},
-      {".json", "json"},   {".jsonl", "jsonl"},   {".ndjson", "jsonl"}, {".xlsx", "xlsx"},
-      {".xlsm", "xlsx"},   {".toml", "recipe"},   {".pq", "parquet"},   {".parquet", "parquet"},
-      {".arrow", "arrow"}, {".feather", "arrow"}, {".ipc", "arrow"}};
+      {".txt", "text"},    {".csv", "csv"},         {".tsv", "tsv"},     {".tab", "tsv"},       {".json", "json"},
+      {".jsonl", "jsonl"}, {".ndjson", "jsonl"},    {".xlsx", "xlsx"},   {".xlsm", "xlsx"},     {".toml", "recipe"},
+      {".pq", "parquet"},  {".parquet", "parquet"}, {".arrow", "arrow"}, {".feather", "arrow"}, {".ipc", "arrow"}};
   const fs::path lower = lower_case(name);
   const bool is_packed = is_listed(lower.extension().native(), std::array{".gz", ".zst", ".zstd"});
   const auto found = endings.find((is_packed ? lower.stem() : lower).extension());

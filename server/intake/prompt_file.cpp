@@ -117,7 +117,8 @@ std::string PromptFile::named_format() const {
 }
 
 const std::vector<std::string>& prompt_formats() {
-  static const std::vector<std::string> formats = {"text", "csv", "tsv", "json", "jsonl", "xlsx", "parquet", "arrow", "recipe"};
+  static const std::vector<std::string> formats = {"text", "csv",     "tsv",   "json",  "jsonl",
+                                                   "xlsx", "parquet", "arrow", "recipe"};
   return formats;
 }
 

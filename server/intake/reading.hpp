@@ -67,7 +67,7 @@ struct Reading {
 
   std::string name;
   std::vector<std::string> shards;  // The names of those that have been started.
-  std::string format;  // A file's, or list, or recipe.
+  std::string format;               // A file's, or list, or recipe.
   std::string encoding;
   std::string sheet;
   char delimiter = 0;

@@ -42,19 +42,17 @@ DatasetUrl parse_dataset_url(const std::string& url) {
   return {*name, fmt::to_string(fmt::join(path, segments.end(), "/"))};
 }
 
-// Only ** stands for slashes too: for any number of folders.
+// Only ** stands for slashes too: for any number of folders. No wildcard matches a hidden name.
 bool matches_pattern(const std::vector<std::string>& pattern, const std::string& path) {
   const std::vector<std::string> segments = split(path, '/');
   std::set<std::size_t> matched = {0};  // The numbers of segments that the pattern so far may stand for.
   for (const std::string& part : pattern) {
     std::set<std::size_t> next;
     for (std::size_t at = *matched.begin(); at <= segments.size(); ++at) {
-      if (part == "**") {
-        next.insert(at);
-      } else if (at < segments.size() && matched.contains(at) &&
-                 fnmatch(part.c_str(), segments[at].c_str(), FNM_PERIOD) == 0) {
-        next.insert(at + 1);
-      }
+      const bool is_open = matched.contains(at) || (part == "**" && next.contains(at));
+      if (!is_open) continue;
+      if (part == "**") next.insert(at);
+      if (at < segments.size() && fnmatch(part.c_str(), segments[at].c_str(), FNM_PERIOD) == 0) next.insert(at + 1);
     }
     if (next.empty()) return false;
     matched = std::move(next);

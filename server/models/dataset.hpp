@@ -21,7 +21,8 @@ struct PulledDataset {
 };
 
 struct DatasetOrder {
-  // hf://datasets/ORG/NAME[@REVISION]/PATH, where PATH is a file, a folder of shards, or a pattern with *, ?, [] and **.
+  // hf://datasets/ORG/NAME[@REVISION]/PATH, where PATH is a file, a folder of shards, or a pattern with *, ?, [] and
+  // **.
   std::string url;
   bool any_ending = false;  // The format is known, so a folder's files need no ending that tells it.
   std::int64_t max_bytes = INT64_MAX;

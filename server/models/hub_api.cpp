@@ -36,7 +36,8 @@ HubApi::HubApi(const ModelName& name, const HubSettings& settings, const Cancell
     : name_(name), settings_(settings), cancellation_(cancellation), client_(settings, cancellation) {}
 
 Listing HubApi::list() {
-  const std::string model = settings_.endpoint + (name_.is_dataset ? "/api/datasets/" : "/api/models/") + name_.repository;
+  const std::string model =
+      settings_.endpoint + (name_.is_dataset ? "/api/datasets/" : "/api/models/") + name_.repository;
   Listing listing;
   listing.commit = text_or_empty(get_page(model + "/revision/" + url_segment(name_.revision)).content, "sha");
   if (!is_commit(listing.commit)) fail_on_nonsense();
@@ -67,8 +68,8 @@ HubApi::Page HubApi::get_page(const std::string& url) {
 
 void HubApi::download(const std::string& commit, const RemoteFile& file, std::int64_t offset, const BodySink& sink) {
   const std::string subject = fmt::format("{} of '{}'", file.path, name_.text());
-  const std::string url = fmt::format("{}/{}{}/resolve/{}/{}", settings_.endpoint, name_.is_dataset ? "datasets/" : "", name_.repository, commit,
-                                      replace_all(url_segment(file.path), "%2F", "/"));
+  const std::string url = fmt::format("{}/{}{}/resolve/{}/{}", settings_.endpoint, name_.is_dataset ? "datasets/" : "",
+                                      name_.repository, commit, replace_all(url_segment(file.path), "%2F", "/"));
   const auto pass_on = [&](std::int64_t position, std::string_view bytes) {
     const std::int64_t end = position + std::ssize(bytes);
     if (end > file.size) {

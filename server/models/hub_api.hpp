@@ -25,8 +25,8 @@ struct Listing {
   std::map<std::string, RemoteFile> files;
 };
 
-// Asks the Hub about one model or data set, and words its refusals. Passing trouble is tried again as the settings allow.
-// Every call throws an Error: bad_input if the Hub says no, and unavailable if it says nothing of use.
+// Asks the Hub about one model or data set, and words its refusals. Passing trouble is tried again as the settings
+// allow. Every call throws an Error: bad_input if the Hub says no, and unavailable if it says nothing of use.
 class HubApi {
  public:
   // The references outlive it.

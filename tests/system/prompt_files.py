@@ -2,6 +2,7 @@
 
 import csv
 import io
+import subprocess
 
 import openpyxl
 
@@ -38,6 +39,10 @@ def as_csv(rows, **dialect):
     text = io.StringIO()
     csv.writer(text, **{"lineterminator": "\n"} | dialect).writerows(rows)
     return text.getvalue()
+
+
+def as_zstd(content, *options):
+    return subprocess.run(["zstd", "-c", *options], input=content, capture_output=True, check=True).stdout
 
 
 def as_xlsx(**sheets):

@@ -1,17 +1,14 @@
 """The files that the server downloads for each engine, from a mock of the Hub and with no promptherd-engine."""
 
-import hashlib
 import json
 import shutil
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
 import pytest
 
 from harness import BIN, read_lines
 from stand_ins import server_log, use_inference_servers
+from stand_ins.hub import serve_hub
 
 
 def files_of(*paths):
@@ -67,63 +64,10 @@ REPOSITORIES = {
 }
 
 
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        content = self.server.answer(unquote(urlsplit(self.path).path))
-        self.send_response(404 if content is None else 200)
-        self.send_header("Content-Length", str(len(content or "")))
-        self.end_headers()
-        self.wfile.write((content or "").encode())
-
-    def log_message(self, *_):
-        pass
-
-
-class Hub(ThreadingHTTPServer):
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.commits, self.heads = {}, {}
-        self.requests, self.downloads = [], []
-        for name, files in REPOSITORIES.items():
-            self.publish(name, files)
-
-    def publish(self, name, files):
-        """Makes these files the repository's main branch, and returns the commit."""
-        commit = self.heads[name] = hashlib.sha1(json.dumps(files).encode()).hexdigest()
-        self.commits[name, commit] = files
-        return commit
-
-    def answer(self, path):
-        self.requests.append(path)
-        owner, model, action, revision, *rest = path.removeprefix("/api/models").split("/")[1:]
-        name, file = f"{owner}/{model}", "/".join(rest)
-        # Only a look-up may name a branch, so that all files are of one commit.
-        commit = self.heads.get(name) if (action, revision) == ("revision", "main") else revision
-        if (files := self.commits.get((name, commit))) is None:
-            return None
-        if action == "revision":
-            return json.dumps({"sha": commit})
-        if action == "tree":
-            return json.dumps([self.entry(*item) for item in files.items()])
-        self.downloads.append(file)
-        return files.get(file)
-
-    @staticmethod
-    def entry(path, text):
-        return {
-            "type": "file",
-            "path": path,
-            "size": len(text),
-            "lfs": {"oid": hashlib.sha256(text.encode()).hexdigest()},
-        }
-
-
 @pytest.fixture
 def hub():
-    with Hub() as hub:
-        threading.Thread(target=hub.serve_forever, args=[0.01], daemon=True).start()
+    with serve_hub(REPOSITORIES) as hub:
         yield hub
-        hub.shutdown()
 
 
 @pytest.fixture(scope="module")
@@ -152,7 +96,7 @@ def lab(herd, hub, programs):
 
 def snapshot_of(lab, hub, model, commit=None):
     owner, name = model.split("/")[:2]
-    return lab.folder / f"cache/models--{owner}--{name}/snapshots" / (commit or hub.heads[f"{owner}/{name}"])
+    return lab.folder / f"cache/models--{owner}--{name}/snapshots" / (commit or hub.heads[f"{owner}/{name}", "main"])
 
 
 def contents_of(folder):
@@ -238,7 +182,7 @@ def test_a_model_that_lacks_a_part_is_refused_offline(lab, hub, model, engine, l
 )
 def test_a_campaign_keeps_its_revision_when_the_model_changes(lab, hub, model, engine, entry, weights):
     repository = "/".join(model.split("/")[:2])
-    old = hub.heads[repository]
+    old = hub.heads[repository, "main"]
     first = lab.submit(["a"], model=model, engine=engine, paused=True)
     hub.downloads.clear()
     new = hub.publish(repository, REPOSITORIES[repository] | {weights: "retrained"})

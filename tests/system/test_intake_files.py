@@ -12,7 +12,7 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from harness import Herd
-from system.prompt_files import as_csv, as_xlsx, preview, refusal, stored, upload
+from system.prompt_files import as_csv, as_xlsx, as_zstd, preview, refusal, stored, upload
 
 TEXTS = ["a café, “naïve”; {x}", ' say "hi" ', "two\nlines", "=1+1", "=1+1"]
 HEADER = ["id", "prompt", "seed", "guidance", "note"]
@@ -58,6 +58,7 @@ SAVINGS = {
     "utf-16be": lambda text: ("\ufeff" + text).encode("utf-16-be"),
     "utf-32": lambda text: text.encode("utf-32"),
     "gzip": lambda text: gzip.compress(text.encode()),
+    "zstd": lambda text: as_zstd(text.encode()),
 }
 
 

@@ -65,7 +65,8 @@ std::string ByteStream::unpack_zstd() {
     if (ZSTD_isError(status) != 0) refuse("its zstd data is damaged. Copy the file again.");
     position_ = in.pos;
     is_in_frame_ = status != 0;
-    if (unread_.empty() && is_in_frame_ && out.pos == before) refuse("its zstd data is cut short. Copy the file again.");
+    if (unread_.empty() && is_in_frame_ && out.pos == before)
+      refuse("its zstd data is cut short. Copy the file again.");
   }
   piece.resize(out.pos);
   return piece;

@@ -6,7 +6,7 @@
 
 #include "common/base/files.hpp"
 
-struct gzFile_s;  // NOLINT(readability-identifier-naming): zlib's name.
+struct gzFile_s;     // NOLINT(readability-identifier-naming): zlib's name.
 struct ZSTD_DCtx_s;  // NOLINT(readability-identifier-naming): zstd's name.
 
 namespace promptherd {

@@ -134,7 +134,8 @@ class Scanner : std::streambuf {
   void read_rest_of_value() {
     JsonPlace place;
     for (const char c : record_text_) place.add(c);
-    for (advance(); current() != 0 && (place.depth > 0 || std::isalpha(static_cast<unsigned char>(current())) != 0); advance()) {
+    for (advance(); current() != 0 && (place.depth > 0 || std::isalpha(static_cast<unsigned char>(current())) != 0);
+         advance()) {
       place.add(current());
       keep_current();
     }

@@ -78,7 +78,9 @@ TEST(Exporter, a_file_name_stays_in_the_folder_and_clear_of_ours) {
 
 TEST(PromptFile, refuses_what_cannot_hold_prompts) {
   const TemporaryFolder root;
-  const auto refusal = [](const fs::path& path) { return error_of([&] { PromptFile({path.string()}, "").content_hash(); }); };
+  const auto refusal = [](const fs::path& path) {
+    return error_of([&] { PromptFile({path.string()}, "").content_hash(); });
+  };
   write_file(root / "empty.txt", "");
   EXPECT_THAT(refusal(root / "missing.txt"), HasSubstr("there is no prompt file"));
   EXPECT_THAT(refusal(make_folders(root / "bare")), HasSubstr("is a folder with no pictures"));
