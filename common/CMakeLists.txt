@@ -18,7 +18,7 @@ find_package(OpenSSL 3 REQUIRED)
 find_package(spdlog REQUIRED)
 
 promptherd_library(common_system
-  SOURCES system/folders.cpp system/hash.cpp system/libtorch_build.cpp system/log.cpp system/peer.cpp
+  SOURCES system/base64.cpp system/folders.cpp system/hash.cpp system/libtorch_build.cpp system/log.cpp system/peer.cpp
           system/process.cpp system/units.cpp system/programs.cpp
   PRIVATE OpenSSL::Crypto spdlog::spdlog)
 

@@ -2,8 +2,8 @@
 
     promptherd run questions.txt --command 'python3 examples/transformers_engine.py MODEL' --out answers/
 
-It takes the text parameters in PARAMS, and is greedy without a temperature. With `embed` after the model, it makes
-embeddings.
+It takes the text parameters in PARAMS, and is greedy without a temperature. A vision model gets the attached
+pictures. With `embed` after the model, it makes embeddings.
 """
 
 from __future__ import annotations
@@ -31,11 +31,12 @@ config = engine.config()
 torch.set_num_threads(config.threads or torch.get_num_threads())
 torch.set_grad_enabled(False)
 settings = transformers.AutoConfig.from_pretrained(name)
+has_vision = hasattr(settings, "vision_config") and type(settings) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
 if embeds:
     kind = transformers.AutoModel
 elif settings.is_encoder_decoder:
     kind = transformers.AutoModelForSeq2SeqLM
-elif type(settings) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
+elif type(settings) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING and not has_vision:
     kind = transformers.AutoModelForCausalLM
 else:
     kind = transformers.AutoModelForImageTextToText
@@ -46,6 +47,15 @@ else:
     model = kind.from_pretrained(name, dtype=dtype).to(config.device)
 tokenizer = transformers.AutoTokenizer.from_pretrained(name)
 context = getattr(settings.get_text_config(), "max_position_embeddings", None) or sys.maxsize
+processor: Any = None
+no_pictures = "this model takes no pictures. Choose a vision model, or leave the attachments out."
+if has_vision and not embeds:
+    try:
+        processor = transformers.AutoProcessor.from_pretrained(name)
+        processor.tokenizer.padding_side = "left"
+    except (ImportError, OSError, ValueError, AttributeError) as error:  # Text may need neither Pillow nor torchvision.
+        processor = None
+        no_pictures = f"the model's processor did not load. Pictures may need Pillow and torchvision. {error!s:.300}"
 
 
 def padded(prompts: list[list[int]], on_left: bool) -> dict[str, Any]:
@@ -74,34 +84,77 @@ def ends_in_loop(tokens: list[int]) -> bool:
     )
 
 
+def params_of(request: engine.Request) -> dict[str, Any]:
+    params = {key: value for key, value in request.params.items() if value is not None}
+    for key in params.keys() - PARAMS:
+        raise engine.Refusal(f"this engine has no parameter '{key}'.")
+    return params
+
+
+def parts_of(message: dict[str, Any]) -> list[dict[str, Any]]:
+    content = message["content"]
+    return [{"type": "text", "text": content}] if isinstance(content, str) else list(content)
+
+
+def pictures_of(request: engine.Request) -> list[Any]:
+    paths = [part["path"] for message in request.messages for part in parts_of(message) if part["type"] == "image"]
+    if set(map(str, request.attachments)) - set(paths):
+        raise engine.Refusal("this engine takes no attachments but pictures.")
+    try:
+        return [transformers.image_utils.load_image(path) for path in paths]
+    except (OSError, ValueError) as error:
+        raise engine.Refusal(f"a picture cannot be read: {error}") from None
+
+
+def render(request: engine.Request) -> str:
+    """The chat as the model's template writes it, or nothing for a raw prompt."""
+    params, messages, writer = params_of(request), request.messages, tokenizer
+    if processor and processor.chat_template:
+        messages, writer = [message | {"content": parts_of(message)} for message in messages], processor
+    if not writer.chat_template or params.get("raw"):
+        if len(messages) > 1 or request.attachments:
+            raise engine.Refusal("`system`, `messages` and pictures need a chat template.")
+        return ""
+    goes_on = params.get("continue_final_message", False)
+    options = {key: params[key] for key in ["enable_thinking"] if key in params}
+    options |= {"continue_final_message": goes_on, "add_generation_prompt": not goes_on, "tokenize": False}
+    if "date" in params:
+        options["strftime_now"] = date.fromisoformat(params["date"]).strftime
+    return str(writer.apply_chat_template(messages, **params.get("chat_template_kwargs", {}) | options))
+
+
+def lacks_first_token(chat: str) -> bool:
+    """The template of a processor may leave it to the tokenizer."""
+    return bool(processor and tokenizer.bos_token and not chat.startswith(tokenizer.bos_token))
+
+
+def encode(batch: list[engine.Request], chats: list[str]) -> dict[str, Any]:
+    """The model's inputs. All of the requests have pictures, or none has."""
+    if batch[0].attachments:
+        options = {"padding": True, "add_special_tokens": lacks_first_token(chats[0]), "return_tensors": "pt"}
+        return dict(
+            processor(text=chats, images=list(map(pictures_of, batch)), **options).to(model.device, model.dtype)
+        )
+    prompts = [
+        tokenizer.encode(chat or request.prompt, add_special_tokens=not chat or lacks_first_token(chat))
+        for request, chat in zip(batch, chats)
+    ]
+    return padded(prompts, on_left=not settings.is_encoder_decoder)
+
+
 class Completion:
     """One prompt's answer. generate() draws for a whole batch at once, so this chooses each token itself."""
 
-    def __init__(self, request: engine.Request, params: dict[str, Any]) -> None:
-        self.params = params
-        self.chat = self.render(request)
-        ids = tokenizer.encode(self.chat, add_special_tokens=False) if self.chat else tokenizer.encode(request.prompt)
-        self.prompt = within(context - 1, list(ids))
+    def __init__(self, request: engine.Request, chat: str, prompt: list[int]) -> None:
+        self.params = params = params_of(request)
+        self.chat = chat
+        self.prompt = within(context - 1, prompt)
         self.room = min(params.get("max_tokens", 256), context - len(self.prompt))
         self.generator = torch.Generator(model.device).manual_seed(request.seed)
         self.stops = [params["stop"]] if isinstance(params.get("stop"), str) else params.get("stop", [])
         self.tokens: list[int] = []
         self.logprobs: list[dict[str, Any]] = []
         self.finish_reason = ""
-
-    def render(self, request: engine.Request) -> str:
-        if not tokenizer.chat_template or self.params.get("raw"):
-            if len(request.messages) > 1:
-                raise engine.Refusal("`system` and `messages` need a chat template.")
-            return ""
-        goes_on = self.params.get("continue_final_message", False)
-        options = {key: self.params[key] for key in ["enable_thinking"] if key in self.params}
-        options |= {"continue_final_message": goes_on, "add_generation_prompt": not goes_on, "tokenize": False}
-        if "date" in self.params:
-            options["strftime_now"] = date.fromisoformat(self.params["date"]).strftime
-        return str(
-            tokenizer.apply_chat_template(request.messages, **self.params.get("chat_template_kwargs", {}) | options)
-        )
 
     def adjust(self, scores: Any) -> Any:
         params, seen = self.params, list({*self.prompt, *self.tokens})
@@ -156,11 +209,11 @@ class Completion:
         return engine.Reply(text, meta=meta, reasoning=reasoning, logprobs=self.logprobs or None)
 
 
-def complete(batch: list[engine.Request]) -> list[engine.Answer]:
-    params = {key: value for key, value in batch[0].params.items() if value is not None}  # Alike but for `messages`.
-    for key in params.keys() - PARAMS:
-        raise engine.Refusal(f"this engine has no parameter '{key}'.")
-    completions = [Completion(request, params) for request in batch]
+def generate(batch: list[engine.Request]) -> list[engine.Answer]:
+    chats = list(map(render, batch))
+    inputs = encode(batch, chats)
+    prompts = [ids[mask.bool()].tolist() for ids, mask in zip(inputs["input_ids"], inputs["attention_mask"])]
+    completions = list(map(Completion, batch, chats, prompts))
 
     def force_choices(_: Any, scores: Any) -> Any:
         engine.progress()
@@ -171,13 +224,27 @@ def complete(batch: list[engine.Request]) -> list[engine.Answer]:
         return torch.tensor([bool(each.finish_reason) for each in completions], device=model.device)
 
     model.generate(
-        **padded([each.prompt for each in completions], on_left=not settings.is_encoder_decoder),
+        **inputs,
         max_new_tokens=max(each.room for each in completions),
         **{"do_sample": False, "num_beams": 1, "repetition_penalty": 1.0, "pad_token_id": 0},
         logits_processor=transformers.LogitsProcessorList([force_choices]),
         stopping_criteria=transformers.StoppingCriteriaList([have_ended]),
     )
     return [each.reply() for each in completions]
+
+
+def complete(batch: list[engine.Request]) -> list[engine.Answer]:
+    """Some processors cannot take prompts with and without pictures together."""
+    with_pictures, without = (
+        [each for each in batch if each.attachments],
+        [each for each in batch if not each.attachments],
+    )
+    if with_pictures and not processor:
+        raise engine.Refusal(no_pictures)
+    answers: dict[str, engine.Answer] = {}
+    for group in filter(None, [with_pictures, without]):
+        answers |= dict(zip([request.id for request in group], generate(group)))
+    return [answers[request.id] for request in batch]
 
 
 def read_settings(file: str) -> Any:
@@ -187,6 +254,8 @@ def read_settings(file: str) -> Any:
 
 
 def embed(batch: list[engine.Request]) -> list[engine.Answer]:
+    if any(request.attachments for request in batch):
+        raise engine.Refusal("this engine embeds only text. Leave the attachments out.")
     prompts = [within(longest, tokenizer.encode(request.prompt)) for request in batch]
     answers: list[engine.Answer] = []
     for ids, states in zip(prompts, model(**padded(prompts, on_left=False)).last_hidden_state.float()):
@@ -214,4 +283,5 @@ if embeds:
 else:
     ends = model.generation_config.eos_token_id
     end_tokens = set(ends if isinstance(ends, list) else [ends])
-engine.serve_batches(embed if embeds else complete, size=config.params.get("batch_size") or 16, dtype=model.dtype)
+size = config.params.get("batch_size") or 16
+engine.serve_batches(embed if embeds else complete, size, dtype=model.dtype, mixed_params=True)

@@ -7,6 +7,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/json_text.hpp"
+#include "common/system/base64.hpp"
 #include "server/batches/files.hpp"
 #include "server/batches/response_bodies.hpp"
 #include "server/campaigns/campaign.hpp"

@@ -1,10 +1,9 @@
 #include "server/batches/response_bodies.hpp"
 
-#include <openssl/evp.h>
-
 #include "common/base/error.hpp"
 #include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
+#include "common/system/base64.hpp"
 #include "server/intake/batch_line.hpp"
 
 namespace promptherd {
@@ -165,14 +164,6 @@ Json responses_usage(std::int64_t input_tokens, std::int64_t output_tokens) {
           {"output_tokens", output_tokens},
           {"output_tokens_details", {{"reasoning_tokens", 0}}},
           {"total_tokens", input_tokens + output_tokens}};
-}
-
-std::string base64(std::string_view bytes) {
-  std::string text((bytes.size() + 2) / 3 * 4 + 1, '\0');  // With room for a final zero.
-  text.resize(static_cast<std::size_t>(EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()),
-                                                       reinterpret_cast<const unsigned char*>(bytes.data()),
-                                                       static_cast<int>(bytes.size()))));
-  return text;
 }
 
 }  // namespace promptherd

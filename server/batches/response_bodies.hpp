@@ -21,6 +21,4 @@ Json body_for(const std::string& endpoint, std::span<const Json> results, const 
 // As the Responses API and a batch have it.
 Json responses_usage(std::int64_t input_tokens, std::int64_t output_tokens);
 
-std::string base64(std::string_view bytes);
-
 }  // namespace promptherd

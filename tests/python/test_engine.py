@@ -111,6 +111,21 @@ def test_a_batch_has_equal_parameters_and_a_bounded_size(start, tmp_path):
     assert sorted(reply["id"] for reply in replies) == list("01234567")
 
 
+def test_a_function_may_take_mixed_parameters(start, tmp_path):
+    lines = requests(tmp_path, *((prompt, {"max_tokens": ord(prompt)}) for prompt in "abcd"))
+    _, replies, _ = converse(start(BATCHING.replace("size=3", "size=3, mixed_params=True")), lines)
+    assert [reply["text"] for reply in replies] == ["a+b+c"] * 3 + ["d"]
+
+
+def test_a_request_has_its_attachments_and_if_asked_its_row(start):
+    code = "engine.serve(lambda it: engine.Reply(it.attachments[1].name, json=it.messages, meta=it.meta), meta=True)"
+    request = {"id": "1", "prompt": "Why?", "attachments": ["/s/a.png", "/s/b.wav"], "meta": {"answer": 4}}
+    ready, (reply,), _ = converse(start(code), json.dumps(request))
+    assert (ready["meta"], reply["meta"], reply["text"]) == (True, {"answer": 4}, "b.wav")
+    parts = [{"type": "image", "path": "/s/a.png"}, {"type": "text", "text": "Why?"}]
+    assert reply["json"] == [{"role": "user", "content": parts}]
+
+
 def test_a_batch_that_is_not_full_is_answered(start, tmp_path):
     process = start(BATCHING)
     process.stdin.write(requests(tmp_path, "a"))

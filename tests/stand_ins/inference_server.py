@@ -5,12 +5,14 @@
     tokens N    N tokens                 slow        a token every 0.1 s, for 2 s
     think       it reasons first         think aloud the same, within its text
     call        it calls a tool          dying       it answers 500 to everything, and exits a second later
+    loop        it repeats itself until it is cut off      count       it counts until it is cut off
 
 Any other prompt is answered with itself in capitals. Each start and each request adds a line to server.jsonl.
 """
 
 import argparse
 import asyncio
+import itertools
 import json
 import math
 import os
@@ -27,11 +29,13 @@ parser.add_argument("--when-full", type=int, help="or are answered with this sta
 parser.add_argument("--token-seconds", type=float, default=0)
 parser.add_argument("--quiet", action="store_true", help="logs no requests")
 parser.add_argument("--plain", action="store_true", help="never streams, and ignores logprobs and choices")
+parser.add_argument("--say", help="prints this line as it loads")
 parser.add_argument("--fail", help="prints this and a long traceback, and exits")
 options, _ = parser.parse_known_args()
 KEY = os.environ.get("VLLM_API_KEY") or os.environ.get("LLAMA_API_KEY") or os.environ.get("PROMPTHERD_SERVER_KEY")
 if options.config:
     KEY = re.fullmatch(r"api-key: '(.*)'\n", Path(options.config).read_text())[1]
+VERSIONS = {"/version": {"version": "1.vllm"}, "/get_server_info": {"version": "1.sglang"}, "/props": {"build_info": "1.llama.cpp"}}
 state = {"busy": 0, "waiting": 0, "dying": False, "history": []}
 slots = asyncio.Semaphore(options.slots)
 
@@ -98,6 +102,14 @@ async def generate(prompt, body, reader, writer):
         choice = {"message": {"content": prompt.upper()}, "finish_reason": "stop"}
         return writer.write(whole(200, {"choices": [choice], "usage": usage}))
     out = b"HTTP/1.1 200 -\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n"
+    if prompt in ("loop", "count"):
+        writer.write(out)
+        try:
+            for number in itertools.count():
+                writer.write(event({"choices": [{"delta": {"content": f"{number % 3 if prompt == 'loop' else number} "}}]}))
+                await writer.drain()
+        finally:
+            log(aborted=prompt)
     if options.token_seconds:  # The first token at once and the rest at the end, so that many slots cost little.
         deltas = [deltas[0], {"content": "".join(delta["content"] for delta in deltas[1:])}]
     for number, delta in enumerate(deltas):
@@ -117,6 +129,8 @@ async def generate(prompt, body, reader, writer):
 
 async def answer(path, body, reader, writer):
     prompt = body.get("input") or body.get("prompt") or body["messages"][-1]["content"]
+    if isinstance(prompt, list):
+        prompt = " ".join(part.get("text", "picture") for part in prompt)
     if options.when_full and state["busy"] >= options.slots:
         log(turned_away=prompt)
         return writer.write(whole(options.when_full, {"error": {"message": "full"}}))
@@ -153,6 +167,8 @@ async def serve(reader, writer):
                 writer.write(whole(200, state["history"]))
             elif KEY and f"Bearer {KEY}\r\n" not in head:
                 writer.write(whole(401, {"error": "Unauthorized"}))
+            elif path in VERSIONS:
+                writer.write(whole(200, VERSIONS[path]))
             elif body is None:
                 writer.write(whole(200, {"data": [{"id": "first"}, {"id": "second"}]}))
             else:
@@ -164,6 +180,8 @@ async def serve(reader, writer):
 async def main():
     if options.fail:
         sys.exit(f"ValueError: {options.fail}\n" + "  File ...\n" * 40 + "RuntimeError: see above")
+    if options.say:
+        print(options.say, flush=True)
     socket = options.uds or (options.host if (options.host or "").endswith(".sock") else None)
     if socket:
         server = await asyncio.start_unix_server(serve, socket, backlog=4096)

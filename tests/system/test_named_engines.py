@@ -92,6 +92,19 @@ def test_only_a_model_that_thinks_gets_a_reasoning_parser(lab, template, parser)
     assert re.findall(r"--reasoning-parser (\S+)", command) == [parser] * bool(parser)
 
 
+@pytest.mark.parametrize(("engine", "dtype"), [("vllm", "bf16"), ("sglang", "bf16"), ("llama.cpp", None)])
+def test_a_server_is_told_the_date_and_its_version_and_dtype_are_recorded(lab, engine, dtype):
+    lab.write("big model/chat_template.jinja", "{{ date_string or strftime_now('%d %b %Y') }}")
+    says = ["--say", "INFO config: model='m', dtype=torch.bfloat16, seed=0"] * bool(dtype)
+    campaign = lab.serve().submit(["a"], model="big model", engine=engine, engine_args=says, params={"date": "2025-01-31"})
+    lab.finish(campaign)
+    (call,) = server_log(lab, "body")
+    assert (call["body"]["chat_template_kwargs"], "date" in call["body"]) == ({"date_string": "31 Jan 2025"}, False)
+    manifest = lab.get(f"{campaign}/manifest")
+    assert manifest["software"][engine] == [f"1.{engine}"]
+    assert manifest["params"].get("dtype") == dtype
+
+
 def test_a_pool_names_the_engine_and_a_changed_model_is_another_version(lab):
     lab.configure("[pools.local]\nengine = 'vllm'\n")
     lab.serve()

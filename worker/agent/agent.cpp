@@ -6,6 +6,7 @@
 #include "common/system/hash.hpp"
 #include "common/system/log.hpp"
 #include "common/wire/job_faults.hpp"
+#include "worker/agent/downloader.hpp"
 #include "worker/agent/engine_loop.hpp"
 #include "worker/agent/sync_loop.hpp"
 #include "worker/agent/uploader.hpp"
@@ -51,14 +52,18 @@ Agent::Agent(fs::path ticket_file, wire::Ticket ticket, Share share, std::string
 Ending Agent::run() {
   SyncLoop sync_loop(shared_, meter_, ticket_file_, ticket_, share_.gpu_list(), label_);
   Uploader uploader(shared_, ticket_file_, ticket_, label_);
+  Downloader downloader(shared_, ticket_file_, ticket_, scratch_, label_);
   const auto syncing = std::async(std::launch::async, [&] { end_on_failure(shared_, [&] { sync_loop.run(); }); });
   const auto uploading = std::async(std::launch::async, [&] { end_on_failure(shared_, [&] { uploader.run(); }); });
+  const auto fetching = std::async(std::launch::async, [&] { end_on_failure(shared_, [&] { downloader.run(); }); });
 
   end_on_failure(shared_, [&] { EngineLoop(shared_, meter_, ticket_, share_, scratch_, label_).run(); });
   shared_.leave();
+  downloader.stop();
   while (!is_over(syncing)) sync_loop.hurry();
   uploader.stop();
   while (!is_over(uploading)) uploader.stop();
+  while (!is_over(fetching)) downloader.stop();
   Ending ending = shared_.ending().value_or(Ending{});
   log::info("{}ending: {}", label_, ending.reason);
   return ending;

@@ -8,9 +8,9 @@
 
 namespace promptherd::worker {
 
-// What the server knows as one worker: a registration and an engine, on one share of the job. Three threads meet at
-// its shared state. The engine loop computes, the uploader sends result files, and the sync loop talks to the server,
-// so that the engine never waits for the network.
+// What the server knows as one worker: a registration and an engine, on one share of the job. Four threads meet at
+// its shared state. The engine loop computes, the downloader fetches attachments, the uploader sends result files, and
+// the sync loop talks to the server, so that the engine never waits for the network.
 class Agent {
  public:
   // Makes its scratch folder, or throws an Error. `label` goes before each line of the log.

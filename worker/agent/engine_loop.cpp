@@ -9,6 +9,7 @@
 #include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
 #include "common/system/log.hpp"
+#include "worker/runners/conversation.hpp"
 #include "worker/runners/reply_keys.hpp"
 
 namespace promptherd::worker {
@@ -127,7 +128,11 @@ void EngineLoop::feed() {
     if (is_too_late) run_out_of_time();
     if (to_load) load(to_load->engine);
     if (batch.empty()) return;
-    start(std::move(batch));
+    if (const Attempt& first = batch.front(); !first.fetch_error.empty()) {
+      hand_in(first, {report_on(first, wire::Outcome::failed, first.fetch_error, {})});
+    } else {
+      start(std::move(batch));
+    }
   }
 }
 
@@ -249,6 +254,11 @@ void EngineLoop::hand_in(const Attempt& attempt, AttemptOutput output) {
   if (output.paths.empty() && !output.folder.empty()) scratch.discard(std::exchange(output.folder, {}));
   const bool is_done = output.report.outcome == wire::Outcome::done;
   if (is_done) judge_result(attempt, output.report.result);
+  if (is_done && has_next_turn(attempt)) {
+    ask_next_turn(next_turn(attempt, std::move(output)));
+    return;
+  }
+  output = join_turns(attempt, std::move(output));
   if (!is_done) check_node();
   if (!is_done && !scratch.fault().empty() && !may_work()) return;
   // A failure may have been quick or a timeout, and so says nothing about the next prompt.
@@ -259,6 +269,17 @@ void EngineLoop::hand_in(const Attempt& attempt, AttemptOutput output) {
   shared_.with([&](AgentState& state) {
     if (is_done || !state.ending) state.queue.finish(attempt, std::move(output));
   });
+}
+
+// The turn takes the place in the engine that the one before it has left. To the queue, the prompt is still running.
+void EngineLoop::ask_next_turn(Attempt attempt) {
+  const auto is_wanted = [&](const AgentState& state) { return !state.ending && state.queue.holds(attempt.lease->id); };
+  if (!may_work() || !shared_.with(is_wanted)) return;
+  if (runner_) {
+    start({std::move(attempt)});
+  } else {
+    shared_.change([&](AgentState& state) { state.queue.put_back(attempt); });
+  }
 }
 
 void EngineLoop::fail_load(const std::string& reason, bool container_failed) {

@@ -36,6 +36,7 @@ class EngineLoop {
   bool job_is_ending(const std::optional<EngineExit>& exited);
   void check_node();
   void hand_in(const Attempt& attempt, AttemptOutput output);
+  void ask_next_turn(Attempt attempt);
   void fail_load(const std::string& reason, bool container_failed);
   void run_out_of_time();
   void publish_status();

@@ -21,7 +21,7 @@ void Uploader::run() {
     if (!output) continue;
     std::optional<wire::Report> report = upload(*output);
     shared_.change([&](AgentState& state) { state.queue.outbox().finish_upload(std::move(report)); });
-    remove_quietly(output->folder);
+    if (!output->folder.empty()) remove_quietly(output->folder);
   }
 }
 

@@ -12,6 +12,7 @@ Step WorkQueue::next_step(Occupancy occupancy) const {
   const Attempt& attempt = next()->front();
   // Prompts of closed leases are not worth waiting for.
   if (engine_.key != attempt.lease->engine.key) return running_ == 0 ? Step::load : Step::wait;
+  if (attempt.awaits_attachments()) return Step::wait;
   const int room = attempt.prompt.alone ? std::min(engine_.capacity, 1) : engine_.capacity;
   return occupancy.prompts < room && !occupancy.exclusive ? Step::start : Step::wait;
 }
@@ -84,6 +85,28 @@ void WorkQueue::drain(const std::string& reason) {
   for (const LeaseId lease : lease_ids()) recall({.lease = lease, .reason = draining_});
 }
 
+const Attempt* WorkQueue::next_to_fetch() const {
+  constexpr int least_ahead = 64;  // An engine that is loading has not said how many it takes.
+  std::ptrdiff_t left = std::max(enough(), least_ahead);
+  for (const auto& [id, held] : leases_) {
+    const auto soon = held.waiting | std::views::take(held.has_attachments ? left : 0);
+    if (const auto found = std::ranges::find_if(soon, &Attempt::awaits_attachments); found != soon.end())
+      return &*found;
+    left -= std::ssize(held.waiting);
+    if (left <= 0) break;
+  }
+  return nullptr;
+}
+
+void WorkQueue::supply(Attempt attempt) {
+  const auto held = leases_.find(attempt.lease->id);
+  if (held == leases_.end() || held->second.lease != attempt.lease) return;
+  std::deque<Attempt>& waiting = held->second.waiting;
+  const auto found =
+      std::ranges::find(waiting, attempt.prompt.index, [](const Attempt& each) { return each.prompt.index; });
+  if (found != waiting.end()) *found = std::move(attempt);
+}
+
 int WorkQueue::want() const {
   if (!can_work()) return 0;
   // The server prefers the loaded engine, so asking just before a switch would bring a lease that switches back.
@@ -91,8 +114,7 @@ int WorkQueue::want() const {
   // A chunk may take hours, in which another worker could do the one that waited here. Asking along with the last
   // report also brings a failed chunk back to the worker that knows its suspects.
   if (engine_.whole_chunks) return has_run_dry() && !outbox_.is_uploading() ? 1 : 0;
-  const int enough = engine_.ready() ? 2 * engine_.capacity + latency_.prompts_ahead(engine_.capacity) : 1;
-  return std::max(0, enough - running_ - waiting_);
+  return std::max(0, enough() - running_ - waiting_);
 }
 
 bool WorkQueue::has_news() const {
@@ -151,6 +173,7 @@ void WorkQueue::add(wire::Lease lease) {
   ++leases_by_engine_[lease.engine.key];
   Held& held = leases_[lease.id];
   held.lease = std::make_shared<const wire::Lease>(std::move(lease));
+  held.has_attachments = std::ranges::any_of(prompts, [](const auto& prompt) { return !prompt.attachments.empty(); });
   for (wire::Prompt& prompt : prompts) held.waiting.push_back({held.lease, std::move(prompt)});
   waiting_ += static_cast<int>(prompts.size());
   unmet_want_ = 0;

@@ -63,6 +63,14 @@ class WorkQueue {
   void drain(const std::string& reason);
   const std::string& drain_reason() const { return draining_; }
 
+  // The downloader's side.
+
+  // The first of the prompts to start soon that awaits its attachments, or nullptr. Valid until the next change.
+  const Attempt* next_to_fetch() const;
+
+  // Puts a copy of that one, which has them now or has a fetch_error, in its place, if it still waits.
+  void supply(Attempt attempt);
+
   // The server's side.
 
   // Enough prompts that a full batch waits while another is computed, and more for a quick engine. An engine that takes
@@ -94,12 +102,14 @@ class WorkQueue {
     std::shared_ptr<const wire::Lease> lease;
     std::deque<Attempt> waiting{};
     int running = 0;
+    bool has_attachments = false;
     std::optional<wire::Release> release{};  // Is sent once nothing runs.
   };
 
   bool can_work() const {
     return leaving_.empty() && draining_.empty() && engine_.obstacle.empty() && !outbox_.is_full();
   }
+  int enough() const { return engine_.ready() ? 2 * engine_.capacity + latency_.prompts_ahead(engine_.capacity) : 1; }
   void add(wire::Lease lease);
   void recall(const wire::Release& release);
   void give_back(int count);

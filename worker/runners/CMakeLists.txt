@@ -1,7 +1,7 @@
 find_package(Boost 1.81 CONFIG REQUIRED) # For the HTTP parser of Beast, which is all headers.
 
 promptherd_library(worker_runners
-  SOURCES in_flight.cpp reply_files.cpp reply_keys.cpp runner.cpp scratch.cpp script_runner.cpp
+  SOURCES conversation.cpp in_flight.cpp reply_files.cpp reply_keys.cpp runner.cpp scratch.cpp script_runner.cpp
           http/concurrency.cpp http/connections.cpp http/dialect.cpp http/http_runner.cpp http/response.cpp
           http/server_address.cpp http/server_process.cpp
           json_lines/json_lines_runner.cpp json_lines/messages.cpp

@@ -12,10 +12,23 @@
 
 namespace promptherd::worker {
 
+// Each file stays in scratch while something refers to it.
+using AttachmentPaths = std::vector<std::shared_ptr<const fs::path>>;
+
+struct AttemptOutput;
+
+// The answers of a conversation's earlier turns. The folder of each is removed with the last reference to it.
+using AnsweredTurns = std::vector<std::shared_ptr<const AttemptOutput>>;
+
 // One attempt at one prompt.
 struct Attempt {
+  bool awaits_attachments() const { return attachments.size() < prompt.attachments.size() && fetch_error.empty(); }
+
   std::shared_ptr<const wire::Lease> lease;  // Without its prompts.
   wire::Prompt prompt;
+  AttachmentPaths attachments{};  // The prompt's, once they have been fetched.
+  std::string fetch_error{};      // Why it cannot have them.
+  AnsweredTurns answered{};
 };
 
 // The end of an attempt, with what it left in scratch.
@@ -23,6 +36,7 @@ struct AttemptOutput {
   wire::Report report;
   fs::path folder{};              // The uploader removes it, if there are files.
   std::vector<fs::path> paths{};  // One for each of `report.result.files`, which get their checksums on upload.
+  AnsweredTurns earlier{};        // Those in whose folders some of the paths lie.
 };
 
 struct FinishedAttempt {

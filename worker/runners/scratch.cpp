@@ -17,13 +17,6 @@
 namespace promptherd::worker {
 namespace {
 
-std::int64_t free_bytes(const fs::path& folder) {
-  struct statvfs disk{};
-  // Some file systems in user space report no size at all.
-  if (statvfs(folder.c_str(), &disk) != 0 || disk.f_blocks == 0) return INT64_MAX;
-  return static_cast<std::int64_t>(disk.f_bavail * disk.f_frsize);
-}
-
 // Only an attempt shows a quota or a failing disk. Returns errno, or 0.
 int try_to_write(const fs::path& path) {
   const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
@@ -41,6 +34,13 @@ bool is_untouched(const fs::path& folder, std::time_t mark) {
 }
 
 }  // namespace
+
+std::int64_t free_bytes(const fs::path& folder) {
+  struct statvfs disk{};
+  // Some file systems in user space report no size at all.
+  if (statvfs(folder.c_str(), &disk) != 0 || disk.f_blocks == 0) return INT64_MAX;
+  return static_cast<std::int64_t>(disk.f_bavail * disk.f_frsize);
+}
 
 Scratch::Scratch(fs::path folder) : folder_(std::move(folder)), id_prefix_(random_hex(4) + "-") {}
 

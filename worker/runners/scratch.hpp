@@ -13,6 +13,9 @@ namespace promptherd::worker {
 // is at fault itself, or it would be tried for ever.
 inline constexpr std::int64_t least_scratch_bytes = 16'000'000;
 
+// What the file system says, which shows no quota.
+std::int64_t free_bytes(const fs::path& folder);
+
 // An agent's own folder, in which each attempt gets one. It knows when the disk is to blame.
 class Scratch {
  public:

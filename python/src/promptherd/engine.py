@@ -41,6 +41,9 @@ _LIBRARIES = ("torch", "jax", "transformers", "diffusers", "vllm", "sentence_tra
 
 _DTYPES = {"torch.float32": "fp32", "torch.float16": "fp16", "torch.bfloat16": "bf16"}
 
+# The endings by which the worker, too, tells a picture from another attachment.
+_PICTURES = {".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".tif", ".tiff"}
+
 
 class Refusal(Exception):
     """Fails the prompt for good, as when it is too long. After any other exception it is tried again."""
@@ -68,11 +71,23 @@ class Request:
     seed: int
     params: dict[str, Any]  # The campaign's, with the prompt's own on top.
     dir: Path  # An empty folder for this attempt's files.
+    attachments: list[Path] = field(
+        default_factory=list
+    )  # The prompt's files. They are read-only, and stay until the reply.
+    meta: dict[str, Any] = field(default_factory=dict)  # The row's other columns, if `meta=True` has asked for them.
 
     @property
     def messages(self) -> list[dict[str, Any]]:
-        """The prompt as a chat, with the parameter `system` in front unless it has a system message."""
-        chat = list(self.params.get("messages") or [{"role": "user", "content": self.prompt}])
+        """The prompt as a chat, with the parameter `system` in front unless it has a system message.
+
+        The content of a message with pictures is a list of {"type": "image", "path"} and {"type": "text", "text"}.
+        """
+        parts = [{"type": "image", "path": str(path)} for path in self.attachments if path.suffix.lower() in _PICTURES]
+        if parts and self.prompt:
+            parts.append({"type": "text", "text": self.prompt})
+        chat: list[dict[str, Any]] = list(
+            self.params.get("messages") or [{"role": "user", "content": parts or self.prompt}]
+        )
         if self.params.get("system") is not None and chat[0]["role"] != "system":
             chat.insert(0, {"role": "system", "content": self.params["system"]})
         return chat
@@ -111,24 +126,35 @@ def config() -> Config:
     return Config(**{key: given[key] for key in Config.__dataclass_fields__ if given.get(key) is not None})
 
 
-def serve(answer: Callable[[Request], Answer]) -> None:
-    """Answers one request at a time, until there are no more. Load the model first."""
-    serve_batches(lambda batch: [answer(batch[0])], size=1)
+def serve(answer: Callable[[Request], Answer], *, meta: bool = False) -> None:
+    """Answers one request at a time, until there are no more. Load the model first.
+
+    With `meta`, each request has its row's other columns.
+    """
+    serve_batches(lambda batch: [answer(batch[0])], size=1, meta=meta)
 
 
-def serve_batches(answer: Callable[[list[Request]], Iterable[Answer]], size: int = 8, *, dtype: object = None) -> None:
+def serve_batches(
+    answer: Callable[[list[Request]], Iterable[Answer]],
+    size: int = 8,
+    *,
+    dtype: object = None,
+    meta: bool = False,
+    mixed_params: bool = False,
+) -> None:
     """Calls `answer` with up to `size` requests, whose `params` are equal but for `messages`, for one answer each.
 
     It never waits for a full batch. If a batch raises, its requests are tried one by one, so only the guilty fail.
-    `dtype` is PyTorch's, of the loaded model.
+    `dtype` is PyTorch's, of the loaded model. With `meta`, each request has its row's other columns. With
+    `mixed_params`, the `params` of a batch may differ, so `answer` must read those of each request.
     """
     if not 1 <= size <= 4096:
         raise ValueError(f"the size of a batch must be from 1 to 4096, not {size}.")
     source, _ = _set_streams_aside()
     software = {name: str(getattr(sys.modules[name], "__version__", "")) for name in _LIBRARIES if name in sys.modules}
-    facts = {"software": software, "dtype": _DTYPES.get(str(dtype))}
+    facts = {"software": software, "dtype": _DTYPES.get(str(dtype)), "meta": bool(meta)}
     _send([json.dumps({"ready": True, "capacity": size} | {key: value for key, value in facts.items() if value})])
-    for batch in _batches(source, size):
+    for batch in _batches(source, size, mixed_params):
         _answer_batch(answer, batch)
 
 
@@ -195,7 +221,7 @@ def _send(lines: list[str]) -> None:
     sink.flush()
 
 
-def _batches(source: IO[bytes], size: int) -> Iterator[list[Request]]:
+def _batches(source: IO[bytes], size: int, mixed_params: bool) -> Iterator[list[Request]]:
     arrivals: queue.SimpleQueue[Request | Exception | None] = queue.SimpleQueue()
 
     def read() -> None:
@@ -220,8 +246,9 @@ def _batches(source: IO[bytes], size: int) -> Iterator[list[Request]]:
                 raise arrival
             is_open = arrival is not None
             waiting += [] if arrival is None else [arrival]
-        batch = [request for request in waiting if _settings(request) == _settings(waiting[0])]
-        waiting = [request for request in waiting if _settings(request) != _settings(waiting[0])]
+        fits = [mixed_params or _settings(request) == _settings(waiting[0]) for request in waiting]
+        batch = [request for request, fit in zip(waiting, fits) if fit]
+        waiting = [request for request, fit in zip(waiting, fits) if not fit]
         if batch:
             yield batch
 
@@ -230,7 +257,9 @@ def _read_request(line: bytes) -> Request:
     """A request that is typed by hand needs only `id` and `prompt`."""
     given = json.loads(line)
     folder = Path(given.get("dir") or tempfile.mkdtemp(prefix="promptherd-"))
-    return Request(given["id"], given["prompt"], given.get("seed", 0), given.get("params") or {}, folder)
+    attachments = [Path(path) for path in given.get("attachments", [])]
+    params, meta = given.get("params") or {}, given.get("meta") or {}
+    return Request(given["id"], given["prompt"], given.get("seed", 0), params, folder, attachments, meta)
 
 
 def _settings(request: Request) -> dict[str, Any]:

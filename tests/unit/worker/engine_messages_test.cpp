@@ -21,6 +21,17 @@ TEST(EngineMessages, a_request_is_one_ascii_line_with_the_prompts_params_on_top)
   EXPECT_THAT(format_request("x-2", {std::make_shared<const wire::Lease>(), {}}, "/s"), HasSubstr(R"("params":{})"));
 }
 
+TEST(EngineMessages, only_an_engine_that_asks_gets_meta_and_printing_such_a_request_is_no_reply) {
+  EXPECT_TRUE(only<Ready>(R"({"ready": true, "meta": true})").facts.reads_meta);
+  EXPECT_FALSE(only<Ready>(R"({"ready": true, "meta": {"model": "m"}})").facts.reads_meta);
+  const Attempt attempt{std::make_shared<const wire::Lease>(), {.meta = {{"answer", 4}}}};
+  EXPECT_THAT(format_request("x", attempt, "/s"), Not(HasSubstr("meta")));
+  const std::string request = format_request("x", attempt, "/s", true);
+  EXPECT_THAT(request, HasSubstr(R"("meta":{"answer":4})"));
+  for (const std::string& line : {request, "got " + request})
+    EXPECT_TRUE(std::holds_alternative<LogLine>(parse_line(line, true).back()));
+}
+
 TEST(EngineMessages, an_engine_gets_its_config_and_its_gpu_but_no_token) {
   const Environment job = {{"HF_TOKEN", "s"}, {"PROMPTHERD_TOKEN", "s"}, {grant_variable, "0,1"}, {"PATH", "/bin"}};
   const Environment expected = {

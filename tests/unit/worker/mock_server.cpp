@@ -70,6 +70,15 @@ struct MockServer::State {
     }
   }
 
+  void get(Lock&, const httplib::Request& request, httplib::Response& response) {
+    const auto found = script.attachments.find(script.gets.emplace_back(request.matches[1]));
+    if (script.get_status == 200 && found != script.attachments.end()) {
+      response.set_content(found->second, "application/octet-stream");
+    } else {
+      answer_problem(response, script.get_status == 200 ? 404 : script.get_status);
+    }
+  }
+
   httplib::Server server;
   int port = 0;
   std::thread thread;
@@ -90,6 +99,7 @@ MockServer::MockServer() : state_(std::make_unique<State>()) {
   server.Post("/api/v1/worker/register", state_->guarded(&State::enrol));
   server.Post("/api/v1/worker/sync", state_->guarded(&State::sync));
   server.Put(R"(/api/v1/worker/leases/\d+/prompts/\d+/files/(\w+))", state_->guarded(&State::put));
+  server.Get(R"(/api/v1/worker/leases/\d+/attachments/(\w+))", state_->guarded(&State::get));
   state_->port = server.bind_to_any_port("127.0.0.1");
   state_->thread = std::thread([&server] { server.listen_after_bind(); });
   server.wait_until_ready();

@@ -16,6 +16,8 @@ struct Script {
   std::deque<wire::Lease> leases;  // One for each sync that wants work.
   std::string stop;
   int put_status = 200;
+  int get_status = 200;
+  std::map<std::string, std::string> attachments;  // By checksum.
   std::function<int(const wire::SyncRequest&)> sync_status = [](const wire::SyncRequest&) { return 200; };
 
   std::vector<wire::Registration> registrations;
@@ -24,6 +26,7 @@ struct Script {
   std::vector<wire::Release> releases;
   std::map<std::string, std::string> files;  // By checksum.
   int refused_puts = 0;
+  std::vector<std::string> gets;  // The checksums that were asked for.
 };
 
 // The worker routes on a loopback port. Like the real server, it holds a sync that only asks for work.

@@ -17,10 +17,10 @@ namespace {
 using namespace std::chrono_literals;
 using ::testing::UnorderedElementsAre;
 
-// An engine in the shell. `body` runs for each request, with $id, $prompt and $dir set, and may change $reply.
+// An engine in the shell. `body` runs for each request, with $id, $prompt, $dir and an attached $file set, and may change $reply.
 std::string shell_engine(const std::string& body) {
   return R"sh(echo '{"ready": true}'
-    while IFS='"' read -r _ _ _ id _ _ _ prompt _ _ _ _ _ _ _ dir _; do
+    while IFS='"' read -r _ _ _ id _ _ _ prompt _ _ _ _ _ _ _ dir _ _ _ file _; do
       reply="\"text\": \"$prompt\""
       )sh" +
          body + R"sh(
@@ -29,6 +29,8 @@ std::string shell_engine(const std::string& body) {
 }
 
 constexpr const char* write_files = R"(printf "$prompt" >"$dir/a"; : >"$dir/empty"; reply='"files": ["a", "empty"]')";
+
+constexpr const char* read_attachment = R"sh(reply="\"text\": \"$(cat $file) $(stat -c %a $file) ${file##*.}\"")sh";
 
 template <class Condition>
 bool eventually(const Condition& condition) {
@@ -48,6 +50,26 @@ class WorkerProgram : public ::testing::Test {
     lease.engine.command = command;
     lease.engine.folder = folder.path();
     server->change([&](Script& script) { script.leases.push_back(lease); });
+  }
+
+  // A lease with a prompt for each of these, which is the content of its attachment.
+  void offer_attached(const std::vector<std::string>& contents, const std::string& command) {
+    wire::Lease lease = make_lease(1, static_cast<int>(contents.size()), command);
+    lease.engine.command = command;
+    lease.engine.folder = folder.path();
+    server->change([&](Script& script) {
+      for (std::size_t i = 0; i < contents.size(); ++i) {
+        lease.prompts[i].attachments = {{"../a b.TXT", std::ssize(contents[i]), sha256(contents[i])}};
+        script.attachments.emplace(sha256(contents[i]), contents[i]);
+      }
+      script.leases.push_back(lease);
+    });
+  }
+
+  std::ptrdiff_t stored_attachments() const {
+    std::error_code absent;
+    const fs::directory_iterator files(fs::directory_iterator(ticket.scratch)->path() / "attachments", absent);
+    return std::distance(files, {});
   }
 
   void write_ticket() { write_file(folder / "ticket", wire::encode(ticket)); }
@@ -225,6 +247,35 @@ TEST_F(WorkerProgram, a_result_that_the_server_refuses_fails_alone) {
   const auto reports = await_reports(20).reports;
   EXPECT_EQ(std::ranges::count(reports, wire::Outcome::done, &wire::Report::outcome), 19);
   EXPECT_THAT(reports[7].error, HasSubstr("the server refused the result: scripted refusal"));
+}
+
+TEST_F(WorkerProgram, fetches_attachments_ahead_and_once_and_removes_them_after_their_last_prompt) {
+  offer_attached({"a", "b", "a"}, "until [ -e go ]; do sleep 0.01; done; " + shell_engine(read_attachment));
+  start();
+  server->await([](const Script& script) { return script.gets.size() == 2; });
+  EXPECT_TRUE(eventually([&] { return stored_attachments() == 2; }));
+  write_file(folder / "go", "");
+  const Script seen = await_reports(3);
+  EXPECT_EQ(seen.reports[1].result.text, "b 444 txt");
+  EXPECT_EQ(seen.reports[2].result.text, "a 444 txt");
+  EXPECT_EQ(seen.gets.size(), 2);
+  EXPECT_TRUE(eventually([&] { return stored_attachments() == 0; }));
+}
+
+TEST_F(WorkerProgram, waits_out_an_outage_and_fails_only_the_prompts_whose_attachments_are_missing_or_damaged) {
+  offer_attached({"a", "missing", "damaged", "d"}, shell_engine(read_attachment));
+  server->change([](Script& script) {
+    script.get_status = 503;
+    script.attachments.erase(sha256("missing"));
+    script.attachments[sha256("damaged")] = "other";
+  });
+  start();
+  EXPECT_THAT(server->await([](const Script& script) { return script.gets.size() >= 3; }).reports, IsEmpty());
+  server->change([](Script& script) { script.get_status = 200; });
+  const auto reports = await_reports(4).reports;
+  EXPECT_EQ(std::ranges::count(reports, wire::Outcome::done, &wire::Report::outcome), 2);
+  EXPECT_THAT(reports[1].error, HasSubstr(R"(a b.TXT" could not be fetched: scripted refusal)"));
+  EXPECT_THAT(reports[2].error, HasSubstr("does not match its checksum"));
 }
 
 TEST_F(WorkerProgram, ends_when_the_server_says_stop) {

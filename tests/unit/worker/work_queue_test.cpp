@@ -39,6 +39,25 @@ TEST_F(WorkQueueTest, wants_one_prompt_until_the_engine_is_ready_and_then_two_ba
   EXPECT_EQ(queue.want(), 6);
 }
 
+TEST_F(WorkQueueTest, a_prompt_waits_for_its_attachments_and_only_those_of_the_next_prompts_are_fetched) {
+  wire::Lease lease = make_lease(1, 100);
+  for (wire::Prompt& prompt : lease.prompts) prompt.attachments = {{"a.png"}};
+  sync({.leases = {lease}});
+  EXPECT_EQ(queue.next_step({}), Step::load);
+  get_ready(1);
+  EXPECT_EQ(queue.next_step({}), Step::wait);
+  int fetched = 0;
+  for (; queue.next_to_fetch() != nullptr; ++fetched) {
+    Attempt attempt = *queue.next_to_fetch();
+    attempt.attachments.emplace_back();
+    queue.supply(attempt);
+  }
+  EXPECT_EQ(fetched, 64);
+  EXPECT_EQ(queue.next_step({}), Step::start);
+  queue.start();
+  EXPECT_EQ(queue.next_to_fetch()->prompt.index, 164);
+}
+
 TEST_F(WorkQueueTest, leases_further_ahead_only_for_an_engine_that_has_proved_quick) {
   get_ready(1);
   sync({.leases = {make_lease(1, 80)}});

@@ -19,8 +19,9 @@ struct Connections::Connection {
   Descriptor socket;
   bool is_proven = false;  // It has been made, and leads to our server.
   bool is_reused = false;
-  CallId call = 0;  // 0 while it is idle.
-  std::string unsent{};
+  CallId call = 0;             // 0 while it is idle.
+  std::string unsent{};        // The request, until all of it has gone.
+  std::size_t sent_bytes = 0;  // Of that. With pictures it is too long to shift after each write.
   std::string unparsed{};
   std::unique_ptr<http::response_parser<http::string_body>> parser{};
 };
@@ -103,9 +104,13 @@ void Connections::write(Connection& connection) {
   }
   connection.is_proven = true;
   // A failure shows when reading, as may an answer that came before the server closed.
-  const ssize_t count =
-      ::send(connection.socket.get(), connection.unsent.data(), connection.unsent.size(), MSG_NOSIGNAL);
-  connection.unsent.erase(0, std::max<ssize_t>(count, 0));
+  const std::string_view rest = std::string_view(connection.unsent).substr(connection.sent_bytes);
+  connection.sent_bytes +=
+      std::max<ssize_t>(::send(connection.socket.get(), rest.data(), rest.size(), MSG_NOSIGNAL), 0);
+  if (connection.sent_bytes == connection.unsent.size()) {
+    std::string().swap(connection.unsent);
+    connection.sent_bytes = 0;
+  }
   watch(connection, EPOLL_CTL_MOD);
 }
 

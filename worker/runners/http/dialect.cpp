@@ -4,8 +4,11 @@
 
 #include <fmt/chrono.h>
 
+#include "common/base/error.hpp"
 #include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
+#include "common/system/base64.hpp"
+#include "worker/runners/conversation.hpp"
 
 namespace promptherd::worker {
 namespace {
@@ -25,16 +28,25 @@ void rename(Json& body, const char* name, const char* theirs) {
   if (Json value = take(body, name); !value.is_null()) body[theirs] = std::move(value);
 }
 
-// Only these keys travel, all of them text, so that no server is led to fetch a picture from a URL.
-Json conversation_of(const wire::Request& request, const Json& system) {
+// Only these keys travel, with text and our own data URLs, so that no server is led to fetch a picture from a URL.
+Json conversation_of(const wire::Request& request, const AttachmentPaths& attachments, const Json& system) {
+  for (const wire::ResultFile& file : request.attachments) {
+    if (picture_type(file.name).empty())
+      refuse("an inference server takes only pictures, and {} is none. Use your own engine.", describe_json(file.name));
+  }
+  const auto picture = [&](std::size_t place) {
+    const fs::path& path = *attachments.at(place);
+    return Json{{"type", "image_url"}, {"image_url", {{"url", data_url(picture_type(path), read_file(path))}}}};
+  };
+  const Json asked = as_conversation(request);
   Json messages = Json::array();
-  if (system.is_string() && (request.messages.is_null() || request.messages.front().at("role") != "system"))
+  if (system.is_string() && asked.front().at("role") != "system")
     messages.push_back({{"role", "system"}, {"content", system}});
-  if (request.messages.is_null()) messages.push_back({{"role", "user"}, {"content", request.text}});
-  for (const Json& given : request.messages) {
+  for (const Json& given : asked) {
     Json& message = messages.emplace_back();
-    for (const char* key : {"role", "content", "name", "tool_calls", "tool_call_id"}) {
-      if (const Json* value = find_member(given, key)) message[key] = *value;
+    for (const std::string_view key : {"role", "content", "name", "tool_calls", "tool_call_id"}) {
+      if (const Json* value = find_member(given, key))
+        message[key] = key == "content" ? with_picture_parts(*value, picture) : *value;
     }
   }
   return messages;
@@ -95,7 +107,8 @@ void ask_for_logprobs(Json& body, bool is_raw) {
 
 }  // namespace
 
-HttpRequest translate(const wire::Request& request, std::string_view engine, const std::string& model) {
+HttpRequest translate(const wire::Request& request, const AttachmentPaths& attachments, std::string_view engine,
+                      const std::string& model) {
   // The parameters that keep their names are in place with this.
   Json body = Json::object();
   for (const auto& [name, value] : request.params.items()) {
@@ -117,11 +130,13 @@ HttpRequest translate(const wire::Request& request, std::string_view engine, con
   if (body.value("max_tokens", 0) == most_tokens) body.erase("max_tokens");  // vLLM refuses more than its context.
   const Json date = take(body, "date");
   if (is_raw) {
+    if (!request.attachments.empty() || !request.turns.empty())
+      refuse("pictures and turns need a chat template, which 'raw' leaves out. Remove that parameter.");
     body["prompt"] = request.text;
     body.emplace("max_tokens",
                  continuation_tokens);  // A continuation may never end, and OpenAI's API would stop it at 16.
   } else {
-    body["messages"] = conversation_of(request, system);
+    body["messages"] = conversation_of(request, attachments, system);
     if (date.is_string()) body["chat_template_kwargs"].emplace("date_string", as_date_string(date));
   }
   if (Json thinks = take(body, "enable_thinking"); !thinks.is_null())

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "common/wire/request.hpp"
+#include "worker/runners/attempt.hpp"
 
 namespace promptherd::worker {
 
@@ -13,7 +13,9 @@ struct HttpRequest {
   std::string body;
 };
 
-// `engine` is an inference server's name, and `model` what that calls its model.
-HttpRequest translate(const wire::Request& request, std::string_view engine, const std::string& model);
+// `engine` is an inference server's name, and `model` what that calls its model. `attachments` are the files of the
+// request's. Refuses what no server can be asked, and throws an Error of another kind if a file cannot be read.
+HttpRequest translate(const wire::Request& request, const AttachmentPaths& attachments, std::string_view engine,
+                      const std::string& model);
 
 }  // namespace promptherd::worker

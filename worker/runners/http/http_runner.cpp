@@ -5,6 +5,7 @@
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "common/system/log.hpp"
+#include "worker/runners/conversation.hpp"
 #include "worker/runners/http/concurrency.hpp"
 #include "worker/runners/http/dialect.hpp"
 #include "worker/runners/http/response.hpp"
@@ -70,14 +71,7 @@ class HttpRunner : public Runner {
     const Duration now = context_.now();
     while (!queue_.empty() && !server_->doubted_since() && now >= resend_at_ && concurrency_.allows(at_server_, now) &&
            (suspects_held_ == 0 || at_server_ < group_)) {
-      const CallId id = queue_.extract(queue_.begin()).value();
-      Call& call = calls_.at(id);
-      const wire::Request asked = call.attempt.lease->request_for(call.attempt.prompt);
-      const HttpRequest request = translate(asked, engine_, server_->model());
-      call.response = Response(asked.params.value("stop_loops", Json()) == true);
-      server_->connections().send(id, request.path, request.body);
-      call.sent_at = now;
-      move(call, sent);
+      send(calls_.find(queue_.extract(queue_.begin()).value()), now);
     }
   }
 
@@ -88,6 +82,7 @@ class HttpRunner : public Runner {
 
   RunnerEvents poll(Duration timeout, int wake) override {
     try {
+      if (!finished_.empty()) timeout = {};
       read(queue_.empty() ? timeout : std::min<Duration>(timeout, 20ms), wake);
     } catch (const Error& error) {
       return stop("cannot be used", error.what());
@@ -124,6 +119,23 @@ class HttpRunner : public Runner {
       streaming_ += call.phase == streaming ? sign : 0;
       call.phase = phase;
     }
+  }
+
+  void send(Calls::iterator entry, Duration now) {
+    auto& [id, call] = *entry;
+    const wire::Request asked = request_of_turn(call.attempt);
+    HttpRequest request;
+    try {
+      request = translate(asked, call.attempt.attachments, engine_, server_->model());
+    } catch (const Error& error) {
+      finish(entry, error.kind() == ErrorKind::bad_input ? wire::Outcome::refused : wire::Outcome::failed,
+             error.what());
+      return;
+    }
+    call.response = Response(asked.params.value("stop_loops", Json()) == true);
+    server_->connections().send(id, request.path, request.body);
+    call.sent_at = now;
+    move(call, sent);
   }
 
   Calls::iterator remove(Calls::iterator entry) {
@@ -183,8 +195,7 @@ class HttpRunner : public Runner {
     Call& call = entry->second;
     concurrency_.note_success(context_.now());
     try {
-      wire::Result result =
-          std::move(call.response).result(call.attempt.lease->request_for(call.attempt.prompt), engine_);
+      wire::Result result = std::move(call.response).result(request_of_turn(call.attempt), engine_);
       finish(entry, wire::Outcome::done, "", std::move(result));
     } catch (const Error& error) {
       finish(entry, wire::Outcome::refused, error.what());

@@ -183,7 +183,7 @@ wire::Result Response::result(const wire::Request& request, std::string_view eng
   // llama.cpp repeats the message that it continues.
   if (engine == "llama.cpp" && request.params.value("continue_final_message", Json()) == true &&
       !request.messages.is_null()) {
-    if (const std::string begun = request.messages.back().at("content"); text_.starts_with(begun))
+    if (const std::string begun = text_or_empty(request.messages.back(), "content"); text_.starts_with(begun))
       text_.erase(0, begun.size());
   }
   if (reasoning_.empty() && request.params.value("raw", Json()) != true) reasoning_ = take_reasoning(text_);

@@ -33,7 +33,7 @@ class JsonLinesRunner : public Runner {
   void start(std::vector<Attempt> batch) override {
     SentRequest request{.id = context_.scratch.take_id(), .attempt = std::move(batch.at(0)), .started = context_.now()};
     request.folder = context_.scratch.folder() / request.id;
-    process_->send(format_request(request.id, request.attempt, request.folder));
+    process_->send(format_request(request.id, request.attempt, request.folder, facts_.reads_meta));
     if (in_flight_.occupancy().prompts == 0) flush();  // The engine has nothing else to do.
     in_flight_.add(std::move(request));
   }
@@ -66,7 +66,8 @@ class JsonLinesRunner : public Runner {
  private:
   void read(Duration timeout, int wake) {
     for (const std::string& line : process_->pump(timeout, wake)) {
-      for (EngineMessage& message : parse_line(line)) std::visit([this](auto& part) { receive(part); }, message);
+      for (EngineMessage& message : parse_line(line, facts_.reads_meta))
+        std::visit([this](auto& part) { receive(part); }, message);
     }
   }
 

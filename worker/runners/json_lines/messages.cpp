@@ -7,6 +7,7 @@
 #include "common/base/error.hpp"
 #include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
+#include "worker/runners/conversation.hpp"
 #include "worker/runners/reply_keys.hpp"
 
 namespace promptherd::worker {
@@ -20,14 +21,14 @@ bool has_flag(const Json& message, std::string_view key, bool value) {
   return member != nullptr && *member == value;
 }
 
-bool has_answer(const Json& message) {
-  return message.contains("text") || message.contains("files") || message.contains("meta") ||
+bool has_answer(const Json& message, bool counts_meta = true) {
+  return message.contains("text") || message.contains("files") || (counts_meta && message.contains("meta")) ||
          message.contains("error") || message.contains("embedding");
 }
 
 // Anything of another shape is passed over, since an engine may use these keys for ends of its own.
 wire::EngineFacts read_facts(const Json& ready) {
-  wire::EngineFacts facts{.dtype = text_or_empty(ready, "dtype")};
+  wire::EngineFacts facts{.dtype = text_or_empty(ready, "dtype"), .reads_meta = has_flag(ready, "meta", true)};
   const Json* software = find_member(ready, "software");
   if (software == nullptr || !software->is_object()) return facts;
   for (const auto& [name, version] : software->items()) {
@@ -98,14 +99,14 @@ std::optional<Progress> read_progress(const Json& message) {
   return progress;
 }
 
-std::optional<EngineMessage> read_message(const Json& message) {
+std::optional<EngineMessage> read_message(const Json& message, bool with_meta) {
   if (!message.is_object()) return std::nullopt;
   const Json* id = find_member(message, "id");
   if (id == nullptr && has_flag(message, "ready", true)) return read_ready(message);
   if (id == nullptr && has_flag(message, "fatal", true)) return read_reply(message, "");
   if (id == nullptr) return read_progress(message);
   // An engine that prints the request which it has just read has not answered it.
-  const bool echo = message.contains("dir") && !has_answer(message);
+  const bool echo = message.contains("dir") && !has_answer(message, !with_meta);
   if (!id->is_string() || echo) return std::nullopt;
   return read_reply(message, id->get<std::string>());
 }
@@ -139,8 +140,12 @@ LogLine read_log_line(std::string_view line) {
 
 }  // namespace
 
-std::string format_request(const std::string& id, const Attempt& attempt, const fs::path& folder) {
-  wire::Request asked = attempt.lease->request_for(attempt.prompt);
+std::string format_request(const std::string& id, const Attempt& attempt, const fs::path& folder, bool with_meta) {
+  wire::Request asked = request_of_turn(attempt);
+  const auto picture = [&](std::size_t place) {
+    return Json{{"type", "image"}, {"path", attempt.attachments.at(place)->native()}};
+  };
+  for (Json& message : asked.messages) message["content"] = with_picture_parts(message["content"], picture);
   if (!asked.messages.is_null()) asked.params["messages"] = std::move(asked.messages);  // That is where engines look.
   Json request;
   request["id"] = id;
@@ -149,12 +154,14 @@ std::string format_request(const std::string& id, const Attempt& attempt, const 
   request["params"] = std::move(asked.params);
   if (asked.task) request["task"] = name_of(*asked.task);
   request["dir"] = folder.native();
+  for (const auto& path : attempt.attachments) request["attachments"].push_back(path->native());
+  if (with_meta) request["meta"] = attempt.prompt.meta.is_object() ? attempt.prompt.meta : Json::object();
   return request.dump(-1, ' ', true, Json::error_handler_t::replace) + "\n";
 }
 
-std::vector<EngineMessage> parse_line(std::string_view line) {
+std::vector<EngineMessage> parse_line(std::string_view line, bool with_meta) {
   const Json whole = try_parse_json(line);
-  if (auto message = read_message(whole)) return {std::move(*message)};
+  if (auto message = read_message(whole, with_meta)) return {std::move(*message)};
 
   std::size_t at = 0;
   for (int tries = 0; whole.is_discarded() && tries < max_salvage_tries; ++tries) {
@@ -162,10 +169,10 @@ std::vector<EngineMessage> parse_line(std::string_view line) {
     if (at == std::string_view::npos) break;
     const Json tail = try_parse_json(line.substr(at));
     // A log line may quote an id, so a line with one counts here only if it is plainly an answer.
-    auto message = has_answer(tail) || !tail.contains("id") ? read_message(tail) : std::nullopt;
+    auto message = has_answer(tail) || !tail.contains("id") ? read_message(tail, with_meta) : std::nullopt;
     if (!message) continue;
     const std::string_view head = line.substr(0, at);
-    return {read_message(try_parse_json(head)).value_or(read_log_line(head)), std::move(*message)};
+    return {read_message(try_parse_json(head), with_meta).value_or(read_log_line(head)), std::move(*message)};
   }
   return {read_log_line(line)};
 }

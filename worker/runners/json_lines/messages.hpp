@@ -13,8 +13,10 @@ namespace promptherd::worker {
 inline constexpr int max_capacity = 4096;
 inline constexpr std::size_t max_error_bytes = 4000;
 
-// One line with its newline, in ASCII, so that it reads the same in any locale.
-std::string format_request(const std::string& id, const Attempt& attempt, const fs::path& folder);
+// One line with its newline, in ASCII, so that it reads the same in any locale. `with_meta` adds the row's other
+// columns.
+std::string format_request(const std::string& id, const Attempt& attempt, const fs::path& folder,
+                           bool with_meta = false);
 
 struct Ready {
   int capacity = 1;
@@ -44,6 +46,7 @@ struct LogLine {
 using EngineMessage = std::variant<Ready, Reply, Progress, LogLine>;
 
 // Mostly one message. A line has several where a message follows output that lacked its newline.
-std::vector<EngineMessage> parse_line(std::string_view line);
+// `with_meta` says that the engine's requests have `meta`.
+std::vector<EngineMessage> parse_line(std::string_view line, bool with_meta = false);
 
 }  // namespace promptherd::worker
