@@ -73,7 +73,7 @@ def make_vision_model(text_model, folder):
     transformers.LlavaProcessor(
         transformers.CLIPImageProcessor(size=16, crop_size=16),
         tokenizer,
-        chat_template="{% for m in messages %}{% for p in m.content %}{{ p.text or '<image>' }}{% endfor %}{% endfor %}",
+        chat_template="{% for part in messages[0].content %}{{ part.text or '<image>' }}{% endfor %}",
         patch_size=8,
         num_additional_image_tokens=1,
         vision_feature_select_strategy="default",
@@ -93,7 +93,9 @@ def test_the_transformers_example_shows_pictures_to_a_vision_model_and_to_no_oth
 
     def ask(model):
         environment = os.environ | {"PYTHONPATH": str(ROOT / "python/src"), "TMPDIR": str(tmp_path)}
-        output = subprocess.check_output(example("transformers_engine.py", model), input=lines, text=True, env=environment)
+        output = subprocess.check_output(
+            example("transformers_engine.py", model), input=lines, text=True, env=environment
+        )
         return [reply for reply in map(json.loads, output.splitlines()) if "id" in reply]
 
     folder = make_vision_model(text_model, tmp_path / "llava")

@@ -35,7 +35,11 @@ options, _ = parser.parse_known_args()
 KEY = os.environ.get("VLLM_API_KEY") or os.environ.get("LLAMA_API_KEY") or os.environ.get("PROMPTHERD_SERVER_KEY")
 if options.config:
     KEY = re.fullmatch(r"api-key: '(.*)'\n", Path(options.config).read_text())[1]
-VERSIONS = {"/version": {"version": "1.vllm"}, "/get_server_info": {"version": "1.sglang"}, "/props": {"build_info": "1.llama.cpp"}}
+VERSIONS = {
+    "/version": {"version": "1.vllm"},
+    "/get_server_info": {"version": "1.sglang"},
+    "/props": {"build_info": "1.llama.cpp"},
+}
 state = {"busy": 0, "waiting": 0, "dying": False, "history": []}
 slots = asyncio.Semaphore(options.slots)
 
@@ -106,7 +110,9 @@ async def generate(prompt, body, reader, writer):
         writer.write(out)
         try:
             for number in itertools.count():
-                writer.write(event({"choices": [{"delta": {"content": f"{number % 3 if prompt == 'loop' else number} "}}]}))
+                writer.write(
+                    event({"choices": [{"delta": {"content": f"{number % 3 if prompt == 'loop' else number} "}}]})
+                )
                 await writer.drain()
         finally:
             log(aborted=prompt)

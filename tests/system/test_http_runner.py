@@ -130,7 +130,7 @@ def test_slow_is_not_hung_and_a_hung_answer_is_aborted_alone(served):
 
 
 def test_an_answer_that_loops_or_never_ends_is_cut_off_and_flagged(served):
-    loop, count, plain = served.finish(submit(served, ["loop", "count", "tokens 200"], params={"stop_loops": True}))
+    loop, count, plain = served.finish(submit(served, ["loop", "count", "tokens 200"]))
     assert (loop["flags"], loop["meta"]["finish_reason"]) == (["loop"], "loop")
     assert 256 < loop["meta"]["completion_tokens"] < 2000
     assert (count["flags"], count["meta"]["finish_reason"]) == (["cut"], "length")
@@ -138,7 +138,8 @@ def test_an_answer_that_loops_or_never_ends_is_cut_off_and_flagged(served):
     assert not plain.get("flags")
     assert not any("stop_loops" in line["body"] for line in server_log(served, "body"))
     wait_until(lambda: len(server_log(served, "aborted")) == 2, "the aborts")
-    assert served.finish(submit(served, ["tokens 2000"]))[0]["text"] == "x" * 2000
+    (bounded,) = served.finish(submit(served, ["tokens 2000"], params={"max_tokens": 3000}))
+    assert bounded["text"] == "x" * 2000
 
 
 def test_cancelling_aborts_requests_and_the_server_is_kept_for_the_next_campaign(served):

@@ -96,7 +96,9 @@ def test_only_a_model_that_thinks_gets_a_reasoning_parser(lab, template, parser)
 def test_a_server_is_told_the_date_and_its_version_and_dtype_are_recorded(lab, engine, dtype):
     lab.write("big model/chat_template.jinja", "{{ date_string or strftime_now('%d %b %Y') }}")
     says = ["--say", "INFO config: model='m', dtype=torch.bfloat16, seed=0"] * bool(dtype)
-    campaign = lab.serve().submit(["a"], model="big model", engine=engine, engine_args=says, params={"date": "2025-01-31"})
+    campaign = lab.serve().submit(
+        ["a"], model="big model", engine=engine, engine_arg=says, params={"date": "2025-01-31"}
+    )
     lab.finish(campaign)
     (call,) = server_log(lab, "body")
     assert (call["body"]["chat_template_kwargs"], "date" in call["body"]) == ({"date_string": "31 Jan 2025"}, False)
