@@ -40,7 +40,6 @@ enum class ScriptEnd {
 };
 
 // In ASCII, so that it reads the same in any locale.
-std::string ascii_json(const Json& value) { return value.dump(-1, ' ', true, Json::error_handler_t::replace); }
 
 // Fifteen digits: a scheduler's ids are numbers, and scripts may count on that.
 std::string new_job_id() {
@@ -119,7 +118,7 @@ class ScriptRunner : public Runner {
   std::size_t batch_size(const std::deque<Attempt>& waiting) const override {
     std::size_t count = 0;
     for (std::size_t bytes = 1; count < waiting.size() && !waiting[count].prompt.alone; ++count) {
-      bytes += ascii_json(waiting[count].prompt.text).size() + 1;
+      bytes += dump_ascii_json(waiting[count].prompt.text).size() + 1;
       if (bytes > max_input_prompt_bytes) break;
     }
     return std::max<std::size_t>(count, 1);
@@ -130,7 +129,7 @@ class ScriptRunner : public Runner {
     std::ranges::stable_sort(batch, {}, [&](const Attempt& each) { return context_.suspects.contains(key_of(each)); });
     Json prompts = Json::array();
     for (const Attempt& attempt : batch) prompts.push_back(attempt.prompt.text);
-    const std::string text = ascii_json(prompts);
+    const std::string text = dump_ascii_json(prompts);
     const std::string id = context_.scratch.take_id();
     ScriptRun run{std::move(batch), context_.scratch.folder() / id, context_.now()};
     run.fits = text.size() <= max_input_prompt_bytes;

@@ -17,7 +17,8 @@ namespace {
 using namespace std::chrono_literals;
 using ::testing::UnorderedElementsAre;
 
-// An engine in the shell. `body` runs for each request, with $id, $prompt, $dir and an attached $file set, and may change $reply.
+// An engine in the shell. `body` runs for each request, with $id, $prompt, $dir and an attached $file set, and may
+// change $reply.
 std::string shell_engine(const std::string& body) {
   return R"sh(echo '{"ready": true}'
     while IFS='"' read -r _ _ _ id _ _ _ prompt _ _ _ _ _ _ _ dir _ _ _ file _; do

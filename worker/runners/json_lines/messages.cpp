@@ -5,6 +5,7 @@
 
 #include "common/base/engine_protocol.hpp"
 #include "common/base/error.hpp"
+#include "common/base/json_numbers.hpp"
 #include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
 #include "worker/runners/conversation.hpp"
@@ -156,7 +157,7 @@ std::string format_request(const std::string& id, const Attempt& attempt, const 
   request["dir"] = folder.native();
   for (const auto& path : attempt.attachments) request["attachments"].push_back(path->native());
   if (with_meta) request["meta"] = attempt.prompt.meta.is_object() ? attempt.prompt.meta : Json::object();
-  return request.dump(-1, ' ', true, Json::error_handler_t::replace) + "\n";
+  return dump_ascii_json(request) + "\n";
 }
 
 std::vector<EngineMessage> parse_line(std::string_view line, bool with_meta) {
