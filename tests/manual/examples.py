@@ -3,6 +3,7 @@
 import shutil
 
 import openpyxl
+from PIL import Image
 
 from harness import ROOT
 
@@ -12,6 +13,7 @@ CATS = 2
 FILES = {
     "prompts.txt": "A cat\nTwo cats\n",
     "words.csv": "english\ncat\n",
+    "photos.csv": "picture\ncat.png\n",
     "slack-url.txt": "",
     "my_model.py": """
 from PIL import Image
@@ -45,6 +47,7 @@ def make_hub(folder):
 def lay_out(folder, hub):
     for name, text in FILES.items():
         (folder / name).write_text(text)
+    Image.new("RGB", (8, 8)).save(folder / "cat.png")
     workbook = openpyxl.Workbook()
     for row in (["prompt"], ["A cat"]):
         workbook.active.append(row)

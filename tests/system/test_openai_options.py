@@ -62,7 +62,8 @@ def test_a_chats_options_reach_the_engine_and_its_answers_have_openais_shape(ser
     )
 
     sent = [line["body"] for line in server_log(served, "body")]
-    assert sorted(body["seed"] for body in sent if body["messages"][0]["content"] == "three") == [5, 6, 7]
+    seeds = {body["seed"] for body in sent if body["messages"][0]["content"] == "three"}
+    assert (len(seeds), seeds & {5, 6, 7}) == (3, {5})  # A line with the seed 6 shares no sample.
     assert [body["presence_penalty"] for body in sent if "logprobs" in body] == [0.5]
     assert [body["tool_choice"] for body in sent if "tools" in body] == ["required"]
     assert [history[0], history[1] | {"content": ""}, history[2]] in [body["messages"] for body in sent]

@@ -11,13 +11,15 @@ from hypothesis import strategies as st
 from schemathesis import GenerationMode
 
 from harness import Herd
-from system.openapi.client import Client, make_harmless
-from system.openapi.population import REQUESTS, engine_of, populate
+from stand_ins.hub import serve_hub
+from system.openapi.client import WORKER_ROUTES, Client, make_harmless
+from system.openapi.population import ATTACHED, REQUESTS, engine_of, populate
+from system.test_data_files import use_hub
 
 EXAMPLES = int(os.environ.get("OPENAPI_EXAMPLES", "12"))
 SEED = int(os.environ.get("OPENAPI_SEED", "1"))
 # They end the server or its tokens, write where they are told to, ask the Hub, or never end.
-NEVER_GENERATED = {"stopServer", "releaseServer", "getTokens", "backUp", "pullModel", "streamEvents"}
+NEVER_GENERATED = {"stopServer", "releaseServer", "getTokens", "backUp", "pullModel", "uploadFromHub", "streamEvents"}
 
 
 @pytest.fixture
@@ -38,7 +40,7 @@ def test_the_document_is_valid_and_every_route_answers_a_good_request_as_it_says
     assert api.call("getResult", path={"index": 1}).json()["history"][0]["fault"] == "prompt"
     assert api.call("getJob").json()["gpus"][0]["energy_joules"] > 0
     assert {each["status"] for each in api.call("listBatches").json()["data"]} == {"completed", "failed", "in_progress"}
-    for name in ("jsonl", "csv", "zip", "webdataset", "imagefolder"):
+    for name in ("jsonl", "csv", "parquet", "zip", "webdataset", "imagefolder"):
         api.call("exportResults", query={"format": name})
     api.call("getThumbnail", headers={"If-None-Match": api.call("getThumbnail").headers["etag"][0]}, status=304)
     api.call("getAsset", path={"name": re.search(r'assets/([^"]+)', api.call("getDashboard").text)[1]})
@@ -49,7 +51,7 @@ def test_the_document_is_valid_and_every_route_answers_a_good_request_as_it_says
         api.answered.add("streamEvents")
     api.call("proveToken", query={"key_id": hashlib.sha256(herd.record["token"].encode()).hexdigest()[:16]})
     for name, operation in api.operations.items():
-        if operation.method == "get" and name not in api.answered:
+        if operation.method == "get" and name not in api.answered and not operation.path.startswith(WORKER_ROUTES):
             reply = api.call(name)
             assert name == "listPulls" or b'"items":[]' not in reply.content, name
 
@@ -58,12 +60,18 @@ def test_the_document_is_valid_and_every_route_answers_a_good_request_as_it_says
     api.call("proveSession", body={"id": "a", "challenge": "b"})
     upload = api.call("uploadPrompts", query={"name": "a.csv"}, body=b"id;prompt;mood\n1;cat;calm\n").json()["id"]
     assert api.call("previewPrompts", body={"upload": upload}).json()["reading"]["delimiter"] == ";"
-    submission = {"body": engine_of(herd) | {"prompts": ["cat", {"prompt": "dog", "id": 7}]}}
+    api.call("joinUploads", body={"uploads": [upload, upload], "name": "shards"})
+    chained = engine_of(herd) | {"from": "c1", "column": "text", "paused": True}
+    api.call("previewPrompts", body=chained | {"check": True})
+    assert api.call("submitCampaign", body=chained).json()["from"] == "c1"
+    prompts = [{"prompt": "cat", "attachments": [ATTACHED]}, {"prompt": "dog", "id": 7}]
+    submission = {"body": engine_of(herd) | {"prompts": prompts}}
     submission["headers"] = {"Idempotency-Key": "once"}
     new = {"id": api.call("submitCampaign", **submission, status=201).json()["id"]}
     api.call("submitCampaign", **submission, status=200)
     api.call("submitCampaign", **submission | {"body": engine_of(herd) | {"prompts": ["cow"]}}, status=409)
     api.call("appendPrompts", path=new, body={"recipe": {"template": "a {red|blue} cat"}})
+    api.call("checkEngine", path=new, body={"keep_results": False})
     api.call("replaceHooks", path=new, body={"notify": None})
     api.call("resumeCampaign", path={"id": api.known["cancelled"]}, status=409)
     api.call("withdrawSubmission", path={"id": "s1"})
@@ -78,6 +86,7 @@ def test_the_document_is_valid_and_every_route_answers_a_good_request_as_it_says
     lease = api.call("syncWorker", body={"worker": worker, "want": 1}).json()["leases"][0]
     place = {"lease": lease["id"], "index": lease["prompts"][0]["index"], "sha256": digest}
     api.call("putResultFile", path=place, body=b"x")
+    assert api.call("fetchAttachment", path={"lease": lease["id"]}).content == b"x"
     for action in ("pause", "resume", "cancel", "retry", "delete"):
         api.call(f"{action}Campaign", path=new)
 
@@ -91,6 +100,11 @@ def test_the_document_is_valid_and_every_route_answers_a_good_request_as_it_says
     api.call("backUp", body={"folder": str(herd.folder / "backup")}, status=400)
     api.call("getTokens", body={"rotate": "yes"}, status=400)
     assert api.call("getTokens", body={"rotate": True}).json()["token"] == herd.record["token"]
+    with serve_hub({"datasets/org/a": {"a.jsonl": '"cat"'}}) as hub:
+        herd.kill_server()
+        use_hub(herd, hub)
+        herd.serve()
+        api.call("uploadFromHub", body={"url": "hf://datasets/org/a/a.jsonl"})
     for name in ("wakeServer", "releaseServer", "stopServer"):
         api.call(name)
     assert api.answered == api.operations.keys()

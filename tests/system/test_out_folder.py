@@ -79,12 +79,12 @@ def test_a_folder_that_is_deleted_in_mid_run_is_made_again(served):
 
 def test_a_result_of_another_prompt_is_not_taken(served):
     campaign = served.submit(["a"], paused=True)
-    result = {"index": 0, "prompt": "a", "seed": 0, "text": "mine"}
+    result = {"index": 0, "prompt": "a", "seed": 9, "text": "mine"}  # An update may have moved its seed.
 
-    for wrong in ({"prompt": "b"}, {"seed": 1}, {"index": 1}):
+    for wrong in ({"prompt": "b"}, {"index": 1}):
         assert served.request("POST", f"{campaign}/results", json={"results": [result | wrong]}).status_code == 409
     assert served.post(f"{campaign}/results", results=[result, result])["restored"] == 1
-    assert served.finish(campaign)[0]["text"] == "mine"
+    assert [(each["text"], each["seed"]) for each in served.finish(campaign)] == [("mine", 9)]
     assert served.calls() == []
 
 

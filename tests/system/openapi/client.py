@@ -24,7 +24,7 @@ CONFIG = {
     "checks": {"negative_data_rejection": {"expected-statuses": ["4xx"]}},
 }
 # What the server would run, fetch, read or write.
-POTENT_KEYS = ("command", "script", "outputs", "model", "inputs", "cwd", "url", "folder")
+POTENT_KEYS = ("command", "script", "outputs", "model", "inputs", "cwd", "url", "folder", "path")
 MAX_PROMPTS = 20
 WORKER_ROUTES = "/api/v1/worker/"  # They are lenient on purpose, so what they accept is not checked.
 
@@ -55,6 +55,8 @@ def make_harmless(case, herd):
         return
     if name in ("submitCampaign", "previewPrompts"):
         pin_engine(body, herd)
+    if name == "appendPrompts":
+        drop_potent(body)
     if name == "createBatch":
         drop_potent(body)
         if not isinstance(body.get("campaign"), dict):
@@ -80,7 +82,7 @@ class GuardedSession(requests.Session):
         self.allowed = [*engine_of(herd).items(), ("command", HOOK)]
 
     def send(self, request, **options):
-        if self.guarded and request.path_url.endswith(("/campaigns", "/hooks", "/batches")):
+        if self.guarded and request.path_url.endswith(("/campaigns", "/previews", "/prompts", "/hooks", "/batches")):
             with contextlib.suppress(TypeError, ValueError):
                 self.check(json.loads(request.body))
         return super().send(request, **options)
@@ -134,7 +136,8 @@ class Client:
 
     def real_path(self, operation):
         ids = {"/api/v1/jobs": "j1", "/v1/files": self.known["file"], "/v1/batches": self.known["batch"]}
-        values = {"id": ids.get(operation.path.partition("/{")[0], "c1"), "index": 0}
+        values = {"id": ids.get(operation.path.partition("/{")[0], "c1"), "index": 0, "other": "c2"}
+        values["sha256"] = self.known["attachment"]
         values["name"] = "local" if "/pools/" in operation.path else "00000000_cat.png"
         return {name: value for name, value in values.items() if f"{{{name}}}" in operation.path}
 
@@ -146,7 +149,7 @@ class Client:
         if name in ("submitCampaign", "previewPrompts", "appendPrompts"):
             sources = [key for key in ("prompts", "recipe") if body.get(key)][:1] or ["upload"]
             body["upload"] = self.known["upload"]
-            for key in {"prompts", "recipe", "upload", "pool"} - set(sources):
+            for key in {"prompts", "recipe", "upload", "from", "pool", "update"} - set(sources):
                 body.pop(key, None)
         if name == "createBatch":
             body |= {"input_file_id": self.known["file"], "completion_window": "24h"}

@@ -14,6 +14,7 @@ from stand_ins.gpus import StandInGpus
 
 ENGINE = shlex.join([sys.executable, "-IS", str(Path(__file__).with_name("engine.py"))])
 HOOK = "true"
+ATTACHED = "data:text/plain;base64,eA=="
 REQUESTS = json.dumps({"custom_id": "a", "method": "POST", "url": "/v1/completions", "body": {"prompt": "cat"}})
 
 
@@ -54,8 +55,9 @@ def populate(herd):
     herd.serve()
     engine = engine_of(herd)
 
-    first = herd.submit([{"prompt": "cat", "id": 1, "meta": {"a": 1}}, "fail"], **engine, notify={"command": HOOK})
-    herd.finish(first)
+    cat = {"prompt": "cat", "id": 1, "meta": {"a": 1}, "attachments": [ATTACHED]}
+    first = herd.submit([cat, "fail"], **engine, pilot=2, notify={"command": HOOK})
+    attachment = herd.finish(first)[0]["attachments"][0]["sha256"]
     file, batch = add_batch(herd, REQUESTS, "completed")
     add_batch(herd, "{", "failed")
     busy = herd.submit(["wait"], **engine)
@@ -66,4 +68,5 @@ def populate(herd):
     wait_until(lambda: [gpu for gpu in herd.get("/jobs/j1")["gpus"] if gpu["energy_joules"]], "the GPU's energy")
     wait_until(lambda: herd.get(first)["notify"]["deliveries"][0]["state"] == "delivered", "the hook")
     upload = herd.request("POST", "/uploads?name=a.csv", data=b"prompt,mood\ncat,calm\n").json()["id"]
-    return {"file": file, "batch": batch, "running_batch": running_batch, "upload": upload, "cancelled": cancelled}
+    batches = {"file": file, "batch": batch, "running_batch": running_batch}
+    return batches | {"upload": upload, "cancelled": cancelled, "attachment": attachment}
