@@ -18,7 +18,7 @@ def links_of(path):
     return [link for link in re.findall(r"\]\(([^)\s]+)\)", prose) if "://" not in link]
 
 
-@pytest.mark.parametrize("page", [*PAGES, "tests/testbed/README.md"])
+@pytest.mark.parametrize("page", [*PAGES, "deploy/README.md", "tests/testbed/README.md"])
 def test_every_link_and_path_leads_somewhere(page):
     path = ROOT / page
     for link in links_of(path):
