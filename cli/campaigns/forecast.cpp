@@ -10,9 +10,10 @@ namespace promptherd::cli {
 std::string describe_forecast(const Json& forecast) {
   std::vector<Row> rows = {{"FIGURE", "ESTIMATE", "95 % INTERVAL"}};
   const auto add = [&](const char* key, const std::string& title, std::string (*format)(double)) {
-    if (const Json* figure = find_member(forecast, key))
-      rows.push_back(
-          {title, format(figure->at("estimate")), format(figure->at("low")) + " to " + format(figure->at("high"))});
+    const Json* figure = find_member(forecast, key);
+    rows.push_back(figure == nullptr ? Row{title, "-", "the pilot measured no GPU"}
+                                     : Row{title, format(figure->at("estimate")),
+                                           format(figure->at("low")) + " to " + format(figure->at("high"))});
   };
   const auto time = [](double seconds) { return format_duration(Duration(std::llround(1000 * seconds))); };
   const auto share = [](double part) { return fmt::format("{:.0f} %", 100 * part); };

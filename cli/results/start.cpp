@@ -10,6 +10,7 @@
 #include "cli/show/output.hpp"
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
+#include "common/system/hash.hpp"
 
 namespace promptherd::cli {
 namespace {
@@ -30,22 +31,48 @@ std::map<std::string, std::string> files_of_version(const Json& manifest, const 
   const Json* versions = find_member(manifest, "versions");
   for (const Json& version : versions != nullptr ? *versions : Json()) {
     if (text_of(version, "digest") != digest) continue;
-    for (const Json& file : version.value("inputs", Json::array())) files[text_of(file, "name")] = text_of(file, "sha256");
+    for (const Json& file : version.value("inputs", Json::array()))
+      files[text_of(file, "name")] = text_of(file, "sha256");
   }
   return files;
 }
 
-// ", in a.py and b.py", as far as the folder's manifest tells.
-std::string name_changed_files(Connection& connection, const OutFolder& folder, const Marker& marker,
-                               const Campaign& campaign) {
+std::map<std::string, std::string> files_of_engine(Connection& connection, const Campaign& campaign) {
+  return files_of_version(get(connection, campaign.route("/report")), text_of(campaign.json, "engine_version"));
+}
+
+// As far as the folder's manifest tells.
+std::vector<std::string> files_changed_since(Connection& connection, const OutFolder& folder, const Marker& marker,
+                                             const Campaign& campaign) {
   const fs::path manifest = folder.path() / manifest_name;
-  if (!fs::exists(manifest)) return "";
+  if (!fs::exists(manifest)) return {};
   const auto then = files_of_version(try_parse_json(read_file(manifest)), marker.engine_version);
-  const auto now = files_of_version(get(connection, campaign.route("/report")), text_of(campaign.json, "engine_version"));
+  if (then.empty()) return {};
   std::map<std::string, std::string> changed;
-  std::ranges::set_symmetric_difference(then, now, std::inserter(changed, changed.end()));
-  const auto names = names_of(changed, [](const auto& file) { return file.first; });
-  return then.empty() || names.empty() ? "" : ", in " + shorten(join(names, ", "), 1000);
+  std::ranges::set_symmetric_difference(then, files_of_engine(connection, campaign),
+                                        std::inserter(changed, changed.end()));
+  return names_of(changed, [](const auto& file) { return file.first; });
+}
+
+// The server watches the folder where the campaign was submitted. In another, such as a copy of the project, the same
+// command may mean other files.
+std::vector<std::string> files_that_differ_here(Connection& connection, const Campaign& campaign,
+                                                const fs::path& here) {
+  std::vector<std::string> names;
+  if (const std::string there = text_of(campaign.json, "cwd"); there.empty() || there == here) return names;
+  for (const auto& [name, digest] : files_of_engine(connection, campaign)) {
+    std::error_code missing;
+    if (!name.starts_with('/') && fs::is_regular_file(here / name, missing) && sha256_of_file(here / name) != digest)
+      names.push_back(name);
+  }
+  return names;
+}
+
+[[noreturn]] void refuse_changed_engine(const OutFolder& folder, const std::vector<std::string>& files) {
+  fail(ErrorKind::conflict,
+       "the engine has changed since the results in {} were made{}. To compute them again, pass --update. To keep them "
+       "and go on with both versions, pass --keep-results.",
+       folder.path().string(), files.empty() ? "" : ", in " + shorten(join(files, ", "), 1000));
 }
 
 // Submits a campaign that the server has lost. It waits for the folder's results, and has the model that made them.
@@ -60,12 +87,9 @@ Campaign resubmit(Connection& connection, const OutFolder& folder, const Marker&
   if (marker.engine_version.empty() || marker.engine_version == text_of(campaign.json, "engine_version") ||
       order.updates || order.keeps_results)
     return campaign;
-  const std::string files = name_changed_files(connection, folder, marker, campaign);
+  const std::vector<std::string> files = files_changed_since(connection, folder, marker, campaign);
   call(connection, {.method = "DELETE", .target = api_target(campaign.route())});
-  fail(ErrorKind::conflict,
-       "the engine has changed since the results in {} were made{}. "
-       "To compute them again, pass --update. To keep them and go on with both versions, pass --keep-results.",
-       folder.path().string(), files);
+  refuse_changed_engine(folder, files);
 }
 
 // For a campaign with the order's prompts and options. Refuses one whose engine has changed, unless the order says what
@@ -115,7 +139,10 @@ std::optional<Campaign> find_campaign(Connection& connection, const OutFolder& f
   if (!campaign) return std::nullopt;
   record_campaign(folder, marker, *campaign);
   campaign = restore(connection, *campaign, folder, marker);
-  if (!needs_update(connection, *campaign, marker, order)) return campaign;
+  const auto differing = files_that_differ_here(connection, *campaign, text_of(order.submission, "cwd"));
+  if (!differing.empty() && campaign->done > 0 && !order.updates && !order.keeps_results)
+    refuse_changed_engine(folder, differing);
+  if (differing.empty() && !needs_update(connection, *campaign, marker, order)) return campaign;
   marker = claim_for_update(folder, marker, marker.fingerprint, order.submission);
   return std::nullopt;
 }

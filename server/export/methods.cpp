@@ -44,14 +44,20 @@ std::string describe_run(const Json& manifest) {
   const Json& input = manifest.at("input");
   std::string text = "We ran " + count_of(manifest.at("counts").at("total"), "prompt");
   if (!input.is_null()) {
+    // Prompts that a request holds are named by its key.
+    const std::string name = text_or_empty(input, "name");
     text += fmt::format(
-        " from {} (SHA-256 {}){}", text_or_empty(input, "name"), text_or_empty(input, "sha256").substr(0, 16),
+        "{} (SHA-256 {}){}", name == "prompts" ? "" : " from " + name, text_or_empty(input, "sha256").substr(0, 16),
         input.contains("appended") ? " and " + count_of(std::ssize(input.at("appended")), "later addition") : "");
   }
   text += fmt::format(" through {}.", describe_engine(manifest));
   if (!input.is_null() && !input.at("options").empty())
-    text += fmt::format(" They were made with {}.", list_settings(input.at("options")));
-  const std::string params = list_settings(manifest.at("params"));
+    text += fmt::format(" The prompts were read with {}.", list_settings(input.at("options")));
+  Json said = manifest.at("params");
+  for (const char* name : {"raw", "stop_loops"}) {
+    if (said.value(name, Json()) == false) said.erase(name);
+  }
+  const std::string params = list_settings(said);
   return text + fmt::format(" {}he seed was {}.",
                             params.empty()
                                 ? "T"
@@ -75,7 +81,8 @@ std::string describe_outcome(const Json& manifest) {
     if (count > 0)
       flags.push_back(fmt::format("{} {} {}", dump_json(count), count == 1 ? "was" : "were", meanings.at(name)));
   }
-  std::string text = fmt::format(" The outcome was {}.", enumerate(states));
+  std::string text = counts.at("done") == counts.at("total") ? " Every prompt was completed."
+                                                             : fmt::format(" The outcome was {}.", enumerate(states));
   if (!flags.empty()) text += fmt::format(" Of the results, {}.", enumerate(flags));
   if (const Json& tokens = manifest.at("tokens"); tokens.at("prompt") > 0 || tokens.at("completion") > 0)
     text += fmt::format(" The prompts had {} and the answers {}.", count_of(tokens.at("prompt"), "token"),

@@ -21,7 +21,7 @@ void refuse_nonsense(const std::string& name, const Json& value, const ParamSpec
   refuse_field(name,
                "the column '{0}' sets that parameter, and {1} is no sensible value{2}. If the column is data, <<@pass "
                "keep {0}>>. "
-               "If you mean it, give it under 'params'.",
+               "If you mean it, give it with <<@params>>, or under a JSON row's key 'params'.",
                name, describe_json(value), highest ? fmt::format(" (0 to {} is)", *highest) : "");
 }
 

@@ -1,7 +1,13 @@
 #include "server/submission/command_words.hpp"
 
+#include <algorithm>
+#include <functional>
+#include <iterator>
+#include <optional>
+
 #include <unistd.h>
 
+#include "common/base/environment.hpp"
 #include "common/base/text.hpp"
 #include "server/submission/source_files.hpp"
 
@@ -42,14 +48,24 @@ bool is_no_program(const fs::path& path) {
   return is_source_code(path) || access(path.c_str(), X_OK) != 0;
 }
 
+// The one variable that is the same for the server and for its jobs.
+Word with_home_folder(Word word) {
+  for (const std::string_view name : {"~/", "$HOME/", "${HOME}/"}) {
+    if (!word.text.starts_with(name)) continue;
+    word.expands = word.text.find_first_of("$`", name.size()) != std::string::npos;
+    word.text = variable("HOME").value_or("~") + word.text.substr(name.size() - 1);
+  }
+  return word;
+}
+
 struct NamedFile {
   Word word;
   std::string option;  // "--config=", or empty.
   fs::path path;
 };
 
-std::vector<NamedFile> find_files(const std::string& command, const fs::path& folder, bool elsewhere_too = false) {
-  std::vector<NamedFile> files;
+// Calls `visit` with each word, and the operator before it or else a blank.
+void for_each_word(const std::string& command, const std::function<void(const Word&, char)>& visit) {
   char last_separator = ';';
   for (std::size_t i = 0; i < command.size();) {
     if (contains(separators, {&command[i], 1})) {
@@ -59,17 +75,30 @@ std::vector<NamedFile> find_files(const std::string& command, const fs::path& fo
     }
     const Word word = read_word(command, i);
     i = word.end;
-    const char before = std::exchange(last_separator, ' ');
-    // The shell looks for a bare program in PATH, and output belongs in the folder where the command runs.
-    if (word.expands || before == '>' || (before != ' ' && before != '<' && !contains(word.text, "/"))) continue;
-    const std::string option = word.text.starts_with('-') ? word.text.substr(0, word.text.find('=') + 1) : "";
-    const fs::path path = (folder / word.text.substr(option.size())).lexically_normal();
-    std::error_code error;
-    const bool is_inside =
-        !word.text.substr(option.size()).starts_with('/') || path.string().starts_with((folder / "").string());
-    if ((is_inside || (elsewhere_too && is_no_program(path))) && fs::is_regular_file(path, error))
-      files.push_back({word, option, path});
+    visit(word, std::exchange(last_separator, ' '));
   }
+}
+
+std::optional<NamedFile> file_named(const Word& word, char before, const fs::path& folder) {
+  // The shell looks for a bare program in PATH, and output belongs in the folder where the command runs.
+  if (word.expands || before == '>' || (before != ' ' && before != '<' && !contains(word.text, "/")))
+    return std::nullopt;
+  const std::string option = word.text.starts_with('-') ? word.text.substr(0, word.text.find('=') + 1) : "";
+  const fs::path path = (folder / word.text.substr(option.size())).lexically_normal();
+  std::error_code error;
+  return fs::is_regular_file(path, error) ? std::optional(NamedFile{word, option, path}) : std::nullopt;
+}
+
+bool is_inside(const NamedFile& file, const fs::path& folder) {
+  return !file.word.text.substr(file.option.size()).starts_with('/') ||
+         file.path.native().starts_with((folder / "").native());
+}
+
+std::vector<NamedFile> find_files(const std::string& command, const fs::path& folder) {
+  std::vector<NamedFile> files;
+  for_each_word(command, [&](const Word& word, char before) {
+    if (const auto file = file_named(word, before, folder); file && is_inside(*file, folder)) files.push_back(*file);
+  });
   return files;
 }
 
@@ -80,7 +109,20 @@ std::vector<std::string> files_named_in(const std::string& command, const fs::pa
 }
 
 std::vector<std::string> files_read_by(const std::string& command, const fs::path& folder) {
-  return names_of(find_files(command, folder, true), &NamedFile::path);
+  std::vector<std::string> files;
+  fs::path current = folder;
+  std::string previous;
+  for_each_word(command, [&](const Word& given, char before) {
+    const Word word = with_home_folder(given);
+    if (const std::string last = std::exchange(previous, word.text); before == ' ' && last == "cd") {
+      if (!word.expands) current = (current / word.text).lexically_normal();
+    } else if (const auto file = file_named(word, before, current)) {
+      if (is_inside(*file, folder) || is_no_program(file->path)) files.push_back(file->path);
+    } else if ((last == "-c" || last == "-lc") && word.text.size() < command.size()) {
+      std::ranges::copy(files_read_by(word.text, current), std::back_inserter(files));
+    }
+  });
+  return files;
 }
 
 std::string with_absolute_files(const std::string& command, const fs::path& folder) {

@@ -1,5 +1,7 @@
 #include "server/submission/engine_version.hpp"
 
+#include <fstream>
+
 #include "common/base/text.hpp"
 #include "common/system/folders.hpp"
 #include "server/fleet/file_transfer.hpp"
@@ -73,16 +75,32 @@ class VersionFiles {
   const VersionSearch& search_;
 };
 
+// With the code that it imports or, if it is a shell script, names. Any other file there may be one that it writes.
+void add_named_file(const fs::path& file, const fs::path& cwd, std::set<fs::path>& files) {
+  if (!files.insert(file).second) return;
+  add_python_imports(file, files);
+  if (file.extension() != ".sh" && file.extension() != ".bash") return;
+  std::ifstream lines(file);
+  for (std::string line; std::getline(lines, line);) {
+    if (trim(line).starts_with('#')) continue;
+    // Many a script changes to its own folder first.
+    for (const fs::path& folder : {cwd, file.parent_path()}) {
+      for (const std::string& named : files_read_by(line, folder)) {
+        if (is_source_code(named) && named.starts_with((folder / "").native())) add_named_file(named, cwd, files);
+      }
+    }
+    add_python_modules(line, cwd, files);
+  }
+}
+
 // What a command names may have appeared since its submission.
 std::set<fs::path> files_of_command(const CampaignSpec& spec) {
-  std::set<fs::path> files(spec.inputs.begin(), spec.inputs.end());
+  std::set<fs::path> files;
   for (const std::string& command : {spec.shell_command(), join(names_of(spec.engine_args, shell_quote), " ")}) {
-    for (const std::string& file : files_read_by(command, spec.cwd)) {
-      files.insert(file);
-      add_python_imports(file, files);
-    }
+    for (const std::string& file : files_read_by(command, spec.cwd)) add_named_file(file, spec.cwd, files);
   }
   add_python_modules(spec.shell_command(), spec.cwd, files);
+  for (const std::string& input : spec.inputs) add_named_file(input, spec.cwd, files);
   return files;
 }
 

@@ -43,7 +43,12 @@ def test_columns_that_are_taken_as_parameters_are_named_and_come_back(served):
 
 @pytest.mark.parametrize(
     "options",
-    [("--template", r"{prompt}\n\n{prompt}"), ("--set", r"stop=\n"), ("--set", r"system=a\nb"), ("--sweep", r"stop=\n,.")],
+    [
+        ("--template", r"{prompt}\n\n{prompt}"),
+        ("--set", r"stop=\n"),
+        ("--set", r"system=a\nb"),
+        ("--sweep", r"stop=\n,."),
+    ],
 )
 def test_a_backslash_and_an_n_are_refused_on_the_command_line(served, options):
     message = Study(served, "a").refusal(*options)

@@ -1,11 +1,12 @@
 """A result belongs to one version of its engine, and a change of that never goes unnoticed."""
 
 import os
+import shutil
 
 import pytest
 
 from harness import wait_until
-from stand_ins import OUTPUTS, SCRIPT, submit_script
+from stand_ins import SCRIPT, submit_script
 from system.study import ENGINE, Study, column
 
 
@@ -100,15 +101,66 @@ def test_a_module_that_the_engine_imports_is_a_part_of_it(served):
     assert_names_the_ways_out(study.refusal(), "rules.py")
 
 
+def test_an_engine_that_did_not_start_goes_on_once_it_is_mended(served):
+    study = Study(served, "a")
+    study.add_to_engine("sys.exit('a typo')")
+    assert "a typo" in study.refusal()
+    study.edit_engine("sys.exit('a typo')", "")
+    assert column(study.run(), "state") == ["done"]
+
+
+def test_an_engine_at_work_is_replaced_while_there_is_no_result(served):
+    study = Study(served, "wait gate")
+    run = served.start(*study.command())
+    wait_until((study.folder / "seen.jsonl").exists)
+    study.edit_engine()
+    served.open_gate()
+    assert run.wait(60) == 0
+    assert study.versions() == ["second"]
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["sh lab/start.sh", "cd lab && {python} engine.py", "sh -c '{python} lab/engine.py'", "{python} ~/lab/engine.py"],
+)
+def test_the_engine_is_found_behind_a_shell(herd, command):
+    herd.env["HOME"] = str(herd.folder)
+    study, python = Study(herd, "a"), ENGINE.removesuffix(" engine.py")
+    (herd.folder / "lab").mkdir()
+    engine = (herd.folder / "engine.py").rename(herd.folder / "lab/engine.py")
+    herd.write("lab/start.sh", f'# It\'s a wrapper.\ncd "$(dirname "$0")"\nexec {python} engine.py\n')
+    study.engine = ["--command", command.format(python=python)]
+    study.run()
+    engine.write_text(engine.read_text() + "\n")
+    assert_names_the_ways_out(study.refusal(), "lab/engine.py")
+
+
+def test_an_edit_in_a_copy_of_the_project_is_noticed(served):
+    study = Study(served, "a")
+    before = study.run()
+    shutil.copytree(served.folder, served.folder / "copy", ignore=shutil.ignore_patterns("home", "copy"))
+    served.folder = study.folder = served.folder / "copy"
+    assert study.run() == before
+    study.edit_engine()
+    assert_names_the_ways_out(study.refusal(), "engine.py")
+    assert study.update() == (0, 1, 0, 0)
+    assert study.versions() == ["second"]
+
+
 def test_a_script_that_is_edited_between_its_chunks_blocks_the_campaign(served):
     served.configure("[pools.local]\nmax_jobs = 1")
-    served.write("once.sh", f'{SCRIPT.replace("run.py", str(served.folder / "run.py"))} "$@"\n')
-    campaign = submit_script(served, ["a"], script="sh once.sh", outputs=OUTPUTS)
+    # A script is read anew for each chunk. This one is edited as its second chunk starts.
+    run = SCRIPT.replace("run.py", str(served.folder / "run.py"))
+    served.write("chunk.sh", f'[ -e {served.folder}/runs.jsonl ] && echo "# edited" >> "$0"\n{run} "$@"\n')
+    campaign = submit_script(served, ["a"], script="sh chunk.sh")
     served.finish(campaign)
-    served.write("once.sh", "exit 1\n")
-    response = served.request("POST", f"{campaign}/prompts", json={"prompts": ["b"]})
+    served.post(f"{campaign}/prompts", prompts=["b"])
+
+    state = served.wait_for(campaign, lambda state: state["state"] != "active")
+    assert (state["state"], state["counts"]["done"]) == ("blocked", 1)
+    assert_names_the_ways_out(state["waiting"], "chunk.sh")
+    response = served.request("POST", f"{campaign}/prompts", json={"prompts": ["c"]})
     assert (response.status_code, response.json()["code"]) == (409, "engine_changed")
-    assert "once.sh" in response.json()["detail"]
 
 
 WAYS_TO_LOG = {
@@ -131,7 +183,9 @@ def test_a_log_that_the_engine_writes_changes_nothing(served, way, place, exists
     statement = WAYS_TO_LOG[way].replace("sys.argv[1]", log)
     study.add_to_engine(statement)
     study.edit_engine("        request = json", f"        {statement}\n        request = json")
-    study.engine = ["--command", f"{ENGINE} data/trace.txt"] if place == "command" else [*study.engine, "--input", "data"]
+    study.engine = (
+        ["--command", f"{ENGINE} data/trace.txt"] if place == "command" else [*study.engine, "--input", "data"]
+    )
 
     before = study.run()
     assert study.run() == before
@@ -149,7 +203,10 @@ def test_a_log_that_the_engine_begins_after_its_first_result_changes_nothing(ser
     study = Study(served, "a", "wait gate", "nap 1.5", "d")
     (study.folder / "data").mkdir()
     served.write("data/words.txt", "one")
-    study.edit_engine("    time.sleep(float(", "    order == 'nap' and open('data/slow_log.txt', 'a').write(prompt)\n    time.sleep(float(")
+    study.edit_engine(
+        "    time.sleep(float(",
+        "    order == 'nap' and open('data/slow_log.txt', 'a').write(prompt)\n    time.sleep(float(",
+    )
     run = served.start(*study.command("--input", "data"))
     wait_until(lambda: [each for each in served.items("/campaigns") if each["counts"]["done"] == 1])
     served.open_gate()

@@ -81,6 +81,29 @@ def test_a_cap_pauses_within_the_prompts_in_flight_and_releases_the_job(herd):
     assert len(study.take_seen()) == 16 - campaign["counts"]["done"]
 
 
+def test_a_cap_holds_for_several_jobs_whose_engines_are_still_loading(herd):
+    StandInGpus(herd, cards=2)
+    herd.configure("[pools.local]\nidle_timeout = '1h'")
+    study = Study(herd.serve(), *"abcdefgh")
+    study.add_to_engine("time.sleep(600)")
+    assert "budget" in study.refusal("--max-gpu-hours", 1 / 3600)
+    ended_jobs(herd)
+    assert herd.get("/campaigns/c1")["gpu_hours"]["allocated"] >= 1 / 3600
+
+
+def test_a_pilot_of_an_update_samples_only_what_is_to_be_computed(served):
+    study = Study(served, *map(str, range(20)))
+    study.run()
+    study.take_seen()
+    study.write(*map(str, range(40)))
+    study.run("--update", "--pilot", 5)
+
+    assert (len(done_in(study.results())), len(study.take_seen())) == (25, 5)
+    assert "Forecast for all 20 prompts, from a sample of 5" in study.said
+    assert len(done_in(study.run("--update"))) == 40
+    assert len(study.take_seen()) == 15
+
+
 def test_allocated_time_has_loading_and_idling_and_a_shared_job_is_divided(herd):
     study = Study(serve_with_a_gpu(herd, "1s"))
     study.add_to_engine("time.sleep(1)")

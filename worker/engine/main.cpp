@@ -47,7 +47,7 @@ int run_model() {
   LineReader input(STDIN_FILENO);
   const bool reports = Settings(parse_json(*text, "$PROMPTHERD_CONFIG"), "$PROMPTHERD_CONFIG").flag("progress", false);
   serve(*engine, input, print, reports ? std::optional(progress_interval) : std::nullopt,
-        {{"libtorch", describe_libtorch()}});
+        {{"promptherd-engine", PROMPTHERD_VERSION}, {"libtorch", describe_libtorch()}});
   return 0;
 }
 
