@@ -56,6 +56,9 @@ def test_it_opens_whole(old):
         results = {result["index"]: result for result in old.results(f"/campaigns/{name}")}
         for stored in shown["results"]:
             assert {key: results[stored["index"]][key] for key in stored} == stored
+        assert (campaign["engine_version"], sum(campaign["flags"].values())) == (None, 0)
+        assert {result["made_by"] for result in results.values()} == {None}
+        assert old.get(f"/campaigns/{name}/report")["counts"] == campaign["counts"]
     assert old.request("GET", "/campaigns/c1/files/00000000_out.txt").text == "file α"
     assert old.submit(["new"]) == "/campaigns/c6"
 
@@ -63,10 +66,13 @@ def test_it_opens_whole(old):
 def test_a_paused_campaign_runs_on(old):
     old.open_gate()
     assert old.serve().get("/campaigns/c3")["state"] == "paused"
+    with (old.folder / "engine.py").open("a") as engine:
+        engine.write("# It has no engine version, so this blocks nothing.\n")
     old.cli("resume", "c3")
 
     results = old.finish("/campaigns/c3")
     assert [result["text"] for result in results] == ["A", "WAIT GATE", "C"]
+    assert [result["seed"] for result in results] == [0, 1, 2]
     assert results[2]["meta"]["params"] == {"messages": [{"role": "user", "content": "c"}]}
     assert "a" not in old.calls()
 

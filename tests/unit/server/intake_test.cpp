@@ -71,7 +71,8 @@ TEST(PromptFile, BadFilesAreRefusedWithPlaceAndCause) {
       {"a.jsonl", "\"a\"\r\n\r\n{\"prompt\": \"b", "a.jsonl, line 3: it is not valid JSON"},
       {"a.jsonl", R"({"query": "a"})", "no key 'prompt', only 'query'"},
       {"a.jsonl", R"({"prompt": null})", "'prompt' is null"},
-      {"a.jsonl", R"({"prompt": "a", "top_p": 2})", "from 0 to 1"},
+      {"a.jsonl", R"({"prompt": "a", "top_p": 2})", "no sensible value (0 to 1 is)"},
+      {"a.jsonl", R"({"prompt": "a", "params": {"top_p": 2}})", "from 0 to 1"},
       {"a.jsonl", R"({"prompt": "a", "params": {"dtype": "fp16"}})", "whole campaign"},
   };
   for (const auto& [name, bytes, message] : cases)
