@@ -5,11 +5,17 @@
 
 #include "cli/link/api.hpp"
 #include "cli/results/exporter.hpp"
+#include "common/base/error.hpp"
 #include "common/system/folders.hpp"
 #include "common/system/hash.hpp"
 
 namespace promptherd::cli {
 namespace {
+
+// Null for a damaged line.
+Json parse_row(const std::string& line) try { return parse_json(line, "it", max_message_depth); } catch (const Error&) {
+  return nullptr;
+}
 
 // The rows of a results.jsonl, one at a time.
 class RowCursor {
@@ -19,7 +25,7 @@ class RowCursor {
   // At the end, the index is beyond all others.
   bool next(bool done_only) {
     while (std::getline(lines_, line)) {
-      row = Json::parse(line, nullptr, false);
+      row = parse_row(line);
       const Json* place = find_member(row, "index");
       if (place == nullptr || !place->is_number_integer() || (done_only && !is("done"))) continue;
       index = *place;
@@ -122,7 +128,8 @@ void set_rows_aside(const OutFolder& folder, const std::string& campaign) {
   std::ifstream lines(aside / results_name);
   for (std::string line; std::getline(lines, line);) {
     // Parsing a million rows would take seconds. The row's own key comes before any of `meta`.
-    if (const std::size_t key = line.find(R"("files":)"); key == std::string::npos || line.compare(key + 8, 2, "[]") == 0)
+    if (const std::size_t key = line.find(R"("files":)");
+        key == std::string::npos || line.compare(key + 8, 2, "[]") == 0)
       continue;
     const Json row = try_parse_json(line);
     for (const Json& name : row.is_object() ? row.value("files", Json::array()) : Json()) {

@@ -3,6 +3,7 @@
 #include <array>
 #include <utility>
 
+#include "common/base/json_numbers.hpp"
 #include "common/base/text.hpp"
 #include "common/wire/request.hpp"
 #include "server/export/columns.hpp"
@@ -25,7 +26,7 @@ bool looks_like_formula(std::string_view text) {
 }
 
 void append_cell(const Json& value, std::string& out) {
-  if (value.is_number() || value.is_boolean()) {
+  if (value.is_number() || is_long_integer(value) || value.is_boolean()) {
     out += dump_json(value);
   } else if (!value.is_null() && !(value.is_structured() && value.empty())) {
     const std::string text = cell_text(value);

@@ -69,16 +69,18 @@ void compare_shards(ShardColumns& first, const ShardColumns& shard, Reading& rea
 void read_shards(const PromptFile& file, Reading& reading, const ShardReader& read_shard, const RecordSink& sink) {
   ShardColumns first;
   for (const PromptFile& part : file.parts) {
-    if (part.size == 0) continue;
     reading.start_shard(part.name);
     ShardColumns shard;
-    read_shard(part, [&](Json&& record) {
+    const RecordSink checking = [&](Json&& record) {
       shard.add(record, reading);
       if (shard.has_header && shard.rows == 1) compare_shards(first, shard, reading);
       const std::int64_t place = std::exchange(reading.place, reading.place_among_shards());
       sink(std::move(record));
       reading.place = place;
-    });
+    };
+    if (part.size > 0) read_shard(part, checking);
+    reading.place = -1;
+    if (shard.rows == 0) reading.notice("empty", "this shard has no rows. If it should, copy it again.");
     if (!shard.has_header && shard.rows > 0) compare_shards(first, shard, reading);
     if (first.rows == 0) first = std::move(shard);
   }

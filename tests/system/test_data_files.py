@@ -100,6 +100,7 @@ def test_files_are_read_in_the_order_given_each_in_its_own_dialect(server, tmp_p
     write_files(tmp_path, files)
     reply = dry_run(server, *(tmp_path / name for name in files))
     assert [(row["prompt"], row["meta"]) for row in reply["prompts"]] == [("z", {"n": "1"}), ("b", {"n": "2"})]
+    assert "empty.csv: this shard has no rows" in reply["notices"][0]
     assert "is named twice" in server.refusal("submit", tmp_path / "z.csv", tmp_path / "b/../z.csv", "--dry-run")
     assert "put quotes around" in server.refusal("submit", tmp_path / "z.csv", "--name", "my", "run", "--dry-run")
 
@@ -265,7 +266,7 @@ def test_other_words_are_no_numbers(server, name, word):
 
 def test_long_integers_come_back_digit_for_digit(server):
     key = 123456789012345678901
-    meta = {"key": key, "deep": [{"low": -(2**63) - 1}, 2**64, 2**64 - 1, 1e22], "x": {"bytes": [49], "subtype": None}}
+    meta = {"key": -key, "deep": [{"low": -(2**63) - 1}, 2**64, 2**64 - 1, 1e22], "x": {"bytes": [49], "subtype": None}}
     listed = server.submit([{"prompt": "a", "meta": meta}])
     uploaded = server.post("/campaigns", command=PUPPET, upload=upload(server, "a.jsonl", jsonl("a", **meta)))
     read_only = server.post("/server/tokens")["read_only_token"]
@@ -277,8 +278,8 @@ def test_long_integers_come_back_digit_for_digit(server):
         ]
         assert [json.dumps({name: row["meta"][name] for name in meta}) for row in shown] == [json.dumps(meta)] * 3
         table = server.request("GET", f"{campaign}/export?format=csv").content.decode("utf-8-sig")
-        assert str(key) in next(csv.DictReader(io.StringIO(table))).values()
-    assert texts(preview(server, "a.json", json.dumps([meta]), template="{key}")) == [str(key)]
+        assert str(-key) in next(csv.DictReader(io.StringIO(table))).values()
+    assert texts(preview(server, "a.json", json.dumps({"hash": key, "data": [meta]}), template="{key}")) == [str(-key)]
 
 
 SCARF = "english;german\nA red, soft, warm scarf;Ein Schal\n"

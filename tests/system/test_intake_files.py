@@ -100,7 +100,8 @@ def test_the_reading_is_reported(server):
         "prompt_column": "prompt",
         "columns": [{"name": name, "use": use} for name, use in zip(HEADER, uses, strict=True)],
     }
-    (title,) = reply["notices"]
+    title, setting = reply["notices"]
+    assert "the column 'guidance' sets" in setting
     assert '1 row, from "Cats"' in title
 
 
@@ -149,7 +150,6 @@ def test_flags_and_rare_tables(server, content, options, expected):
 @pytest.mark.parametrize(
     ("name", "content", "notice"),
     [
-        ("a.csv", "prompt,steps\na,4E+00\nb,n/a\n", "line 3: for a built-in engine, the parameter 'steps' must be"),
         ("a.csv", "prompt,n\na,4\nTotal,4\n", "line 3: this row became a prompt"),
         ("a.csv", "prompt,n\na\nb,4\n", "line 2: this row has 1 cell and the header 2"),
         ("a.csv", "instruction,input\na,b\nc,d\n", "'input' is only kept in meta"),
@@ -162,6 +162,11 @@ def test_what_may_be_a_slip_gets_a_notice(server, name, content, notice):
     reply = preview(server, name, content)
     assert (reply["count"], len(reply["notices"])) == (2, 1)
     assert notice in reply["notices"][0]
+
+
+def test_a_parameter_that_only_an_own_engine_may_know_gets_a_notice(server):
+    doubt, _ = preview(server, "a.csv", "prompt,steps\na,4E+00\nb,0\n")["notices"]
+    assert "line 3: for a built-in engine, the parameter 'steps' must be" in doubt
 
 
 def test_spreadsheets(server):

@@ -118,7 +118,8 @@ class Scanner : std::streambuf {
       if (record_text_.ends_with('N') || record_text_.ends_with('I')) read_rest_of_value();
       return parse_record(record_text_);
     }
-    if (!record.is_number()) advance();  // To find a number's end, the parser has looked at the byte after it.
+    // To find a number's end, the parser has looked at the byte after it.
+    if (!record.is_number() && !is_long_integer(record)) advance();
     return record;
   }
 

@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 
 #include "common/base/error.hpp"
+#include "common/base/json_numbers.hpp"
 #include "common/base/text.hpp"
 #include "worker/engine/unicode/unicode.hpp"
 
@@ -35,6 +36,7 @@ std::string represent(const Value& value) {
 }
 
 std::string dump(const Value& value, const JsonStyle& style, const std::string& margin) {
+  if (is_long_integer(value)) return dump_json(value);
   if (value.is_binary()) refuse("cannot write {} as JSON.", kind_of(value));
   if (value.is_primitive() || value.empty()) return value.dump(-1, ' ', style.ascii, Json::error_handler_t::replace);
   const std::string inner = style.indent ? margin + *style.indent : "";
@@ -95,6 +97,7 @@ bool equal(const Value& a, const Value& b) {
 std::string to_text(const Value& value) {
   if (value.is_string()) return text_of(value);
   if (is_undefined(value)) return "";
+  if (is_long_integer(value)) return dump_json(value);
   if (value.is_binary()) refuse("cannot print {}.", kind_of(value));
   if (value.is_null()) return "None";
   if (value.is_boolean()) return is_true(value) ? "True" : "False";
