@@ -260,3 +260,31 @@ WHERE campaign_id = campaign AND job_id = job;
 UPDATE campaigns SET computing_seconds = gpu_seconds, (allocated_seconds, allocated_gpu_seconds) =
   (SELECT total(seconds), total(seconds) FROM campaign_jobs WHERE campaign_id = campaigns.id)
 WHERE gpu_seconds IS NOT NULL;
+
+ALTER TABLE prompts ADD COLUMN attachments TEXT;  -- JSON: [{name, size, sha256}], with the `path` of one that was read from a file.
+ALTER TABLE prompts ADD COLUMN turns TEXT;        -- JSON: the user's later messages.
+CREATE INDEX prompts_with_attachments ON prompts (campaign_id, prompt_index) WHERE attachments IS NOT NULL;
+ALTER TABLE campaigns ADD COLUMN successor INTEGER;  -- The last campaign that has updated it.
+
+-- A campaign whose prompts are made of another's results.
+CREATE TABLE chains (
+  campaign_id INTEGER PRIMARY KEY,
+  source_id   INTEGER NOT NULL,
+  source_size INTEGER NOT NULL,            -- How many prompts that had then.
+  follows     INTEGER NOT NULL DEFAULT 1,  -- It is yet to be updated if its source is.
+  body        TEXT NOT NULL                -- JSON: its submission.
+) STRICT;
+
+-- Its prompts whose source has no result yet. They are pending or cancelled, and hold up their chunk, or they have
+-- failed with their source.
+CREATE TABLE awaited (
+  campaign_id  INTEGER NOT NULL,
+  prompt_index INTEGER NOT NULL,
+  source_index INTEGER NOT NULL,
+  has_failed   INTEGER NOT NULL,
+  PRIMARY KEY (campaign_id, prompt_index)
+) STRICT, WITHOUT ROWID;
+ALTER TABLE chunks ADD COLUMN awaited INTEGER NOT NULL DEFAULT 0 CHECK (awaited >= 0);
+DROP INDEX waiting_chunks;
+CREATE INDEX waiting_chunks ON chunks (campaign_id, chunk_index) WHERE pending > 0 AND (running = 0 OR divided) AND awaited = 0;
+CREATE INDEX awaiting_chunks ON chunks (campaign_id, chunk_index) WHERE awaited > 0;

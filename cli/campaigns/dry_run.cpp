@@ -40,7 +40,7 @@ void show_prompts(const Json& preview, bool has_other_seeds) {
     say("  {}  {}", index, replace_all(shorten(text_of(prompts[index], "prompt"), shown_bytes), "\n", "\n     "));
     std::vector<std::string> details;
     if (has_other_seeds) details.push_back("seed " + text_of(prompts[index], "seed"));
-    for (const char* key : {"id", "params", "messages", "meta"}) {
+    for (const char* key : {"id", "params", "messages", "turns", "attachments", "meta"}) {
       const Json* value = find_member(prompts[index], key);
       if (value != nullptr && !value->empty())
         details.push_back(fmt::format("{} {}", key, shorten(dump_json(*value), 100)));

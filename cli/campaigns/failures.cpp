@@ -66,6 +66,10 @@ void note_losses(const Connection& connection, const Campaign& campaign) {
 }
 
 std::string describe_refusals(const Connection& connection, const Campaign& campaign) {
+  if (const std::string source = text_of(campaign.json, "from"); !source.empty())
+    return fmt::format(
+        "A prompt that has failed with its source runs as soon as that has a result. {} tries those again.",
+        connection.hint("retry " + source));
   return fmt::format(
       "No retry runs what was refused at submission: {}. Mend such lines, and add them under new ids with {}.",
       count_of(campaign.refused, "prompt"), connection.hint("submit FILE --append " + campaign.id));

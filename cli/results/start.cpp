@@ -102,7 +102,7 @@ bool needs_update(Connection& connection, Campaign& campaign, const Marker& mark
     return true;
   return !order.keeps_results && campaign.json.at("mixes_versions") == true;
 } catch (const Error& error) {
-  if (!order.updates || error.data().code != "engine_changed") throw;
+  if (!order.updates || (error.data().code != "engine_changed" && error.data().code != "input_changed")) throw;
   return true;
 }
 

@@ -68,6 +68,8 @@ Response check_engine(Services& services, const Request& request) {
   const CampaignId id = campaign_in(request);
   const bool keep_results = fields_in(request, {"keep_results"}).value("keep_results", Json()) == true;
   services.submissions.versions().expect_unchanged(id, keep_results, wanted_check(services, request));
+  services.submissions.chains().expect_same_input(id, services.submissions.versions().digests(),
+                                                  wanted_check(services, request));
   return campaign_response(services, id);
 }
 
@@ -105,6 +107,7 @@ Response retry(Services& services, const Request& request) {
   services.submissions.versions().expect_unchanged(id, false, wanted_check(services, request));
   audit_files(services.store, services.result_files, id, AuditDepth::metadata);
   retry_stepwise(services.store, id);
+  services.submissions.chains().catch_up();
   announce_work(services.store, services.fleet, id);
   return campaign_response(services, id);
 }

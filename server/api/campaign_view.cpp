@@ -4,6 +4,7 @@
 
 #include "common/base/json_text.hpp"
 #include "server/campaigns/allocation.hpp"
+#include "server/campaigns/awaited.hpp"
 #include "server/campaigns/file_audit.hpp"
 #include "server/campaigns/flag_counts.hpp"
 #include "server/campaigns/hosts.hpp"
@@ -19,7 +20,11 @@ Json view_campaign(Services& services, Database& db, const Campaign& campaign) {
   if (const std::string fault = services.storage_alarm.reason(); !fault.empty() && status.state == "active") {
     status.waiting = "the server's storage fails, so workers keep their results until it is mended: " + fault;
   }
+  const auto source = source_of(db, campaign.id);
+  if (source && status.state == "active" && campaign.counts.running == 0 && waiting_chunks(db, campaign.id, 1) == 0)
+    status.waiting = "waiting for the results of " + campaign_label(*source);
   const CampaignSpec& spec = campaign.spec;
+  const CampaignId successor = latest_of(db, campaign.id);
   Json excluded = Json::array();
   for (const HostHealth& host : health_of_hosts(db, campaign.id)) {
     if (!host.is_excluded()) continue;
@@ -45,6 +50,8 @@ Json view_campaign(Services& services, Database& db, const Campaign& campaign) {
                {"gpu_hours", view_gpu_hours(db, campaign)},
                {"max_gpu_hours", campaign.allocation.max_gpu_hours ? Json(*campaign.allocation.max_gpu_hours) : Json()},
                {"pause_reason", text_or_json_null(campaign.counts.unfinished() > 0 ? campaign.pause_reason : "")},
+               {"from", source ? Json(campaign_label(*source)) : Json()},
+               {"successor", successor == campaign.id ? Json() : Json(campaign_label(successor))},
                {"piloting", campaign.piloting},
                {"mixes_versions", mixes_versions(db, campaign.id)},
                {"pools", spec.pools},

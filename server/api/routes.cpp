@@ -43,6 +43,7 @@ http::Router make_router(Services& services) {
   add_submit_routes(table);
   add_upload_routes(table);
   add_campaign_routes(table);
+  add_attachment_routes(table);
   add_browse_routes(table);
   add_event_routes(table);
   add_page_routes(table);

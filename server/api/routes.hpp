@@ -65,6 +65,7 @@ class RouteTable {
   std::vector<http::Route> routes_;
 };
 
+void add_attachment_routes(RouteTable& table);
 void add_browse_routes(RouteTable& table);
 void add_campaign_routes(RouteTable& table);
 void add_event_routes(RouteTable& table);

@@ -3,7 +3,7 @@
 #include "server/api/download_wait.hpp"
 #include "server/api/hook_routes.hpp"
 #include "server/api/replies.hpp"
-#include "server/intake/preview.hpp"
+#include "server/intake/reading.hpp"
 #include "server/submission/engines/named_engine.hpp"
 #include "server/submission/fetch_model.hpp"
 #include "server/submission/request.hpp"
@@ -55,13 +55,7 @@ Response preview(Services& services, const Request& request) try {
     if (field.key != "seed" && !checks_all && body.is_object()) body.erase(field.key);
   }
   check_fields(body, all_fields());
-  const auto is_given = [&](const char* key) { return find_member(body, key) != nullptr; };
-  if (std::ranges::any_of(std::array{"model", "server", "command", "script"}, is_given))
-    return http::json_response(services.submissions.preview(std::move(body), wanted_check(services, request)));
-  read_pools(body, *services.config.reload());
-  const std::uint32_t seed = CampaignSpec::from(body).seed;
-  return http::json_response(
-      preview_prompts({body, services.home.uploads_folder()}, seed, {wanted_check(services, request)}));
+  return http::json_response(services.submissions.preview(std::move(body), wanted_check(services, request)));
 } catch (const RefusedFile& refusal) {
   Response response = http::problem_from_exception();
   Json problem = parse_json(response.body, "the problem");

@@ -100,7 +100,8 @@ std::string engine_key_of(CampaignId id, const CampaignSpec& spec);
 
 // A worker could be handed some of this chunk of the campaign ?1 now. The index waiting_chunks finds them.
 inline constexpr std::string_view chunk_is_waiting =
-    "pending > 0 AND (running = 0 OR divided) AND chunk_index < (SELECT chunks FROM campaigns WHERE id = ?1)";
+    "pending > 0 AND (running = 0 OR divided) AND awaited = 0 AND chunk_index < (SELECT chunks FROM campaigns WHERE id "
+    "= ?1)";
 
 // Those chunks, counted up to `limit`.
 std::int64_t waiting_chunks(Database& db, CampaignId id, std::int64_t limit);

@@ -67,6 +67,10 @@ void cancel_campaign(Database& db, CampaignId id, TimePoint now) {
     CROSS JOIN prompts p ON campaign_id = ?1 AND prompt_index >= first_prompt AND prompt_index < first_prompt + size))sql",
                            chunk_is_waiting),
                {id});
+  move_prompts(db, {pending, cancelled}, "", R"sql(rowid IN (
+    SELECT p.rowid FROM (SELECT first_prompt, size FROM chunks INDEXED BY awaiting_chunks WHERE campaign_id = ?1 AND awaited > 0 AND pending > 0)
+    CROSS JOIN prompts p ON campaign_id = ?1 AND prompt_index >= first_prompt AND prompt_index < first_prompt + size))sql",
+               {id});
   db.run("UPDATE leases SET outcome = 'cancelled', ended_at = ?2 WHERE campaign_id = ?1 AND outcome IS NULL",
          {id, now});
   db.run("UPDATE campaigns SET worker_count = 0 WHERE id = ?1", {id});
@@ -98,7 +102,7 @@ void retry_prompts(Database& db, CampaignId id, std::int64_t first, std::int64_t
 void delete_campaign(Database& db, CampaignId id) {
   load_campaign(db, id);
   for (const char* table : {"hosts", "appends", "campaign_jobs", "declarations", "throughput", "flag_counts",
-                            "versions", "software", "sources", "pilot_prompts"}) {
+                            "versions", "software", "sources", "pilot_prompts", "chains"}) {
     db.run(fmt::format("DELETE FROM {} WHERE campaign_id = ?1", table), {id});
   }
   db.run("DELETE FROM leases WHERE campaign_id = ?1 AND outcome IS NULL", {id});
@@ -116,7 +120,7 @@ bool remove_leftovers(Database& db, CampaignId id, std::int64_t count) {
       from == 0
           ? 0
           : db.integer("SELECT chunk_index FROM prompts WHERE campaign_id = ?1 AND prompt_index = ?2", {id, from});
-  for (const char* table : {"attempts", "results", "lost_results", "prompts"}) {
+  for (const char* table : {"attempts", "results", "lost_results", "awaited", "prompts"}) {
     db.run(fmt::format("DELETE FROM {} WHERE campaign_id = ?1 AND prompt_index >= ?2", table), {id, from});
   }
   for (const char* table : {"leases", "chunks"}) {

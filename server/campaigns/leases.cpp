@@ -36,13 +36,15 @@ wire::Lease lease_of(const Campaign& campaign, Rows& rows, std::int64_t limit) {
         !campaign.spec.outputs.empty() && failures >= 2 && failures + 1 >= campaign.spec.max_attempts;
     lease.prompts.push_back(prompt_from(rows));
     lease.prompts.back().alone |= last_of_script;
+    // Whether an engine wants them is known only once it is ready.
+    if (!campaign.spec.command.empty()) lease.prompts.back().meta = rows.parsed_json("meta");
   }
   return lease;
 }
 
 wire::Lease pending_prompts(Database& db, const Campaign& campaign, const Portion& portion, std::int64_t limit) {
   Rows rows = db.query(R"sql(
-    SELECT prompt_index, prompt, seed, params, implied_params, messages, alone, failures FROM prompts
+    SELECT prompt_index, prompt, seed, params, implied_params, messages, attachments, turns, meta, alone, failures FROM prompts
     WHERE campaign_id = ?1 AND prompt_index >= ?2 AND prompt_index < ?3 AND state = 'pending' ORDER BY prompt_index)sql",
                        {campaign.id, portion.first, portion.end});
   return lease_of(campaign, rows, limit);
@@ -130,7 +132,7 @@ std::optional<std::int64_t> isolated_prompt(Database& db, LeaseId id) {
 
 wire::Lease describe_lease(Database& db, LeaseId id, const Campaign& campaign) {
   Rows rows = db.query(R"sql(
-    SELECT prompt_index, prompt, seed, params, implied_params, messages, alone, failures FROM prompts
+    SELECT prompt_index, prompt, seed, params, implied_params, messages, attachments, turns, meta, alone, failures FROM prompts
     WHERE lease_id = ?1 OR (campaign_id = ?2 AND prompt_index = (SELECT control FROM leases WHERE id = ?1))
     ORDER BY prompt_index)sql",
                        {id, campaign.id});
@@ -173,6 +175,12 @@ void record_lease_usage(Database& db, JobId job, const wire::LeaseUsage& usage) 
          {usage.lease, usage.seconds, joules, images, tokens});
 }
 
+std::vector<wire::ResultFile> attachments_in(const Json& stored) {
+  std::vector<wire::ResultFile> files;
+  for (const Json& file : stored) files.push_back({file.at("name"), file.at("size"), file.at("sha256")});
+  return files;
+}
+
 wire::Prompt prompt_from(const Rows& row) {
   Json params = row.parsed_json("params");
   if (row.has("implied_params")) params.update(row.parsed_json("implied_params"));
@@ -181,7 +189,10 @@ wire::Prompt prompt_from(const Rows& row) {
           .seed = static_cast<std::uint32_t>(row.integer("seed")),
           .params = std::move(params),
           .alone = row.flag("alone"),
-          .messages = row.parsed_json("messages")};
+          .messages = row.parsed_json("messages"),
+          .attachments = attachments_in(row.parsed_json("attachments")),
+          .turns =
+              row.has("turns") ? row.parsed_json("turns").get<std::vector<std::string>>() : std::vector<std::string>()};
 }
 
 }  // namespace promptherd

@@ -65,6 +65,9 @@ void settle_lease(Database& db, LeaseId id, TimePoint now);
 // Its running totals, which its campaign sums up. The lease may be closed, or gone with its campaign.
 void record_lease_usage(Database& db, JobId job, const wire::LeaseUsage& usage);
 
+// From that column of `prompts`.
+std::vector<wire::ResultFile> attachments_in(const Json& stored);
+
 // From a row of `prompts`.
 wire::Prompt prompt_from(const Rows& row);
 

@@ -53,7 +53,9 @@ std::optional<std::int64_t> next_chunk_with(Database& db, CampaignId campaign, s
   const auto held_up = next(leased,
                             "outcome IS NULL AND (SELECT pending > 0 FROM chunks c "
                             "WHERE c.campaign_id = ?1 AND c.chunk_index = l.chunk_index)");
-  return !waiting || (held_up && held_up < waiting) ? held_up : waiting;
+  const auto awaiting = next("chunks INDEXED BY awaiting_chunks", "awaited > 0 AND pending > 0");
+  return std::min({waiting, held_up, awaiting},
+                  [](const auto& a, const auto& b) { return a.value_or(INT64_MAX) < b.value_or(INT64_MAX); });
 }
 
 std::optional<std::int64_t> newest_result(Database& db, CampaignId campaign) {

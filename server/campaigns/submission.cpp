@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "common/base/error.hpp"
+#include "server/campaigns/awaited.hpp"
 
 namespace promptherd {
 namespace {
@@ -26,7 +27,7 @@ CampaignId insert_campaign(Database& db, std::optional<CampaignId> id, const Cam
        dump_json(spec.to_json()), now, spec.gpus_per_engine, text_or_null(wire::short_digest(spec.engine_version))});
 }
 
-constexpr std::size_t values_per_prompt = 13;
+constexpr std::size_t values_per_prompt = 15;
 
 // A statement takes longer to start than a row to insert, so it is given several.
 template <std::size_t... Place>
@@ -34,11 +35,11 @@ void insert_prompts(Database& db, const std::vector<SqlValue>& values, std::inde
   static const std::string sql = [] {
     std::string text = R"sql(
       INSERT INTO prompts (campaign_id, prompt_index, chunk_index, seed, given_id, params, meta, prompt, error, messages,
-                           error_field, implied_params, attempts, refused, state, error_code)
+                           error_field, implied_params, attempts, attachments, turns, refused, state, error_code)
       SELECT *, column9 IS NOT NULL, iif(column9 IS NULL, iif(column13, 'done', 'pending'), 'failed'), iif(column9 IS NULL, NULL, 'refused')
       FROM (VALUES )sql";
     for (std::size_t i = 0; i < sizeof...(Place); i += values_per_prompt)
-      text += "(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?),";
+      text += "(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?),";
     text.back() = ')';
     return text;
   }();
@@ -102,8 +103,8 @@ Staging begin_campaign(Database& db, const CampaignSpec& spec, std::int64_t coun
   // An id is never given twice, so a row that comes and goes reserves one.
   Staging staging = begin_append(db, insert_campaign(db, std::nullopt, spec, {}, {}), count, workers);
   db.run("DELETE FROM campaigns WHERE id = ?1", {staging.campaign});
-  // The files of a successor that is never published are only links.
-  if (!spec.updated.is_null()) db.run("UPDATE leftovers SET deleted = 1 WHERE campaign_id = ?1", {staging.campaign});
+  // Until it is published, its folder has only links to files that are elsewhere too.
+  db.run("UPDATE leftovers SET deleted = 1 WHERE campaign_id = ?1", {staging.campaign});
   return staging;
 }
 
@@ -130,7 +131,8 @@ void stage_prompts(Database& db, Staging& staging, std::span<const PromptRow> ro
     values.insert(values.end(), {staging.campaign, index, staging.first_chunk + offset / staging.chunk_size, row.seed,
                                  text_or_null(row.id), text_or_null(row.params), text_or_null(row.meta), row.text,
                                  text_or_null(row.refusal), text_or_null(row.messages), text_or_null(row.refused_field),
-                                 text_or_null(row.implied_params), row.is_done});
+                                 text_or_null(row.implied_params), row.is_done, text_or_null(row.attachments),
+                                 text_or_null(row.turns)});
     if (i >= rows.size() / together * together) {
       insert_prompts(db, values, std::make_index_sequence<values_per_prompt>());
       values.clear();
@@ -139,7 +141,12 @@ void stage_prompts(Database& db, Staging& staging, std::span<const PromptRow> ro
       values.clear();
     }
   }
+  const std::int64_t first = staging.first_prompt + staging.count;
   stage_chunks(db, staging, rows);
+  for (std::int64_t index = first; const PromptRow& row : rows) {
+    if (row.awaits >= 0) stage_awaited(db, staging.campaign, index, row);
+    ++index;
+  }
 }
 
 std::int64_t carry_results(Database& db, const Staging& staging, std::int64_t first, CampaignId earlier,
@@ -187,6 +194,17 @@ Declaration load_declaration(Database& db, const Campaign& campaign) {
 
 void store_source(Database& db, CampaignId id, const Json& source) {
   db.run("INSERT INTO sources VALUES (?1, ?2)", {id, dump_json(source)});
+}
+
+CampaignId latest_of(Database& db, CampaignId id) {
+  while (const auto next =
+             db.integer("SELECT n.id FROM campaigns c JOIN campaigns n ON n.id = c.successor WHERE c.id = ?1", {id}))
+    id = *next;
+  return id;
+}
+
+void set_successor(Database& db, CampaignId id, CampaignId successor) {
+  db.run("UPDATE campaigns SET successor = ?2 WHERE id = ?1", {id, successor});
 }
 
 std::optional<CampaignId> campaign_with_key(Database& db, const std::string& key) {

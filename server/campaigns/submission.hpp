@@ -20,7 +20,10 @@ struct PromptRow {
   std::string messages;
   std::string refusal;
   std::string refused_field;
-  std::string implied_params;  // JSON too.
+  std::string implied_params;  // This and the next two are JSON too.
+  std::string attachments;
+  std::string turns;
+  std::int64_t awaits = -1;  // In a chain, the index of its source if that has no result.
   std::uint32_t seed = 0;
   bool is_done = false;  // It has taken over a result, which carry_results has stored.
 };
@@ -71,6 +74,10 @@ Declaration load_declaration(Database& db, const Campaign& campaign);
 
 // Where the prompts of a submission or an append came from.
 void store_source(Database& db, CampaignId id, const Json& source);
+
+// The campaign, or else the last of the line of those that have updated it.
+CampaignId latest_of(Database& db, CampaignId id);
+void set_successor(Database& db, CampaignId id, CampaignId successor);
 
 std::optional<CampaignId> campaign_with_key(Database& db, const std::string& key);
 

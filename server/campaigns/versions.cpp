@@ -91,7 +91,7 @@ std::set<CampaignId> campaigns_in_call(Database& db, const wire::SyncRequest& re
 
 void note_engine_facts(Database& db, const wire::SyncRequest& request, const wire::EngineFacts& facts, TimePoint now) {
   for (const CampaignId id : campaigns_in_call(db, request)) {
-    const Campaign campaign = load_campaign(db, id);
+    Campaign campaign = load_campaign(db, id);
     const CampaignSpec& spec = campaign.spec;
     if (campaign.engine_key != request.engine_key) continue;
     if (!spec.model.empty() && !spec.engine_version.empty() &&
@@ -103,6 +103,10 @@ void note_engine_facts(Database& db, const wire::SyncRequest& request, const wir
                         fmt::format("an engine chose {}, and the campaign has {}", facts.dtype, spec.dtype), now);
         continue;
       }
+    }
+    if (facts.reads_meta && !spec.reads_meta && !spec.command.empty()) {
+      campaign.spec.reads_meta = true;
+      save_spec(db, id, spec);
     }
     db.run("UPDATE campaigns SET capacity = ?2 WHERE id = ?1 AND capacity < ?2", {id, request.capacity});
     for (const auto& [name, version] : facts.software | std::views::take(40))

@@ -1,5 +1,4 @@
 find_package(OpenSSL REQUIRED)
-find_package(PNG REQUIRED)
 find_package(TurboJpeg REQUIRED)
 find_package(Webp REQUIRED)
 
@@ -9,4 +8,4 @@ promptherd_dashboard(page_files)
 promptherd_library(server_dashboard
   SOURCES chunk_map.cpp prompt_search.cpp session.cpp slices.cpp throughput.cpp thumbnail.cpp "${page_files}"
   PUBLIC server_campaigns
-  PRIVATE OpenSSL::Crypto PNG::PNG TurboJpeg::TurboJpeg Webp::Webp)
+  PRIVATE server_intake OpenSSL::Crypto TurboJpeg::TurboJpeg Webp::Webp)

@@ -6,6 +6,7 @@
 #include "common/base/error.hpp"
 #include "common/base/scope_exit.hpp"
 #include "common/base/text.hpp"
+#include "common/system/folders.hpp"
 #include "server/campaigns/campaign.hpp"
 #include "server/campaigns/file_audit.hpp"
 #include "server/fleet/jobs.hpp"
@@ -56,6 +57,17 @@ void copy_results(const Home& home, Store& store, const Home& copy, Database& db
   }
 }
 
+void copy_attachments(const Home& home, const Home& copy, Database& db) {
+  const ResultFiles originals(home.results_folder());
+  const ResultFiles copies(copy.results_folder());
+  for (const CampaignId campaign : db.integers("SELECT id FROM campaigns")) {
+    for (const fs::path& folder : entries_of(originals.attachments_of(campaign))) {
+      for (const fs::path& file : entries_of(folder))
+        copy_to_backup(file, copies.attachments_of(campaign) / folder.filename() / file.filename());
+    }
+  }
+}
+
 BackupSize fill(const Home& home, Store& store, const Home& copy) {
   Database(home.database_file()).run("VACUUM INTO ?1", {copy.database_file().string()});
   Database db(copy.database_file());
@@ -65,6 +77,7 @@ BackupSize fill(const Home& home, Store& store, const Home& copy) {
   forget_settings(db);
   BackupSize size{db.integer("SELECT count(*) FROM campaigns").value_or(0)};
   copy_results(home, store, copy, db, size);
+  copy_attachments(home, copy, db);
   db.run("COMMIT");
   for (const std::string& id : db.texts("SELECT id FROM batch_files"))  // One may just have expired.
     copy_to_backup(home.batch_files_folder() / id, copy.batch_files_folder() / id);

@@ -43,8 +43,9 @@ Json view_prompt(Database& db, CampaignId id, std::int64_t index) {
   if (page.items.empty() || !own.next()) return {};
   const wire::Prompt prompt = prompt_from(own);
   Json& view = page.items[0];
-  if (!prompt.messages.is_null()) view["messages"] = prompt.messages;
-  view["request_digest"] = wire::request_of(spec.task, spec.effective_params, prompt).digest();
+  if (!prompt.messages.is_null() && prompt.turns.empty()) view["messages"] = prompt.messages;
+  const std::string digest = wire::request_of(spec.task, spec.effective_params, prompt).digest();
+  view["request_digest"] = spec.reads_meta ? sha256(digest + own.text_or_empty("meta")) : digest;
   Json& history = view["history"] = Json::array();
   Rows rows = db.query(R"sql(
       SELECT a.*, l.worker_id, w.job_id

@@ -1,6 +1,7 @@
 #include "server/export/results.hpp"
 
 #include "common/base/text.hpp"
+#include "common/wire/engine_figures.hpp"
 #include "common/wire/flags.hpp"
 #include "server/store/result_files.hpp"
 
@@ -17,15 +18,40 @@ void add_files(const Rows& row, std::vector<StoredFile>& files) {
 }
 
 // The user's keys come back as they were given, whatever the engine adds.
-Json merge_meta(Json given, const Json& from_engine) {
+// `engine_meta` names the engine's, unless they are just those that is_engine_figure() knows.
+void add_meta(Json& result, Json given, const Json& from_engine) {
   if (given.is_null()) given = Json::object();
-  if (!from_engine.is_object()) return given;
-  for (const auto& member : from_engine.items()) {
+  bool is_plain = std::ranges::none_of(given.get_ref<const Json::object_t&>(),
+                                       [](const auto& member) { return wire::is_engine_figure(member.first); });
+  Json names = Json::array();
+  static const Json nothing;
+  for (const auto& member : (from_engine.is_object() ? from_engine : nothing).items()) {
     std::string key = member.key();
     while (given.contains(key)) key.insert(0, "engine_");
     given[key] = member.value();
+    is_plain = is_plain && wire::is_engine_figure(key);
+    names.push_back(std::move(key));
   }
-  return given;
+  result["meta"] = std::move(given);
+  if (!is_plain) result["engine_meta"] = std::move(names);
+}
+
+// Where a file was read from is the owner's affair.
+Json view_attachments(Json attachments) {
+  for (Json& attachment : attachments) attachment.erase("path");
+  return attachments;
+}
+
+// The worker puts together that of several turns.
+void add_conversation(Json& result, const Rows& row) {
+  if (row.has("turns")) result["turns"] = row.parsed_json("turns");
+  Json messages = row.parsed_json("messages");
+  if (!messages.is_array() || messages.empty() || result.contains("messages")) return;
+  if (row.has("flags")) {
+    Json& answer = messages.emplace_back(Json{{"role", "assistant"}, {"content", row.text_or_empty("text")}});
+    if (const Json* calls = find_member(result, "tool_calls")) answer["tool_calls"] = *calls;
+  }
+  result["messages"] = std::move(messages);
 }
 
 Json result_from(const Rows& row) {
@@ -42,11 +68,13 @@ Json result_from(const Rows& row) {
   result["files"] = names_of(files, &StoredFile::name);
   result["error"] = row.json_text("error");
   result["attempts"] = row.integer("attempts");
-  result["meta"] = merge_meta(row.parsed_json("meta"), row.parsed_json("engine_meta"));
+  add_meta(result, row.parsed_json("meta"), row.parsed_json("engine_meta"));
   result["params"] = row.has("params") ? row.parsed_json("params") : Json::object();
   result["flags"] = wire::names_of_flags(row.optional_integer("flags").value_or(0));
   result["made_by"] = row.json_text("made_by");
   if (row.has("extras")) result.update(row.parsed_json("extras"));
+  if (row.has("attachments")) result["attachments"] = view_attachments(row.parsed_json("attachments"));
+  add_conversation(result, row);
   return result;
 }
 
@@ -55,7 +83,8 @@ Json result_from(const Rows& row) {
 Page list_results(Database& db, CampaignId campaign, const std::string& state, std::int64_t first, std::int64_t limit) {
   Rows rows = db.query(R"sql(
     SELECT prompt_index, given_id, prompt, seed, state, text, files, error, attempts, p.meta, r.meta AS engine_meta,
-           params, flags, made_by, extras, length(prompt) + coalesce(length(text), 0) + coalesce(length(extras), 0) AS bulk
+           params, flags, made_by, extras, attachments, turns, messages, length(prompt) + coalesce(length(text), 0) + coalesce(length(extras), 0) +
+           coalesce(length(messages), 0) AS bulk
     FROM prompts p LEFT JOIN results r USING (campaign_id, prompt_index)
     WHERE campaign_id = ?1 AND prompt_index >= ?2 AND ?3 IN ('', state)
       AND prompt_index < (SELECT pending + running + done + failed + cancelled FROM campaigns WHERE id = ?1)

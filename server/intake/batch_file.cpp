@@ -120,13 +120,19 @@ void take_model_from_batch_file(Json& body, const fs::path& uploads_folder) {
   const Json url = url_of_first_request(file.path);
   if (url == embeddings_endpoint && find_member(body, "task") == nullptr) body["task"] = "embed";
   if (url.is_null() || find_member(body, "model") != nullptr || find_member(body, "server") != nullptr) return;
-  const BatchSurvey survey = survey_batch_file(file.path, "");
-  if (!survey.errors.empty()) {
-    const Error& error = survey.errors.front();
-    error.rethrow(error.data().line == 0 ? file.name + ": "
-                                         : fmt::format("{}, line {}: ", file.name, error.data().line));
+  for (const PromptFile& part : file.parts.empty() ? std::vector{file} : file.parts) {
+    const BatchSurvey survey = survey_batch_file(part.path, "");
+    if (!survey.errors.empty()) {
+      const Error& error = survey.errors.front();
+      error.rethrow(error.data().line == 0 ? part.name + ": "
+                                           : fmt::format("{}, line {}: ", part.name, error.data().line));
+    }
+    if (survey.model.empty()) continue;
+    if (const std::string before = text_or_empty(body, "model"); !before.empty() && before != survey.model)
+      refuse("{} names the model {}, and the files before it {}. Submit them apart.", part.name,
+             describe_json(survey.model), describe_json(before));
+    body["model"] = survey.model;
   }
-  if (!survey.model.empty()) body["model"] = survey.model;
 }
 
 }  // namespace promptherd

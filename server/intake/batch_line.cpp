@@ -34,7 +34,8 @@ std::vector<NewPrompt> read_body(const Json& body, const std::string& url, const
   for (Json& record : translate_body(body, url, engine)) {
     NewPrompt& prompt = prompts.emplace_back(reader.read(std::move(record)));
     // A chat template makes the same of both, and a model that has none can take only the plain prompt.
-    if (engine.task == Task::generate && prompt.messages.size() == 1 && prompt.messages.front().size() == 2)
+    if (engine.task == Task::generate && prompt.messages.size() == 1 && prompt.messages.front().size() == 2 &&
+        prompt.attachments.empty())
       prompt.messages = nullptr;
   }
   return prompts;

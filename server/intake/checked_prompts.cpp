@@ -18,12 +18,14 @@ namespace {
 struct RowStart {
   std::int64_t place;
   std::int64_t seed;  // Negative if there is none.
-  std::array<std::uint32_t, 8> sizes;
+  std::int64_t awaits;
+  std::array<std::uint32_t, 10> sizes;
 };
 
 constexpr std::array text_fields = {
     &PromptRow::id,      &PromptRow::params,        &PromptRow::meta,           &PromptRow::messages,
-    &PromptRow::refusal, &PromptRow::refused_field, &PromptRow::implied_params, &PromptRow::text};
+    &PromptRow::refusal, &PromptRow::refused_field, &PromptRow::implied_params, &PromptRow::attachments,
+    &PromptRow::turns,   &PromptRow::text};
 
 void append_to(std::string& out, const std::string& text) { out += text; }
 
@@ -121,8 +123,24 @@ std::string repeated_id_message(const std::string& id, const std::string& first_
       shorten(id, 60), first_place);
 }
 
+PromptRow row_of(const NewPrompt& prompt) {
+  const auto text = [](const Json& value) { return value.empty() ? "" : dump_json(value); };
+  return {.text = prompt.text,
+          .params = text(prompt.params),
+          .meta = text(prompt.meta),
+          .messages = text(prompt.messages),
+          .refusal = in_api_terms(prompt.refusal),
+          .refused_field = prompt.refused_field,
+          .implied_params = text(prompt.implied_params),
+          .attachments = text(prompt.attachments),
+          .turns = text(prompt.turns),
+          .awaits = prompt.awaits};
+}
+
 void complete_prompt(const NewPrompt& prompt, bool is_second_run, const Completion& complete, const PromptSink& sink) {
-  if (!complete || (prompt.params.is_null() && prompt.messages.is_null() && !is_second_run)) {
+  const bool is_plain =
+      prompt.params.is_null() && prompt.messages.is_null() && prompt.attachments.is_null() && prompt.turns.empty();
+  if (!complete || (is_plain && !is_second_run)) {
     sink(prompt);
     return;
   }
@@ -140,18 +158,20 @@ void complete_prompt(const NewPrompt& prompt, bool is_second_run, const Completi
 CheckedPrompts::CheckedPrompts(const GivenPrompts& given, const Declaration& engine, std::uint32_t seed,
                                const fs::path& scratch_folder, const Completion& complete,
                                const std::function<void()>& check_wanted)
-    : variations_(given.variations()),
+    : attachments_(given.attachments()),
+      variations_(given.variations()),
       seed_(seed),
       scratch_folder_(scratch_folder),
       rows_(scratch_folder),
       id_hashes_(scratch_folder) {
   std::error_code unknown;  // Then the free space counts as unlimited.
   const std::uintmax_t free_bytes = fs::space(scratch_folder.parent_path(), unknown).available;
-  const ReadLimits limits{check_wanted, static_cast<std::int64_t>(std::min<std::uintmax_t>(free_bytes, INT64_MAX))};
+  const ReadLimits limits{check_wanted, static_cast<std::int64_t>(std::min<std::uintmax_t>(free_bytes, INT64_MAX)),
+                          true};
   const PromptSink add_one = [this](const NewPrompt& prompt) { add(prompt); };
   Scratch request_hashes(scratch_folder);
   reading_ = given.read(engine, seed, limits, [&](const NewPrompt& prompt) {
-    if (count_ % variations_.factor() == 0) put(request_hashes, hash_of_request(prompt));
+    if (count_ % variations_.factor() == 0) put(request_hashes, given.hash_of(prompt, count_));
     complete_prompt(prompt, variations_.turn_of(count_) == 1, complete, add_one);
   });
   repeats_ = find_repeats({&request_hashes});
@@ -159,7 +179,7 @@ CheckedPrompts::CheckedPrompts(const GivenPrompts& given, const Declaration& eng
 }
 
 void CheckedPrompts::add(const NewPrompt& prompt) {
-  RowStart start{prompt.place, prompt.seed ? std::int64_t{*prompt.seed} : -1, {}};
+  RowStart start{prompt.place, prompt.seed ? std::int64_t{*prompt.seed} : -1, prompt.awaits, {}};
   texts_.clear();
   std::size_t field = 0;
   const auto add_field = [&](const auto& value) {
@@ -175,6 +195,8 @@ void CheckedPrompts::add(const NewPrompt& prompt) {
   add_field(prompt.refusal.empty() ? "" : in_api_terms(prompt.refusal));
   add_field(prompt.refused_field);
   add_field(prompt.implied_params);
+  add_field(prompt.attachments);
+  add_field(prompt.turns);
   add_field(prompt.text);
   put(rows_, start);
   rows_.write(texts_);
@@ -188,7 +210,7 @@ void CheckedPrompts::read(std::int64_t first, const std::function<void(CheckedPr
   Scratch::Reader reader(rows_);
   for (std::int64_t index = 0; index < count_; ++index) {
     const auto start = take<RowStart>(reader);
-    PromptRow row;
+    PromptRow row{.awaits = start.awaits};
     for (std::size_t i = 0; i < text_fields.size(); ++i) row.*text_fields.at(i) = reader.read(start.sizes.at(i));
     const bool repeats = repeats_[static_cast<std::size_t>(variations_.source_of(index))];
     row.seed =

@@ -15,11 +15,14 @@ using IdSource = std::function<void(const std::function<void(const std::string&)
 // The message for a prompt whose id, as JSON text, was first seen at `first_place`.
 std::string repeated_id_message(const std::string& id, const std::string& first_place);
 
-// Sees each prompt that has parameters or messages of its own or is a second run, and may add to it or refuse it.
+// Sees each prompt that is more than a text or is a second run, and may add to it or refuse it.
 using Completion = std::function<void(NewPrompt&, bool is_second_run)>;
 
 // Passes the prompt to `sink`, by way of `complete` if that is for it.
 void complete_prompt(const NewPrompt& prompt, bool is_second_run, const Completion& complete, const PromptSink& sink);
+
+// Without its id and seed.
+PromptRow row_of(const NewPrompt& prompt);
 
 struct CheckedPrompt {
   PromptRow row;
@@ -36,6 +39,7 @@ class CheckedPrompts {
                  const fs::path& scratch_folder, const Completion& complete, const std::function<void()>& check_wanted);
 
   std::int64_t count() const { return count_; }
+  const Attachments& attachments() const { return *attachments_; }
   bool has_ids() const { return id_hashes_.size() > 0; }
   const Reading& reading() const { return reading_; }
 
@@ -48,6 +52,7 @@ class CheckedPrompts {
  private:
   void add(const NewPrompt& prompt);
 
+  std::shared_ptr<const Attachments> attachments_;
   Variations variations_;
   std::uint32_t seed_;
   std::vector<bool> repeats_;  // Whether each prompt, before its variations, asks the same as an earlier one.

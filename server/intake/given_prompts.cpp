@@ -7,6 +7,7 @@
 #include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
 #include "common/wire/campaign_fields.hpp"
+#include "server/intake/read_options.hpp"
 #include "server/intake/setting_columns.hpp"
 #include "server/intake/shuffle.hpp"
 #include "server/intake/uploads.hpp"
@@ -17,42 +18,9 @@ namespace {
 // Prompts up to this size cost too little to be worth measuring first.
 constexpr std::int64_t small_submission_bytes = std::int64_t{64} << 20U;
 
-std::optional<std::int64_t> count_in(const Json& body, std::string_view key) {
-  const Json* value = find_member(body, key);
-  return value == nullptr ? std::nullopt : std::optional(value->get<std::int64_t>());
-}
-
-// By its name or its number.
-std::string sheet_in(const Json& body) {
-  const Json* sheet = find_member(body, "sheet");
-  if (sheet == nullptr) return "";
-  return sheet->is_number() ? dump_json(*sheet) : expect_string(*sheet, mention("sheet"));
-}
-
-char read_delimiter(const std::string& text) {
-  if (text == "tab" || text == "\\t") return '\t';
-  if (text.size() > 1 || text.find_first_of("\"\r\n") != std::string::npos)
-    refuse("<<@delimiter>> must be one character, such as ; or the word tab, not '{}'.", shorten(text, 60));
-  return text.empty() ? '\0' : text[0];
-}
-
-ReadOptions read_options(const Json& body) {
-  ReadOptions options{.column = text_or_empty(body, "column"),
-                      .sheet = sheet_in(body),
-                      .encoding = text_or_empty(body, "encoding"),
-                      .delimiter = read_delimiter(text_or_empty(body, "delimiter")),
-                      .quoting = text_or_empty(body, "quoting"),
-                      .header_line = count_in(body, "header_line").value_or(0),
-                      .campaign_params = body.value("params", Json())};
-  if (const std::string text = text_or_empty(body, "template"); !text.empty()) options.prompt_template.emplace(text);
-  if (const Json* keep = find_member(body, "keep")) options.keep = expect_strings(*keep, "'keep'");
-  if (options.prompt_template && !options.column.empty())
-    refuse("<<@column>> and <<@template>> exclude each other. Name the column in the template, as {{{}}}.",
-           shorten(options.column, 60));
-
-  // iconv would take what follows a slash for leave to drop characters.
-  if (contains(options.encoding, "/")) refuse("'encoding' must be a plain name, such as cp1251.");
-  return options;
+fs::path base_in(const Json& body) {
+  const fs::path path = text_or_empty(body, "path");
+  return path.is_absolute() ? path.parent_path() : fs::path();
 }
 
 Json describe_source(const Json& body, const std::string& name, std::int64_t size, const std::string& digest) {
@@ -101,14 +69,19 @@ std::int64_t prompt_bytes(const NewPrompt& prompt) {
 
 }  // namespace
 
-GivenPrompts::GivenPrompts(Json& body, const fs::path& uploads_folder)
-    : options_(read_options(body)),
+GivenPrompts::GivenPrompts(Json& body, const fs::path& uploads_folder, std::optional<EarlierResults> earlier)
+    : options_(read_options(body, earlier)),
       variations_(body),
       sample_(count_in(body, "sample")),
-      limit_(count_in(body, "limit").value_or(INT64_MAX)) {
+      limit_(count_in(body, "limit").value_or(INT64_MAX)),
+      earlier_(std::move(earlier)),
+      attachments_(std::make_shared<Attachments>(
+          Attachments::Places{uploads_folder.parent_path(), base_in(body), earlier_ ? earlier_->campaign : 0})) {
   const auto is_given = [&](const char* key) { return find_member(body, key) != nullptr; };
-  if (std::ranges::count_if(std::array{"prompts", "upload", "recipe"}, is_given) != 1)
-    refuse("give either 'prompts' or 'upload', or else a 'recipe'.");
+  if (std::ranges::count_if(std::array{"prompts", "upload", "recipe", "from"}, is_given) != 1)
+    refuse("give either 'prompts' or 'upload', or else a 'recipe' or a campaign to take them 'from'.");
+  if (is_given("from") && !earlier_)
+    refuse_field("from", "<<@from>> makes a new campaign, and cannot add to one. Submit it by itself.");
   if (is_given("upload")) {
     const PromptFile file = find_upload(uploads_folder, text_or_empty(body, "upload"));
     source_ = describe_source(body, file.name, file.size, file.sha256);
@@ -122,6 +95,9 @@ GivenPrompts::GivenPrompts(Json& body, const fs::path& uploads_folder)
       return;
     }
     take_recipe(read_recipe_file(file), file.name);
+  } else if (earlier_) {
+    source_ = describe_source(body, "from");
+    source_["name"] = source_["options"]["from"] = name_ = campaign_label(earlier_->campaign);
   } else if (is_given("recipe")) {
     source_ = describe_source(body, "recipe");
     take_recipe(body.at("recipe"), "the recipe");
@@ -153,7 +129,7 @@ GivenPrompts::Source GivenPrompts::measure(const ReadLimits& limits) const {
   if (recipe_) {
     const PromptTemplate& text = recipe_->prompt_template;
     return {count_combinations(recipe_->variables),
-            text.fixed_bytes() + mean_combination_bytes(recipe_->variables, needed, text.names())};
+            text.fixed_bytes() + mean_combination_bytes(recipe_->variables, needed, text.placeholders())};
   }
   std::int64_t count = 0;
   std::int64_t filled_bytes = 0;
@@ -166,6 +142,7 @@ GivenPrompts::Source GivenPrompts::measure(const ReadLimits& limits) const {
   };
   with_place(reading, [&] {
     if (file_) read_records(*file_, options_, reading, add);
+    if (earlier_) earlier_->read(add);
     for (const Json& record : list_) {
       ++reading.place;
       add(record);
@@ -225,9 +202,25 @@ Reading GivenPrompts::read(const Declaration& engine, std::uint32_t seed, const 
     sink(prompt);
     if (count == limit_) throw Enough();
   };
-  const PromptSink varied = [&](const NewPrompt& prompt) { variations_.expand(prompt, engine, counted); };
+  std::int64_t with_empty_cells = 0;
+  std::int64_t without_files = 0;
+  const PromptSink varied = [&](const NewPrompt& prompt) {
+    with_empty_cells += prompt.has_empty_cell ? 1 : 0;
+    if (!prompt.attachments.is_null()) {
+      limits.check_wanted();
+      variations_.expand(with_attachments(prompt, engine, limits.keeps_attachments), engine, counted);
+      return;
+    }
+    without_files += options_.attach.empty() || earlier_ ? 0 : 1;
+    variations_.expand(prompt, engine, counted);
+  };
   Reading reading = read_taken(engine, seed, source, limits, varied);
   review_setting_columns(reading);
+  if (with_empty_cells > 0)
+    reading.notices.push_back(
+        marked("{}: in {}, <<@template>> was filled with an empty cell.", name_, count_of(with_empty_cells, "row")));
+  if (without_files > 0)
+    reading.notices.push_back(marked("{}: <<@attach>> found no file in {}.", name_, count_of(without_files, "row")));
   if (const std::int64_t factor = variations_.factor(); factor > 1 && count == limit_) {
     const std::string rest =
         count % factor == 0 ? "" : fmt::format(" and {} of the {} runs of the next", count % factor, factor);
@@ -237,6 +230,34 @@ Reading GivenPrompts::read(const Declaration& engine, std::uint32_t seed, const 
                factor, count, count_of(count / factor, "prompt"), rest, capped_product(count, factor)));
   }
   return reading;
+}
+
+// An engine that declares its task takes nothing but pictures.
+NewPrompt GivenPrompts::with_attachments(NewPrompt prompt, const Declaration& engine, bool keep) const {
+  try {
+    if (prompt.attachments.size() > max_attachments)
+      refuse("it has {} attachments, and the limit is {}. Give it fewer.", prompt.attachments.size(), max_attachments);
+    for (Json& file : prompt.attachments) file = attachments_->take(file, engine.task.has_value(), keep);
+  } catch (const Error& error) {
+    if ((!prompt.fails_alone && !earlier_) || error.kind() != ErrorKind::bad_input) throw;
+    prompt.refusal = error.marked();
+    prompt.attachments = prompt.messages = nullptr;
+  }
+  return prompt;
+}
+
+std::vector<NewPrompt> GivenPrompts::read_result(Json line, const Declaration& engine) const {
+  Reading reading{.name = name_, .format = "campaign", .records = 1};
+  NewPrompt prompt;
+  try {
+    prompt = PromptReader(engine, OtherKeys::keep, options_, reading).read(std::move(line));
+  } catch (const Error& error) {
+    prompt.refusal = error.marked();
+  }
+  std::vector<NewPrompt> prompts;
+  variations_.expand(with_attachments(std::move(prompt), engine, true), engine,
+                     [&](const NewPrompt& each) { prompts.push_back(each); });
+  return prompts;
 }
 
 // All of them, or the sample.
@@ -255,10 +276,12 @@ Reading GivenPrompts::read_taken(const Declaration& engine, std::uint32_t seed, 
 
 Reading GivenPrompts::read_all(const Declaration& engine, const PromptSink& sink) const {
   if (file_) return read_prompt_file(*file_, engine, sink, options_);
-  Reading reading{.name = name_, .format = "list"};
-  const bool has_columns = !options_.column.empty() || options_.prompt_template || !options_.keep.empty();
+  Reading reading{.name = name_, .format = earlier_ ? "campaign" : "list"};
+  const bool has_columns =
+      !options_.column.empty() || options_.prompt_template || !options_.keep.empty() || !options_.attach.empty();
   PromptReader reader(engine, has_columns ? OtherKeys::keep : OtherKeys::refuse, options_, reading);
   with_place(reading, [&] {
+    if (earlier_) earlier_->read([&](Json&& line) { sink(reader.read(std::move(line))); });
     for (const Json& record : list_) {
       ++reading.place;
       sink(reader.read(record));

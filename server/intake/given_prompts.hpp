@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "server/intake/attachments.hpp"
 #include "server/intake/variations.hpp"
 
 namespace promptherd {
@@ -17,19 +18,40 @@ struct ReadLimits {
   // Runs after every few megabytes or thousand prompts, and throws if nobody wants them any more.
   std::function<void()> check_wanted = [] {};
   std::int64_t free_disk_bytes = INT64_MAX;
+  bool keeps_attachments = false;
 };
 
-// The prompts that a request gives as a list, a file or a recipe, with all that it asks to be done to them.
+// The results that the key "from" stands for.
+struct EarlierResults {
+  CampaignId campaign = 0;
+  bool passes_files = false;  // The engine takes attachments.
+  std::function<void(const RecordSink&)>
+      read{};  // Each as a line of results.jsonl, whose `files` are {name, size, sha256, index}.
+};
+
+// The prompts that a request gives as a list, a file, a recipe or another campaign, with all that it asks to be done to
+// them.
 class GivenPrompts {
  public:
   // `body` has passed check_fields. Takes the list out of it.
-  GivenPrompts(Json& body, const fs::path& uploads_folder);
+  GivenPrompts(Json& body, const fs::path& uploads_folder, std::optional<EarlierResults> earlier = {});
 
   // Streams the sample that `seed` picks, multiplied and cut to the limit. A refusal, the sink's too, names the place.
   // Too many or too large prompts are refused before they are made.
   Reading read(const Declaration& engine, std::uint32_t seed, const ReadLimits& limits, const PromptSink& sink) const;
 
   const Variations& variations() const { return variations_; }
+
+  // Those of the prompts that have been read and kept.
+  std::shared_ptr<const Attachments> attachments() const { return attachments_; }
+
+  // Equal for the prompts that ask the same. The seeds of a chain must not depend on which results have come so far.
+  std::uint64_t hash_of(const NewPrompt& prompt, std::int64_t index) const {
+    return earlier_ ? static_cast<std::uint64_t>(index) : hash_of_request(prompt);
+  }
+
+  // All that one of those results becomes, whatever the sample and the limit. What it cannot be is its refusal.
+  std::vector<NewPrompt> read_result(Json line, const Declaration& engine) const;
 
   // For the record: {name, path, size, sha256, options}.
   const Json& source() const { return source_; }
@@ -43,6 +65,7 @@ class GivenPrompts {
 
   Reading read_taken(const Declaration& engine, std::uint32_t seed, const Source& source, const ReadLimits& limits,
                      const PromptSink& sink) const;
+  NewPrompt with_attachments(NewPrompt prompt, const Declaration& engine, bool keep) const;
   void take_recipe(const Json& recipe, std::string name);
   Source measure(const ReadLimits& limits) const;
   void check_size(const Source& source, const ReadLimits& limits) const;
@@ -59,6 +82,8 @@ class GivenPrompts {
   Json list_;
   std::optional<PromptFile> file_;
   std::optional<Recipe> recipe_;
+  std::optional<EarlierResults> earlier_;
+  std::shared_ptr<Attachments> attachments_;
 };
 
 }  // namespace promptherd

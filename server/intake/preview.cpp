@@ -42,6 +42,10 @@ Json view_prompt(const NewPrompt& prompt, std::uint32_t default_seed) {
                {"params", prompt.params.is_null() ? Json::object() : prompt.params},
                {"meta", prompt.meta.is_null() ? Json::object() : prompt.meta}};
   if (!prompt.messages.is_null()) view["messages"] = prompt.messages;
+  if (!prompt.turns.empty()) view["turns"] = prompt.turns;
+  if (!prompt.attachments.empty()) view["attachments"] = prompt.attachments;
+  if (prompt.awaits >= 0 && prompt.refusal.empty())
+    view["prompt"] = fmt::format("(waits for the result of prompt {})", prompt.awaits);
   if (!prompt.refusal.empty())
     view.update({{"error", in_api_terms(prompt.refusal)}, {"error_parts", parts_of(prompt.refusal)}});
   return view;
@@ -72,7 +76,7 @@ Json preview_prompts(const GivenPrompts& given, std::uint32_t seed, const ReadLi
   bool repeats = false;
   const PromptSink show = [&](const NewPrompt& prompt) {
     if (first.size() == shown_prompts) return;
-    if (count % variations.factor() == 0) repeats = !requests.insert(hash_of_request(prompt)).second;
+    if (count % variations.factor() == 0) repeats = !requests.insert(given.hash_of(prompt, count)).second;
     first.push_back(view_prompt(prompt, variations.seed_of(count, repeats, seed)));
   };
   const Reading reading = given.read(engine, seed, limits, [&](const NewPrompt& prompt) {

@@ -1,13 +1,17 @@
 #include "server/intake/prompt_object.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <cstdint>
 
 #include <fmt/format.h>
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
+#include "server/intake/attachments.hpp"
 #include "server/intake/cells.hpp"
 #include "server/intake/chat_messages.hpp"
+#include "server/intake/result_line.hpp"
 #include "server/intake/setting_columns.hpp"
 
 namespace promptherd {
@@ -31,12 +35,6 @@ void add_once(Json& group, std::string_view group_name, const std::string& key, 
   group[key] = std::move(value);
 }
 
-Json read_id(Json id) {
-  if (!id.is_string() && !id.is_number()) refuse("'id' must be text or a whole number, not {}.", describe_json(id));
-  constexpr std::int64_t largest_exact = std::int64_t{1} << 53U;
-  return id.is_number_float() ? Json(expect_integer(id, "'id'", -largest_exact, largest_exact)) : std::move(id);
-}
-
 // Of a column that goes to `meta`, though its name suggests that it should do more.
 std::string doubt_about(const std::string& folded, const Declaration& engine) {
   static const std::map<std::string, std::string> params = {{"cfg", "guidance"},
@@ -54,12 +52,39 @@ std::string doubt_about(const std::string& folded, const Declaration& engine) {
 
 }  // namespace
 
+Json PromptReader::read_id(Json id) {
+  if (id.is_string() || id.is_number_integer()) return id;
+  if (id.is_binary()) {
+    refuse("'id' is {}, and as a number it must be from {} to {}. Put it in quotes.", describe_json(id), INT64_MIN,
+           UINT64_MAX);
+  }
+  if (!id.is_number() || id != std::floor(id.get<double>()))
+    refuse("'id' must be text or a whole number, not {}.", describe_json(id));
+  if (std::abs(id.get<double>()) > 0x1p53) {
+    refuse("'id' is {}, which may have been rounded. Write it with all its digits, or in quotes.", describe_json(id));
+  }
+  return id.get<std::int64_t>();
+}
+
+// A table's cell holds a list as JSON.
+void PromptReader::add_files_of(const Json& cell, NewPrompt& prompt) {
+  const std::string_view text = cell.is_string() ? trim(cell.get_ref<const std::string&>()) : "";
+  const Json listed = text.starts_with('[') ? try_parse_json(text) : Json();
+  if (cell.is_array() || listed.is_array()) {
+    for (const Json& item : cell.is_array() ? cell : listed) add_files_of(item, prompt);
+  } else if (cell.is_string() ? !text.empty() : !cell.is_null()) {
+    prompt.attachments.push_back(cell.is_string() ? Json(text) : cell);
+  }
+}
+
 NewPrompt PromptReader::read(Json record) {
   if (!record.is_string() && !record.is_object()) {
     refuse(R"(a prompt is text or an object such as {{"prompt": "..."}}, not {}.)", describe_json(record));
   }
   if (record.is_string() && !options_.column.empty())
-    refuse("this is plain text, with no columns. Leave out <<@column>>.");
+    refuse("this is plain text, with no columns. Leave out <<@{}>>.", options_.turns.empty() ? "column" : "turns");
+  if (record.is_string() && !options_.attach.empty() && !options_.prompt_template)
+    refuse("this is plain text, with no columns. Leave out <<@attach>>.");
   if (record.is_string() && options_.prompt_template) record = Json::object({{"prompt", std::move(record)}});
   NewPrompt prompt =
       record.is_string() ? NewPrompt{.text = std::move(record.get_ref<std::string&>())} : read_object(record);
@@ -71,15 +96,19 @@ NewPrompt PromptReader::read(Json record) {
 }
 
 NewPrompt PromptReader::read_object(Json& record) {
+  if (ResultLine::is_one(record)) return read_result(ResultLine(std::move(record)));
   NewPrompt prompt;
+  read_attached(record, prompt);
   std::optional<std::string> text_key;
   if (options_.prompt_template) {
-    prompt.text = options_.prompt_template->fill(record);
+    prompt.text = options_.prompt_template->fill(record, &prompt.has_empty_cell);
   } else {
     text_key = prompt_key(record);
   }
+  if (!options_.turns.empty()) prompt.turns = read_turns(value_named(record, options_.turns, "turns"), options_.turns);
   if (other_keys_ == OtherKeys::refuse) {
-    static const std::vector<std::string> own_keys = {"prompt", "messages", "id", "seed", "params", "meta"};
+    static const std::vector<std::string> own_keys = {"prompt", "messages", "attachments", "id",
+                                                      "seed",   "params",   "meta"};
     expect_keys(record, "it", own_keys);
     if (record.contains("prompt") && find_member(record, "messages") != nullptr)
       refuse("give either 'prompt' or 'messages'.");
@@ -93,6 +122,11 @@ NewPrompt PromptReader::read_object(Json& record) {
     }
   }
   record.clear();  // Far quicker than the destructor of a filled object.
+  check_params(prompt);
+  return prompt;
+}
+
+void PromptReader::check_params(NewPrompt& prompt) const {
   // A conversation may be given as the engine protocol has it.
   if (const Json* messages = find_member(prompt.params, "messages");
       messages != nullptr && engine_.task.value_or(Task::generate) == Task::generate) {
@@ -106,7 +140,17 @@ NewPrompt PromptReader::read_object(Json& record) {
   } catch (const Error& error) {
     error.rethrow("", reading_.is_table() ? marked(" <<@keep>> makes a column plain data.") : "");
   }
-  return prompt;
+}
+
+// The cells stay in `meta`, without any bytes. A row may lack what the first has.
+void PromptReader::read_attached(const Json& record, NewPrompt& prompt) const {
+  if (other_keys_ == OtherKeys::refuse && record.contains("attachments"))
+    add_files_of(record.at("attachments"), prompt);
+  for (const std::string& column : options_.attach) {
+    const Json* cell = find_column(record, column);
+    if (cell == nullptr && reading_.records == 0) refuse_missing(record, column, marked("Mend <<@attach>>."));
+    if (cell != nullptr) add_files_of(*cell, prompt);
+  }
 }
 
 // The first record settles the column, so that a record which lacks it never has another read in its place.
@@ -129,6 +173,11 @@ void PromptReader::choose_column(const Json& record) {
   // In JSON, "prompt" is our own key, and so is never in doubt.
   const std::string exact = options_.column.empty() && !reading_.is_table() ? "prompt" : options_.column;
   if (is_listed(exact, candidates)) candidates = {exact};
+  // ShareGPT's name, and its variant.
+  for (const char* key : {"conversations", "conversation"}) {
+    if (candidates.empty() && options_.column.empty() && other_keys_ == OtherKeys::keep && record.contains(key))
+      candidates = {key};
+  }
   if (candidates.empty()) {
     refuse_missing(record, options_.column.empty() ? "prompt" : options_.column,
                    other_keys_ == OtherKeys::refuse ? "Put the text under that key, or name another as 'column'."
@@ -169,13 +218,18 @@ const PromptReader::Role& PromptReader::role_of(const std::string& key, bool hol
 }
 
 void PromptReader::read_text(const std::string& key, Json& value, NewPrompt& prompt) {
+  if (!options_.turns.empty() && fold_name(key) == fold_name(options_.turns)) {
+    prompt.text = prompt.turns.front();
+    prompt.turns.erase(0);
+    return;
+  }
   if (reading_.is_table()) {
     value = text_from_cell(std::move(value));
     const std::string_view cell = trim(value.get_ref<const std::string&>());
     if (cell.empty()) refuse("the cell for '{}' is empty. Fill it, or remove the row.", key);
     if (cell == "Total" || cell == "TOTAL")
       reading_.notice("total", "this row became a prompt. If it is a sum, remove it.");
-    if (role_of(key, true).name == "messages") value = json_from_cell(value);
+    if (is_listed(fold_name(key), std::array{"messages", "conversations"})) value = json_from_cell(value);
   }
   if (value.is_string() && key != "messages") {
     prompt.text = std::move(value.get_ref<std::string&>());
@@ -185,19 +239,33 @@ void PromptReader::read_text(const std::string& key, Json& value, NewPrompt& pro
     refuse("'{}' must be text, not {}.{}", shorten(key, 60), describe_json(value),
            value.is_structured() ? " Save one record for each prompt, as pandas does with orient=\"records\"." : "");
   }
+  read_conversation(value, prompt);
+}
+
+void PromptReader::read_conversation(Json& messages, NewPrompt& prompt) {
   if (engine_.task == Task::image || engine_.task == Task::embed)
     refuse("an {} model takes no 'messages'. Give it plain prompts.",
            engine_.task == Task::image ? "image" : "embedding");
-  prompt.text = settle_messages(value);
-  if (value.back().at("role") == "assistant") {
-    reading_.notice("assistant", "these messages end with the assistant's, so the model writes a further turn.");
+  if (Json answer = options_.drops_last_answer ? drop_last_answer(messages) : Json(); !answer.is_null())
+    add_once(prompt.meta, "meta", "last_answer", std::move(answer));
+  prompt.text = settle_messages(messages, prompt.attachments);
+  if (messages.back().at("role") == "assistant" && !prompt.turns.empty()) {
+    messages.push_back({{"role", "user"}, {"content", prompt.text = prompt.turns.front()}});
+    prompt.turns.erase(0);
   }
-  prompt.messages = std::move(value);
+  if (messages.back().at("role") == "assistant") {
+    reading_.notice("assistant", marked("these messages end with the assistant's, so the model writes a further turn. "
+                                        "To ask the last question again, <<@pass drop_last_answer>>."));
+  }
+  prompt.messages = std::move(messages);
 }
 
 void PromptReader::read_other(const std::string& key, const Role& role, Json& value, NewPrompt& prompt) const {
   const bool is_group = role.use == ColumnUse::params || role.name == "meta";
   if (role.use == ColumnUse::meta && !is_group) {
+    if (!prompt.attachments.is_null() &&
+        std::ranges::any_of(options_.attach, [&](const std::string& column) { return fold_name(column) == role.name; }))
+      value = without_bytes(std::move(value));
     if (other_keys_ == OtherKeys::keep) add_once(prompt.meta, "meta", key, std::move(value));
     return;
   }

@@ -132,7 +132,7 @@ Recipe Recipe::from(const Json& given, const std::optional<PromptTemplate>& othe
   const auto is_used = [&](const std::string& name) {
     return std::ranges::find(recipe.variables, name, &Choices::name) != recipe.variables.end();
   };
-  for (const std::string& name : recipe.prompt_template.names()) {
+  for (const std::string& name : recipe.prompt_template.placeholders()) {
     if (is_used(name)) continue;
     if (!variables.contains(name) && !contains(name, "|")) {
       refuse("there is no variable for the placeholder {{{}}}. {}", shorten(name, 60),

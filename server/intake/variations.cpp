@@ -87,6 +87,8 @@ void Variations::expand(const NewPrompt& prompt, const Declaration& engine, cons
 std::uint64_t hash_of_request(const NewPrompt& prompt) {
   std::uint64_t hash = std::hash<std::string>()(prompt.text);
   if (!prompt.messages.is_null()) hash = mix(hash, std::hash<std::string>()(dump_json(prompt.messages)));
+  for (const Json& file : prompt.attachments) hash = mix(hash, std::hash<std::string>()(file.at("sha256")));
+  if (!prompt.turns.empty()) hash = mix(hash, std::hash<std::string>()(dump_json(prompt.turns)));
   // A sum does not depend on the order of the keys.
   for (const auto& [name, value] : prompt.params.items()) hash += std::hash<std::string>()(name + dump_json(value));
   return hash;

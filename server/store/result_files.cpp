@@ -14,10 +14,19 @@ constexpr std::int64_t prompts_per_folder = 1000;
 // Exports link to these files, so nobody may write them. The home's own mode keeps other users out.
 constexpr mode_t read_only = 0444;
 
+void check_digest(const std::string& sha256) {
+  if (!is_hex(sha256, 64)) refuse("a file's checksum must be 64 hexadecimal digits.");
+}
+
 }  // namespace
 
+fs::path ResultFiles::attachment_of(CampaignId campaign, const std::string& sha256) const {
+  check_digest(sha256);
+  return attachments_of(campaign) / sha256.substr(0, 2) / sha256;
+}
+
 fs::path ResultFiles::path_of(CampaignId campaign, std::int64_t index, const std::string& sha256) const {
-  if (!is_hex(sha256, 64)) refuse("a file's checksum must be 64 hexadecimal digits.");
+  check_digest(sha256);
   return folder_of(campaign) / std::to_string(index / prompts_per_folder) / fmt::format("{}-{}", index, sha256);
 }
 

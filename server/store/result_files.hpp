@@ -37,6 +37,10 @@ class ResultFiles {
   std::vector<CampaignId> campaigns() const;
   fs::path folder_of(CampaignId campaign) const { return folder_ / campaign_label(campaign); }
 
+  // The files that go with a campaign's prompts are named by their content alone.
+  fs::path attachments_of(CampaignId campaign) const { return folder_of(campaign) / "attachments"; }
+  fs::path attachment_of(CampaignId campaign, const std::string& sha256) const;
+
   // Only for a campaign whose deletion is on record. What was set aside of it stays.
   void remove_campaign(CampaignId campaign) const;
 

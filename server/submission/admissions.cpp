@@ -20,8 +20,11 @@ CampaignId store_in_steps(Store& store, const CheckedPrompts& prompts, std::int6
   std::size_t bytes = 0;
   std::int64_t left = prompts.count();
   Update* update = terms.update;
+  const bool has_files = update != nullptr || !prompts.attachments().empty();
   const auto conclude = [&](Database& db) {
-    store_source(db, staging.campaign, terms.source);
+    Json source = terms.source;
+    if (const Json& schema = prompts.reading().schema; !schema.is_null()) source["schema"] = schema;
+    store_source(db, staging.campaign, source);
     publish(db, staging);
   };
   try {
@@ -29,25 +32,26 @@ CampaignId store_in_steps(Store& store, const CheckedPrompts& prompts, std::int6
       if (update != nullptr) update->match(prompt);
       PromptRow& row = prompt.row;
       bytes += row.text.size() + row.id.size() + row.params.size() + row.meta.size() + row.messages.size() +
-               row.refusal.size();
+               row.turns.size() + row.refusal.size();
       rows.push_back(std::move(row));
       if (--left > 0 && rows.size() < rows_per_step && bytes < bytes_per_step) return;
       store.write([&](Database& db) {
         if (staging.campaign == 0) staging = begin(db);
         if (update != nullptr) update->carry(db, staging, rows);
         stage_prompts(db, staging, rows);
-        if (left == 0 && update == nullptr) conclude(db);
+        if (left == 0 && !has_files) conclude(db);
       });
       rows.clear();
       bytes = 0;
       if (update != nullptr) update->link_files(staging.campaign);
       if (left > 0) terms.check();
     });
-    if (update != nullptr) store.write(conclude);
+    prompts.attachments().link_into(staging.campaign);
+    if (has_files) store.write(conclude);
   } catch (...) {
     // Until a transaction has gone through, the id is not ours.
     if (left + std::ssize(rows) == prompts.count()) throw;
-    if (update != nullptr) update->unlink_files(staging.campaign);
+    if (first == 0) terms.files.remove_campaign(staging.campaign);
     try_to_clear_leftovers(store, staging.campaign);
     throw;
   }
@@ -66,11 +70,13 @@ void for_each_id(Store& store, CampaignId id, const std::function<void(const std
 
 }  // namespace
 
-Admitted Admissions::create(Store& store, CampaignSpec spec, const CheckedPrompts& prompts, const Terms& terms,
-                            const std::function<void(Database&, CampaignId)>& also) {
+Admitted Admissions::create(Store& store, const CampaignSpec& settled, const CheckedPrompts& prompts,
+                            const Terms& terms, const std::function<void(Database&, CampaignId)>& also) {
+  CampaignSpec spec;
   const auto admit = [&]() -> Admitted {
     if (const auto earlier = store.read(find_submission, terms.mark)) return {*earlier};
     if (terms.update != nullptr) terms.update->prepare(prompts, terms.check);
+    spec = settled;  // The update has had its say.
     const auto note_update = [&](Database& db) {
       if (terms.update != nullptr) spec.updated = terms.update->summary(db);
     };

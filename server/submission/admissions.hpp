@@ -7,6 +7,7 @@
 #include <string>
 
 #include "server/campaigns/submission.hpp"
+#include "server/store/result_files.hpp"
 #include "server/store/store.hpp"
 
 namespace promptherd {
@@ -26,6 +27,7 @@ class Admissions {
  public:
   // `check` runs between transactions, and may throw to give up.
   struct Terms {
+    const ResultFiles& files;
     RequestMark mark;
     std::int64_t workers = 1;  // How many may work on the prompts at once.
     std::function<void()> check = [] {};
@@ -34,7 +36,7 @@ class Admissions {
   };
 
   // `also` runs in the transaction in which the campaign appears.
-  Admitted create(Store& store, CampaignSpec spec, const CheckedPrompts& prompts, const Terms& terms,
+  Admitted create(Store& store, const CampaignSpec& settled, const CheckedPrompts& prompts, const Terms& terms,
                   const std::function<void(Database&, CampaignId)>& also = {});
 
   Admitted append(Store& store, CampaignId id, const CheckedPrompts& prompts, const Terms& terms);

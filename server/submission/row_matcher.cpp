@@ -6,15 +6,19 @@
 
 namespace promptherd {
 
-RowKey RowKey::of(std::string_view id, bool is_variation, std::string_view text, std::string_view messages,
-                  std::string_view params) {
+RowKey RowKey::of(const Parts& parts) {
   const auto hash = [](std::string_view part) { return part.empty() ? 0 : std::hash<std::string_view>()(part); };
-  RowKey key{.text = mix(hash(text), hash(messages))};
-  key.content = mix(key.text, hash(params));
+  RowKey key{.text = mix(mix(hash(parts.text), hash(parts.messages)), hash(parts.turns))};
+  // A file counts by its content, wherever it lies and whatever it is called.
+  if (!parts.attachments.empty()) {
+    for (const Json& file : Json::parse(parts.attachments)) key.text = mix(key.text, hash(file.value("sha256", "")));
+  }
+  key.content = mix(mix(key.text, hash(parts.params)), hash(parts.meta));
+  std::string_view id = parts.id;
   key.family = key.text;
   if (id.empty()) return key;
   // The runs of the id 7 are "7#0" and so on.
-  if (id.starts_with('"')) id = id.substr(1, (is_variation ? id.rfind('#') : id.size() - 1) - 1);
+  if (id.starts_with('"')) id = id.substr(1, (parts.is_variation ? id.rfind('#') : id.size() - 1) - 1);
   key.family = hash(id);
   return key;
 }

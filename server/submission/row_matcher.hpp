@@ -12,12 +12,22 @@ namespace promptherd {
 
 // Hashes of a prompt as it is stored.
 struct RowKey {
-  // `is_variation` says that the id has the number that a repeat or a sweep added. An empty id is none.
-  static RowKey of(std::string_view id, bool is_variation, std::string_view text, std::string_view messages,
-                   std::string_view params);
+  // As its columns have them. What it lacks is empty.
+  struct Parts {
+    std::string_view id;
+    bool is_variation = false;  // The id has the number that a repeat or a sweep added.
+    std::string_view text;
+    std::string_view messages;
+    std::string_view turns;
+    std::string_view attachments;
+    std::string_view params;
+    std::string_view meta;  // Only if the engine reads it.
+  };
+
+  static RowKey of(const Parts& parts);
 
   std::uint64_t family = 0;   // Its id, or else its text. The runs and swept values of one prompt share it.
-  std::uint64_t text = 0;     // Or conversation.
+  std::uint64_t text = 0;     // Or conversation, with its files.
   std::uint64_t content = 0;  // That, and its own parameters.
 };
 

@@ -26,7 +26,22 @@ void refuse_equal_runs(const Json& given, const Json& effective, Task task) {
                "<<@params temperature=0.8>>. If you want equal answers, give a temperature of 0.");
 }
 
+void check_more_than_text(const CampaignSpec& spec, const NewPrompt& prompt) {
+  if (!prompt.attachments.empty() && !takes_attachments(spec)) {
+    refuse_field(
+        "attach",
+        "this engine takes no attached files. For a model that sees pictures, <<@pass engine vllm>> or transformers. "
+        "Your own engine gets any file, with <<@command>>.");
+  }
+  if (!prompt.turns.empty() && (!spec.script.empty() || spec.task.value_or(Task::generate) != Task::generate))
+    refuse_field("turns", "<<@turns>> needs an engine that chats, and this one does not. Leave it out.");
+}
+
 }  // namespace
+
+bool takes_attachments(const CampaignSpec& spec) {
+  return !spec.command.empty() || (!spec.engine_name().empty() && spec.task == Task::generate);
+}
 
 Declaration settle_engine(CampaignSpec& spec, const ModelFacts& facts, const std::string& date) {
   if (spec.task && spec.task != facts.engine.task)
@@ -53,6 +68,7 @@ ModelFacts facts_of(const CampaignSpec& spec) {
 Completion completion_for(const CampaignSpec& spec, const Declaration& engine, std::function<ModelFacts()> facts) {
   return [&spec, &engine, facts = std::move(facts), model = std::optional<ModelFacts>()](NewPrompt& prompt,
                                                                                          bool is_second_run) mutable {
+    check_more_than_text(spec, prompt);
     if (!engine.task) return;
     Json given = spec.params;
     if (prompt.params.is_object()) given.update(prompt.params);
@@ -63,9 +79,10 @@ Completion completion_for(const CampaignSpec& spec, const Declaration& engine, s
       if ((prompt.params.contains(name) ? prompt.params : spec.effective_params).value(name, Json()) != value)
         prompt.implied_params[name] = value;
     }
-    if (prompt.messages.is_null() && !prompt.params.contains("raw") && !prompt.params.contains("system")) return;
+    const bool is_chat = !prompt.messages.is_null() || !prompt.turns.empty() || !prompt.attachments.empty();
+    if (!is_chat && !prompt.params.contains("raw") && !prompt.params.contains("system")) return;
     if (!model) model = facts();
-    check_chat_params(*model, effective, !prompt.messages.is_null());
+    check_chat_params(*model, effective, is_chat);
   };
 }
 

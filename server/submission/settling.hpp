@@ -11,6 +11,8 @@ namespace promptherd {
 // the engine takes. A chat template that prints the date gets `date`, or today's if that is empty.
 Declaration settle_engine(CampaignSpec& spec, const ModelFacts& facts, const std::string& date);
 
+bool takes_attachments(const CampaignSpec& spec);
+
 // Of a campaign whose model is there.
 ModelFacts facts_of(const CampaignSpec& spec);
 

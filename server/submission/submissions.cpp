@@ -24,6 +24,7 @@ struct Submission {
   Json fields;  // The same, but for a list of prompts.
   CampaignSpec spec;
   std::optional<Campaign> earlier;  // The one that it updates.
+  std::optional<Chain> chain;
   bool is_on_login_node = false;
   std::optional<Hooks> hooks;
   std::optional<GivenPrompts> given;
@@ -65,9 +66,11 @@ Submissions::Submissions(Home home, Store& store, ConfigFile& config, Fleet& fle
       fleet_(fleet),
       result_files_(home_.results_folder()),
       versions_(home_.folder, store, changes),
+      chains_(home_, store, changes),
       to_resume_(store.read(waiting_submissions)),
       downloads_(changes),
-      ticker_("resume the submissions", 200ms, [this] { resume_stored(); }) {}
+      ticker_("resume the submissions", 200ms, [this] { resume_stored(); }),
+      chain_ticker_("feed the chained campaigns", 100ms, [this] { follow_sources(); }) {}
 
 PendingSubmission Submissions::submit(const std::string& body, const std::string& key,
                                       const CheckWanted& check_wanted) {
@@ -95,7 +98,14 @@ std::shared_ptr<Submission> Submissions::read(Json fields) {
   const CampaignSpec& spec = submission->spec = read_spec(fields, *config);
   fields["cwd"] = spec.cwd;  // The next server may run in another folder.
   if (!spec.model.empty()) submission->body = fields;
-  submission->given.emplace(fields, home_.uploads_folder());
+  const auto source = chains_.source_in(fields, takes_attachments(spec));
+  if (source) {
+    fields["from"] = campaign_label(source->campaign);
+    submission->chain = {.source = source->campaign,
+                         .source_size = store_.read(load_campaign, source->campaign).counts.total(),
+                         .body = fields};
+  }
+  submission->given.emplace(fields, home_.uploads_folder(), source);
   submission->hooks = read_hooks(fields, spec.cwd);
   submission->is_on_login_node = falls_back_on_login_node(fields, *config);
   if (const std::string label = text_or_empty(fields, "update"); !label.empty()) {
@@ -109,6 +119,12 @@ std::shared_ptr<Submission> Submissions::read(Json fields) {
 }
 
 Json Submissions::preview(Json fields, const CheckWanted& check_wanted) {
+  const auto is_given = [&](const char* key) { return find_member(fields, key) != nullptr; };
+  if (std::ranges::none_of(std::array{"model", "server", "command", "script"}, is_given)) {
+    read_pools(fields, *config_.reload());
+    const std::uint32_t seed = CampaignSpec::from(fields).seed;
+    return preview_prompts({fields, home_.uploads_folder(), chains_.source_in(fields, true)}, seed, {check_wanted});
+  }
   const auto submission = read(std::move(fields));
   CampaignSpec& spec = submission->spec;
   Json preview;
@@ -214,8 +230,12 @@ void Submissions::admit(Submission& submission, const CheckWanted& check_wanted)
     const wire::EngineVersion version = find_engine_version(search, spec, submission.engine);
     versions[spec.engine_version = version.digest()] = version;
   }
-  const Admissions::Terms terms{submission.mark, count_workers(spec, *config_.current()), check_wanted,
-                                submission.given->source(), update ? &*update : nullptr};
+  const Admissions::Terms terms{result_files_,
+                                submission.mark,
+                                count_workers(spec, *config_.current()),
+                                check_wanted,
+                                submission.given->source(),
+                                update ? &*update : nullptr};
   Admitted& admitted = submission.admitted =
       admissions_.create(store_, spec, *submission.prompts, terms, [&](Database& db, CampaignId id) {
         if (submission.stored != 0 && !remove_submission(db, submission.stored))
@@ -223,6 +243,11 @@ void Submissions::admit(Submission& submission, const CheckWanted& check_wanted)
         store_declaration(db, id, submission.engine);
         set_hooks(db, id, submission.hooks);
         for (const auto& [digest, version] : versions) store_version(db, id, digest, version);
+        if (submission.earlier) set_successor(db, submission.earlier->id, id);
+        if (submission.chain) {
+          submission.chain->campaign = id;
+          store_chain(db, *submission.chain);
+        }
         set_limits(db, id, fields);
         if (is_on(fields, "paused")) pause_campaign(db, id);
       });
@@ -264,8 +289,9 @@ Admitted Submissions::append(CampaignId id, const std::string& body, const std::
                                completion_for(spec, engine, [&] { return facts_of(spec); }), check_wanted);
   versions_.expect_unchanged(id, false, check_wanted);
   before_storing();
-  Admitted admitted = admissions_.append(store_, id, prompts,
-                                         {mark, count_workers(spec, *config_.current()), check_wanted, given.source()});
+  Admitted admitted =
+      admissions_.append(store_, id, prompts,
+                         {result_files_, mark, count_workers(spec, *config_.current()), check_wanted, given.source()});
   if (admitted.is_new) admitted.notices = prompts.reading().notices;
   announce_work(store_, fleet_, id);
   return admitted;
@@ -291,7 +317,30 @@ Page Submissions::list(PageRange range) {
   });
 }
 
-bool Submissions::has_work() { return fleet_.is_awake() && !store_.read(waiting_submissions).empty(); }
+bool Submissions::has_work() {
+  return fleet_.is_awake() &&
+         store_.read([](Database& db) { return !waiting_submissions(db).empty() || !outdated_chains(db).empty(); });
+}
+
+// The key makes an update that a restart has cut off happen once.
+void Submissions::follow_sources() {
+  const std::vector<CampaignId> outdated = fleet_.is_awake() ? store_.read(outdated_chains) : std::vector<CampaignId>();
+  std::erase_if(following_,
+                [&](const auto& entry) { return entry.second.is_over() && !is_listed(entry.first, outdated); });
+  for (const CampaignId id : outdated) {
+    try {
+      if (!following_.contains(id))
+        following_[id] = submit(dump_json(chains_.update_for(id)), "follows " + campaign_label(id), [] {});
+      if (!following_[id].is_over()) continue;
+      log::info("campaign {} follows its source as {}", campaign_label(id),
+                campaign_label(outcome_of(following_[id]).campaign));
+    } catch (const Error& error) {
+      log::warn("campaign {} cannot follow the update of its source: {}", campaign_label(id), error.what());
+    }
+    store_.write([&](Database& db) { stop_following(db, id); });
+  }
+  chains_.catch_up();
+}
 
 void Submissions::resume_stored() {
   for (; fleet_.is_awake() && !to_resume_.empty(); to_resume_.erase(to_resume_.begin())) {
@@ -313,6 +362,9 @@ void set_limits(Database& db, CampaignId id, const Json& fields) {
   if (const Json* hours = find_member(fields, "max_gpu_hours")) set_budget(db, id, hours->get<double>());
   const Json* size = find_member(fields, "pilot");
   if (size == nullptr) return;
+  if (awaits_source(db, id))
+    refuse_field("pilot",
+                 "<<@pilot>> takes a sample of all prompts, and some still wait for their source. Let that end first.");
   // Its order is not that of `sample`, which has the same seed.
   const std::uint64_t seed = mix(load_campaign(db, id).spec.seed, 1);
   start_pilot(db, id, *size, [&](std::int64_t rank, std::int64_t count) {

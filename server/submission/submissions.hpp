@@ -5,6 +5,7 @@
 #include "server/fleet/fleet.hpp"
 #include "server/store/result_files.hpp"
 #include "server/submission/admissions.hpp"
+#include "server/submission/chains.hpp"
 #include "server/submission/downloads.hpp"
 #include "server/submission/stored.hpp"
 #include "server/submission/version_watch.hpp"
@@ -34,8 +35,8 @@ class Submissions {
   // and this server. A repeat with the same `key` joins it, or replaces it if the body differs.
   PendingSubmission submit(const std::string& body, const std::string& key, const CheckWanted& check_wanted);
 
-  // The reply to POST /previews, after all the checks of submit() that need no weights. `fields` have passed
-  // check_fields.
+  // The reply to POST /previews, after all the checks of submit() that need no weights and that `fields` allow.
+  // `fields` have passed check_fields.
   Json preview(Json fields, const CheckWanted& check_wanted);
 
   // Of one that is over. Throws what it failed with, and then no longer lists it.
@@ -52,9 +53,11 @@ class Submissions {
   bool has_work();
   Downloads& downloads() { return downloads_; }
   VersionWatch& versions() { return versions_; }
+  Chains& chains() { return chains_; }
 
  private:
   std::shared_ptr<Submission> read(Json fields);
+  void follow_sources();
   PendingSubmission start(const std::string& body, const RequestMark& mark, SubmissionId stored,
                           const CheckWanted& check_wanted);
   void fetch_and_admit(const PendingSubmission& pending, const PullHooks& hooks);
@@ -67,12 +70,15 @@ class Submissions {
   Fleet& fleet_;
   ResultFiles result_files_;
   VersionWatch versions_;
+  Chains chains_;
+  std::map<CampaignId, PendingSubmission> following_;  // The updates of chained campaigns. The ticker's alone.
   Admissions admissions_;
   std::mutex mutex_;
   std::map<SubmissionId, PendingSubmission> under_way_;  // Of the stored ones.
   std::vector<SubmissionId> to_resume_;
   Downloads downloads_;
   Ticker ticker_;
+  Ticker chain_ticker_;
 };
 
 // Sets the budget and starts the pilot that a request's checked `fields` ask for.

@@ -6,6 +6,7 @@
 #include "common/base/loops.hpp"
 #include "common/system/folders.hpp"
 #include "common/wire/flags.hpp"
+#include "server/campaigns/awaited.hpp"
 #include "server/campaigns/control.hpp"
 #include "server/campaigns/stepwise.hpp"
 #include "server/metrics/expenses.hpp"
@@ -17,9 +18,10 @@ namespace {
 // For the prompts that the predecessor has in flight.
 constexpr Duration landing_time = 10s;
 
-RowKey key_of(const PromptRow& row, bool uses_ids) {
+RowKey key_of(const PromptRow& row, bool uses_ids, bool reads_meta) {
   const bool is_variation = contains(row.id, "#") && contains(row.meta, R"(source_id":)");
-  return RowKey::of(uses_ids ? std::string_view(row.id) : "", is_variation, row.text, row.messages, row.params);
+  return RowKey::of({uses_ids ? std::string_view(row.id) : "", is_variation, row.text, row.messages, row.turns,
+                     row.attachments, row.params, reads_meta ? std::string_view(row.meta) : ""});
 }
 
 // Those that loading depends on are a part of the engine's version.
@@ -60,7 +62,9 @@ bool is_same_engine_as_in_format_7(const CampaignSpec& then, const CampaignSpec&
   return identity(then) == identity(now);
 }
 
-Json json_in(const std::string& text) { return text.empty() ? Json() : Json::parse(text); }
+Json json_in(const std::string& text) {
+  return text.empty() ? Json() : parse_json(text, "a stored value", max_message_depth);
+}
 
 }  // namespace
 
@@ -68,7 +72,8 @@ Campaign load_predecessor(Store& store, const std::string& label) {
   const auto id = label.starts_with('c') ? parse_label('c', label) : parse_integer(label);
   if (!id || !store.read(campaign_exists, *id))
     refuse_field("update", "there is no campaign '{}' to update. Its id looks like c3.", shorten(label, 60));
-  return store.read(load_campaign, *id);
+  // A chained campaign follows its source by itself, and may have been updated already.
+  return store.read([&](Database& db) { return load_campaign(db, chain_of(db, *id) ? latest_of(db, *id) : *id); });
 }
 
 bool still_holds(wire::Request then, wire::Request now, const Json& meta, std::int64_t flags,
@@ -77,7 +82,9 @@ bool still_holds(wire::Request then, wire::Request now, const Json& meta, std::i
   now.params = params_of_request(std::move(now.params), engine);
   const LengthLimit before = LengthLimit::from(then.params);
   const LengthLimit after = LengthLimit::from(now.params);
-  if (then.seed != now.seed || then.task != now.task || then.text != now.text ||
+  if (then.seed != now.seed || then.task != now.task || then.text != now.text || then.turns != now.turns ||
+      !std::ranges::equal(then.attachments, now.attachments, {}, &wire::ResultFile::sha256,
+                          &wire::ResultFile::sha256) ||
       !wire::is_same_value(then.messages, now.messages) || !wire::is_same_value(then.params, now.params)) {
     return false;
   }
@@ -137,6 +144,7 @@ void Update::prepare(const CheckedPrompts& prompts, const std::function<void()>&
     if (earlier_.wants_work()) pause_campaign(db, earlier_.id, "update");
     return earlier_.wants_work();
   });
+  spec_.reads_meta = earlier_.spec.reads_meta && (all_versions_hold_ || !holding_.empty());
   same_params_ = earlier_.spec.task == spec_.task &&
                  wire::is_same_value(params_of_request(earlier_.spec.effective_params, engine_),
                                      params_of_request(spec_.effective_params, engine_));
@@ -146,7 +154,9 @@ void Update::prepare(const CheckedPrompts& prompts, const std::function<void()>&
   });
   matcher_ = std::make_unique<RowMatcher>(earlier_.counts.total(), prompts.count(), earlier_.spec.seed == spec_.seed);
   read_earlier(check_wanted);
-  prompts.read(0, [&](const CheckedPrompt& prompt) { matcher_->reserve(key_of(prompt.row, uses_ids_), prompt); });
+  prompts.read(0, [&](const CheckedPrompt& prompt) {
+    matcher_->reserve(key_of(prompt.row, uses_ids_, earlier_.spec.reads_meta), prompt);
+  });
 
   if (holding_.empty() && !all_versions_hold_) return;
   for (const auto start = Stopwatch::now();
@@ -161,13 +171,15 @@ void Update::read_earlier(const std::function<void()>& check_wanted) {
     store_.read([&](Database& db) {
       load_campaign(db, earlier_.id);
       Rows rows = db.query(R"sql(
-        SELECT seed, prompt, given_id, params, messages, instr(given_id, '#') AND instr(meta, 'source_id":') AS is_variation
+        SELECT seed, prompt, given_id, params, messages, turns, attachments, iif(?4, meta, NULL) AS read_meta,
+               instr(given_id, '#') AND instr(meta, 'source_id":') AS is_variation
         FROM prompts WHERE campaign_id = ?1 AND prompt_index >= ?2 AND prompt_index < ?3 ORDER BY prompt_index)sql",
-                           {earlier_.id, first, std::min(first + prompts_per_step, total)});
+                           {earlier_.id, first, std::min(first + prompts_per_step, total), earlier_.spec.reads_meta});
       while (rows.next()) {
         matcher_->add_earlier(
-            RowKey::of(uses_ids_ ? rows.text_view("given_id") : "", rows.text_view("is_variation") == "1",
-                       rows.text_view("prompt"), rows.text_view("messages"), rows.text_view("params")),
+            RowKey::of({uses_ids_ ? rows.text_view("given_id") : "", rows.text_view("is_variation") == "1",
+                        rows.text_view("prompt"), rows.text_view("messages"), rows.text_view("turns"),
+                        rows.text_view("attachments"), rows.text_view("params"), rows.text_view("read_meta")}),
             static_cast<std::uint32_t>(rows.integer("seed")));
       }
     });
@@ -175,7 +187,10 @@ void Update::read_earlier(const std::function<void()>& check_wanted) {
 }
 
 void Update::match(CheckedPrompt& prompt) {
-  prompt.row.seed = matches_.emplace_back(matcher_->match([&] { return key_of(prompt.row, uses_ids_); }, prompt)).seed;
+  prompt.row.seed = matches_
+                        .emplace_back(matcher_->match(
+                            [&] { return key_of(prompt.row, uses_ids_, earlier_.spec.reads_meta); }, prompt))
+                        .seed;
 }
 
 // Format 7 has stored no defaults. They were today's, but for a chat's length and its date.
@@ -188,16 +203,22 @@ wire::Request Update::earlier_request(const Rows& row) const {
 }
 
 bool Update::holds(Database& db, const RowMatch& match, const PromptRow& row) const {
-  if (!row.refusal.empty() || (holding_.empty() && !all_versions_hold_)) return false;
+  if (!row.refusal.empty() || row.awaits >= 0 || (holding_.empty() && !all_versions_hold_)) return false;
   if (match.is_unchanged && same_params_ && all_versions_hold_) return true;
   Rows earlier = db.query(R"sql(
-    SELECT prompt_index, prompt, seed, params, implied_params, messages, alone, r.meta, flags, made_by
-    FROM prompts LEFT JOIN results r USING (campaign_id, prompt_index) WHERE campaign_id = ?1 AND prompt_index = ?2)sql",
+    SELECT prompt_index, prompt, seed, params, implied_params, messages, attachments, turns, alone, p.meta AS row_meta, r.meta, flags, made_by
+    FROM prompts p LEFT JOIN results r USING (campaign_id, prompt_index) WHERE campaign_id = ?1 AND prompt_index = ?2)sql",
                           {earlier_.id, match.earlier});
   if (!earlier.next()) return false;
   if (!all_versions_hold_ && earlier.has("flags") && !holding_.contains(earlier.text_or_empty("made_by"))) return false;
-  wire::Prompt prompt{
-      .text = row.text, .seed = row.seed, .params = json_in(row.params), .messages = json_in(row.messages)};
+  if (earlier_.spec.reads_meta && !wire::is_same_value(earlier.parsed_json("row_meta"), json_in(row.meta)))
+    return false;
+  wire::Prompt prompt{.text = row.text,
+                      .seed = row.seed,
+                      .params = json_in(row.params),
+                      .messages = json_in(row.messages),
+                      .attachments = attachments_in(json_in(row.attachments))};
+  if (!row.turns.empty()) json_in(row.turns).get_to(prompt.turns);
   if (!row.implied_params.empty()) prompt.params.update(json_in(row.implied_params));
   return still_holds(earlier_request(earlier), wire::request_of(spec_.task, spec_.effective_params, prompt),
                      earlier.parsed_json("meta"), earlier.optional_integer("flags").value_or(0), engine_);

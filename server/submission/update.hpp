@@ -47,9 +47,6 @@ class Update {
   // After that transaction, and before the successor is published. The files are durable on return.
   void link_files(CampaignId successor);
 
-  // For a successor that does not come about.
-  void unlink_files(CampaignId successor) const { files_.remove_campaign(successor); }
-
   // {from, kept, changed, new, gone, unfinished, earlier}
   Json summary(Database& db) const;
 

@@ -22,6 +22,8 @@ class VersionWatch {
   // Goes over the campaigns under way every few seconds, for as long as this object lives.
   VersionWatch(fs::path home, Store& store, ChangeSignal& changes);
 
+  FileDigests& digests() { return digests_; }
+
   // For a campaign that is about to be stored.
   VersionSearch search_for(const CampaignSpec& spec, FileDigests::Patience patience);
 

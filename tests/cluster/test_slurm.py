@@ -151,3 +151,25 @@ def test_one_campaign_is_fed_from_several_pools(herd):
 
     assert {result["state"] for result in herd.finish(campaign)} == {"done"}
     assert sorted(job["scheduler"] for job in herd.items("/jobs") if job["prompts"]) == ["gridengine", "slurm"]
+
+
+def test_generate_and_judge_are_submitted_at_once_and_outlive_the_server(herd):
+    herd.configure(POOL + "max_jobs = 2\ncpus = 1\n")
+    questions = [f"What is {n} plus {n}?" for n in range(8)]
+    herd.write("prompts.txt", "\n".join([*questions, "wait gate"]))
+    herd.serve()
+    herd.cli("submit", "prompts.txt", "--command", PUPPET, "--name", "answers")
+    judge = ("--model", os.environ["TEST_MODEL"], "--set", "max_tokens=4")
+    herd.cli("submit", "--from", "answers", "--template", "Is this right? {text}", *judge)
+    wait_until(lambda: "wait gate" in herd.calls())
+    herd.kill_server()
+    herd.open_gate()
+    herd.serve()
+
+    verdicts = herd.finish("/campaigns/c2")
+    assert [verdict["prompt"] for verdict in verdicts] == [
+        f"Is this right? {text.upper()}" for text in herd.calls()[1:]
+    ]
+    assert [(verdict["state"], verdict["attempts"], bool(verdict["text"])) for verdict in verdicts] == [
+        ("done", 1, True)
+    ] * 9

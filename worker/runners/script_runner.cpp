@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/base/json_numbers.hpp"
 #include "common/base/text.hpp"
 #include "common/system/hash.hpp"
 #include "common/system/log.hpp"
