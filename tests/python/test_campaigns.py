@@ -28,7 +28,7 @@ def test_results_become_a_dataframe_with_the_prompts_other_columns(client, capsy
     assert frame.loc[0, own[1:7]].tolist() == [2**60 + 1, "file a", 5, "done", "FILE A", ["00000000_out.txt"]]
     assert frame.loc[0, ["topic", "meta_state", "meta_seed"]].tolist() == ["x", "Ohio", 5]
     assert campaign.to_pandas(state="failed")["error"].to_dict() == {1: "told to refuse"}
-    assert list(campaign.to_pandas(state="pending").columns) == own
+    assert list(campaign.to_pandas(state="pending").columns) == [*own, "params", "flags", "made_by"]
     assert campaign.result(0).read() == b"file a"
     with pytest.raises(promptherd.NotFound, match="has no image"):
         campaign.result(0).image()

@@ -10,7 +10,7 @@ import pytest
 
 import promptherd
 from harness import BIN, ROOT, Herd
-from promptherd.submission import CAMPAIGN_KEYWORDS, READING_KEYWORDS
+from promptherd.submission import CAMPAIGN_KEYWORDS, KEYWORDS, READING_KEYWORDS
 
 
 def test_each_field_of_a_submission_is_a_keyword(herd: Herd) -> None:
@@ -19,11 +19,12 @@ def test_each_field_of_a_submission_is_a_keyword(herd: Herd) -> None:
     schemas = reply.json()["components"]["schemas"]
     assert set(CAMPAIGN_KEYWORDS) == set(schemas["CampaignOptions"]["properties"])
     # The prompts are the first argument and are always uploaded. Their format goes with the upload.
-    assert {*READING_KEYWORDS, "prompts", "upload"} == {*schemas["PromptSource"]["properties"], "input_format"}
+    fields = {*schemas["PromptSource"]["properties"], "input_format", "template_file", "from_campaign"}
+    assert {*READING_KEYWORDS, "prompts", "upload", "path", "from"} == fields
 
 
 def test_the_signature_and_the_manual_agree_with_the_keywords() -> None:
-    keywords = {*CAMPAIGN_KEYWORDS, *READING_KEYWORDS}
+    keywords = set(KEYWORDS)
     assert set(inspect.signature(promptherd.Client.submit).parameters) - keywords == {
         *("self", "prompts", "key", "options")
     }

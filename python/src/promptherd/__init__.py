@@ -16,8 +16,10 @@ __all__ = [
     "Blocked",
     "Campaign",
     "Client",
+    "Comparison",
     "Conflict",
     "NotFound",
+    "Pair",
     "Preview",
     "ProgramNotFound",
     "PromptherdError",
@@ -26,12 +28,14 @@ __all__ = [
     "Table",
     "Unavailable",
     "WaitTimeout",
+    "compare",
     "connect",
 ]
 
 if TYPE_CHECKING:
     from .campaign import Campaign
-    from .client import Client, connect
+    from .client import Client, compare, connect
+    from .comparison import Comparison, Pair
     from .preview import Preview
     from .results import Result
     from .tables import Table
@@ -40,7 +44,10 @@ else:
     _MODULES = {
         "Campaign": "campaign",
         "Client": "client",
+        "compare": "client",
         "connect": "client",
+        "Comparison": "comparison",
+        "Pair": "comparison",
         "Preview": "preview",
         "Result": "results",
         "Table": "tables",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import os
 import time
 import uuid
@@ -10,22 +11,31 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from . import display, wording
-from .errors import Conflict, NotFound, PromptherdError
+from . import display, extras, wording
+from .config_file import RUN_KEYS
+from .errors import Conflict, NotFound, PromptherdError, Refused
+from .joining import Join
 from .link import Json, Link
 from .logs import read_logs
-from .progress import note, note_notices
+from .origin import Origin
+from .progress import note, note_notices, showing_download
 from .prompts import Prompts
-from .results import PromptState, Result, Results, results_frame
-from .submission import prompts_body
+from .results import Flag, PromptState, Result, Results, results_frame
+from .settings import overridden, settings_of, with_config
+from .submission import prompts_body, submission_body
 from .tables import Table
+from .values import plain
 from .waiting import ENDED, follow
 
 if TYPE_CHECKING:
+    import datasets
+    import numpy
+    import numpy.typing
     import pandas
+    import pyarrow
 
 CampaignState = Literal["active", "blocked", "paused", "done", "failed", "cancelled"]
-ExportFormat = Literal["jsonl", "csv", "zip", "webdataset", "imagefolder"]
+ExportFormat = Literal["jsonl", "csv", "zip", "webdataset", "imagefolder", "parquet", "npy"]
 
 # For this many seconds, what the server last said counts as the present.
 _FRESH = 0.25
@@ -82,10 +92,40 @@ class Campaign:
         """`joules`, `gpu_seconds`, `joules_per_image` and `joules_per_thousand_tokens`. What is unknown is None."""
         return dict(self.status()["energy"])
 
-    def wait(self, timeout: float | None = None, *, progress: bool = True, through_blocks: bool = False) -> Campaign:
-        """Returns when every prompt is done, failed or cancelled. An interrupt ends the wait and not the campaign.
+    @property
+    def flags(self) -> dict[str, int]:
+        """How many results are doubtful: `cut`, `loop`, `empty`, `off_schema` and `input_cut`."""
+        return dict(self.status()["flags"])
 
-        Raises WaitTimeout after `timeout` seconds, and Blocked if the campaign needs a person, unless `through_blocks`.
+    @property
+    def gpu_hours(self) -> dict[str, float]:
+        """`allocated` and `computing`."""
+        return dict(self.status()["gpu_hours"])
+
+    @property
+    def updated(self) -> dict[str, Any] | None:
+        """The campaign that it updates, as `from`, and how many prompts are `kept`, `changed`, `new` and `gone`."""
+        updated = self.status()["updated"]
+        return updated and dict(updated)
+
+    @property
+    def pause_reason(self) -> Literal["pilot", "budget", "engine_changed", "update"] | None:
+        """Why it has paused by itself."""
+        return self.status()["pause_reason"] or None
+
+    def report(self) -> dict[str, Any]:
+        """All that a methods section needs, as manifest.json has it. `methods` is a paragraph to paste."""
+        return dict(self._link.send("GET", f"{self._route}/report", is_slow=True).json())
+
+    def forecast(self) -> dict[str, Any]:
+        """What the whole campaign will cost, judging by its pilot. Each figure has an `estimate`, `low` and `high`."""
+        return dict(self._link.get(f"{self._route}/forecast"))
+
+    def wait(self, timeout: float | None = None, *, progress: bool = True, through_blocks: bool = False) -> Campaign:
+        """Returns when every prompt is done, failed or cancelled, or when a pilot has ended.
+
+        Raises WaitTimeout after `timeout` seconds, and Blocked if the campaign needs a person. With `through_blocks`,
+        only a spent budget or a changed engine raises that. An interrupt ends the wait and not the campaign.
         """
         for _ in self._follow(timeout, progress, through_blocks):
             pass
@@ -93,15 +133,24 @@ class Campaign:
             note(wording.failure(self._info, failed.index, failed.error))
         if progress and (lost := wording.lost_results(self._info)):
             note(lost)
+        for sentence in wording.flags(self._info) if progress else ():
+            note(sentence)
+        if progress and self._info["pause_reason"] == "pilot":
+            note(wording.forecast(self.forecast()))
         return self
 
     # Results
 
     def results(
-        self, *, state: PromptState | None = None, text: str | None = None, limit: int | None = None
+        self,
+        *,
+        state: PromptState | None = None,
+        text: str | None = None,
+        flag: Flag | None = None,
+        limit: int | None = None,
     ) -> Iterator[Result]:
         """The prompts as they stand, in input order. `text` keeps those with that in the prompt or the answer."""
-        return self._results.select(limit, state=state, text=text)
+        return self._results.select(limit, state=state, text=text, flag=flag)
 
     def as_completed(
         self, timeout: float | None = None, *, progress: bool = False, through_blocks: bool = False
@@ -118,16 +167,69 @@ class Campaign:
     def to_pandas(self, *, state: PromptState | None = None, images: bool = False) -> pandas.DataFrame:
         """One row for each prompt. The keys of `meta` are columns, as are the optional keys that occur.
 
-        `images` adds a column of Pillow images.
+        The index is that of a submitted DataFrame or Series, and else the prompts'. `images` adds Pillow images.
         """
-        return results_frame(self.results(state=state), images)
+        results = list(self.results(state=state))
+        return Origin(self._link, self.report()).with_index(results_frame(results, images), results, state is None)
+
+    def join(self, frame: pandas.DataFrame, *, prefix: str = "", images: bool = False) -> pandas.DataFrame:
+        """A copy of `frame` with the answers in new columns, whose names start with `prefix`.
+
+        A row appears once for each of its prompts, and with missing values if it has none. Raises Refused if a row is
+        not the one that was submitted under its label.
+        """
+        extras.require("pandas")
+        import pandas
+
+        if not isinstance(frame, pandas.DataFrame):
+            raise Refused(f"join() takes a DataFrame, not a {type(frame).__name__}.")
+        results = list(self.results())
+        join = Join(frame, results, Origin(self._link, self.report()))
+        join.check(self.status()["reads_meta"], lambda result: self.result(result.index).messages)
+        return join.frame(results_frame(results, images), prefix)
+
+    def to_arrow(self, *, state: PromptState | None = None) -> pyarrow.Table:
+        """The Parquet export as a table, with the input's own columns and the pictures' bytes."""
+        extras.require("pyarrow")
+        import pyarrow.parquet
+
+        query = {"format": "parquet", "state": state}
+        content = self._link.send("GET", f"{self._route}/export", query=query, is_slow=True).content
+        return pyarrow.parquet.read_table(pyarrow.BufferReader(content))
+
+    def to_dataset(self, *, state: PromptState | None = None) -> datasets.Dataset:
+        """The same as a `datasets.Dataset`, whose pictures are Pillow images."""
+        extras.require("datasets")
+        import datasets
+
+        return datasets.Dataset(self.to_arrow(state=state))
+
+    def embeddings(self, *, allow_missing: bool = False) -> numpy.typing.NDArray[numpy.float32]:
+        """A matrix with a row for each prompt. A prompt without an embedding raises Conflict, or is a row of NaN."""
+        extras.require("numpy")
+        import numpy
+
+        total, matrix = self._link.get(self._route)["counts"]["total"], None
+        for result in self.results(limit=total):
+            if result.embedding is None and not allow_missing:
+                mend = "Pass allow_missing=True for a row of NaN in its place."
+                raise Conflict(f"prompt {result.index} has no embedding, and its state is {result.state}. {mend}")
+            if result.embedding is not None:
+                if matrix is None:
+                    matrix = numpy.full((total, len(result.embedding)), numpy.nan, numpy.float32)
+                if len(result.embedding) != matrix.shape[1]:
+                    raise Conflict(f"the embedding of prompt {result.index} has another length than those before it.")
+                matrix[result.index] = result.embedding
+        if matrix is None:
+            raise Conflict(f'campaign {self.id} has no embeddings. An embedding model needs `task="embed"`.')
+        return matrix
 
     def export(
         self, out: str | os.PathLike[str], format: ExportFormat | None = None, *, state: PromptState | None = None
     ) -> Path:
         """Writes `results.jsonl` and the result files to the folder `out`, as `promptherd export` does. Returns `out`.
 
-        A name that ends in .jsonl, .csv, .zip or .tar gives one file of that kind.
+        A name that ends in .jsonl, .csv, .parquet, .npy, .zip or .tar gives one file of that kind.
         """
         self.status()  # Otherwise the command would start a server that a person has stopped.
         self._link.run_program("export", self.id, out=os.path.expanduser(out), format=format, state=state)
@@ -139,9 +241,41 @@ class Campaign:
         """Prompts in flight finish, and no others start."""
         return self._keep(self._link.post(f"{self._route}/pause"))
 
-    def resume(self, pool: str | Sequence[str] | None = None) -> Campaign:
-        """Ends a pause and lifts a block. `pool` moves the campaign."""
-        return self._keep(self._link.post(f"{self._route}/resume", {"pool": pool} if pool else {}))
+    def resume(
+        self,
+        pool: str | Sequence[str] | None = None,
+        *,
+        keep_results: bool = False,
+        max_gpu_hours: float | None = None,
+        pilot: int | None = None,
+    ) -> Campaign:
+        """Ends a pause and lifts a block. `pool` moves the campaign, and `pilot` pauses it again after such a sample.
+
+        `keep_results` goes on with an engine that has changed. `max_gpu_hours` sets a new budget; infinity lifts it.
+        """
+        options = {"pool": pool or None, "keep_results": keep_results, "max_gpu_hours": max_gpu_hours, "pilot": pilot}
+        body = plain({key: value for key, value in options.items() if value is not None})
+        if max_gpu_hours == math.inf:
+            body["max_gpu_hours"] = None
+        return self._keep(self._link.post(f"{self._route}/resume", body, is_slow=True))
+
+    def update(self, prompts: Prompts | None = None, *, key: str | None = None, **options: Any) -> Campaign:
+        """Returns a successor, which takes over each result that still holds and computes only the others.
+
+        It has this campaign's settings, except for the `options` of `Client.submit` given here. None removes one.
+        Without `prompts`, it reads this campaign's file again.
+        """
+        given = options if prompts is None else options | {"prompts": prompts}
+        given = {name: None for name in given if name != "config"} | with_config(given, RUN_KEYS)
+        settings = settings_of(self.report(), given) | {"max_gpu_hours": self.status()["max_gpu_hours"]}
+        body = submission_body(self._link, overridden(settings, given) | {"update": self.id})
+        successor = create_campaign(self._link, body, key)
+        if self._info["notify"] and "notify" not in given:
+            hooks = self._link.get(f"{self._route}/hooks")
+            notify = {name: hooks[name] for name in ("command", "url", "timeout", "max_attempts")}
+            successor._keep(self._link.post(f"{successor._route}/hooks", {"notify": notify, "cwd": hooks["cwd"]}))
+        self._kept_at = -_FRESH
+        return successor
 
     def cancel(self) -> Campaign:
         """Gives up the unfinished prompts. Results stay."""
@@ -213,3 +347,20 @@ class Campaign:
     def _keep(self, info: Json) -> Campaign:
         self._info, self._kept_at = info, time.monotonic()
         return self
+
+
+def create_campaign(link: Link, body: Json, key: str | None) -> Campaign:
+    try:
+        with showing_download(link, body.get("model")):
+            info = link.post("/campaigns", body, key=key or uuid.uuid4().hex, is_slow=True)
+    except KeyboardInterrupt:
+        note("Interrupted. campaigns() and submissions() show whether the prompts got through.")
+        raise
+    note_notices(info)
+    if changes := wording.changes(info):
+        note(changes)
+    if key and info["counts"]["done"] > 0:
+        # The key may have found an earlier campaign, whose results the engine would no longer give.
+        check = {"keep_results": body.get("keep_results", False)}
+        info = link.post(f"/campaigns/{info['id']}/engine-check", check, is_slow=True)
+    return Campaign(link, info)

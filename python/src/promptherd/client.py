@@ -4,26 +4,27 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import hashlib
-import json
 import os
 import re
 import time
-import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Union
 from urllib.parse import quote
 
-from .campaign import Campaign, CampaignState
-from .errors import Blocked, NotFound, PromptherdError, Unavailable
+from .campaign import Campaign, CampaignState, create_campaign
+from .comparison import Comparison, comparison_of
+from .config_file import RUN_KEYS
+from .errors import Blocked, NotFound, Refused, Unavailable
 from .home import Home, Server
-from .link import Json, Link, choose_place
+from .link import Link, choose_place
 from .logs import read_logs
 from .messages import take_notices, with_own_error
 from .preview import Preview
 from .program import Program
-from .progress import note, note_notices, showing_download
+from .progress import showing_download
 from .prompts import Prompts
+from .running import start_run
+from .settings import with_config
 from .submission import submission_body
 from .tables import Table
 
@@ -41,6 +42,13 @@ def connect(
     client = Client(Link(choose_place(home, url, token), Program(program)))
     client.server()
     return client
+
+
+def compare(a: Campaign, b: Campaign) -> Comparison:
+    """Aligns two campaigns of one server, by id or else by prompt, and tells which settings and answers differ."""
+    if not isinstance(a, Campaign) or not isinstance(b, Campaign):
+        raise Refused("compare() takes two campaigns. For ids or names, call connect().compare().")
+    return Client(a._link).compare(a, b)
 
 
 class Client:
@@ -81,17 +89,26 @@ class Client:
         seed: int | None = None,
         column: str | None = None,
         template: str | None = None,
+        template_file: AnyPath | None = None,
+        attach: str | Sequence[str] | None = None,
+        turns: str | None = None,
+        from_campaign: Campaign | str | None = None,
         recipe: Mapping[str, Any] | AnyPath | None = None,
         limit: int | None = None,
         json_schema: Mapping[str, Any] | AnyPath | None = None,
         choices: str | Sequence[str] | None = None,
         params: Mapping[str, Any] | None = None,
+        pilot: int | None = None,
+        max_gpu_hours: float | None = None,
+        update: Campaign | str | None = None,
+        config: AnyPath | None = None,
         key: str | None = None,
         **options: Any,
     ) -> Campaign:
         """Starts a campaign, and returns once its model is downloaded and checked.
 
-        `prompts` is any iterable of strings, dicts or chats, a DataFrame, a Dataset, a path or an open file.
+        `prompts` is any iterable of strings, dicts or chats, a DataFrame, a Dataset, an Arrow table, an open
+        file, the path of a file or a folder, a list of Paths, or an hf:// address.
         One of `model`, `server` (any inference server), `command` (your own engine) and `script` answers them.
         `engine`, such as "vllm", says what runs the model, and a `server` may have a `model` too.
 
@@ -103,28 +120,23 @@ class Client:
         options |= {"model": model, "command": command, "script": script, "name": name, "pool": pool, "seed": seed}
         options |= {"column": column, "template": template, "recipe": recipe, "limit": limit, "params": params}
         options |= {"engine": engine, "engine_arg": engine_arg, "gpus_per_engine": gpus_per_engine, "server": server}
-        options |= {"json_schema": json_schema, "choices": choices}
-        return self._create(submission_body(self._link, prompts, options), key or uuid.uuid4().hex)
+        options |= {"json_schema": json_schema, "choices": choices, "pilot": pilot, "max_gpu_hours": max_gpu_hours}
+        options |= {"template_file": template_file, "attach": attach, "turns": turns, "from_campaign": from_campaign}
+        options |= {"update": update, "config": config, "prompts": prompts}
+        return create_campaign(self._link, submission_body(self._link, with_config(options, RUN_KEYS)), key)
 
-    def run(self, prompts: Prompts | None = None, *, out: AnyPath, progress: bool = True, **options: Any) -> Campaign:
+    def run(
+        self, prompts: Prompts | None = None, *, out: AnyPath | None = None, progress: bool = True, **options: Any
+    ) -> Campaign:
         """Submits, waits, and exports to the folder `out`, also after an interrupt. `options` are those of `submit`.
 
-        The same call again continues the campaign and retries what failed. With other arguments, `out` is refused.
+        The same call again continues the campaign and retries what failed. With other arguments or a changed engine,
+        `out` is refused, unless `update=True` brings it up to date.
         """
-        body = submission_body(self._link, prompts, options)
-        key = hashlib.sha256(json.dumps([os.path.realpath(os.path.expanduser(out)), body]).encode()).hexdigest()
-        is_new = not any(self._link.items("/campaigns", 1, idempotency_key=key))
-        campaign = self._create(body, key)
-        try:
-            campaign.export(out)
-        except PromptherdError:
-            if is_new:
-                campaign.delete(force=True)
-            raise
-        if not is_new and campaign.state in ("paused", "blocked"):
-            campaign.resume()
-        if not is_new and campaign.counts["failed"] + campaign.counts["cancelled"] > 0:
-            campaign.retry()
+        options = with_config(options | {"prompts": prompts, "out": out}, ("format",))
+        if (out := options.pop("out", None)) is None:
+            raise Refused("nothing says where the results go. Pass `out`.")
+        campaign = start_run(self._link, submission_body(self._link, options), out)
         try:
             campaign.wait(progress=progress)
         except (Blocked, KeyboardInterrupt):
@@ -133,11 +145,23 @@ class Client:
         campaign.export(out)
         return campaign
 
-    def preview(self, prompts: Prompts | None = None, **options: Any) -> Preview:
-        """How `submit` would read the prompts, with the same arguments. Nothing is stored, and no model is needed."""
-        reply = self._link.post("/previews", submission_body(self._link, prompts, options), is_slow=True)
+    def preview(self, prompts: Prompts | None = None, *, check: bool = False, **options: Any) -> Preview:
+        """How `submit` would read the prompts, with the same arguments. Nothing is stored, and no model is needed.
+
+        `check` checks the model, the parameters and the pool too, as far as that needs no weights.
+        """
+        body = submission_body(self._link, with_config(options | {"prompts": prompts}, RUN_KEYS))
+        reply = self._link.post("/previews", body | {"check": check}, is_slow=True)
         first = Table(map(with_own_error, reply["prompts"]))
         return Preview(reply["count"], reply["reading"], take_notices(reply), first)
+
+    def compare(self, a: Campaign | str | int, b: Campaign | str | int) -> Comparison:
+        """As `promptherd.compare`, also by id or name."""
+        sides = [side if isinstance(side, Campaign) else self.campaign(side) for side in (a, b)]
+        for side in sides:
+            if side._link is not self._link and self.campaign(side.id)._info["created_at"] != side._info["created_at"]:
+                raise Refused(f"campaign {side.id} is of another server. Merge the two sides' to_pandas() instead.")
+        return comparison_of(self._link, sides[0].id, sides[1].id)
 
     def campaign(self, id_or_name: str | int | None = None) -> Campaign:
         """By its id, or the newest of that name. With neither, the newest of all."""
@@ -264,16 +288,6 @@ class Client:
                 raise Unavailable("the server was told to stop, but still runs after two minutes. See its log.")
             time.sleep(0.05)
         return cancelled
-
-    def _create(self, body: Json, key: str) -> Campaign:
-        try:
-            with showing_download(self._link, body.get("model")):
-                info = self._link.post("/campaigns", body, key=key, is_slow=True)
-        except KeyboardInterrupt:
-            note("Interrupted. campaigns() and submissions() show whether the prompts got through.")
-            raise
-        note_notices(info)
-        return Campaign(self._link, info)
 
     def _log_source(self, job: str | None) -> str:
         if job is not None:

@@ -31,8 +31,9 @@ def campaign_html(campaign: Json, results: Sequence[Result], failures: Sequence[
             _text("span", _QUIET, f" {campaign['id']}, {campaign['state']}"),
         ),
         _bar(counts),
-        _text("div", "", " · ".join([wording.figures(campaign), *_energy(campaign)])),
+        _text("div", "", " · ".join([wording.figures(campaign), *_costs(campaign)])),
     ]
+    parts += map(remark_html, filter(None, [wording.changes(campaign), *wording.flags(campaign)]))
     if reason := wording.reason(campaign):
         parts.append(_text("div", f"{_TEXT};margin-top:6px;padding:6px 10px;background:{_FAINT}", reason, 2000))
     if lost := wording.lost_results(campaign):
@@ -41,7 +42,7 @@ def campaign_html(campaign: Json, results: Sequence[Result], failures: Sequence[
         columns = "display:grid;grid-template-columns:repeat(auto-fill,minmax(150px,1fr));gap:12px;margin-top:12px"
         parts.append(_tag("div", columns, *map(_card, results)))
     elif results:
-        rows = ((result.index, result.prompt, _answer(result)) for result in results)
+        rows = ((result.index, result.prompt, _flagged(result) + answer_of(result)) for result in results)
         parts.append(table_html(("", "Prompt", "Answer"), rows))
     if len(results) < counts["done"]:
         parts.append(remark_html(f"The first {len(results)} of {counts['done']:,}. to_pandas() has them all."))
@@ -96,13 +97,20 @@ def _bar(counts: Json) -> str:
     )
 
 
-def _energy(campaign: Json) -> list[str]:
-    energy = campaign["energy"]
+def _costs(campaign: Json) -> list[str]:
+    energy, hours = campaign["energy"], campaign["gpu_hours"]
     units = {"joules": "J", "joules_per_image": "J per image", "joules_per_thousand_tokens": "J per 1,000 tokens"}
-    return [f"{energy[key]:,.0f} {unit}" for key, unit in units.items() if energy[key] is not None]
+    costs = [f"{energy[key]:,.0f} {unit}" for key, unit in units.items() if energy[key] is not None]
+    if hours["allocated"]:
+        costs.insert(0, f"{hours['allocated']:.3g} GPU hours allocated, {hours['computing']:.3g} computing")
+    return costs
 
 
-def _answer(result: Result) -> str:
+def _flagged(result: Result) -> str:
+    return f"[{', '.join(result.flags)}] " if result.flags else ""
+
+
+def answer_of(result: Result) -> str:
     if not result.text and result.embedding is not None:
         return f"An embedding of {len(result.embedding):,} numbers"
     if not result.text and result.tool_calls:
@@ -115,8 +123,10 @@ def _card(result: Result) -> str:
         prompt = _escaped(result.prompt, 1000)
         picture = f'<img src="{source}" alt="{prompt}" title="{prompt}" style="width:100%;margin:0;border-radius:4px">'
     else:
-        picture = _text("div", f"{_TEXT};padding:8px;background:{_FAINT}", _answer(result))
-    return _tag("div", "", picture, _text("div", f"{_QUIET};{_TEXT}", f"{result.index}. {result.prompt}", 90))
+        picture = _text("div", f"{_TEXT};padding:8px;background:{_FAINT}", answer_of(result))
+    return _tag(
+        "div", "", picture, _text("div", f"{_QUIET};{_TEXT}", f"{result.index}. {_flagged(result)}{result.prompt}", 90)
+    )
 
 
 def _image_source(result: Result) -> str | None:

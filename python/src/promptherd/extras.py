@@ -2,7 +2,7 @@
 
 import importlib.util
 
-_EXTRAS = {"pandas": "pandas", "PIL": "Pillow"}
+_EXTRAS = {"pandas": "pandas", "PIL": "Pillow", "numpy": "numpy", "pyarrow": "pyarrow", "datasets": "datasets"}
 
 
 def has(module: str) -> bool:

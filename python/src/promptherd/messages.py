@@ -6,11 +6,13 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any, Union
 
+from .frames import INDEX_NOTE
+
 Message = Iterable[Union[str, Mapping[str, str]]]
 
 
 def in_keywords(message: Message) -> str:
-    return "".join(part if isinstance(part, str) else _mention(part) for part in message)
+    return "".join(INDEX_NOTE.sub("", part) if isinstance(part, str) else _mention(part) for part in message)
 
 
 def take_notices(reply: dict[str, Any]) -> list[str]:
@@ -29,6 +31,7 @@ def with_own_error(item: dict[str, Any]) -> dict[str, Any]:
 def _mention(mention: Mapping[str, str]) -> str:
     """Such as: pass `quoting="none"`. The field `notify.url` is a key of the dict `notify`."""
     keyword, _, key = mention["field"].partition(".")
+    keyword = "from_campaign" if keyword == "from" else keyword
     value = _literal(mention["value"]) if "value" in mention else None
     if key:
         value = f'{{"{key}": {value or "..."}}}'
@@ -38,4 +41,6 @@ def _mention(mention: Mapping[str, str]) -> str:
 
 def _literal(value: str) -> str:
     # A value that a shell would expand comes in single quotes.
+    if value in ("true", "false"):
+        return value.title()
     return value if value.isdecimal() else json.dumps(value.strip("'"), ensure_ascii=False)

@@ -6,44 +6,48 @@ import json
 import os
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import IO, Any, Union
 
+from .attachments import is_image, plain_row
 from .errors import NotFound, Refused
-from .link import Link
-from .values import plain
+from .frames import frame_rows
+from .link import Json, Link
 
 Prompts = Union[str, os.PathLike[str], Iterable[Any]]
 """A path, an open file, a DataFrame, a Series, a Dataset, or any iterable of strings, dicts or chats."""
 
 
-def upload(link: Link, prompts: Prompts, input_format: str | None) -> str:
-    """Returns the upload's id."""
+def upload(link: Link, prompts: Prompts, input_format: str | None, reading: Json) -> Json:
+    """Returns the fields that name the upload. `reading` has the submission's other fields about the prompts."""
 
-    def send(file: IO[bytes], name: str, format: str | None) -> str:
+    def send(file: IO[bytes], name: str, format: str | None) -> Json:
         query = {"name": name.encode(errors="replace").decode(), "format": format}
-        return str(link.send("POST", "/uploads", query=query, content=file, is_slow=True).json()["id"])
+        return {"upload": link.send("POST", "/uploads", query=query, content=file, is_slow=True).json()["id"]}
 
     if isinstance(prompts, (str, os.PathLike)):
         with _open(prompts) as file:
-            if os.path.isfile(file.name):
-                return send(file, Path(prompts).name, input_format)
-            return upload(link, file, input_format)
+            if not os.path.isfile(file.name):
+                return upload(link, file, input_format, reading)
+            path = os.path.abspath(file.name).encode(errors="replace").decode()
+            return send(file, Path(prompts).name, input_format) | {"path": path}
     # A copy can be sent again after the server's restart, and a generator or a pipe cannot.
     with tempfile.TemporaryFile() as copy:
+        note = ""
         if hasattr(prompts, "read"):
             while piece := prompts.read(1 << 20):
                 copy.write(piece.encode() if isinstance(piece, str) else piece)
             name = Path(str(getattr(prompts, "name", "the file"))).name
         else:
-            name, rows = _rows_of(prompts)
-            copy.writelines(_line_of(row, number, name) for number, row in enumerate(rows))
+            name, note, rows = _rows_of(prompts, "sample" in reading)
+            attach = reading.get("attach", ())
+            copy.writelines(_line_of(row, number, name, attach) for number, row in enumerate(rows))
             input_format = "jsonl"
         if copy.tell() == 0:
             raise Refused(f"{name} is empty. Give it at least one prompt.")
         copy.flush()
-        return send(copy, name, input_format)
+        return send(copy, name + note, input_format)
 
 
 def _open(path: str | os.PathLike[str]) -> IO[bytes]:
@@ -57,23 +61,22 @@ def _open(path: str | os.PathLike[str]) -> IO[bytes]:
         ) from None
 
 
-def _rows_of(prompts: Any) -> tuple[str, Iterable[Any]]:
-    """What messages call the prompts, and their rows."""
-    if pandas := sys.modules.get("pandas"):
-        if isinstance(prompts, pandas.DataFrame):
-            return "the DataFrame", _frame_rows(prompts)
-        if isinstance(prompts, pandas.Series):
-            return "the Series", _frame_rows(prompts.to_frame("prompt"))
+def _rows_of(prompts: Any, is_sampled: bool) -> tuple[str, str, Iterable[Any]]:
+    """What messages call the prompts, a note on their index, and their rows."""
+    if (pandas := sys.modules.get("pandas")) and isinstance(prompts, (pandas.DataFrame, pandas.Series)):
+        is_series = isinstance(prompts, pandas.Series)
+        index, rows = frame_rows(prompts.to_frame("prompt") if is_series else prompts, is_sampled)
+        return "the Series" if is_series else "the DataFrame", index.note(), rows
     if datasets := sys.modules.get("datasets"):
         if isinstance(prompts, (datasets.DatasetDict, datasets.IterableDatasetDict)):
             raise Refused(f"the dataset has splits: {', '.join(map(str, prompts))}. Pass one, as in dataset['test'].")
         if isinstance(prompts, (datasets.Dataset, datasets.IterableDataset)):
-            return "the Dataset", prompts.with_format(None)
+            return "the Dataset", "", prompts.with_format(None)
     if isinstance(prompts, Mapping):
-        return "the dict", _mapping_rows(prompts)
+        return "the dict", "", _mapping_rows(prompts)
     if isinstance(prompts, (bytes, bytearray)) or not isinstance(prompts, Iterable):
         raise Refused(f"prompts cannot be {type(prompts).__name__}. Pass a list, a DataFrame, a Dataset or a path.")
-    return "the list", prompts
+    return "the list", "", prompts
 
 
 def _mapping_rows(mapping: Mapping[Any, Any]) -> Iterable[Any]:
@@ -88,40 +91,13 @@ def _mapping_rows(mapping: Mapping[Any, Any]) -> Iterable[Any]:
     return (dict(zip(mapping, row)) for row in zip(*columns))
 
 
-def _frame_rows(frame: Any) -> Iterator[dict[str, Any]]:
-    names = [" ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name) for name in frame.columns]
-    columns = [frame.iloc[:, place] for place in range(len(names))]
-    # An index that says more than the row's place comes back with the results.
-    index = frame.index
-    if index.names != [None] or not index.equals(sys.modules["pandas"].RangeIndex(len(frame))):
-        for level, name in enumerate(index.names):
-            values = index.get_level_values(level).to_series()
-            if name is None:
-                name = "source_index" + (f"_{level}" if index.nlevels > 1 else "")
-            elif str(name) in names and values.tolist() == columns[names.index(str(name))].tolist():
-                continue
-            names.append(str(name))
-            columns.append(values)
-    for name in names:
-        if names.count(name) > 1:
-            raise Refused(f"the DataFrame has two columns or index levels called '{name}'. Rename one.")
-    return (dict(zip(names, row)) for row in zip(*map(_cells_of, columns)))
-
-
-def _cells_of(column: Any) -> Any:
-    if column.dtype.kind != "f":
-        return column
-    # pandas turns a column of whole numbers into floats as soon as one is missing.
-    if column.hasnans and (column.dropna().abs() < 2**53).all() and (column.dropna() % 1 == 0).all():
-        return column.astype("Int64")
-    return column.to_numpy() if column.dtype.itemsize < 8 else column
-
-
-def _line_of(row: Any, number: int, name: str) -> bytes:
+def _line_of(row: Any, number: int, name: str, attach: Collection[str]) -> bytes:
+    if is_image(row):
+        raise Refused(f"{name}, row {number}: a picture needs a column. Pass dicts, and name their key in `attach`.")
     try:
-        value = plain(row)
+        value = plain_row(row, attach)
     except TypeError as error:
-        raise Refused(f"{name}, row {number}: {error}. Leave that out, or turn it into text.") from None
+        raise Refused(f"{name}, row {number}: {error}. Mend that, or leave it out.") from None
     if isinstance(value, list) and value and isinstance(value[0], dict):
         value = {"messages": value}
     if not isinstance(value, (str, dict)):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import quote
@@ -19,9 +19,11 @@ if TYPE_CHECKING:
     from PIL import Image
 
 PromptState = Literal["pending", "running", "done", "failed", "cancelled"]
+Flag = Literal["cut", "loop", "empty", "off_schema", "input_cut"]
 
 _KEYS = ("index", "id", "prompt", "seed", "state", "text", "files", "error", "attempts")
-_OPTIONAL_KEYS = ("json", "choices", "logprobs", "reasoning", "tool_calls", "embedding")
+_REQUEST_KEYS = ("params", "flags", "made_by")
+_OPTIONAL_KEYS = ("json", "choices", "logprobs", "reasoning", "tool_calls", "embedding", "messages", "attachments")
 _IMAGE_ENDINGS = (".png", ".jpg", ".jpeg", ".webp", ".gif")
 
 
@@ -39,14 +41,19 @@ class Result:
     error: str | None
     attempts: int
     meta: dict[str, Any]
-    _fetch: Callable[[str], bytes] = field(repr=False, compare=False)
-    # Each of these is None unless the engine gave it.
+    params: dict[str, Any]  # What this prompt set on top of the campaign's.
+    flags: list[Flag]  # Why a result that is done is doubtful.
+    made_by: str | None  # The short digest of the engine's version.
+    _fetch: Callable[[str, str], bytes] = field(repr=False, compare=False)
+    # Each of these is None where it does not apply.
     json: Any = None  # The parsed answer, under a `json_schema`.
     choices: dict[str, float] | None = None  # The probability of each.
     logprobs: list[dict[str, Any]] | None = field(default=None, repr=False)  # A `token`, its `logprob` and the `top`.
     reasoning: str | None = None
     tool_calls: list[dict[str, Any]] | None = None
     embedding: list[float] | None = field(default=None, repr=False)
+    messages: list[dict[str, Any]] | None = field(default=None, repr=False)  # A conversation of several turns.
+    attachments: list[dict[str, Any]] | None = None  # The `name`, `size` and `sha256` of the prompt's files.
 
     @property
     def image_files(self) -> list[str]:
@@ -56,7 +63,13 @@ class Result:
         """Downloads one of `files`, by default the first."""
         if name is None and not self.files:
             raise NotFound(f"prompt {self.index} has no file. Its state is {self.state}.")
-        return self._fetch(name or self.files[0])
+        return self._fetch("files", name or self.files[0])
+
+    def read_attachment(self, place: int = 0) -> bytes:
+        """Downloads one of `attachments`."""
+        if place >= len(self.attachments or ()):
+            raise NotFound(f"prompt {self.index} has no attachment {place}.")
+        return self._fetch("attachments", (self.attachments or [])[place]["sha256"])
 
     def image(self, name: str | None = None) -> Image.Image:
         """Downloads one of `files` as a Pillow image, by default the first image."""
@@ -76,10 +89,10 @@ class Results:
         self._route = route
 
     def select(self, limit: int | None, **filters: object) -> Iterator[Result]:
-        return map(self._result_from, self._link.items(f"{self._route}/prompts", limit, **filters))
+        return map(self.result_from, self._link.items(f"{self._route}/prompts", limit, **filters))
 
     def at(self, index: int) -> Result:
-        return self._result_from(self._link.get(f"{self._route}/prompts/{index}"))
+        return self.result_from(self._link.get(f"{self._route}/prompts/{index}"))
 
     def arrivals(self, standings: Iterable[Json]) -> Iterator[Result]:
         """Each result once, when it is settled. `standings` are the campaign's, until it ends."""
@@ -101,36 +114,35 @@ class Results:
                         yield result
                 start = seen.find(0, start + size)
 
-    def _result_from(self, item: Json) -> Result:
-        values: Json = {key: item[key] for key in _KEYS} | {key: item.get(key) for key in _OPTIONAL_KEYS}
+    def result_from(self, item: Json) -> Result:
+        values: Json = {key: item[key] for key in _KEYS + _REQUEST_KEYS}
+        values |= {key: item.get(key) for key in _OPTIONAL_KEYS}
         return Result(**values, meta=item["meta"], _fetch=self._fetch)
 
-    def _fetch(self, name: str) -> bytes:
-        return self._link.send("GET", f"{self._route}/files/{quote(name, safe='')}").content
+    def _fetch(self, kind: str, name: str) -> bytes:
+        return self._link.send("GET", f"{self._route}/{kind}/{quote(name, safe='')}").content
 
 
-def _optional_columns(results: list[Result]) -> dict[str, str]:
-    """A column for each optional key that occurs. As in a CSV export, a column of the user's keeps its name."""
+def _further_columns(results: Sequence[Result]) -> dict[str, str]:
+    """Their names, by key. An optional key gets one only if it occurs, and a column of the user's keeps its name."""
     taken = {name for result in results for name in result.meta}
     columns = {}
-    for key in _OPTIONAL_KEYS:
-        if any(getattr(result, key) is not None for result in results):
+    for key in _REQUEST_KEYS + _OPTIONAL_KEYS:
+        if key in _REQUEST_KEYS or any(getattr(result, key) is not None for result in results):
             columns[key] = key
             while columns[key] in taken:
                 columns[key] = "engine_" + columns[key]
     return columns
 
 
-def results_frame(results: Iterable[Result], with_images: bool) -> pandas.DataFrame:
-    own = (*_KEYS, "image") if with_images else _KEYS
-    results = list(results)
-    optional = _optional_columns(results)
+def results_frame(results: Sequence[Result], with_images: bool) -> pandas.DataFrame:
+    further = _further_columns(results)
 
     def row_of(result: Result) -> Json:
         row = {key: getattr(result, key) for key in _KEYS}
         if with_images:
             row["image"] = result.image() if result.image_files else None
-        row |= {column: getattr(result, key) for key, column in optional.items()}
+        row |= {column: getattr(result, key) for key, column in further.items()}
         for key, value in result.meta.items():
             column = key
             while column in row or (column != key and column in result.meta):
@@ -138,5 +150,4 @@ def results_frame(results: Iterable[Result], with_images: bool) -> pandas.DataFr
             row[column] = value
         return row
 
-    frame = frame_of(map(row_of, results), own)
-    return frame.set_axis(frame["index"].to_numpy())
+    return frame_of(map(row_of, results), (*_KEYS, *(["image"] if with_images else []), *further.values()))

@@ -19,16 +19,19 @@ CAMPAIGN_KEYWORDS = (
     *("model", "command", "script", "outputs", "inputs", "cwd", "params", "name", "pool", "seed", "notify"),
     *("engine", "engine_arg", "server", "concurrency", "gpus_per_engine", "task", "json_schema", "choices"),
     *("chunk_size", "max_attempts", "prompt_timeout", "load_timeout", "paused"),
+    *("pilot", "max_gpu_hours", "update", "keep_results"),
 )
 READING_KEYWORDS = (
     *("input_format", "column", "keep", "sheet", "encoding", "delimiter", "quoting", "header_line"),
-    *("template", "recipe", "sample", "repeat", "sweep", "limit"),
+    *("template", "template_file", "recipe", "sample", "repeat", "sweep", "limit"),
+    *("from_campaign", "attach", "turns", "drop_last_answer"),
 )
+KEYWORDS = (*CAMPAIGN_KEYWORDS, *READING_KEYWORDS, "config")
 
 
-def submission_body(link: Link, prompts: Prompts | None, options: Mapping[str, Any]) -> Json:
-    """Uploads the prompts. Options that are None are left out, and those that are not the server's are parameters."""
-    given = _plain_options(options)
+def submission_body(link: Link, options: Mapping[str, Any]) -> Json:
+    """Uploads the "prompts". Options that are None are left out, and those that are not the server's are parameters."""
+    given = _plain_options({key: value for key, value in options.items() if key != "prompts"})
     body = {key: given.pop(key) for key in CAMPAIGN_KEYWORDS if key in given}
     reading = {key: given.pop(key) for key in READING_KEYWORDS if key in given}
     params = body.pop("params", {})
@@ -54,7 +57,7 @@ def submission_body(link: Link, prompts: Prompts | None, options: Mapping[str, A
     if str(body.get("model")).startswith("~"):
         body["model"] = os.path.expanduser(body["model"])
     body["cwd"] = os.path.abspath(os.path.expanduser(body.get("cwd", ".")))
-    return body | prompts_body(link, prompts, reading)
+    return body | prompts_body(link, options.get("prompts"), reading)
 
 
 def prompts_body(link: Link, prompts: Prompts | None, options: Mapping[str, Any]) -> Json:
@@ -63,22 +66,42 @@ def prompts_body(link: Link, prompts: Prompts | None, options: Mapping[str, Any]
     input_format = body.pop("input_format", None)
     for key in body.keys() - READING_KEYWORDS:
         raise Refused(f"`{key}` cannot go with an append, since the campaign keeps its own. Leave it out.")
-    if isinstance(body.get("keep"), str):
-        body["keep"] = [body["keep"]]
+    for key in ("keep", "attach"):
+        if isinstance(body.get(key), str):
+            body[key] = [body[key]]
+    if "template_file" in body:
+        if "template" in body:
+            raise Refused("`template` and `template_file` exclude each other. Keep one.")
+        body["template"] = _read_template(body.pop("template_file"))
+    if "from_campaign" in body:
+        body["from"] = body.pop("from_campaign")
     if "sheet" in body:
         body["sheet"] = str(body["sheet"])
     if prompts is None and isinstance(body.get("recipe"), str):
         prompts, input_format = body.pop("recipe"), "recipe"
     if prompts is not None:
-        body["upload"] = upload(link, prompts, input_format)
-    elif "recipe" not in body:
-        raise Refused("there are no prompts. Pass a list, a DataFrame, a Dataset, a path or a `recipe`.")
+        body |= upload(link, prompts, input_format, body)
+    elif not body.keys() & {"recipe", "from"}:
+        raise Refused("there are no prompts. Pass a list, a DataFrame, a Dataset, a path, `recipe` or `from_campaign`.")
     return body
 
 
 def _server_word(word: str) -> str:
     """The server quotes the path that it puts in the place of {model}, so that must stay outside our quotes."""
     return "{model}".join(part and shlex.quote(part) for part in word.split("{model}")) or "''"
+
+
+def _read_template(path: str) -> str:
+    """What an editor on Windows adds is no part of it."""
+    try:
+        text = Path(os.path.expanduser(path)).read_bytes().decode("utf-8-sig").replace("\r\n", "\n")
+    except OSError as error:
+        raise Refused(f"cannot read the `template_file` {path}: {error.strerror}. Check the path.") from None
+    except ValueError:
+        raise Refused(f"the `template_file` {path} is not UTF-8. Save it so.") from None
+    if not text:
+        raise Refused(f"the `template_file` {path} is empty. Write the template there.")
+    return text
 
 
 def _read_schema(path: str) -> Json:
@@ -96,7 +119,11 @@ def _read_schema(path: str) -> Json:
 
 
 def _plain_options(options: Mapping[str, Any]) -> Json:
+    given = {key: value for key, value in options.items() if value is not None}
+    for key in given.keys() & {"update", "from_campaign"}:
+        label = getattr(given[key], "id", given[key])
+        given[key] = f"c{label}" if type(label) is int else label
     try:
-        return dict(plain({key: value for key, value in options.items() if value is not None}))
+        return dict(plain(given))
     except TypeError as error:
         raise Refused(f"{error}. Give text, a number, a list or a dict.") from None

@@ -41,8 +41,11 @@ def frame_of(rows: Iterable[Mapping[str, Any]], first_columns: Iterable[str] = (
 
 def _dtype_of(cells: list[Any]) -> Any:
     """Left to itself, pandas makes floats of whole numbers among which one is missing, and rounds large ids."""
-    if set(map(type, cells)) == {int, type(None)}:
+    types = set(map(type, cells))
+    if types == {int, type(None)}:
         return "Int64" if all(abs(cell or 0) < 2**63 for cell in cells) else object
+    if {int, float} <= types and any(type(cell) is int and abs(cell) > 2**53 for cell in cells):
+        return object
     return None if cells else object
 
 

@@ -20,7 +20,7 @@ _LONG_OUTAGE = 600
 
 
 def follow(link: Link, id: str, timeout: float | None, progress: bool, through_blocks: bool) -> Iterator[Json]:
-    """The campaign as it stands, about twice a second. The last has ended."""
+    """The campaign as it stands, about twice a second. The last has ended, or its pilot has."""
     deadline = time.monotonic() + (math.inf if timeout is None else timeout)
     turn = 0.0
     woken = None
@@ -34,8 +34,12 @@ def follow(link: Link, id: str, timeout: float | None, progress: bool, through_b
                     total = campaign["counts"]["total"]
                     display.show(wording.settled(campaign), total, wording.figures(campaign), wording.reason(campaign))
                 yield campaign
-                if campaign["state"] in ENDED:
+                halt = campaign["pause_reason"] if campaign["counts"]["running"] == 0 else None
+                if campaign["state"] in ENDED or halt == "pilot":
                     return
+                # No probe lifts these, so `through_blocks` would wait for ever.
+                if halt == "budget" or campaign["pause_reason"] == "engine_changed":
+                    raise Blocked(f"campaign {id} is at {wording.tally(campaign)}, and {wording.reason(campaign)}")
                 if campaign["state"] == "blocked" and not through_blocks:
                     raise Blocked(
                         f"campaign {id} is blocked at {wording.tally(campaign)}: {campaign['waiting']}\n"
