@@ -110,6 +110,7 @@ def test_a_join_refuses_rows_that_are_not_those_that_were_asked(answered):
         (answered(WORDS), WORDS.set_axis(DAYS), "none of its labels"),
         (answered(WORDS), WORDS["prompt"], "takes a DataFrame"),
         (answered(WORDS, template="{kind}"), WORDS.assign(kind="x"), "label 1 has another 'kind'"),
+        (answered(WORDS, repeat=2), WORDS.loc[[0, 0]], "more rows with the label 0"),
         (answered(list("abcdef"), sample=2), WORDS, "does not record"),
     ]:
         with pytest.raises(promptherd.Refused, match=message):

@@ -92,7 +92,7 @@ def test_bad_prompts_are_refused_with_their_place_and_nothing_is_stored(herd, cl
     herd.write("bad.jsonl", '{"prompt": "a"}\n{"prompt": \n')
     cases = [
         ("a photo of a cat " * 30, "no prompt file 'a photo.*single prompt in a list"),
-        (herd.folder, "Is a directory"),
+        (herd.folder, "a folder with no pictures"),
         ("bad.jsonl", "bad.jsonl.*line 2"),
         ([], "the list is empty"),
         (None, "there are no prompts"),

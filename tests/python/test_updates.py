@@ -60,6 +60,8 @@ def test_an_update_keeps_the_settings_and_computes_only_what_changed(herd, clien
     third = first.update(frame, column="word", steps=None, guidance=1)
     assert (texts(third), third.status()["params"]) == (["A", "B", "C"], {"guidance": 1})
     assert changes(client.submit(frame, command=PUPPET, update=first, **options)) == [3, 0, 0, 0]
+    chosen = first.update(frame, choices="x,y", paused=True).update(frame, choices="x,z", paused=True)
+    assert chosen.status()["params"] == {"steps": 2, "choices": ["x", "z"]}
     with pytest.raises(promptherd.Refused, match="Pass all of its prompts again"):
         first.update(steps=3)
 
@@ -76,10 +78,9 @@ def test_an_update_without_prompts_reads_the_file_again(herd, client):
 
 def test_an_update_keeps_a_models_folder_from_any_other(client, text_model, monkeypatch):
     monkeypatch.chdir(text_model.parent)
-    first = client.submit(["a"], model=f"./{text_model.name}", max_tokens=2, choices="x,y").wait()
+    first = client.submit(["a"], model=f"./{text_model.name}", max_tokens=2).wait()
     monkeypatch.chdir("/")
     assert changes(first.update(["a", "b"], paused=True)) == [1, 0, 1, 0]
-    assert first.update(["a"], choices="x,z", paused=True).status()["params"]["choices"] == ["x", "z"]
 
 
 def test_a_changed_engine_is_refused_until_a_person_chooses(herd, client):

@@ -14,18 +14,24 @@ from typing import Any
 from .values import plain
 
 _LARGEST_FILE = 20 << 20
+_PROMPT_KEYS = {"prompt", "messages", "attachments", "id", "seed", "params", "meta"}
 
 
 def plain_row(row: Any, attach: Collection[str]) -> Any:
     """As `plain`, with the files of the columns `attach` and of a conversation read in."""
     if _is_chat(row):
         row = {"messages": row}
+    if isinstance(row, str) and "attachments" in attach:
+        row = {"prompt": row}
     if not isinstance(row, Mapping):
         return plain(row)
     row = dict(row)
+    # The server looks for an attached column in the first row.
+    if "attachments" in attach:
+        row.setdefault("attachments", None)
     for name, cell in row.items():
         try:
-            if str(name) in attach or (name == "attachments" and _has_file_objects(cell)):
+            if _is_among(name, attach):
                 row[name] = _plain_files(cell)
             elif _is_chat(cell):
                 row[name] = [_with_pictures(message) for message in cell]
@@ -34,6 +40,13 @@ def plain_row(row: Any, attach: Collection[str]) -> Any:
         except TypeError as error:
             raise TypeError(f"in '{name}', {error}") from None
     return plain(row)
+
+
+def has_attachments(row: Any) -> bool:
+    """Whether it is a prompt object with files. In a row with columns of a user's, "attachments" may be data."""
+    if not isinstance(row, Mapping) or row.get("attachments") is None:
+        return False
+    return row.keys() <= _PROMPT_KEYS or any(map(_is_file_object, _items_of(row["attachments"])))
 
 
 def is_image(value: Any) -> bool:
@@ -50,6 +63,10 @@ def contents_in(value: Any) -> Iterator[bytes]:
             yield from contents_in(item)
 
 
+def _is_file_object(value: Any) -> bool:
+    return is_image(value) or isinstance(value, (bytes, os.PathLike))
+
+
 def _is_list(value: Any) -> bool:
     numpy = sys.modules.get("numpy")
     is_array = numpy is not None and isinstance(value, numpy.ndarray) and value.ndim == 1 and value.dtype.kind in "OU"
@@ -64,9 +81,8 @@ def _is_chat(value: Any) -> bool:
     return _is_list(value) and len(value) > 0 and isinstance(value[0], Mapping) and "role" in value[0]
 
 
-def _has_file_objects(cell: Any) -> bool:
-    """A column of a user's may be called attachments, and hold text or numbers."""
-    return any(is_image(item) or isinstance(item, (bytes, os.PathLike)) for item in _items_of(cell))
+def _is_among(name: Any, attach: Collection[str]) -> bool:
+    return any(str(name).lower() == column.lower() for column in attach)
 
 
 def _plain_files(cell: Any) -> Any:

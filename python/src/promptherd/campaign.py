@@ -185,7 +185,7 @@ class Campaign:
             raise Refused(f"join() takes a DataFrame, not a {type(frame).__name__}.")
         results = list(self.results())
         join = Join(frame, results, Origin(self._link, self.report()))
-        join.check(self.status()["reads_meta"], lambda result: self.result(result.index).messages)
+        join.check(self.status()["reads_meta"])
         return join.frame(results_frame(results, images), prefix)
 
     def to_arrow(self, *, state: PromptState | None = None) -> pyarrow.Table:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -23,51 +23,56 @@ Check = Callable[[Any, Result], bool]
 """Whether a plain cell is the one that the result's request was made from."""
 
 _ANSWER_COLUMNS = ("state", "text", "files", "error", "attempts", "flags", "made_by")
+_OTHER_WAY = "Merge with to_pandas() on a column such as id."
 
 
 class Join:
     def __init__(self, frame: pandas.DataFrame, results: Sequence[Result], origin: Origin) -> None:
         self._frame = frame
-        self._results = results
-        self._origin = origin
+        self._last = origin
+        if (traced := origin.trace(results)) is None:
+            raise self._refusal("its source is gone, or has yet to finish", _OTHER_WAY)
+        # The rows of a chain are those of its first stage.
+        self._origin, self._results = traced
         self._labels = [cells_of(frame.index.get_level_values(n).to_series()) for n in range(frame.index.nlevels)]
         self._columns = {
             str(name): list(cells) for name, cells in zip(frame.index.names, self._labels) if name is not None
         } | {name: list(cells_of(frame.iloc[:, place])) for place, name in enumerate(column_names(frame))}
         self._pairs = list(self._pair_up())
-        self._answered = [(row, results[place]) for row, place in self._pairs if place >= 0]
+        self._answered = [(row, self._results[place]) for row, place in self._pairs if place >= 0]
         if len(frame) > 0 and not self._answered:
             raise self._refusal("none of its labels is that of a submitted row")
 
-    def check(self, reads_meta: bool, messages_of: Callable[[Result], Any]) -> None:
+    def check(self, reads_meta: bool) -> None:
         """Refuses unless each row has all that made its result's request."""
         options = self._origin.options
         if "template" in options:
             for name in _placeholders(options["template"]):
                 self._expect_in_any(name, self._check_of(name))
         else:
-            name = options.get("column") or options.get("turns") or "prompt"
-            self._expect_in_any(name, self._check_of_prompt(messages_of))
-        for name in options.get("attach", ()):
-            self._expect_in_any(name, _has_files_of, is_attached=True)
+            named = [name for name in ("prompt", "messages") if name in self._columns]
+            self._expect_in_any(options.get("column") or options.get("turns") or [*named, "prompt"][0], _is_prompt_of)
+        if "turns" in options:
+            self._expect_in_any(options["turns"], _has_turns_of)
+        attach = options.get("attach", ())
+        for name in attach:
+            self._expect_in_any(name, _has_all_files_of if len(attach) == 1 else _has_files_of, is_attached=True)
         settings = {"id", "params"}.union(*(result.params for _, result in self._answered))
-        for name in self._columns.keys() - options.get("attach", ()):
-            if reads_meta or fold(name) in settings:
+        for name in self._columns.keys() - attach:
+            if (reads_meta and self._last is self._origin) or fold(name) in settings:
                 self._expect(name, self._check_of(name, may_be_absent=True))
-        if any(result.attachments for _, result in self._answered) and "attachments" in self._columns:
-            self._expect("attachments", _has_files_of, is_attached=True)
 
     def frame(self, answers: pandas.DataFrame, prefix: str) -> pandas.DataFrame:
         """`answers` has a row for each result."""
         import pandas
 
-        options, index = self._origin.options, self._origin.index
+        options, index = self._last.options, self._origin.index
         known = {"index", "id", *options.get("attach", ()), *(index.dtypes if index else ())}
         known |= set() if "template" in options else {"prompt"}
         joined = self._frame.take([row for row, _ in self._pairs])
         places = [place for _, place in self._pairs]
         for name in answers.columns:
-            if name in known or (name not in _ANSWER_COLUMNS and self._has_already(name)):
+            if name in known or (name not in _ANSWER_COLUMNS and self._has_already(name, answers[name])):
                 continue
             column = prefix + name
             while column in self._columns or column in joined.columns:
@@ -86,45 +91,34 @@ class Join:
             if (label := origin.label(result)) is not None:
                 runs[_key_of(label)].setdefault(result.index // origin.copies, []).append(place)
         if self._results and not runs:
-            raise self._refusal(
-                "it does not record which rows it has",
-                "Merge with to_pandas() on a column such as id, or submit the DataFrame itself.",
-            )
+            raise self._refusal("it does not record which rows it has", _OTHER_WAY)
         waiting = {key: iter(rows.values()) for key, rows in runs.items()}
+        may_lack_rows = origin.index and origin.index.has_repeats and not (origin.takes_all and self._last.takes_all)
         labels = zip(*self._labels) if origin.index else ((row,) for row in range(len(self._frame)))
         for row, label in enumerate(labels):
-            for place in next(waiting.get(_key_of(label), iter(())), [-1]):
-                yield row, place
+            rows = waiting.get(_key_of(label))
+            places = [-1] if rows is None else next(rows, [-1] if may_lack_rows else [])
+            if not places:
+                raise self._refusal(f"it has more rows with the label {label[0]!r} than were submitted")
+            yield from ((row, place) for place in places)
 
     def _check_of(self, name: str, may_be_absent: bool = False) -> Check:
         def check(cell: Any, result: Result) -> bool:
             if fold(name) in ("params", "meta") and isinstance(cell, dict):
                 group = result.params if fold(name) == "params" else result.meta
-                return all(group.get(key) == value for key, value in cell.items())
+                if all(group.get(key) == value for key, value in cell.items()):
+                    return True
             held = self._origin.cell(result, name)
             if held is ABSENT:
-                return may_be_absent or fold(name) == "seed"
-            return bool(cell == held) or _as_text(cell) == _as_text(held)
+                return fold(name) == "seed" or (may_be_absent and (fold(name) != "params" or not cell))
+            return _is_same(cell, held)
 
         return check
 
-    def _check_of_prompt(self, messages_of: Callable[[Result], Any]) -> Check:
-        uses = Counter(result.prompt for result in self._results)
-
-        def check(cell: Any, result: Result) -> bool:
-            if not isinstance(cell, list):
-                return _as_text(cell) == result.prompt
-            texts = _questions_in(cell)
-            if result.prompt not in texts or not _has_files_of(cell, result, in_part=True):
-                return False
-            # Conversations that end alike differ only in what a list of results does not show.
-            return uses[result.prompt] <= self._origin.copies or _begins_alike(cell, messages_of(result))
-
-        return check
-
-    def _has_already(self, name: str) -> bool:
-        name = name.removeprefix("meta_") if name not in self._columns else name
-        return name in self._columns and self._first_mismatch(name, self._check_of(name, fold(name) == "seed")) is None
+    def _has_already(self, name: str, answers: pandas.Series[Any]) -> bool:
+        own = self._columns.get(name, self._columns.get(name.removeprefix("meta_")))
+        cells = list(cells_of(answers))
+        return own is not None and all(_is_same(own[row], cells[at]) for row, at in self._pairs if at >= 0)
 
     def _first_mismatch(self, name: str, check: Check, is_attached: bool = False) -> tuple[int, Result] | None:
         cells = self._columns[name]
@@ -156,7 +150,7 @@ class Join:
             raise self._refusal(f"no column has what was submitted as '{name}' in each row")
 
     def _refusal(self, cause: str, mend: str = "Pass the frame as it was submitted, or some of its rows.") -> Refused:
-        return Refused(f"the DataFrame cannot be joined with campaign {self._origin.campaign}: {cause}. {mend}")
+        return Refused(f"the DataFrame cannot be joined with campaign {self._last.campaign}: {cause}. {mend}")
 
 
 def _placeholders(template: str) -> list[str]:
@@ -172,14 +166,48 @@ def _key_of(label: Sequence[Any]) -> str:
     return json.dumps([int(value) if isinstance(value, float) and value % 1 == 0 else value for value in values])
 
 
+def _is_same(cell: Any, other: Any) -> bool:
+    try:
+        return bool(plain(cell) == plain(other)) or _as_text(plain(cell)) == _as_text(plain(other))
+    except TypeError:
+        return False
+
+
 def _as_text(value: Any) -> str:
     """The server keeps the cells of a CSV file as text, and pandas reads numbers from them."""
     return value if isinstance(value, str) else "" if value is None else json.dumps(value)
 
 
-def _has_files_of(cell: Any, result: Result, in_part: bool = False) -> bool:
-    digests = {hashlib.sha256(content).hexdigest() for content in contents_in(cell)}
-    return digests <= {file["sha256"] for file in result.attachments or ()} and bool(in_part or digests or not cell)
+def _digests_in(cell: Any) -> list[str]:
+    return [hashlib.sha256(content).hexdigest() for content in contents_in(cell)]
+
+
+def _has_files_of(cell: Any, result: Result) -> bool:
+    """In their order, among those of other columns."""
+    held = (file["sha256"] for file in result.attachments or ())
+    return all(digest in held for digest in _digests_in(cell))
+
+
+def _has_all_files_of(cell: Any, result: Result) -> bool:
+    return _digests_in(cell) == [file["sha256"] for file in result.attachments or ()]
+
+
+def _has_turns_of(cell: Any, result: Result) -> bool:
+    turns = [_text_of(turn) for turn in (json.loads(cell) if isinstance(cell, str) else cell)]
+    return turns in (result.turns, [result.prompt, *(result.turns or ())])
+
+
+def _is_prompt_of(cell: Any, result: Result) -> bool:
+    if not isinstance(cell, list):
+        return _as_text(cell) == result.prompt
+    texts = [_text_of(message) for message in cell]
+    if texts[:1] == [result.prompt] and _has_turns_of(cell, result) and _has_files_of(cell, result):
+        return True
+    # The result's conversation goes on after the question, and the cell's may have an earlier answer to it.
+    held = [_text_of(message) for message in result.messages or ()]
+    if cell and isinstance(cell[-1], dict) and "last_answer" in result.meta:
+        texts.pop()
+    return result.prompt in texts and held[: len(texts)] == texts and _has_files_of(cell, result)
 
 
 def _text_of(message: Any) -> str:
@@ -187,16 +215,3 @@ def _text_of(message: Any) -> str:
     if isinstance(content, list):
         return "\n".join(part["text"] for part in content if isinstance(part, dict) and part.get("text"))
     return _as_text(content)
-
-
-def _questions_in(messages: list[Any]) -> list[str]:
-    return [_text_of(each) for each in messages if not isinstance(each, dict) or each.get("role") != "assistant"]
-
-
-def _begins_alike(cell: list[Any], stored: Any) -> bool:
-    """A stored conversation may lack the cell's last answer, and has answers between a list of turns."""
-    if not isinstance(stored, list):
-        return False
-    if all(isinstance(turn, str) for turn in cell):
-        return _questions_in(stored)[-len(cell) :] == cell
-    return [_text_of(message) for message in stored] == [_text_of(message) for message in cell[: len(stored)]]

@@ -9,9 +9,10 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from .errors import NotFound
 from .frames import IndexRecord
 from .link import Json, Link
-from .results import Result
+from .results import Result, Results
 
 if TYPE_CHECKING:
     import pandas
@@ -31,8 +32,24 @@ class Origin:
         self.options: Json = source.get("options", {})
         self.index = IndexRecord.in_name(source.get("name", ""))
         self.copies = _count_copies(link, self.options)  # The prompts that each row became.
+        self.takes_all = not self.options.keys() & {"limit", "sample"}
         self._has_appends = "appended" in source
+        self._link = link
         self._kept = {fold(name) for name in self.options.get("keep", ())}
+
+    def trace(self, results: Sequence[Result]) -> tuple[Origin, Sequence[Result]] | None:
+        """The first stage of a chain, and its result for each of these. None if the server no longer tells."""
+        if "from" not in self.options:
+            return self, results
+        route = f"/campaigns/{self.options['from']}"
+        try:
+            origin = Origin(self._link, self._link.get(f"{route}/report"))
+            earlier = list(Results(self._link, route).select(None))
+            if "sample" in self.options:
+                return origin.trace([earlier[result.meta["source"]["index"]] for result in results])
+            return origin.trace([earlier[result.index // self.copies] for result in results])
+        except (NotFound, LookupError, TypeError):
+            return None
 
     def cell(self, result: Result, column: str) -> Any:
         """What the result's row had in a column other than the prompt's, or ABSENT."""
@@ -61,17 +78,21 @@ class Origin:
         """Gives the results' frame the labels of the submitted one, wherever pandas would align those rightly."""
         import pandas
 
-        if self.index is None:
+        # These match no row of any frame.
+        unaligned = [f"{self.campaign}#{result.index}" for result in results]
+        if (traced := self.trace(results)) is None:
+            return frame.set_axis(unaligned)
+        first, sources = traced
+        if first.index is None:
             return frame.set_axis(frame["index"].to_numpy())
         # pandas pairs repeated labels by their places, and gives a lone one to each row that has it.
-        is_unsafe = self.index.has_repeats and (not are_all or bool(self.options.keys() & {"limit", "sample"}))
-        labels = [None if is_unsafe else self.label(result) for result in results]
-        known = [label for label in labels if label is not None]
-        if len(known) < len(labels):
-            # These match no row of any frame.
-            return frame.set_axis([f"{self.campaign}#{result.index}" for result in results])
-        names = self.index.level_names or [None]
-        dtypes = list(self.index.dtypes.values()) or ["int64"]
+        if first.index.has_repeats and not (are_all and self.takes_all and first.takes_all):
+            return frame.set_axis(unaligned)
+        known = [label for label in map(first.label, sources) if label is not None]
+        if len(known) < len(sources):
+            return frame.set_axis(unaligned)
+        names = first.index.level_names or [None]
+        dtypes = list(first.index.dtypes.values()) or ["int64"]
         levels = [_level([label[place] for label in known], dtype) for place, dtype in enumerate(dtypes)]
         # pandas cannot group or merge by a name that is both a level and a column.
         for place, name in enumerate(names):

@@ -2,63 +2,62 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import os
 import sys
 import tempfile
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import IO, Any, Union
+from typing import Any, Union
 
-from .attachments import is_image, plain_row
-from .errors import NotFound, Refused
+from .arrow_tables import as_batches, has_paths, rows_in, write_batches
+from .attachments import has_attachments, is_image, plain_row
+from .errors import Refused
 from .frames import frame_rows
 from .link import Json, Link
+from .uploads import fetch_from_hub, send_file, send_paths
 
 Prompts = Union[str, os.PathLike[str], Iterable[Any]]
-"""A path, an open file, a DataFrame, a Series, a Dataset, or any iterable of strings, dicts or chats."""
+"""A path or address, an open file, a DataFrame, a Series, a Dataset, a table, or Paths, strings, dicts or chats."""
 
 
 def upload(link: Link, prompts: Prompts, input_format: str | None, reading: Json) -> Json:
     """Returns the fields that name the upload. `reading` has the submission's other fields about the prompts."""
-
-    def send(file: IO[bytes], name: str, format: str | None) -> Json:
-        query = {"name": name.encode(errors="replace").decode(), "format": format}
-        return {"upload": link.send("POST", "/uploads", query=query, content=file, is_slow=True).json()["id"]}
-
+    attach = reading.get("attach", ())
+    if isinstance(prompts, str) and prompts.startswith("hf://"):
+        return fetch_from_hub(link, prompts, input_format)
     if isinstance(prompts, (str, os.PathLike)):
-        with _open(prompts) as file:
-            if not os.path.isfile(file.name):
-                return upload(link, file, input_format, reading)
-            path = os.path.abspath(file.name).encode(errors="replace").decode()
-            return send(file, Path(prompts).name, input_format) | {"path": path}
+        return send_paths(link, [prompts], input_format, bool(attach))
+    if isinstance(prompts, Iterator) and not hasattr(prompts, "read") and not hasattr(prompts, "schema"):
+        first = list(itertools.islice(prompts, 1))
+        prompts = itertools.chain(first, prompts)
+        if first and isinstance(first[0], os.PathLike):
+            prompts = list(prompts)
+    if isinstance(prompts, (list, tuple)) and prompts and all(isinstance(each, os.PathLike) for each in prompts):
+        return send_paths(link, prompts, input_format, bool(attach))
+    fields = {}
+    is_listed = isinstance(prompts, (list, tuple, Mapping)) and "attachments" not in [*attach, *reading.get("keep", ())]
+    if is_listed and any(map(has_attachments, [prompts] if isinstance(prompts, Mapping) else prompts)):
+        attach = fields["attach"] = [*attach, "attachments"]
     # A copy can be sent again after the server's restart, and a generator or a pipe cannot.
     with tempfile.TemporaryFile() as copy:
-        note = ""
-        if hasattr(prompts, "read"):
+        note, table = "", as_batches(prompts)
+        if table and not has_paths(table[1], attach):
+            name, input_format = table[0], "arrow"
+            write_batches(table[1], copy, name)
+        elif hasattr(prompts, "read"):
             while piece := prompts.read(1 << 20):
                 copy.write(piece.encode() if isinstance(piece, str) else piece)
             name = Path(str(getattr(prompts, "name", "the file"))).name
         else:
-            name, note, rows = _rows_of(prompts, "sample" in reading)
-            attach = reading.get("attach", ())
+            name, note, rows = (table[0], "", rows_in(table[1])) if table else _rows_of(prompts, "sample" in reading)
             copy.writelines(_line_of(row, number, name, attach) for number, row in enumerate(rows))
             input_format = "jsonl"
         if copy.tell() == 0:
             raise Refused(f"{name} is empty. Give it at least one prompt.")
         copy.flush()
-        return send(copy, name + note, input_format)
-
-
-def _open(path: str | os.PathLike[str]) -> IO[bytes]:
-    try:
-        return open(os.path.expanduser(path), "rb")
-    except (IsADirectoryError, PermissionError) as error:
-        raise Refused(f"cannot read '{path}': {error.strerror}. Name a prompt file.") from None
-    except (OSError, ValueError):
-        raise NotFound(
-            f"there is no prompt file {os.fspath(path)[:200]!r}. Check the path, or put a single prompt in a list."
-        ) from None
+        return send_file(link, copy, name + note, input_format) | fields
 
 
 def _rows_of(prompts: Any, is_sampled: bool) -> tuple[str, str, Iterable[Any]]:
@@ -70,7 +69,7 @@ def _rows_of(prompts: Any, is_sampled: bool) -> tuple[str, str, Iterable[Any]]:
     if datasets := sys.modules.get("datasets"):
         if isinstance(prompts, (datasets.DatasetDict, datasets.IterableDatasetDict)):
             raise Refused(f"the dataset has splits: {', '.join(map(str, prompts))}. Pass one, as in dataset['test'].")
-        if isinstance(prompts, (datasets.Dataset, datasets.IterableDataset)):
+        if isinstance(prompts, datasets.IterableDataset):
             return "the Dataset", "", prompts.with_format(None)
     if isinstance(prompts, Mapping):
         return "the dict", "", _mapping_rows(prompts)

@@ -23,7 +23,17 @@ Flag = Literal["cut", "loop", "empty", "off_schema", "input_cut"]
 
 _KEYS = ("index", "id", "prompt", "seed", "state", "text", "files", "error", "attempts")
 _REQUEST_KEYS = ("params", "flags", "made_by")
-_OPTIONAL_KEYS = ("json", "choices", "logprobs", "reasoning", "tool_calls", "embedding", "messages", "attachments")
+_OPTIONAL_KEYS = (
+    "json",
+    "choices",
+    "logprobs",
+    "reasoning",
+    "tool_calls",
+    "embedding",
+    "messages",
+    "turns",
+    "attachments",
+)
 _IMAGE_ENDINGS = (".png", ".jpg", ".jpeg", ".webp", ".gif")
 
 
@@ -52,7 +62,8 @@ class Result:
     reasoning: str | None = None
     tool_calls: list[dict[str, Any]] | None = None
     embedding: list[float] | None = field(default=None, repr=False)
-    messages: list[dict[str, Any]] | None = field(default=None, repr=False)  # A conversation of several turns.
+    messages: list[dict[str, Any]] | None = field(default=None, repr=False)  # The whole conversation.
+    turns: list[str] | None = None  # The user's messages that follow the prompt.
     attachments: list[dict[str, Any]] | None = None  # The `name`, `size` and `sha256` of the prompt's files.
 
     @property
@@ -125,7 +136,7 @@ class Results:
 
 def _further_columns(results: Sequence[Result]) -> dict[str, str]:
     """Their names, by key. An optional key gets one only if it occurs, and a column of the user's keeps its name."""
-    taken = {name for result in results for name in result.meta}
+    taken = {name for result in results for name in result.meta} - {"params"}
     columns = {}
     for key in _REQUEST_KEYS + _OPTIONAL_KEYS:
         if key in _REQUEST_KEYS or any(getattr(result, key) is not None for result in results):

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from .config_file import read_config
+from .data_files import CHOICE_LISTING, FOLDER_LISTING
 from .errors import Refused
 from .link import Json
 from .submission import KEYWORDS
@@ -77,6 +78,9 @@ def settings_of(manifest: Json, given: Mapping[str, Any]) -> Json:
         settings["inputs"] = list(dict.fromkeys(filter(os.path.exists, settings["inputs"])))
     reading = {"from_campaign" if key == "from" else key: value for key, value in source["options"].items()}
     earlier = source.get("url") or (None if source.get("parts") else source["path"])
+    if earlier and Path(earlier).name in (FOLDER_LISTING, CHOICE_LISTING):
+        earlier = Path(earlier).parent if Path(earlier).name == FOLDER_LISTING else None
+        reading = {key: value for key, value in reading.items() if key not in ("input_format", "attach")}
     if all(given.get(key) is None for key in ("prompts", "recipe", "from_campaign")):
         if "appended" in source or not (earlier or "from_campaign" in reading):
             raise Refused(f"campaign {manifest['campaign']} was not made from one file. Pass all of its prompts again.")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from .link import Json
 
 _FLAG_MEANINGS = {
@@ -11,7 +13,7 @@ _FLAG_MEANINGS = {
     "off_schema": "the answer is not the JSON that was asked for",
     "input_cut": "the model did not read all of the prompt",
 }
-_FORECAST_FIGURES = (
+_FORECAST_FIGURES: tuple[tuple[str, str, Callable[[float], str]], ...] = (
     ("gpu_hours", "Allocated GPU hours", lambda hours: f"{hours:.3g}"),
     ("computing_seconds", "Computing time", lambda seconds: _duration(seconds)),
     ("seconds", "Time, less the queue", lambda seconds: _duration(seconds)),
