@@ -54,7 +54,8 @@ def test_answers_are_text_and_bounded_in_number(herd, client):
 
 
 def test_images_are_thumbnails_inside_the_page_and_failures_are_listed(client, monkeypatch):
-    campaign = client.submit([MARKUP, "broken", MARKUP], command=[sys.executable, "-c", DRAWING], name="n").wait()
+    prompts = [MARKUP, "broken", {"prompt": MARKUP, "seed": 2}]
+    campaign = client.submit(prompts, command=[sys.executable, "-c", DRAWING], name="n").wait()
     page = Page(campaign._repr_html_())
     assert [(image["alt"], size_of(image)) for image in page.images] == [(MARKUP, (320, 160))]
     assert (page.texts.count(MARKUP), page.texts.count("00000001_a.png")) == (2, 1)

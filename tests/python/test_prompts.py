@@ -90,9 +90,10 @@ def test_an_index_that_says_something_comes_back(stored):
 
 def test_bad_prompts_are_refused_with_their_place_and_nothing_is_stored(herd, client):
     herd.write("bad.jsonl", '{"prompt": "a"}\n{"prompt": \n')
+    Path("empty").mkdir()
     cases = [
         ("a photo of a cat " * 30, "no prompt file 'a photo.*single prompt in a list"),
-        (herd.folder, "a folder with no pictures"),
+        ("empty", "a folder with no pictures"),
         ("bad.jsonl", "bad.jsonl.*line 2"),
         ([], "the list is empty"),
         (None, "there are no prompts"),
