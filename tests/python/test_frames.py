@@ -87,7 +87,7 @@ def test_a_join_keeps_the_users_columns_and_takes_a_prefix(answered):
 
 
 def test_a_join_finds_the_rows_of_a_series_a_list_a_file_and_a_template(answered):
-    frame = pd.DataFrame({"english": ["a", "b"], "n": [1, 2]}, index=[4, 2])
+    frame = pd.DataFrame({"english": ["a", "b"], "n": [1, 2], "id": ["x", "y"]}, index=[4, 2])
     frame.to_csv("words.csv", index=False)
     for campaign in (answered(frame.english), answered(list(frame.english)), answered("words.csv", column="english")):
         assert campaign.join(frame)["text"].to_dict() == {4: "A", 2: "B"}
@@ -115,6 +115,12 @@ def test_a_join_refuses_rows_that_are_not_those_that_were_asked(answered):
     ]:
         with pytest.raises(promptherd.Refused, match=message):
             campaign.join(frame)
+
+
+def test_a_reader_gets_the_index_too(client, answered):
+    answered(WORDS[4:], sweep={"steps": [1, 2]})
+    reader = promptherd.connect(url=client.url, token=client.token(read_only=True))
+    assert reader.campaign().to_pandas().index.tolist() == [4, 4, 5, 5]
 
 
 def test_messages_leave_the_record_of_the_index_out(client):

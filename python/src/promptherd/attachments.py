@@ -30,6 +30,8 @@ def plain_row(row: Any, attach: Collection[str]) -> Any:
     if "attachments" in attach:
         row.setdefault("attachments", None)
     for name, cell in row.items():
+        if not attach and type(cell) in (str, int, float):
+            continue
         try:
             if _is_among(name, attach):
                 row[name] = _plain_files(cell)

@@ -133,7 +133,8 @@ class Client:
         The same call again continues the campaign and retries what failed. With other arguments or a changed engine,
         `out` is refused, unless `update=True` brings it up to date.
         """
-        options = with_config(options | {"prompts": prompts, "out": out}, ("format",))
+        options = with_config(options | {"prompts": prompts, "out": out})
+        adds_parquet = options.pop("out_format", None) == "parquet"
         if (out := options.pop("out", None)) is None:
             raise Refused("nothing says where the results go. Pass `out`.")
         campaign = start_run(self._link, submission_body(self._link, options), out)
@@ -143,6 +144,8 @@ class Client:
             campaign.export(out)
             raise
         campaign.export(out)
+        if adds_parquet:
+            campaign.export(os.path.join(out, "results.parquet"))
         return campaign
 
     def preview(self, prompts: Prompts | None = None, *, check: bool = False, **options: Any) -> Preview:

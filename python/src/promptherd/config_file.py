@@ -18,10 +18,10 @@ if sys.version_info >= (3, 11):
 else:
     import tomli as tomllib
 
-_ALIASES = {"file": "prompts", "set": "params", "input": "inputs", "from": "from_campaign"}
+_ALIASES = {"file": "prompts", "set": "params", "input": "inputs", "from": "from_campaign", "format": "out_format"}
 _HOOK_KEYS = ("notify_command", "notify_url", "notify_timeout")
 # Only `run` has a folder of results.
-RUN_KEYS = ("out", "update", "keep_results", "format")
+RUN_KEYS = ("out", "update", "keep_results", "out_format")
 _PATH_KEYS = ("prompts", "recipe", "out", "template_file", "json_schema", "inputs", "cwd")
 # A value of these is text, though it looks like a number.
 _TEXT_PARAMS = ("system", "stop", "negative_prompt", "regex", "date", "lora", "vae")

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import pandas
 
 ABSENT: Any = object()
+_PROMPT_COLUMNS = ("prompt", "text", "question", "caption", "instruction")
 
 
 def fold(name: str) -> str:
@@ -55,9 +56,10 @@ class Origin:
         """What the result's row had in a column other than the prompt's, or ABSENT."""
         name = "" if fold(column) in self._kept else fold(column)
         if name == "id":
-            return result.meta.get("source_id", result.id) if self.copies > 1 else result.id
+            given = result.meta.get("source_id", result.id) if self.copies > 1 else result.id
+            return ABSENT if given is None else given
         if name == "seed":
-            return result.seed if result.index % self.copies == 0 else ABSENT
+            return result.seed if result.index % self.copies == 0 and not self._has_appends else ABSENT
         if name in result.params and name not in self.options.get("sweep", ()):
             return result.params[name]
         earlier = result.meta.get("source")
@@ -70,8 +72,9 @@ class Origin:
             return None if is_shifted or "sample" in self.options else (result.index // self.copies,)
         label = tuple(self.cell(result, column) for column in self.index.dtypes)
         if ABSENT in label and not self._has_appends and "template" not in self.options:
-            prompt = fold(self.options.get("column", "prompt"))
-            label = tuple(result.prompt if fold(c) == prompt else v for c, v in zip(self.index.dtypes, label))
+            names = [fold(self.options["column"])] if "column" in self.options else _PROMPT_COLUMNS
+            cells = zip(self.index.dtypes, label)
+            label = tuple(result.prompt if cell is ABSENT and fold(name) in names else cell for name, cell in cells)
         return None if ABSENT in label else label
 
     def with_index(self, frame: pandas.DataFrame, results: Sequence[Result], are_all: bool) -> pandas.DataFrame:
