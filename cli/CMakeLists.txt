@@ -17,7 +17,8 @@ promptherd_library(command_line
     doctor/checks.cpp doctor/engine_trial.cpp doctor/stages.cpp doctor/node.cpp doctor/probe.cpp
     init/draft.cpp init/pool_file.cpp init/sites.cpp
     link/api.cpp link/connection.cpp link/home_server.cpp link/interrupts.cpp link/model_wait.cpp link/relay.cpp
-    results/claim.cpp results/cut_prompts.cpp results/exporter.cpp results/fingerprint.cpp results/out_folder.cpp
+    results/claim.cpp results/cut_prompts.cpp results/exporter.cpp results/fingerprint.cpp results/out_endings.cpp
+    results/out_folder.cpp
     results/finished_rows.cpp results/start.cpp results/image_folder.cpp
     show/invitation.cpp show/output.cpp show/progress.cpp show/table.cpp show/usage.cpp show/version.cpp
     syntax/command_spec.cpp syntax/help.cpp syntax/parser.cpp

@@ -3,10 +3,11 @@
 # The programs go on using the libraries that they were built with, unless PROMPTHERD_BUNDLE is set while installing,
 # as CPack and `./run install` do. Then lib/ gets those libraries too, and the tree works wherever it is put.
 
-# promptherd_install(COMPONENT PROGRAM... [COMPILED_IN PACKAGE...] [NPM FOLDER])
-# COMPILED_IN names the conda packages that leave code but no library, and NPM a folder whose packages do. Both get notices.
+# promptherd_install(COMPONENT PROGRAM... [COMPILED_IN PACKAGE...] [NPM FOLDER] [CRATES FOLDER])
+# COMPILED_IN names the conda packages that leave code but no library, NPM a folder whose packages do, and CRATES one
+# with the licences of Rust crates that do. All get notices.
 function(promptherd_install component)
-  cmake_parse_arguments(arg "" "NPM" "COMPILED_IN" ${ARGN})
+  cmake_parse_arguments(arg "" "NPM;CRATES" "COMPILED_IN" ${ARGN})
   set(programs "")
   foreach(program IN LISTS arg_UNPARSED_ARGUMENTS)
     if(TARGET ${program})
@@ -26,8 +27,11 @@ endfunction()
 if(PROMPTHERD_SERVER AND PROMPTHERD_DASHBOARD)
   set(dashboard NPM "${PROJECT_SOURCE_DIR}/web")
 endif()
+if(PROMPTHERD_SERVER)
+  set(crates CRATES "${PROJECT_BINARY_DIR}/server/columnar/crate/licences")
+endif()
 promptherd_install(server promptherd promptherd-worker
-  COMPILED_IN cli11 cpp-httplib libboost-headers nlohmann_json tomlplusplus ${dashboard})
+  COMPILED_IN cli11 cpp-httplib libboost-headers nlohmann_json tomlplusplus ${dashboard} ${crates})
 promptherd_install(engine promptherd-engine COMPILED_IN nlohmann_json)
 
 if(PROMPTHERD_SERVER)

@@ -63,25 +63,30 @@ create_environment() {
   touch "$1/.complete"
 }
 
+# provide_environment NAME SPECIFICATION: sets $prefix to that environment, and makes it unless it is there.
+provide_environment() {
+  local flavour=$1 digest
+  # Built programs link into the environment, so a changed list gets a new folder and they keep working.
+  digest=$(sha256sum <<<"$2")
+  prefix=$cache/env-$flavour-${digest:0:10}
+  [[ ! -e $prefix/.complete ]] || return 0
+  need_folder "$cache" "Set PROMPTHERD_CACHE to a folder that you can write."
+  (
+    flock 9 || true # Some cluster file systems have no locks.
+    [[ -e $prefix/.complete ]] || create_environment "$prefix" "$2"
+  ) 9>"$cache/lock"
+}
+
 # enter_environment cpu|cuda: sets $prefix and puts its programs first on PATH.
 enter_environment() {
-  local flavour=$1 specification digest
+  local flavour=$1 specification
   check_platform
   specification=$(grep -v '^ *#' "$root/environment.yml")
   if [[ $flavour == cuda ]]; then
     specification=${specification//cpu_mkl/cuda129_mkl}
     specification=${specification/dependencies:/$'dependencies:\n  - libcudnn=9.10'} # The last one that serves V100s.
   fi
-  # Built programs link into the environment, so a changed list gets a new folder and they keep working.
-  digest=$(sha256sum <<<"$specification")
-  prefix=$cache/env-$flavour-${digest:0:10}
-  if [[ ! -e $prefix/.complete ]]; then
-    need_folder "$cache" "Set PROMPTHERD_CACHE to a folder that you can write."
-    (
-      flock 9 || true # Some cluster file systems have no locks.
-      [[ -e $prefix/.complete ]] || create_environment "$prefix" "$specification"
-    ) 9>"$cache/lock"
-  fi
+  provide_environment "$flavour" "$specification"
   export PATH=$prefix/bin:$PATH PROMPTHERD_ENVIRONMENT=$prefix
   export CCACHE_DIR=${CCACHE_DIR:-$cache/ccache} CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
   export CCACHE_NAMESPACE=${prefix##*/} # Two environments may share a compiler and differ in its headers.

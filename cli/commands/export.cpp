@@ -6,6 +6,7 @@
 #include "cli/commands/commands.hpp"
 #include "cli/results/exporter.hpp"
 #include "cli/results/image_folder.hpp"
+#include "cli/results/out_endings.hpp"
 #include "cli/show/output.hpp"
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
@@ -13,13 +14,6 @@
 
 namespace promptherd::cli {
 namespace {
-
-// The format that the ending of --out stands for. Empty if there is none, or if it is a folder.
-std::string format_by_ending(const fs::path& out) {
-  const std::string ending = lower_case(out.extension().string());
-  const auto* format = std::ranges::find(export_formats, ending, &ExportFormat::ending);
-  return format == export_formats.end() || fs::is_directory(out) ? "" : std::string(format->name);
-}
 
 void print_export(Connection& connection, const std::string& operand, const std::string& format,
                   const std::string& state) {
@@ -61,6 +55,7 @@ void export_results(const Arguments& arguments) {
   std::string format = arguments.value("format");
   if (format.empty()) format = format_by_ending(out);
   if (format.empty()) format = "jsonl";
+  if (format == "jsonl" || format == "imagefolder") refuse_lacking_format(out);
   Connection connection(arguments.value("home"));
   if (out.empty()) {
     print_export(connection, arguments.operand, format, state);
@@ -70,6 +65,7 @@ void export_results(const Arguments& arguments) {
   const fs::path saved = save(connection, campaign, out, format, state);
   if (campaign.is_finished()) campaign = refreshed(connection, campaign);
   note_losses(connection, campaign);
+  if (format == "npy" && campaign.state != "done") note("The rows of prompts that are not done are NaN.");
   answer(arguments.json(), campaign.json,
          fmt::format("Campaign {}: {}. The results{} are in {}.", campaign.title(), campaign.tally(),
                      campaign.is_finished() ? "" : " so far", saved.string()));
@@ -86,14 +82,14 @@ CommandSpec export_spec() {
       .options = {{"out", "PATH", "A folder for results.jsonl and the result files, or a file (default: print)"},
                   {.name = "format",
                    .value = "FORMAT",
-                   .help = "jsonl, csv, zip, webdataset or imagefolder (default: by the ending of --out)",
+                   .help = "jsonl, csv, parquet, npy, zip, webdataset or imagefolder (default: by the ending of --out)",
                    .choices = export_format_names()},
                   {.name = "state",
                    .value = "STATE",
                    .help = "Only the prompts that are pending, running, done, failed or cancelled",
                    .choices = {"pending", "running", "done", "failed", "cancelled"}}},
       .examples = {"c3 | jq -r .text", "c3 --out answers/", "c3 --state failed --out failed.csv",
-                   "c3 --format imagefolder --out cats/"},
+                   "c3 --out answers.parquet", "c3 --format imagefolder --out cats/"},
       .action = export_results,
   };
 }

@@ -8,6 +8,7 @@
 #include "cli/commands/commands.hpp"
 #include "cli/results/cut_prompts.hpp"
 #include "cli/results/exporter.hpp"
+#include "cli/results/out_endings.hpp"
 #include "cli/results/start.hpp"
 #include "cli/show/invitation.hpp"
 #include "cli/show/output.hpp"
@@ -49,7 +50,8 @@ std::string describe_shortfall(Connection& connection, const Campaign& campaign,
 }
 
 // Follows the campaign to its end and exports it, also after Ctrl-C. Returns it as the API then shows it.
-Json collect(Connection& connection, Campaign& campaign, const OutFolder& folder, const Marker& marker) {
+Json collect(Connection& connection, Campaign& campaign, const OutFolder& folder, const Marker& marker,
+             bool adds_parquet) {
   try {
     follow(connection, campaign,
            [](const Campaign& now) { return now.is_finished() || now.has_halted() || is_hopeless(now); });
@@ -61,12 +63,13 @@ Json collect(Connection& connection, Campaign& campaign, const OutFolder& folder
       throw;
     }
     note("Run the same command to continue. Writing the results so far to {}.", folder.results_file().string());
-    export_to_folder(connection, campaign, folder, marker);
+    export_to_folder(connection, campaign, folder, marker, "", adds_parquet);
     throw;
   }
   // Otherwise the server would go on spending jobs on probes after this command has gone.
   Json paused = is_hopeless(campaign) ? post(connection, campaign.route("/pause")) : Json();
-  if (paused.is_null() || marker.held.is_null()) export_to_folder(connection, campaign, folder, marker);
+  if (paused.is_null() || marker.held.is_null())
+    export_to_folder(connection, campaign, folder, marker, "", adds_parquet);
   if (!paused.is_null()) return paused;
   campaign = refreshed(connection, campaign);  // The export may have found files lost.
   return campaign.json;
@@ -86,6 +89,7 @@ void show_pilot(Connection& connection, const Campaign& campaign, const OutFolde
 void run(const Arguments& arguments) {
   const Json submission = submission_from(arguments);
   if (!arguments.has("out")) refuse("nothing says where the results go. Pass --out DIR.");
+  refuse_file_name_for_folder(arguments.value("out"));
   const PromptFile prompts = prompt_file_from(arguments);
   Connection connection(arguments.value("home"));
   const OutFolder folder(arguments.value("out"));
@@ -93,12 +97,13 @@ void run(const Arguments& arguments) {
   Campaign campaign = start_run(connection, folder, marker,
                                 {submission, prompts, arguments.has("update"), arguments.has("keep-results")});
   if (may_show_link() && !campaign.is_finished()) show_dashboard_link(connection);
-  Json last = collect(connection, campaign, folder, marker);
+  const bool adds_parquet = arguments.value("format") == "parquet";
+  Json last = collect(connection, campaign, folder, marker, adds_parquet);
   if (campaign.lost > 0) {
     note("{} lost their stored files meanwhile.", count_of(campaign.lost, "result"));
     marker = folder.read_marker().value_or(marker);
     campaign = take_up(connection, campaign, folder, marker, submission);
-    last = collect(connection, campaign, folder, marker);
+    last = collect(connection, campaign, folder, marker, adds_parquet);
   }
   if (const std::string cuts = describe_cut_prompts(folder.results_file()); !cuts.empty()) note("{}", cuts);
 
@@ -121,6 +126,10 @@ CommandSpec run_spec() {
   options.insert(
       options.begin(),
       {{"out", "DIR", "Where results.jsonl, manifest.json and the result files go (required)"},
+       {.name = "format",
+        .value = "FORMAT",
+        .help = "parquet adds results.parquet to the folder",
+        .choices = {"jsonl", "parquet"}},
        {"update", "", "Bring --out up to date with changed prompts, options or engine; computes only what differs"},
        {"keep-results", "", "If the engine has changed, keep the results of its earlier version"}});
   return {

@@ -17,6 +17,7 @@ namespace {
 
 constexpr mode_t as_umask_allows = 0666;
 constexpr int max_breaks = 3;
+constexpr std::string_view parquet_name = "results.parquet";
 
 struct ResultFile {
   std::string name;
@@ -126,6 +127,9 @@ void write_manifest(Connection& connection, const Campaign& campaign, const OutF
   write_file(path, dump_json(get(connection, campaign.route("/report")), 2) + '\n', as_umask_allows);
 }
 
+// The writer's name is near the end of a Parquet file. A file that a user has saved names another.
+bool is_our_parquet(const fs::path& path) { return contains(read_tail(path, 16'384), "(build promptherd)"); }
+
 }  // namespace
 
 bool is_safe_file_name(std::string_view name) {
@@ -154,7 +158,7 @@ std::unique_ptr<PendingFile> fetch(Connection& connection, const std::string& ta
 }
 
 void export_to_folder(Connection& connection, const Campaign& campaign, const OutFolder& folder, const Marker& fresh,
-                      const std::string& state) {
+                      const std::string& state, bool adds_parquet) {
   const Descriptor lock = folder.lock(connection.interrupts());
   Marker marker = claim_for_export(connection, folder, campaign, fresh);
   const bool is_update = !marker.held.is_null();
@@ -175,6 +179,8 @@ void export_to_folder(Connection& connection, const Campaign& campaign, const Ou
   }
   lines->commit(folder.results_file());
   write_manifest(connection, campaign, folder);
+  if (const fs::path table = folder.path() / parquet_name; adds_parquet || is_our_parquet(table))
+    fetch(connection, export_target(campaign, "parquet", state), folder.path())->commit(table);
   if (is_update || !marker.set_aside.empty())
     conclude_update(folder, marker, campaign.state == "done" && state.empty());
 }

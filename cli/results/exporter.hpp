@@ -17,9 +17,10 @@ std::unique_ptr<PendingFile> fetch(Connection& connection, const std::string& ta
 
 // Claims `folder`, brings the result files there, and then replaces results.jsonl and manifest.json atomically. Every
 // file that it names is there, even if the campaign is running. Files that are already right are left alone, and
-// finished rows are kept. A folder without a marker gets `fresh`.
+// finished rows are kept. A folder without a marker gets `fresh`. It writes results.parquet too if that is asked for,
+// or if the folder has one from an earlier export.
 void export_to_folder(Connection& connection, const Campaign& campaign, const OutFolder& folder, const Marker& fresh,
-                      const std::string& state = "");
+                      const std::string& state = "", bool adds_parquet = false);
 
 // Writes the lines of results.jsonl to standard output, each whole and once, even if the server restarts.
 void export_to_output(Connection& connection, const Campaign& campaign);

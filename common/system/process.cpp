@@ -39,15 +39,6 @@ std::vector<char*> pointers_to(std::vector<std::string>& texts) {
   return pointers;
 }
 
-// Descriptors that libraries opened, or that this process inherited, may lack FD_CLOEXEC.
-int highest_descriptor() {
-  std::int64_t highest = 0;
-  for (const auto& entry : fs::directory_iterator("/proc/self/fd")) {
-    highest = std::max(highest, parse_integer(entry.path().filename().string()).value_or(0));
-  }
-  return static_cast<int>(highest) + 64;  // Other threads may open more before the fork.
-}
-
 // Runs between fork and exec, where only async-signal-safe calls are allowed.
 bool prepare_child(const Streams& streams, const fs::path& folder, int highest) {
   setsid();
@@ -171,6 +162,14 @@ std::vector<std::string> process_status(std::int64_t pid) try {
   return split(status.substr(status.rfind(')') + 1), ' ');
 } catch (const Error&) {
   return {};
+}
+
+int highest_descriptor() {
+  std::int64_t highest = 0;
+  for (const auto& entry : fs::directory_iterator("/proc/self/fd")) {
+    highest = std::max(highest, parse_integer(entry.path().filename().string()).value_or(0));
+  }
+  return static_cast<int>(highest) + 64;  // Other threads may open more before the fork.
 }
 
 void unblock_signals() {

@@ -84,6 +84,10 @@ void abandon_commands();
 // The fields of /proc/PID/stat from the third on, which is the state. None if there is no such process.
 std::vector<std::string> process_status(std::int64_t pid);
 
+// Up to where a child has to close descriptors. Those that libraries opened, or that were inherited, may lack
+// FD_CLOEXEC.
+int highest_descriptor();
+
 // For the calling thread. It is safe between fork and exec.
 void unblock_signals();
 

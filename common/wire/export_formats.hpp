@@ -16,9 +16,11 @@ struct ExportFormat {
   std::string_view content_type;
 };
 
-inline constexpr std::array<ExportFormat, 5> export_formats = {{
+inline constexpr std::array<ExportFormat, 7> export_formats = {{
     {"jsonl", ".jsonl", "application/x-ndjson; charset=utf-8"},
     {"csv", ".csv", "text/csv; charset=utf-8"},
+    {"parquet", ".parquet", "application/vnd.apache.parquet"},
+    {"npy", ".npy", "application/octet-stream"},
     {"zip", ".zip", "application/zip"},
     {"webdataset", ".tar", "application/x-tar"},
     {"imagefolder", "-images.zip", "application/zip"},

@@ -30,6 +30,7 @@ outputs:
         - cmake >=3.22
         - ninja
         - nodejs >=22.12 # For the dashboard, whose packages npm fetches during the build.
+        - rust >=1.88 # For Parquet and Arrow, whose crates cargo fetches during the build.
       host:
         - cli11
         - cpp-httplib 0.43.*

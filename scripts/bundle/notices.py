@@ -1,4 +1,4 @@
-"""The licences of what a tree carries, from conda's and npm's own records."""
+"""The licences of what a tree carries, from conda's, npm's and Cargo's own records."""
 
 import json
 import os
@@ -73,6 +73,16 @@ def npm_notices(folder: Path) -> list[Notice]:
                 ],
             )
         )
+    return notices
+
+
+def crate_notices(folder: Path) -> list[Notice]:
+    """Of a folder that scripts/cargo has filled."""
+    notices = []
+    for crate in sorted(folder.iterdir()):
+        licence, source = (crate / "about").read_text().strip().split("|")
+        texts = [file for file in sorted(crate.iterdir()) if file.name != "about"]
+        notices.append(Notice(f"{crate.name} (Rust crate)", licence, source, "compiled in", texts))
     return notices
 
 

@@ -15,8 +15,6 @@ namespace {
 
 constexpr std::size_t max_stem_bytes = 60;
 
-void append_line(const Json& result, std::string& out) { out.append(dump_json(result)).push_back('\n'); }
-
 // "c3-black-cats-done"
 std::string file_stem(const ExportSource& source) {
   const CampaignSpec spec = source.store.read(load_campaign, source.campaign).spec;
@@ -35,14 +33,26 @@ std::string file_stem(const ExportSource& source) {
 
 Stream open_stream(const ExportSource& source, std::string_view format) {
   if (format == "csv") return export_csv(source);
+  if (format == "parquet") return export_parquet(source);
+  if (format == "npy") return export_npy(source);
   if (format == "zip")
-    return pack_listed_files(source, "", "results.jsonl", append_line, [](const std::string&) { return true; });
+    return pack_listed_files(source, "", "results.jsonl", append_json_line, [](const std::string&) { return true; });
   if (format == "webdataset") return export_webdataset(source);
   if (format == "imagefolder") return export_image_folder(source);
-  return stream_results(source, append_line);
+  return stream_results(source, append_json_line);
 }
 
 }  // namespace
+
+void append_json_line(const Json& value, std::string& out) {
+  using Escape = std::pair<std::string_view, std::string_view>;
+  std::string line = dump_json(value);
+  for (const auto& [raw, escaped] :
+       {Escape{"\xC2\x85", "\\u0085"}, Escape{"\xE2\x80\xA8", "\\u2028"}, Escape{"\xE2\x80\xA9", "\\u2029"}}) {
+    if (contains(line, raw)) line = replace_all(line, raw, escaped);
+  }
+  out.append(line).push_back('\n');
+}
 
 Export start_export(const ExportSource& source, std::string_view format) {
   Stream stream = open_stream(source, format);

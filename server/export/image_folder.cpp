@@ -14,11 +14,6 @@ namespace {
 // The loader takes its types from the first 10 MB, so a column must have had a value by then.
 constexpr std::size_t surveyed_bytes = std::size_t{2} << 20U;
 
-bool is_image(const std::string& name) {
-  static const std::set<std::string> endings = {".bmp", ".gif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"};
-  return endings.contains(lower_case(fs::path(name).extension().string()));
-}
-
 // The loader opens whatever a column with such an ending names.
 bool is_reserved(const std::string& name) {
   static const std::set<std::string> ours = {"image", "index", "prompt", "seed"};
@@ -45,11 +40,16 @@ void append_lines(const Columns& columns, const Json& result, std::string& out) 
                  {"seed", result.at("seed")}};
     line.update(columns.cells(loose_fields(result)));
     line["meta"] = dump_json(line["meta"]);
-    out.append(dump_json(line)).push_back('\n');
+    append_json_line(line, out);
   }
 }
 
 }  // namespace
+
+bool is_image(const std::string& name) {
+  static const std::set<std::string> endings = {".bmp", ".gif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"};
+  return endings.contains(lower_case(fs::path(name).extension().string()));
+}
 
 Stream export_image_folder(const ExportSource& source) {
   Columns columns(Columns::Types::uniform, is_reserved);

@@ -76,9 +76,19 @@ std::string engine_of(const CampaignSpec& spec) {
 
 Json view_input(Database& db, CampaignId id) {
   Json input;
-  for (Rows rows = db.query("SELECT source FROM sources WHERE campaign_id = ?1 ORDER BY rowid", {id}); rows.next();)
-    (input.is_null() ? input : input["appended"].emplace_back()) = rows.parsed_json("source");
+  for (Rows rows = db.query("SELECT source FROM sources WHERE campaign_id = ?1 ORDER BY rowid", {id}); rows.next();) {
+    Json source = rows.parsed_json("source");
+    source.erase("schema");
+    (input.is_null() ? input : input["appended"].emplace_back()) = std::move(source);
+  }
   return input;
+}
+
+Json input_schema_of(Database& db, CampaignId id) {
+  Rows first = db.query("SELECT source FROM sources WHERE campaign_id = ?1 ORDER BY rowid LIMIT 1", {id});
+  const Json source = first.next() ? first.parsed_json("source") : Json();
+  const Json* schema = find_member(source, "schema");
+  return schema == nullptr ? Json::object() : *schema;
 }
 
 Json view_manifest(Store& store, CampaignId id) {

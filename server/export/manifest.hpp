@@ -11,6 +11,9 @@ Json view_manifest(Store& store, CampaignId id);
 // {name, path, size, sha256, options}, with the same for each of its `appended` prompts. Null for format 7.
 Json view_input(Database& db, CampaignId id);
 
+// The types that a Parquet or Arrow input declared, as server/columnar/columnar.hpp describes them. Empty for another.
+Json input_schema_of(Database& db, CampaignId id);
+
 // The manifest as a paragraph.
 std::string describe_methods(const Json& manifest);
 

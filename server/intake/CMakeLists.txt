@@ -16,8 +16,9 @@ promptherd_library(server_intake
     preview.cpp prompt_file.cpp prompt_object.cpp prompt_template.cpp reading.cpp recipe.cpp scratch.cpp
     setting_columns.cpp shards.cpp uploads.cpp variations.cpp
     batch_file.cpp batch_line.cpp batch_options.cpp
-    files/byte_stream.cpp files/delimited.cpp files/encoding.cpp files/json_records.cpp files/row_reader.cpp
+    files/byte_stream.cpp files/columnar.cpp files/decoder_process.cpp
+    files/delimited.cpp files/encoding.cpp files/json_records.cpp files/row_reader.cpp
     files/table.cpp files/text_stream.cpp files/workbook.cpp files/xlsx.cpp files/zipped_xml.cpp
   PUBLIC server_campaigns
-  PRIVATE common_toml Boost::headers OpenSSL::Crypto PNG::PNG TurboJpeg::TurboJpeg Webp::Webp
+  PRIVATE common_toml server_columnar Boost::headers OpenSSL::Crypto PNG::PNG TurboJpeg::TurboJpeg Webp::Webp
           EXPAT::EXPAT LibArchive::LibArchive ZLIB::ZLIB Zstd::Zstd $<$<BOOL:${ICONV_LIBRARY}>:${ICONV_LIBRARY}>)

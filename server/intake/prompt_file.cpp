@@ -8,6 +8,7 @@
 #include "common/base/text.hpp"
 #include "common/wire/data_files.hpp"
 #include "server/intake/batch_line.hpp"
+#include "server/intake/files/columnar.hpp"
 #include "server/intake/files/delimited.hpp"
 #include "server/intake/files/encoding.hpp"
 #include "server/intake/files/json_records.hpp"
@@ -81,6 +82,11 @@ void read_one_file(const PromptFile& file, const ReadOptions& options, Reading& 
     return;
   }
   if (!options.sheet.empty()) refuse("it is no spreadsheet, so it has no sheets. Leave out <<@sheet>>.");
+  if (reading.format == "parquet" || reading.format == "arrow" ||
+      (file.format.empty() && !columnar_format_of(file.path).empty())) {
+    read_columnar(file.path, reading, sink);
+    return;
+  }
   find_encoding(file.path, options.encoding, reading);
   if (file.format.empty() && !reading.is_table() && reading.format != "json") {
     reading.format = format_by_content(file.path, options, reading);

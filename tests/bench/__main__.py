@@ -28,6 +28,7 @@ SUITE = [
     "backlog",
     "large",
     "update",
+    "parquet",
     "sdxl",
     "text",
     "pilot",

@@ -93,6 +93,7 @@ def test_all_that_is_carried_has_its_notice(trees):
     assert listed == {f"lib/{path.name}" for path in (trees[1] / "lib").iterdir()}
     for words in ("Intel Simplified Software License", "Daniel Stenberg", "SIL OPEN FONT LICENSE", "Niels Lohmann"):
         assert words in notices
+    assert re.search(r"^parquet [\d.]+ \(Rust crate\)\nLicence: Apache-2.0$", notices, re.M)
 
 
 def test_text_images_and_the_dashboard_through_slurm(herd, trees):

@@ -109,7 +109,8 @@ def test_pandas_reads_jsonl_and_csv(shared, cats, tmp_path):
         assert list(frame["seed"]) == [10, 11, 12, 13]
         assert list(frame["state"]) == ["done", "done", "failed", "done"]
         assert frame["error"][2] == "out of cats"
-    assert list(table.columns[9:]) == ["kind", "scale", "odd", "file_name", "tags", "index_", "meta_", "meta"]
+    theirs = [name for name in table.columns[9:] if name not in ("params", "made_by")]
+    assert theirs == ["kind", "scale", "odd", "file_name", "tags", "index_", "meta_", "meta"]
     assert list(table["scale"][:2]) == [1, -7.5]
     assert (table["files"][0], table["tags"][1], table["index_"][3]) == ("00000000_test.png", '["a","b"]', "mine")
 
