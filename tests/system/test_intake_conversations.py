@@ -23,8 +23,9 @@ NESTED = {"turns": ["Plan a walk.", "Now shorter."], "meta": {"answer": 4, "tags
     ],
 )
 def test_the_last_question_of_a_stored_conversation_is_asked_again(served, name, content):
-    assert "drop_last_answer" in " ".join(preview(served, name, content)["notices"])
-    [row] = stored(served, upload=upload(served, name, content), drop_last_answer=True, paused=True)
+    column = {"column": "conversations"} if name.endswith(".csv") else {}
+    assert "drop_last_answer" in " ".join(preview(served, name, content, **column)["notices"])
+    [row] = stored(served, upload=upload(served, name, content), drop_last_answer=True, paused=True, **column)
     assert (row["id"], row["prompt"], row["messages"], row["meta"]) == ("x", "Hi", ASKED, {"last_answer": "Hello"})
 
 
