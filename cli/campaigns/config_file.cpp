@@ -183,7 +183,8 @@ std::string config_of(const Json& manifest, const fs::path& folder) {
   const Json& input = manifest.at("input");
   std::string text =
       fmt::format("# Repeats campaign {}: promptherd run --config FILE --out DIR\n", text_of(manifest, "campaign"));
-  if (!input.is_null())
+  const bool is_chained = !input.is_null() && input.at("options").contains("from");
+  if (!input.is_null() && !is_chained)
     text += fmt::format("# Its prompts, {}, had the SHA-256 {}.\n", toml_string(input.at("name")),
                         text_of(input, "sha256"));
   if (input.contains("appended")) text += "# The prompts that were appended to it are not here.\n";
@@ -194,8 +195,8 @@ std::string config_of(const Json& manifest, const fs::path& folder) {
   const bool is_recipe = text_of(keys, "input_format") == "recipe";
   if (is_recipe) keys.erase("input_format");
   const Json prompts = recorded_prompts(input, place);
-  text += prompts.is_null() ? "# Their path is not on record, so name them in the command.\n"
-                            : fmt::format("{} = {}\n", is_recipe ? "recipe" : "prompts", toml_value(prompts));
+  if (!prompts.is_null()) text += fmt::format("{} = {}\n", is_recipe ? "recipe" : "prompts", toml_value(prompts));
+  if (prompts.is_null() && !is_chained) text += "# Their path is not on record, so name them in the command.\n";
   if (fs::path(text_of(input, "path")).filename() == folder_listing_name) keys.erase("input_format");
   if (const Json sweep = keys.value("sweep", Json()); !sweep.is_null())
     keys["sweep"] =

@@ -40,11 +40,15 @@ void show_prompts(const Json& preview, bool has_other_seeds) {
     say("  {}  {}", index, replace_all(shorten(text_of(prompts[index], "prompt"), shown_bytes), "\n", "\n     "));
     std::vector<std::string> details;
     if (has_other_seeds) details.push_back("seed " + text_of(prompts[index], "seed"));
-    for (const char* key : {"id", "params", "messages", "turns", "attachments", "meta"}) {
+    for (const char* key : {"id", "params", "messages", "turns", "meta"}) {
       const Json* value = find_member(prompts[index], key);
       if (value != nullptr && !value->empty())
         details.push_back(fmt::format("{} {}", key, shorten(dump_json(*value), 100)));
     }
+    if (const Json* files = find_member(prompts[index], "attachments"))
+      details.push_back(
+          "attached " +
+          shorten(join(names_of(*files, [](const Json& file) { return text_of(file, "name"); }), ", "), 100));
     if (const Json* parts = find_member(prompts[index], "error_parts"))
       details.push_back("error " + dump_json(join_parts(*parts, word_as_flag)));
     if (!details.empty()) say("     [{}]", fmt::join(details, ", "));

@@ -40,16 +40,21 @@ std::string describe_engine(const Json& manifest) {
                      name);
 }
 
+std::string describe_input(const Json& input) {
+  const std::string name = text_or_empty(input, "name");
+  // Prompts that a request holds are named by its key.
+  std::string text = input.at("options").contains("from")
+                         ? " from the results of campaign " + name
+                         : fmt::format("{} (SHA-256 {})", name == "prompts" ? "" : " from " + name,
+                                       text_or_empty(input, "sha256").substr(0, 16));
+  if (input.contains("appended")) text += " and " + count_of(std::ssize(input.at("appended")), "later addition");
+  return text;
+}
+
 std::string describe_run(const Json& manifest) {
   const Json& input = manifest.at("input");
   std::string text = "We ran " + count_of(manifest.at("counts").at("total"), "prompt");
-  if (!input.is_null()) {
-    // Prompts that a request holds are named by its key.
-    const std::string name = text_or_empty(input, "name");
-    text += fmt::format(
-        "{} (SHA-256 {}){}", name == "prompts" ? "" : " from " + name, text_or_empty(input, "sha256").substr(0, 16),
-        input.contains("appended") ? " and " + count_of(std::ssize(input.at("appended")), "later addition") : "");
-  }
+  if (!input.is_null()) text += describe_input(input);
   text += fmt::format(" through {}.", describe_engine(manifest));
   if (!input.is_null() && !input.at("options").empty())
     text += fmt::format(" The prompts were read with {}.", list_settings(input.at("options")));

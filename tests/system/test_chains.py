@@ -112,6 +112,7 @@ def test_an_update_is_carried_down_the_chain(served):
         "judge " + text for text in column(study.results(), "text")
     ]
     assert len(study.take_seen()) == 2, said
+    assert "from the results of campaign c3 through" in served.cli("report", "judged").stdout
 
 
 def test_a_follower_is_updated_with_nobody_at_the_keyboard(served):
