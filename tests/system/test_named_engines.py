@@ -102,7 +102,7 @@ def test_a_server_is_told_the_date_and_its_version_and_dtype_are_recorded(lab, e
     lab.finish(campaign)
     (call,) = server_log(lab, "body")
     assert (call["body"]["chat_template_kwargs"], "date" in call["body"]) == ({"date_string": "31 Jan 2025"}, False)
-    manifest = lab.get(f"{campaign}/manifest")
+    manifest = lab.get(f"{campaign}/report")
     assert manifest["software"][engine] == [f"1.{engine}"]
     assert manifest["params"].get("dtype") == dtype
 

@@ -30,18 +30,24 @@ Downloader::Downloader(SharedState& shared, const fs::path& ticket_file, const w
 void Downloader::run() {
   while (!stopped_) {
     const auto seen = shared_.signal().count();
+    const auto arrivals = shared_.attachment_signal().count();
     if (supply_next()) continue;
     remove_unused();
+    if (stopped_) return;
     if (failures_ > 0) {
       shared_.wait_for(retry_delay(failures_), [&](const AgentState&) { return stopped_.load(); });
-    } else if (!stopped_) {
-      shared_.signal().wait(seen, stored_.empty() ? 1min : 1s);
+    } else if (!stored_.empty() ||
+               shared_.with([](const AgentState& state) { return state.queue.has_attachments(); })) {
+      shared_.signal().wait(seen, 1s);
+    } else {
+      shared_.attachment_signal().wait(arrivals, 1min);
     }
   }
 }
 
 void Downloader::stop() {
   if (!stopped_.exchange(true)) shared_.signal().raise();
+  shared_.attachment_signal().raise();
   connection_.interrupt();
 }
 
@@ -53,7 +59,7 @@ bool Downloader::supply_next() {
     const Attempt* next = state.queue.next_to_fetch();
     if (next == nullptr) return;
     attempt = *next;
-    is_awaited = !state.queue.is_computing() && next == &state.queue.next()->front();
+    is_awaited = state.queue.idles_for(*next);
   });
   if (!attempt) failures_ = 0;
   if (!attempt || !fetch_missing(*attempt, is_awaited)) return false;

@@ -74,10 +74,14 @@ class SharedState {
 
   ChangeSignal& signal() { return signal_; }
 
+  // Raised by a sync that leaves attachments in the queue. Until then the downloader need not wake for each result.
+  ChangeSignal& attachment_signal() { return attachment_signal_; }
+
  private:
   std::mutex mutex_;
   AgentState state_;
   ChangeSignal signal_;
+  ChangeSignal attachment_signal_;
 };
 
 }  // namespace promptherd::worker

@@ -135,13 +135,16 @@ bool SyncLoop::sync() {
   pause_ = reply.next_call_ms > 0 ? std::min(Duration(reply.next_call_ms), heartbeat_) : heartbeat_;
   if (!reply.stop.empty()) shared_.end({.reason = reply.stop});
 
+  bool has_attachments = false;
   shared_.change([&](AgentState& state) {
     state.queue.apply(request, std::move(reply));
+    has_attachments = state.queue.has_attachments();
     const bool idle = state.queue.is_empty();
     if (!idle) state.idle_since.reset();
     if (idle && !state.idle_since) state.idle_since = Stopwatch::now();
     if (idle) pause_ = request.held.empty() ? std::min(idle_pause, heartbeat_) : 0ms;
   });
+  if (has_attachments) shared_.attachment_signal().raise();
   return !request.leaving.empty();
 }
 

@@ -85,6 +85,14 @@ void WorkQueue::drain(const std::string& reason) {
   for (const LeaseId lease : lease_ids()) recall({.lease = lease, .reason = draining_});
 }
 
+bool WorkQueue::has_attachments() const {
+  return std::ranges::any_of(std::views::values(leases_), &Held::has_attachments);
+}
+
+bool WorkQueue::idles_for(const Attempt& attempt) const {
+  return engine_.ready() && running_ == 0 && can_work() && &attempt == &next()->front();
+}
+
 const Attempt* WorkQueue::next_to_fetch() const {
   constexpr int least_ahead = 64;  // An engine that is loading has not said how many it takes.
   std::ptrdiff_t left = std::max(enough(), least_ahead);

@@ -65,6 +65,11 @@ class WorkQueue {
 
   // The downloader's side.
 
+  bool has_attachments() const;
+
+  // Whether the engine could take this waiting attempt now, and has nothing else to do.
+  bool idles_for(const Attempt& attempt) const;
+
   // The first of the prompts to start soon that awaits its attachments, or nullptr. Valid until the next change.
   const Attempt* next_to_fetch() const;
 
