@@ -115,11 +115,11 @@ def test_a_turn_that_fails_takes_its_attempt_with_it(lab):
 
 
 def test_conversations_at_a_server_that_crashes_lose_no_turn(lab):
-    rows = [{"turns": ["think", "tokens 3", "crash" if n == 30 else f"q{n}"]} for n in range(60)]
+    rows = [{"turns": ["think aloud", "tokens 3", "crash" if n == 30 else f"q{n}"]} for n in range(60)]
     options = ["--turns", "turns", "--max-attempts", "1", "--concurrency", "32"]
     results = run(lab, rows, *options, "--server", SERVER + " --token-seconds 0.05")
     assert results.pop(30)["error"].startswith("in turn 3 of 3, the engine exited with code 3")
     for result in results:
         question = f"q{result['index']}"
-        assert result["messages"][1].pop("reasoning") == "Hm"
-        assert result["messages"] == chat("think", "Yes.", "tokens 3", "xxx", question, question.upper())
+        assert result["messages"][1].pop("reasoning") == "Hmm."
+        assert result["messages"] == chat("think aloud", "Yes.", "tokens 3", "xxx", question, question.upper())
