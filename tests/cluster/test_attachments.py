@@ -13,11 +13,11 @@ from cluster.test_images import out_of_sight
 from cluster.test_storage import fill, mount, small_scratch  # noqa: F401
 from harness import read_lines, wait_until
 
-# It answers with the checksum of the first attachment, and its mode.
+# It answers with the checksum of the first attachment, and its mode. JSON escapes one letter of the home's path.
 ENGINE = r"""echo '{"ready": true}'
 while read -r line; do
   id=${line#*'"id":"'} file=${line#*'"attachments":["'}
-  file=${file%%'"'*}
+  file=$(printf %s "${file%%'"'*}" | sed 's/\\u03b1/α/')
   echo "{\"id\": \"${id%%'"'*}\", \"text\": \"$(sha256sum <"$file" | cut -c-64) $(stat -c %a "$file")\"}"
 done"""
 

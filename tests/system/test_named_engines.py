@@ -10,7 +10,7 @@ import transformers
 from huggingface_hub import snapshot_download
 from PIL import Image
 
-from harness import read_lines
+from harness import MODEL, read_lines
 from parity.images import distance, draw_reference, load_reference, request
 from parity.pipelines import make_tiny_sdxl
 from stand_ins import INFERENCE_SERVER, server_log, use_inference_servers
@@ -171,6 +171,19 @@ def test_transformers_answers_as_the_builtin_engine_does(served):
     first = theirs[0]["logprobs"]
     assert "".join(entry["token"] for entry in first) == theirs[0]["text"]
     assert all(len(entry["top"]) == 2 and entry["logprob"] <= entry["top"][0]["logprob"] < 0 for entry in first)
+
+
+def test_the_builtin_engine_answers_a_turn_as_it_does_the_conversation_before_it(served):
+    body = {"model": served.pull_real_model(), "params": {"max_tokens": 12, "temperature": 0, "dtype": "fp32"}}
+    if body["model"] != MODEL:
+        pytest.skip("the spare model has no chat template")
+    served.write("q.jsonl", json.dumps({"turns": ["My name is Ada.", "What is my name?"]}))
+    settings = [f"--set={name}={value}" for name, value in body["params"].items()]
+    served.cli("run", "q.jsonl", "--turns", "turns", "--model", MODEL, *settings, "--out", "out")
+    (result,) = read_lines(served.folder / "out/results.jsonl")
+    (whole,) = served.finish(served.submit([{"messages": result["messages"][:3]}], **body))
+    assert result["text"] == whole["text"]
+    assert result["meta"]["prompt_tokens"] > whole["meta"]["prompt_tokens"]
 
 
 def test_transformers_embeds_as_the_model_says_and_cuts_nothing(served):
