@@ -21,9 +21,6 @@ Stream export_parquet(const ExportSource& source);
 // Throws conflict if there is no embedding, and refuses a source that names a state.
 Stream export_npy(const ExportSource& source);
 
-// By the name's ending.
-bool is_image(const std::string& name);
-
 // A line of JSONL. It escapes the characters at which Python's splitlines() would break it.
 void append_json_line(const Json& value, std::string& out);
 

@@ -4,6 +4,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
+#include "common/wire/data_files.hpp"
 #include "server/export/archive.hpp"
 #include "server/export/columns.hpp"
 #include "server/export/formats.hpp"
@@ -13,6 +14,8 @@ namespace {
 
 // The loader takes its types from the first 10 MB, so a column must have had a value by then.
 constexpr std::size_t surveyed_bytes = std::size_t{2} << 20U;
+
+bool is_image(const std::string& name) { return has_picture_ending(name); }
 
 // The loader opens whatever a column with such an ending names.
 bool is_reserved(const std::string& name) {
@@ -45,11 +48,6 @@ void append_lines(const Columns& columns, const Json& result, std::string& out) 
 }
 
 }  // namespace
-
-bool is_image(const std::string& name) {
-  static const std::set<std::string> endings = {".bmp", ".gif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"};
-  return endings.contains(lower_case(fs::path(name).extension().string()));
-}
 
 Stream export_image_folder(const ExportSource& source) {
   Columns columns(Columns::Types::uniform, is_reserved);

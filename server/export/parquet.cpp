@@ -1,14 +1,13 @@
 // One Parquet file, sent row group by row group.
-#include <algorithm>
 #include <memory>
 #include <stdexcept>
+#include <utility>
 
-#include "common/system/base64.hpp"
 #include "server/columnar/columnar.hpp"
-#include "server/export/archive.hpp"
 #include "server/export/columns.hpp"
 #include "server/export/formats.hpp"
 #include "server/export/parquet_columns.hpp"
+#include "server/export/parquet_pictures.hpp"
 
 namespace promptherd {
 namespace {
@@ -40,26 +39,6 @@ class ParquetWriter {
   std::unique_ptr<ColumnarWriter, void (*)(ColumnarWriter*)> writer_{nullptr, columnar_writer_free};
 };
 
-// As `datasets` stores an Image.
-Json picture_cell(const std::string& name, std::string_view bytes) {
-  return {{"bytes", data_url("application/octet-stream", bytes)}, {"path", name}};
-}
-
-// Those of the result's pictures whose numbers are from `first` to `last`.
-Json picture_cells(const ExportSource& source, const Json& result, std::size_t first, std::size_t last) {
-  Json cells = Json::array();
-  if (result.at("files").size() <= first) return cells;
-  std::vector<StoredFile> files = files_of(source, result);
-  std::erase_if(files, [](const StoredFile& file) { return !is_image(file.name); });
-  for (std::size_t number = first; number < files.size() && number <= last; ++number) {
-    const Member member = file_member(files[number].name, source, files[number]);
-    std::string bytes;
-    for (std::string piece = member.content(); !piece.empty(); piece = member.content()) bytes += piece;
-    cells.push_back(picture_cell(member.name, bytes));
-  }
-  return cells;
-}
-
 // What a cell takes is removed, so that the rest can go to the last column.
 Json take_member(Json& object, const std::string& key) {
   const auto found = object.find(key);
@@ -73,8 +52,9 @@ Json take_cell(const ExportSource& source, const ParquetColumn& column, Json& re
   switch (column.origin) {
     case ParquetColumn::Origin::meta: return take_member(result.at("meta"), column.key);
     case ParquetColumn::Origin::param: return result.at("params").value(column.key, Json());
-    case ParquetColumn::Origin::picture: return picture_cells(source, result, 0, 0)[0];
-    case ParquetColumn::Origin::pictures: return picture_cells(source, result, 1, SIZE_MAX);
+    case ParquetColumn::Origin::picture: return result_pictures(source, result, 0, 0)[0];
+    case ParquetColumn::Origin::pictures: return result_pictures(source, result, 1, SIZE_MAX);
+    case ParquetColumn::Origin::attached: return attached_pictures(source, result);
     default: return is_needed_again(column.key) ? result.at(column.key) : take_member(result, column.key);
   }
 }
@@ -95,6 +75,7 @@ Json leftovers(Json& result) {
 }
 
 void append_parquet_row(const ExportSource& source, const ParquetColumns& table, Json result, std::string& out) {
+  restore_attached_bytes(source, table.attached, result);
   Json row = Json::array();
   for (const ParquetColumn& column : table.columns) {
     Json cell = take_cell(source, column, result);

@@ -7,6 +7,7 @@
 #include "common/base/text.hpp"
 #include "server/campaigns/campaign.hpp"
 #include "server/export/column_types.hpp"
+#include "server/export/columns.hpp"
 #include "server/export/manifest.hpp"
 
 namespace promptherd {
@@ -81,9 +82,10 @@ std::vector<ParquetColumn> input_columns(InputSurvey& survey, const Json& declar
   return columns;
 }
 
+Json image_struct() { return {{"bytes", "Binary"}, {"path", "Utf8"}}; }
+
 // A user's own engine has no task, and may give anything.
 std::vector<ParquetColumn> answer_columns(std::optional<Task> task) {
-  const Json picture = {{"bytes", "Binary"}, {"path", "Utf8"}};
   std::vector<ParquetColumn> columns = {
       {"params", "Utf8", Origin::result, Form::json}, {"flags", Json::array({"Utf8"})}, {"made_by", "Utf8"}};
   if (task.value_or(Task::generate) == Task::generate) {
@@ -95,9 +97,32 @@ std::vector<ParquetColumn> answer_columns(std::optional<Task> task) {
       columns.push_back({key, "Utf8", Origin::result, Form::json});
   }
   if (task.value_or(Task::embed) == Task::embed) columns.push_back({"embedding", Json::array({"Float32"})});
-  if (task.value_or(Task::image) == Task::image) columns.push_back({"image", picture, Origin::picture});
-  if (!task) columns.push_back({"more_images", Json::array({picture}), Origin::pictures});
+  if (task.value_or(Task::image) == Task::image) columns.push_back({"image", image_struct(), Origin::picture});
+  if (!task) columns.push_back({"more_images", Json::array({image_struct()}), Origin::pictures});
   return columns;
+}
+
+bool has_attachments(Database& db, CampaignId campaign) {
+  return db
+      .integer(R"sql(
+    SELECT 1 FROM prompts INDEXED BY prompts_with_attachments
+    WHERE campaign_id = ?1 AND attachments IS NOT NULL LIMIT 1)sql",
+               {campaign})
+      .has_value();
+}
+
+// The attached columns, if a typed file has them all and one of them holds bytes.
+std::vector<std::string> columns_with_bytes(const Json& input, const Json& declared) {
+  std::vector<std::string> names;
+  bool has_bytes = false;
+  for (const Json& given : input.is_object() ? input.value(Json::json_pointer("/options/attach"), Json()) : Json()) {
+    const auto column = std::ranges::find(declared, lower_case(cell_text(given)),
+                                          [](const Json& each) { return lower_case(cell_text(each.at("name"))); });
+    if (column == declared.end()) return {};
+    names.push_back(column->at("name"));
+    has_bytes = has_bytes || contains(cell_text(column->at("type")), "binary");
+  }
+  return has_bytes ? names : std::vector<std::string>();
 }
 
 }  // namespace
@@ -130,7 +155,15 @@ ParquetColumns ParquetColumns::of(const ExportSource& source) {
       column.name += '_';
     names.insert(column.name);
   }
-  for (ParquetColumn& column : answer_columns(task)) {
+  std::vector<std::string> attached = columns_with_bytes(source.store.read(view_input, source.campaign), declared);
+  std::vector<ParquetColumn> later = answer_columns(task);
+  if (source.store.read(has_attachments, source.campaign)) {
+    // Only the owner may see attached files. Their column is filled before the next one takes their list away.
+    if (attached.empty() && !source.redacted)
+      later.push_back({"attached_images", Json::array({image_struct()}), Origin::attached});
+    later.push_back({"attachments", "Utf8", Origin::result, Form::json});
+  }
+  for (ParquetColumn& column : later) {
     // The engine's key of `meta` has given way to the user's already.
     while (column.origin == Origin::meta && survey.types.contains(column.key)) column.key.insert(0, "engine_");
     column.name = column.key;
@@ -138,7 +171,7 @@ ParquetColumns ParquetColumns::of(const ExportSource& source) {
     columns.push_back(std::move(column));
   }
   columns.insert(columns.end(), inputs.begin(), inputs.end());
-  return {std::move(columns), schema};
+  return {std::move(columns), schema, source.redacted ? std::vector<std::string>() : attached};
 }
 
 Json ParquetColumns::plan() const {

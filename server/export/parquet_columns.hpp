@@ -36,6 +36,7 @@ struct ParquetColumns {
 
   std::vector<ParquetColumn> columns;
   Json input_schema;
+  std::vector<std::string> attached;  // The input's attached columns, if they get their bytes back.
 };
 
 }  // namespace promptherd

@@ -230,7 +230,7 @@ def test_state_filters_every_format(shared, cats, tmp_path):
 
     assert json.loads(shared.cli("export", "cats", "--state", "failed").stdout)["index"] == 2
     export(shared, cats, tmp_path / "failed", "--state", "failed")
-    assert [path.name for path in (tmp_path / "failed").glob("[!.]*")] == ["results.jsonl"]
+    assert {path.name for path in (tmp_path / "failed").glob("[!.]*")} == {"results.jsonl", "manifest.json"}
     assert len(read_lines(tmp_path / "failed" / "results.jsonl")) == 1
 
 
