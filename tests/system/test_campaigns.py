@@ -27,6 +27,7 @@ def test_every_prompt_gets_its_result_in_input_order(served):
         "error": None,
         "attempts": 1,
         "meta": {"seed": 1, "params": {}},
+        "engine_meta": ["seed", "params"],
         "params": {},
         "flags": [],
         "made_by": served.get(campaign)["engine_version"][:12],

@@ -123,8 +123,9 @@ def test_messages_are_a_prompt(served):
     (prompt,) = served.post("/previews", prompts=[{"messages": chat, "id": 1}])["prompts"]
     assert prompt["prompt"] == "c\nd"
     assert prompt["messages"] == [*chat[:2], {"role": "user", "content": "c\nd"}]
-    picture = [{"role": "user", "content": [{"type": "image_url"}]}]
-    assert "prompts[0]: a message can hold only text" in refusal(served, prompts=[{"messages": picture}])
+    for kind, cause in {"input_audio": "can hold only text and pictures", "image_url": "marks the place"}.items():
+        messages = [{"role": "user", "content": [{"type": kind}]}]
+        assert f"prompts[0]: a message {cause}" in refusal(served, prompts=[{"messages": messages}])
 
 
 def test_a_dry_run_needs_no_engine_and_stores_nothing(served):

@@ -237,7 +237,7 @@ def test_an_option_is_honoured_or_fails_its_line(served, client):
 
     errors = {key: line["response"] for key, line in download(client, batch.error_file_id).items()}
     assert (errors["broken"]["status_code"], errors.pop("broken")["body"]["error"]["message"]) == (500, "told to fail")
-    assert "only text" in errors.pop("picture")["body"]["error"]["message"]
+    assert "must be in base64" in errors.pop("picture")["body"]["error"]["message"]
     assert [(each["status_code"], each["body"]["error"]["param"]) for each in errors.values()] == [
         (400, line["custom_id"]) for line in lines
     ]
