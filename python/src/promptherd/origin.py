@@ -124,6 +124,7 @@ def _level(values: list[Any], dtype: str) -> Any:
         if dtype.startswith("timedelta"):
             return pandas.to_timedelta(values, unit="s").astype(dtype)
         if dtype.startswith("datetime"):
-            return pandas.DatetimeIndex([pandas.Timestamp(text) for text in values], dtype=dtype)
+            # pandas 1 takes times with unlike offsets only by way of UTC.
+            return pandas.to_datetime([pandas.Timestamp(text) for text in values], utc="," in dtype).astype(dtype)
         return level.map(lambda value: tuple(value) if isinstance(value, list) else value).astype(dtype)
     return level.map(lambda value: json.dumps(value) if isinstance(value, (list, dict)) else value)
