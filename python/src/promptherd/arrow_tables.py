@@ -9,8 +9,6 @@ from typing import IO, Any
 from . import extras
 from .errors import Refused
 
-_BATCH_ROWS = 1000
-
 
 def as_batches(prompts: Any) -> tuple[str, Any] | None:
     """What messages call the prompts, and a RecordBatchReader. None if they are no such table."""
@@ -43,17 +41,21 @@ def write_batches(reader: Any, file: IO[bytes], name: str) -> None:
     try:
         with pyarrow.ipc.new_stream(file, reader.schema) as writer:
             for batch in reader:
-                # The server holds one batch at a time.
-                writer.write_table(pyarrow.Table.from_batches([batch]), max_chunksize=_BATCH_ROWS)
+                writer.write_table(pyarrow.Table.from_batches([batch]), max_chunksize=_batch_rows(reader.schema))
     except (pyarrow.ArrowException, FileNotFoundError) as error:
         raise Refused(f"cannot read {name}: {str(error).splitlines()[0]}") from None
     if writer.stats.num_record_batches == 0:
         file.seek(0)
 
 
+def _batch_rows(schema: Any) -> int:
+    """The server holds one batch at a time, and a picture may have 20 MiB."""
+    return 16 if any("binary" in str(field.type) for field in schema) else 1000
+
+
 def _embedded(dataset: Any) -> Iterator[Any]:
     """An Image column may have only the paths of its pictures."""
     from datasets.table import embed_table_storage
 
-    for table in dataset.with_format("arrow").iter(_BATCH_ROWS):
+    for table in dataset.with_format("arrow").iter(_batch_rows(dataset.features.arrow_schema)):
         yield from embed_table_storage(table.cast(dataset.features.arrow_schema)).to_batches()
