@@ -85,7 +85,7 @@ test("a campaign goes from pasted prompts to an export, through a failure and a 
     await page.getByRole("link", { name: "Mountains at sunset" }).click();
     const viewer = page.getByRole("dialog");
     await expect.poll(() => imageWidths(page, ".stage")).toEqual([400]);
-    await expect(viewer.locator(".facts")).toHaveText("seed4size400");
+    await expect(viewer.locator(".facts")).toHaveText(["seed4", "size400", /^Engine version[0-9a-f]{12}$/]);
     await expect(viewer.locator("ol .badge")).toHaveText(["Failed", "Failed", "Failed", "Done"]);
     await expectAccessible(page);
     await page.keyboard.press("ArrowRight");

@@ -65,6 +65,8 @@ export const capitalised = (text: string) => text.charAt(0).toUpperCase() + text
 
 export const plain = (value: unknown) => (typeof value === "string" ? value : JSON.stringify(value));
 
+export const namesOf = (files?: { name?: string }[]) => files?.map(({ name }) => name).join(", ");
+
 /** As in "guidance 9 · steps 20", without the values that are missing. */
 export const pairs = (values: object) =>
   Object.entries(values)

@@ -69,8 +69,9 @@ export type Seed = number;
  * The user's own, unique in its campaign.
  */
 export type PromptId = string | number | null;
+export type Sha256 = string;
 export type PromptState = "pending" | "running" | "done" | "failed" | "cancelled";
-export type Flag = "cut" | "loop" | "empty" | "off_schema" | "input_cut";
+export type ResultFlag = "cut" | "loop" | "empty" | "off_schema" | "input_cut";
 export type ResultDetail = Result & {
   messages?: unknown;
   request_digest: Sha256;
@@ -78,7 +79,6 @@ export type ResultDetail = Result & {
     fault: Fault | null;
   })[];
 };
-export type Sha256 = string;
 
 export interface Campaign {
   notice_parts?: Message[];
@@ -97,6 +97,14 @@ export interface Campaign {
    */
   pause_reason: "pilot" | "budget" | "engine_changed" | "update" | null;
   /**
+   * The campaign of whose results its prompts are made.
+   */
+  from: string | null;
+  /**
+   * The last campaign that has updated it.
+   */
+  successor: string | null;
+  /**
    * Only its sample runs for now.
    */
   piloting: boolean;
@@ -109,6 +117,10 @@ export interface Campaign {
    */
   dtype: string | null;
   updated: Updated;
+  /**
+   * Its engine has asked for the rows' other columns.
+   */
+  reads_meta: boolean;
   /**
    * Prompts per second.
    */
@@ -471,7 +483,7 @@ export interface Pool {
 export interface Preview {
   count: Count;
   reading: {
-    format: "text" | "csv" | "tsv" | "json" | "jsonl" | "xlsx" | "recipe" | "list";
+    format: "text" | "csv" | "tsv" | "json" | "jsonl" | "xlsx" | "parquet" | "arrow" | "recipe" | "list" | "campaign";
     encoding: TextOrNull;
     delimiter: TextOrNull;
     sheet: TextOrNull;
@@ -489,7 +501,11 @@ export interface Preview {
    */
   prompts: {
     messages?: unknown;
+    turns?: Texts;
     error_parts?: Message;
+    attachments?: {
+      name?: string;
+    }[];
     /**
      * Why it would be stored as failed.
      */
@@ -506,6 +522,10 @@ export interface Preview {
   }[];
 }
 export interface Problem {
+  /**
+   * Of a file that a preview refuses, if they are known.
+   */
+  columns?: string[];
   type: string;
   title: string;
   status: number;
@@ -544,6 +564,28 @@ export interface Result {
     top: TokenLogprob[];
   })[];
   reasoning?: string;
+  /**
+   * The whole conversation, if it had several turns.
+   */
+  messages?: {
+    [k: string]: unknown;
+  }[];
+  /**
+   * The user's turns, if there were several.
+   */
+  turns?: string[];
+  /**
+   * The keys of `meta` that the engine gave.
+   */
+  engine_meta?: string[];
+  /**
+   * The files that went with the prompt.
+   */
+  attachments?: {
+    name: string;
+    size: Count;
+    sha256: Sha256;
+  }[];
   tool_calls?: {
     [k: string]: unknown;
   }[];
@@ -572,7 +614,7 @@ export interface Result {
   params: {
     [k: string]: unknown;
   };
-  flags: Flag[];
+  flags: ResultFlag[];
   /**
    * The short digest of the engine's version.
    */

@@ -1,13 +1,38 @@
+import { Fragment, type ReactNode } from "react";
 import { plain } from "../format.ts";
 
-/** A prompt's `messages`, whose shape the API leaves open. A content that is not a text is shown as JSON. */
-export function Conversation({ messages, most }: { messages: unknown; most?: number }) {
+// The API leaves the shapes of messages and their parts open.
+type Part = { type?: unknown; text?: unknown; attachment?: unknown } | null;
+
+const partsOf = (message: { content?: unknown } | null): Part[] =>
+  Array.isArray(message?.content) ? message.content : [{ text: plain(message?.content ?? message) }];
+
+/** The places, in a prompt's `attachments`, of the pictures that its messages show. */
+export const attachmentsIn = (messages: unknown) =>
+  Array.isArray(messages) ? messages.flatMap(partsOf).map((part) => part?.attachment) : [];
+
+interface Props {
+  messages: unknown;
+  /** How many characters of each text to show. */
+  most?: number;
+  attachment?: (place: number) => ReactNode;
+}
+
+/** A part that is neither a text nor a picture is shown as JSON. */
+export function Conversation({ messages, most, attachment }: Props) {
   if (!Array.isArray(messages)) return null;
+  const show = (part: Part) => {
+    if (typeof part?.attachment === "number") return attachment?.(part.attachment) ?? "[picture]";
+    return plain(part?.text ?? part).slice(0, most);
+  };
   return (
-    <ol className="stack tight" aria-label="Conversation">
+    <ol className="conversation stack tight" aria-label="Conversation">
       {[...messages.entries()].map(([place, message]) => (
         <li key={place} className="verbatim">
-          <b>{plain(message?.role)}:</b> {plain(message?.content ?? message).slice(0, most)}
+          <b>{plain(message?.role)}:</b>
+          {[...partsOf(message).entries()].map(([order, part]) => (
+            <Fragment key={order}> {show(part)}</Fragment>
+          ))}
         </li>
       ))}
     </ol>

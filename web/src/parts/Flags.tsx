@@ -1,10 +1,8 @@
 // Marks on results that are done but doubtful.
-import type { Campaign, Result } from "../api/types.ts";
+import type { Campaign, ResultFlag } from "../api/types.ts";
 import { number } from "../format.ts";
 
-export type Flag = Result["flags"][number];
-
-const meanings: Record<Flag, string> = {
+const meanings: Record<ResultFlag, string> = {
   cut: "The answer reached max_tokens or the end of the context.",
   loop: "The answer kept repeating itself, and was stopped.",
   empty: "The answer is blank.",
@@ -12,9 +10,9 @@ const meanings: Record<Flag, string> = {
   input_cut: "The model did not read all of the prompt.",
 };
 
-export const flagNames = Object.keys(meanings) as Flag[];
+export const flagNames = Object.keys(meanings) as ResultFlag[];
 
-export function FlagBadges({ flags }: { flags: Flag[] }) {
+export function FlagBadges({ flags }: { flags: ResultFlag[] }) {
   return flags.map((flag) => (
     <span key={flag} className="badge" data-state="flagged" title={meanings[flag]}>
       {flag}

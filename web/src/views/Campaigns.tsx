@@ -66,7 +66,7 @@ function Row({ campaign, now, hasStrip }: { campaign: Campaign; now: number; has
           <Badge state={state} />
         </div>
         <p className="muted small one-line">
-          {id} · {ago(campaign.created_at, now)} · {engineOf(campaign)}
+          {id} {campaign.from && `from ${campaign.from}`} · {ago(campaign.created_at, now)} · {engineOf(campaign)}
         </p>
       </div>
       <div className="stack tight">

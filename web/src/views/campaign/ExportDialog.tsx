@@ -1,5 +1,6 @@
 import { useMutation } from "@tanstack/react-query";
 import { Download } from "lucide-react";
+import { useState } from "react";
 import { download } from "../../api/client.ts";
 import type { Campaign } from "../../api/types.ts";
 import { Command } from "../../parts/Command.tsx";
@@ -11,15 +12,20 @@ const formats = [
   { format: "zip", ending: ".zip", title: "Zip", about: "Every file, with results.jsonl" },
   { format: "jsonl", ending: ".jsonl", title: "JSON Lines", about: "One line for each prompt" },
   { format: "csv", ending: ".csv", title: "CSV", about: "For a spreadsheet" },
+  { format: "parquet", ending: ".parquet", title: "Parquet", about: "For pandas and the datasets library" },
+  { format: "npy", ending: ".npy", title: "NumPy", about: "The embeddings, as one array" },
   { format: "webdataset", ending: ".tar", title: "WebDataset", about: "A tar file for training" },
   { format: "imagefolder", ending: "-images.zip", title: "Image folder", about: "For the datasets library" },
 ];
 
 export function ExportDialog({ campaign, onClose }: { campaign: Campaign; onClose: () => void }) {
+  // An engine that declares no task may give embeddings too.
+  const offered = formats.filter((each) => each.format !== "npy" || (campaign.task ?? "embed") === "embed");
+  const [format, setFormat] = useState("zip");
   const start = useMutation({
     mutationFn(form: FormData) {
-      const chosen = formats.find(({ format }) => format === form.get("format"));
-      const query = { format: chosen?.format, state: form.has("done") ? "done" : null };
+      const chosen = formats.find((each) => each.format === format);
+      const query = { format, state: form.has("done") ? "done" : null };
       const stem = campaign.name.replace(/[^\p{L}\p{N}]+/gu, "-").slice(0, 50);
       return download(withQuery(`/campaigns/${campaign.id}/export`, query), `${campaign.id}-${stem}${chosen?.ending}`);
     },
@@ -36,15 +42,16 @@ export function ExportDialog({ campaign, onClose }: { campaign: Campaign; onClos
       >
         <h2>Export “{campaign.name}”</h2>
         <fieldset className="choices" aria-label="Format">
-          {formats.map(({ format, title, about }) => (
-            <label key={format}>
-              <input type="radio" name="format" value={format} defaultChecked={format === "zip"} />
+          {offered.map(({ format: name, title, about }) => (
+            <label key={name}>
+              <input type="radio" name="format" checked={name === format} onChange={() => setFormat(name)} />
               <b>{title}</b> <span className="muted small">{about}</span>
             </label>
           ))}
         </fieldset>
         <label className="inline">
-          <input type="checkbox" name="done" /> Only the prompts that are done
+          {/* An array has a row for each prompt, since only its place says whose a row is. */}
+          <input type="checkbox" name="done" disabled={format === "npy"} /> Only the prompts that are done
         </label>
         <p className="muted small">On the cluster itself, this writes a folder without a download:</p>
         <Command line={`promptherd export ${campaign.id} --out results/`} />

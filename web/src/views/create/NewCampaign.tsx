@@ -76,6 +76,8 @@ function Form({ fields }: { fields: SubmissionField[] }) {
             <div className="fields">
               <Field name="name" placeholder="The engine’s" />
               <Choice name="pool" options={[["", usual ? `${usual.name} (default)` : "Choose one"], ...others]} />
+            </div>
+            <div className="fields">
               <Field name="pilot" placeholder="A sample first, such as 50" />
               <Field name="max_gpu_hours" placeholder="No limit" />
             </div>

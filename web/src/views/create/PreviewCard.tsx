@@ -1,16 +1,29 @@
 import type { Preview } from "../../api/types.ts";
-import { countOf, number, pairs } from "../../format.ts";
+import { countOf, namesOf, number, pairs } from "../../format.ts";
 import { Card } from "../../parts/Card.tsx";
 import { Conversation } from "../../parts/Conversation.tsx";
 import { Message, Problem } from "../../parts/Message.tsx";
 import { useForm } from "./form.ts";
 import { errorInFormWords, inFormWords } from "./labels.ts";
 
+function FirstPrompt(given: Preview["prompts"][number]) {
+  const { prompt, messages, turns = [], attachments, id, seed, params, meta, error_parts } = given;
+  const { fields } = useForm();
+  return (
+    <li>
+      {messages ? <Conversation messages={messages} most={200} /> : <p className="clamped">{prompt.slice(0, 500)}</p>}
+      {turns.length > 0 && <p className="clamped">Then: {turns.join(" Then: ").slice(0, 500)}</p>}
+      {error_parts && <p className="bad small">It will not run: {inFormWords(fields, error_parts)}</p>}
+      <p className="muted small one-line">{pairs({ attached: namesOf(attachments), id, seed, ...params, ...meta })}</p>
+    </li>
+  );
+}
+
 function Reading({ preview: { count, reading, notice_parts, prompts } }: { preview: Preview }) {
   const { fields } = useForm();
   const notices = notice_parts.map((parts) => inFormWords(fields, parts));
   const traits = [
-    reading.format,
+    reading.format === "campaign" ? "from a campaign’s results" : reading.format,
     reading.encoding,
     reading.sheet && `sheet ${reading.sheet}`,
     reading.delimiter && `separated by ${JSON.stringify(reading.delimiter)}`,
@@ -33,16 +46,8 @@ function Reading({ preview: { count, reading, notice_parts, prompts } }: { previ
         <Message key={notice} text={notice} />
       ))}
       <ol className="first-prompts" aria-label="The first prompts">
-        {[...prompts.entries()].map(([index, { prompt, messages, id, seed, params, meta, error_parts }]) => (
-          <li key={index}>
-            {messages ? (
-              <Conversation messages={messages} most={200} />
-            ) : (
-              <p className="clamped">{prompt.slice(0, 500)}</p>
-            )}
-            {error_parts && <p className="bad small">It will not run: {inFormWords(fields, error_parts)}</p>}
-            <p className="muted small one-line">{pairs({ id, seed, ...params, ...meta })}</p>
-          </li>
+        {[...prompts.entries()].map(([index, prompt]) => (
+          <FirstPrompt key={index} {...prompt} />
         ))}
       </ol>
       {count > prompts.length && <p className="muted small">and {number(count - prompts.length)} more</p>}

@@ -16,6 +16,8 @@ const formats: [string, string][] = [
   ["tsv", "TSV"],
   ["json", "JSON"],
   ["xlsx", "Excel"],
+  ["parquet", "Parquet"],
+  ["arrow", "Arrow"],
   ["recipe", "Recipe"],
 ];
 
@@ -95,7 +97,7 @@ export function PromptSource({ preview }: { preview?: Preview }) {
     repeat: { placeholder: "1" },
   };
   return (
-    <Card title="Prompts" aside="Text, CSV, Excel, JSON or a recipe">
+    <Card title="Prompts" aside="Text, CSV, Excel, JSON, Parquet, Arrow or a recipe">
       <div className="segments wrapped">
         <button type="button" aria-pressed={!isChained} onClick={() => edit({ isChained: false })}>
           Text or a file

@@ -1,5 +1,5 @@
 import type { Result } from "../../api/types.ts";
-import { pairs } from "../../format.ts";
+import { namesOf, pairs } from "../../format.ts";
 import { Badge } from "../../parts/Badge.tsx";
 import { FlagBadges } from "../../parts/Flags.tsx";
 import { hrefWith } from "../../route.ts";
@@ -8,15 +8,16 @@ import { type Sight, useBox, useRowsInSight } from "./useRowsInSight.ts";
 
 function Row({ result, height }: { result: Result; height: number }) {
   const answer = result.text || result.files.join(", ") || summaryOf(result) || result.error || "";
-  const params = pairs(result.params);
+  // What tells apart the prompts that have one text.
+  const details = pairs({ attached: namesOf(result.attachments), ...result.params });
   return (
     <tr style={{ height }}>
       <td className="muted">{result.index}</td>
       <td>
-        <a className={params ? "cover one-line" : "cover clamped"} href={hrefWith({ open: result.index })}>
-          {result.prompt.slice(0, 400)}
+        <a className={details ? "cover one-line" : "cover clamped"} href={hrefWith({ open: result.index })}>
+          {result.prompt.slice(0, 400) || `Prompt ${result.index}`}
         </a>
-        {params && <p className="muted small one-line">{params}</p>}
+        {details && <p className="muted small one-line">{details}</p>}
       </td>
       <td>
         <div className="row unbroken">

@@ -1,9 +1,9 @@
 import { ArrowUp, LayoutGrid, Rows3, SearchX, X } from "lucide-react";
 import { useEffect, useState } from "react";
-import type { Campaign } from "../../api/types.ts";
+import type { Campaign, ResultFlag } from "../../api/types.ts";
 import { capitalised, number } from "../../format.ts";
 import { Empty } from "../../parts/Empty.tsx";
-import { type Flag, flagNames } from "../../parts/Flags.tsx";
+import { flagNames } from "../../parts/Flags.tsx";
 import { Problem } from "../../parts/Message.tsx";
 import { SearchBox } from "../../parts/SearchBox.tsx";
 import { hrefWith, replaceRoute, useRoute } from "../../route.ts";
@@ -18,7 +18,7 @@ function labelOf(selection: (typeof selections)[number], { counts }: Campaign): 
   return selection === "all" ? "All prompts, in order" : `${capitalised(selection)} (${number(counts[selection])})`;
 }
 
-function FlagFilter({ campaign, chosen }: { campaign: Campaign; chosen?: Flag }) {
+function FlagFilter({ campaign, chosen }: { campaign: Campaign; chosen?: ResultFlag }) {
   const flags = flagNames.filter((flag) => flag === chosen || campaign.flags[flag] > 0);
   if (flags.length === 0) return null;
   return (

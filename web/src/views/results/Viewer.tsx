@@ -6,13 +6,13 @@ import { useJson } from "../../api/queries.ts";
 import type { Campaign, ResultDetail } from "../../api/types.ts";
 import { duration, plain, secondsBetween, time } from "../../format.ts";
 import { Badge } from "../../parts/Badge.tsx";
-import { Conversation } from "../../parts/Conversation.tsx";
 import { Dialog } from "../../parts/Dialog.tsx";
 import { Facts, factsOf } from "../../parts/Facts.tsx";
 import { FlagBadges } from "../../parts/Flags.tsx";
 import { Message, Problem } from "../../parts/Message.tsx";
 import { hrefWith, replaceRoute } from "../../route.ts";
 import { blameOn } from "../campaign/Causes.tsx";
+import { Asked, isWholeConversation, Messages } from "./Asked.tsx";
 import { Extras, hasExtras, Reasoning } from "./Extras.tsx";
 import { filePath, isImage, Picture } from "./Picture.tsx";
 
@@ -44,7 +44,11 @@ function Stage({ campaign, result }: { campaign: string; result: ResultDetail })
         <Picture key={name} path={filePath(campaign, name)} alt={result.prompt.slice(0, 300)} />
       ))}
       <Reasoning result={result} />
-      {result.text && <p className="verbatim">{result.text}</p>}
+      {isWholeConversation(result) ? (
+        <Messages campaign={campaign} result={result} />
+      ) : (
+        result.text && <p className="verbatim">{result.text}</p>
+      )}
       <Extras key={result.index} result={result} />
       {result.error && <Message text={result.error} isBad />}
       {images.length === 0 && !result.text && !result.error && !hasExtras(result) && (
@@ -69,7 +73,7 @@ function About({ campaign, result }: { campaign: Campaign; result: ResultDetail 
     // biome-ignore lint/a11y/noNoninteractiveTabindex: what scrolls must be within reach of the keyboard.
     <section className="about stack" aria-label="About the result" tabIndex={0}>
       <h3>Prompt</h3>
-      {result.messages ? <Conversation messages={result.messages} /> : <p className="verbatim">{result.prompt}</p>}
+      <Asked campaign={campaign.id} result={result} />
       <div className="row">
         {result.files.map((name) => (
           <button key={name} type="button" aria-label={`Download ${name}`} onClick={() => save.mutate(name)}>

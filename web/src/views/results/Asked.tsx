@@ -1,0 +1,62 @@
+// What a result's prompt asked: its text or messages, and its attached files.
+import { Download } from "lucide-react";
+import { request, saveContent } from "../../api/client.ts";
+import { useIsOwner } from "../../api/session.ts";
+import type { Result } from "../../api/types.ts";
+import { bytes } from "../../format.ts";
+import { Action } from "../../parts/Action.tsx";
+import { attachmentsIn, Conversation } from "../../parts/Conversation.tsx";
+import { isImage, Picture } from "./Picture.tsx";
+
+interface Props {
+  campaign: string;
+  result: Result;
+}
+
+/** The server sends an attachment only to its owner. */
+function Attachment({ campaign, result, place }: Props & { place: number }) {
+  const isOwner = useIsOwner();
+  const file = result.attachments?.[place];
+  if (!file) return "[picture]";
+  const path = `/campaigns/${campaign}/attachments/${file.sha256}`;
+  const label = `${file.name} (${bytes(file.size)})`;
+  if (!isOwner) return <p className="muted small">Attached: {label}</p>;
+  return (
+    <div className="attachment stack tight">
+      {isImage(file.name) && <Picture path={path} alt={file.name} />}
+      <Action
+        icon={Download}
+        className="chip"
+        work={async () => saveContent(await (await request(path)).blob(), file.name)}
+      >
+        <span className="one-line">{label}</span>
+      </Action>
+    </div>
+  );
+}
+
+export function Messages(props: Props) {
+  return (
+    <Conversation messages={props.result.messages} attachment={(place) => <Attachment {...props} place={place} />} />
+  );
+}
+
+/** Whether its messages end with its answer, as they do after several turns. */
+export function isWholeConversation({ messages, text }: Result): boolean {
+  const last = Array.isArray(messages) ? messages.at(-1) : null;
+  return last?.role === "assistant" && last.content === text;
+}
+
+/** A whole conversation is shown as the result, so only its first prompt is repeated here. */
+export function Asked(props: Props) {
+  const { prompt, messages, attachments = [] } = props.result;
+  const shown = attachmentsIn(messages);
+  return (
+    <>
+      {messages && !isWholeConversation(props.result) ? <Messages {...props} /> : <p className="verbatim">{prompt}</p>}
+      {[...attachments.keys()].map(
+        (place) => shown.includes(place) || <Attachment key={place} {...props} place={place} />,
+      )}
+    </>
+  );
+}
