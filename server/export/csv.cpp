@@ -37,14 +37,15 @@ void append_cell(const Json& value, std::string& out) {
 
 // Those of `meta`, and the later keys that the result has. A column of the user's keeps its name.
 Json further_keys(const Json& result) {
+  using namespace std::string_view_literals;
   Json keys = result.at("meta");
   const auto add = [&](const char* key) {
-    std::string name = key;
+    std::string name = key == "turns"sv ? "later_turns" : key;
     while (keys.contains(name)) name.insert(0, "engine_");
     if (const Json* value = find_member(result, key); value != nullptr && !value->empty()) keys[name] = *value;
   };
   std::ranges::for_each(wire::extra_keys, add);
-  std::ranges::for_each(std::array{"params", "flags", "made_by"}, add);
+  std::ranges::for_each(std::array{"params", "flags", "made_by", "turns", "attachments"}, add);
   return keys;
 }
 

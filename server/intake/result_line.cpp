@@ -1,8 +1,10 @@
 #include "server/intake/result_line.hpp"
 
+#include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
 #include "common/wire/engine_figures.hpp"
 #include "common/wire/request.hpp"
+#include "server/intake/attachments.hpp"
 
 namespace promptherd {
 namespace {
@@ -12,6 +14,26 @@ constexpr std::array later_keys = {"meta", "engine_meta", "params", "flags", "ma
 
 bool is_result_key(const std::string& key) {
   return is_listed(key, released_keys) || is_listed(key, later_keys) || is_listed(key, wire::extra_keys);
+}
+
+bool is_row_of_table(const Json& record) { return !record.contains("meta") || !record.at("meta").is_object(); }
+
+// The key of a result that a column stands for, or empty for one of the user's. A table has those beside ours, which
+// give way to them.
+std::string result_key_for(const std::string& column, const Json& record) {
+  if (is_listed(column, released_keys) || !is_row_of_table(record)) return is_result_key(column) ? column : "";
+  if (column == "later_turns") return "turns";
+  if (column == "turns" || record.contains("engine_" + column)) return "";
+  const std::string key = column.starts_with("engine_") && record.contains(column.substr(7)) ? column.substr(7) : column;
+  if (key == "attachments" && !contains(dump_json(record.at(column)), "sha256")) return "";
+  return is_result_key(key) && !is_listed(key, released_keys) ? key : "";
+}
+
+// A column that the Parquet export fills with a result's pictures, or with those of its prompt.
+bool is_picture_column(std::string_view key, const Json& value, const Json& files) {
+  if (key.starts_with("engine_")) key.remove_prefix(7);
+  return key == "more_images" || key == "attached_images" ||
+         (key == "image" && (value.is_null() || is_listed(Json(text_or_empty(value, "path")), files)));
 }
 
 // The "source" of an earlier stage, and no column of the user's.
@@ -28,17 +50,18 @@ bool ResultLine::is_one(const Json& record) {
   return is_listed(record.at("state"), std::array{"done", "failed", "cancelled", "pending", "running"});
 }
 
-ResultLine::ResultLine(Json record) : line_(Json::object()) {
+ResultLine::ResultLine(Json record) : line_(Json::object()), is_table_(is_row_of_table(record)) {
+  const std::vector<std::string> own_keys = names_of(record.items(), [&](const auto& each) { return result_key_for(each.key(), record); });
   Json meta = Json::object();
-  for (auto& [key, value] : record.get_ref<Json::object_t&>()) {
-    const bool is_text = is_listed(key, std::array{"id", "prompt", "state", "text", "error", "made_by", "reasoning"});
-    if (!is_result_key(key)) {
-      meta[key] = std::move(value);
+  for (auto own = own_keys.begin(); auto& [name, value] : record.get_ref<Json::object_t&>()) {
+    const std::string& key = *own++;
+    const bool is_text = is_listed(key, std::array{"id", "prompt", "state", "text", "error", "made_by", "reasoning", "json"});
+    if (key.empty()) {
+      meta[name] = std::move(value);
     } else if (value == "" && key != "prompt" && key != "text") {
       line_[key] = nullptr;
     } else {
-      Json parsed =
-          value.is_string() && !is_text && key != "json" ? try_parse_json(value.get_ref<const std::string&>()) : Json();
+      Json parsed = value.is_string() && !is_text ? try_parse_json(value.get_ref<const std::string&>()) : Json();
       line_[key] = parsed.is_structured() || parsed.is_number() ? std::move(parsed) : std::move(value);
     }
   }
@@ -111,8 +134,8 @@ Json ResultLine::next_meta(const Json& params, bool with_prompt) const {
     const bool moves = is_of_engine(key) || is_stale_label || (key.ends_with("source") && is_our_source(value));
     if (moves) {
       source[source.contains(key) ? "engine_" + key : key] = value;
-    } else {
-      meta[key] = value;
+    } else if (!is_picture_column(key, value, at("files")) || !is_table_) {
+      meta[key] = at("attachments").empty() ? value : without_bytes(value);
     }
   }
   std::string name = "source";

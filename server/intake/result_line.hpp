@@ -33,6 +33,7 @@ class ResultLine {
   bool is_of_engine(const std::string& key) const;
 
   Json line_;
+  bool is_table_;
 };
 
 }  // namespace promptherd

@@ -7,6 +7,8 @@ import pytest
 from harness import read_lines
 from system.study import Study, column
 
+ENDINGS = ["jsonl", "csv", "parquet"]
+
 
 def rerun(study, *options, file="out/results.jsonl", out="again"):
     study.herd.cli("run", file, *study.engine, *options, "--out", out)
@@ -37,11 +39,11 @@ def test_flags_that_are_given_win_and_the_record_says_what_ran(served):
     assert [result["meta"]["source"]["guidance"] for result in after] == [1, 9]
 
 
-@pytest.mark.parametrize("ending", ["jsonl", "csv"])
+@pytest.mark.parametrize("ending", ENDINGS)
 def test_a_cut_answer_that_is_rerun_has_the_new_figures(served, ending):
     study = Study(served, {"prompt": "long 9", "gold": "x"})
     [before] = study.run("--set", "max_tokens=4", "--seed", 3)
-    served.write(f"cut.{ending}", served.cli("export", "c1", "--format", ending).stdout)
+    served.cli("export", "c1", "--out", f"cut.{ending}")
     [after] = rerun(study, "--set", "max_tokens=20", file=f"cut.{ending}")
     source = after["meta"].pop("source")
     assert after["meta"] == {"gold": "x", "finish_reason": "stop", "completion_tokens": 9}
@@ -86,3 +88,17 @@ def test_a_users_own_column_called_source_stays(served):
     [third] = rerun(study, "--column", "text", file="again/results.jsonl", out="third")
     assert third["meta"]["source"] == "wiki"
     assert third["meta"]["earlier_source"]["earlier_source"]["prompt"] == "a"
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_each_export_keeps_turns_and_files_apart_from_columns_of_those_names(served, ending):
+    served.write("notes.txt", "attached")
+    study = Study(served, {"turns": ["a", "b"], "attachments": "notes.txt"})
+    both = study.run("--turns", "turns", "--attach", "attachments")
+    neither = study.run("--template", "{turns[0]}", out="plain")
+    for campaign, [before] in [("c1", both), ("c2", neither)]:
+        served.cli("export", campaign, "--out", f"{campaign}.{ending}")
+        [after] = rerun(study, file=f"{campaign}.{ending}", out=campaign)
+        for key in ("text", "messages", "attachments"):
+            assert after.get(key) == before.get(key)
+        assert after["meta"]["attachments"] == "notes.txt"
