@@ -44,9 +44,18 @@ std::string format_by_ending(std::string_view name) {
   return found == endings.end() ? "" : found->second;
 }
 
-bool has_picture_ending(std::string_view name) {
-  return is_listed(fs::path(lower_case(name)).extension().native(),
-                   std::array{".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".tif", ".tiff"});
+std::string_view picture_type(std::string_view name) {
+  using Entry = std::pair<std::string_view, std::string_view>;
+  static constexpr std::array<Entry, 8> types = {{{".png", "image/png"},
+                                                  {".jpg", "image/jpeg"},
+                                                  {".jpeg", "image/jpeg"},
+                                                  {".gif", "image/gif"},
+                                                  {".webp", "image/webp"},
+                                                  {".bmp", "image/bmp"},
+                                                  {".tif", "image/tiff"},
+                                                  {".tiff", "image/tiff"}}};
+  const auto* found = std::ranges::find(types, lower_case(fs::path(name).extension().native()), &Entry::first);
+  return found == types.end() ? std::string_view() : found->second;
 }
 
 void sort_file_names(std::vector<std::string>& names) {

@@ -15,7 +15,10 @@ inline constexpr std::size_t max_shards = 10'000;
 // A format of prompt files, or empty. An ending of gzip or zstd is passed over.
 std::string format_by_ending(std::string_view name);
 
-bool has_picture_ending(std::string_view name);
+// Such as "image/png", by the name's ending. Empty for a file that is no picture.
+std::string_view picture_type(std::string_view name);
+
+inline bool has_picture_ending(std::string_view name) { return !picture_type(name).empty(); }
 
 // Sorts "part-2" before "part-10".
 void sort_file_names(std::vector<std::string>& names);

@@ -11,6 +11,7 @@
 #include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
 #include "common/system/folders.hpp"
+#include "common/wire/data_files.hpp"
 #include "common/wire/home.hpp"
 #include "server/intake/pictures.hpp"
 
@@ -46,16 +47,11 @@ std::string decode_data_url(std::string_view url) {
   return bytes;
 }
 
-bool is_named_like_picture(const fs::path& name) {
-  return is_listed(lower_case(name.extension().native()),
-                   std::array{".png", ".jpg", ".jpeg", ".webp", ".gif", ".bmp", ".tif", ".tiff"});
-}
-
 // We have no decoder for the rarer formats, so those are known by their first bytes alone.
 void check_picture(const std::string& name, std::string_view bytes, bool must_be_picture) try {
   const std::string_view ending = picture_ending(bytes);
   if (is_listed(ending, std::array{".gif", ".bmp", ".tif"}) ||
-      (ending.empty() && !must_be_picture && !is_named_like_picture(name)))
+      (ending.empty() && !must_be_picture && !has_picture_ending(name)))
     return;
   decode_picture(bytes);
 } catch (const Error& error) {

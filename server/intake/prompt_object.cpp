@@ -131,7 +131,7 @@ void PromptReader::check_params(NewPrompt& prompt) const {
   if (const Json* messages = find_member(prompt.params, "messages");
       messages != nullptr && engine_.task.value_or(Task::generate) == Task::generate) {
     if (!prompt.messages.is_null()) refuse("'messages' is given twice, by itself or in 'params'. Keep one.");
-    if (engine_.task) check_messages(*messages);
+    if (engine_.task || !prompt.attachments.is_null() || !prompt.turns.is_null()) check_messages(*messages);
     prompt.messages = *messages;
     prompt.params.erase("messages");
   }

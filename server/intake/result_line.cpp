@@ -24,7 +24,8 @@ std::string result_key_for(const std::string& column, const Json& record) {
   if (is_listed(column, released_keys) || !is_row_of_table(record)) return is_result_key(column) ? column : "";
   if (column == "later_turns") return "turns";
   if (column == "turns" || record.contains("engine_" + column)) return "";
-  const std::string key = column.starts_with("engine_") && record.contains(column.substr(7)) ? column.substr(7) : column;
+  const std::string key =
+      column.starts_with("engine_") && record.contains(column.substr(7)) ? column.substr(7) : column;
   if (key == "attachments" && !contains(dump_json(record.at(column)), "sha256")) return "";
   return is_result_key(key) && !is_listed(key, released_keys) ? key : "";
 }
@@ -51,11 +52,13 @@ bool ResultLine::is_one(const Json& record) {
 }
 
 ResultLine::ResultLine(Json record) : line_(Json::object()), is_table_(is_row_of_table(record)) {
-  const std::vector<std::string> own_keys = names_of(record.items(), [&](const auto& each) { return result_key_for(each.key(), record); });
+  const std::vector<std::string> own_keys =
+      names_of(record.items(), [&](const auto& each) { return result_key_for(each.key(), record); });
   Json meta = Json::object();
   for (auto own = own_keys.begin(); auto& [name, value] : record.get_ref<Json::object_t&>()) {
     const std::string& key = *own++;
-    const bool is_text = is_listed(key, std::array{"id", "prompt", "state", "text", "error", "made_by", "reasoning", "json"});
+    const bool is_text =
+        is_listed(key, std::array{"id", "prompt", "state", "text", "error", "made_by", "reasoning", "json"});
     if (key.empty()) {
       meta[name] = std::move(value);
     } else if (value == "" && key != "prompt" && key != "text") {

@@ -123,3 +123,9 @@ def test_conversations_at_a_server_that_crashes_lose_no_turn(lab):
         question = f"q{result['index']}"
         assert result["messages"][1].pop("reasoning") == "Hmm."
         assert result["messages"] == chat("think aloud", "Yes.", "tokens 3", "xxx", question, question.upper())
+
+
+def test_an_own_engine_gets_messages_among_its_params_as_they_are(lab):
+    forms = [chat([{"type": "audio", "url": "a.wav"}]), [{"speaker": "x"}], ["a", "b"], "a", []]
+    results = run(lab, [{"prompt": "a", "params": {"messages": form}} for form in forms], "--command", telling())
+    assert [result["json"]["params"]["messages"] for result in results] == forms

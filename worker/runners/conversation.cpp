@@ -1,11 +1,11 @@
 #include "worker/runners/conversation.hpp"
 
 #include <algorithm>
-#include <array>
 #include <set>
 
 #include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
+#include "common/wire/data_files.hpp"
 
 namespace promptherd::worker {
 namespace {
@@ -28,7 +28,7 @@ void add_unnamed_pictures(Json& messages, const std::vector<wire::ResultFile>& a
   }
   Json parts = Json::array();
   for (std::size_t place = 0; place < attachments.size(); ++place) {
-    if (!named.contains(place) && !picture_type(attachments[place].name).empty())
+    if (!named.contains(place) && has_picture_ending(attachments[place].name))
       parts.push_back({{"type", "image"}, {"attachment", place}});
   }
   const auto first = std::ranges::find(messages, "user", [](const Json& each) { return text_or_empty(each, "role"); });
@@ -81,24 +81,11 @@ void add_token_counts(Json& sums, const Json& meta) {
 
 }  // namespace
 
-std::string_view picture_type(const fs::path& name) {
-  using Entry = std::pair<std::string_view, std::string_view>;
-  static constexpr std::array<Entry, 8> types = {{{".png", "image/png"},
-                                                  {".jpg", "image/jpeg"},
-                                                  {".jpeg", "image/jpeg"},
-                                                  {".gif", "image/gif"},
-                                                  {".webp", "image/webp"},
-                                                  {".bmp", "image/bmp"},
-                                                  {".tif", "image/tiff"},
-                                                  {".tiff", "image/tiff"}}};
-  const auto* found = std::ranges::find(types, lower_case(name.extension().native()), &Entry::first);
-  return found == types.end() ? std::string_view() : found->second;
-}
-
 wire::Request request_of_turn(const Attempt& attempt) {
   wire::Request request = attempt.lease->request_for(attempt.prompt);
   const std::size_t turn = attempt.answered.size();
-  if (turn > 0 || !request.messages.is_null()) request.messages = conversation_so_far(attempt, request, false);
+  if (turn > 0 || (!request.messages.is_null() && !request.attachments.empty()))
+    request.messages = conversation_so_far(attempt, request, false);
   if (turn == 0) return request;
   request.text = request.turns.at(turn - 1);
   request.seed = seed_of_turn(request.seed, turn);

@@ -2,14 +2,10 @@
 #pragma once
 
 #include <functional>
-#include <string_view>
 
 #include "worker/runners/attempt.hpp"
 
 namespace promptherd::worker {
-
-// Such as "image/png", by the name's ending. Empty for a file that is no picture.
-std::string_view picture_type(const fs::path& name);
 
 // What the attempt asks next: the prompt itself, or its next turn after the answers so far. If that is a conversation,
 // its parts name every attached picture.

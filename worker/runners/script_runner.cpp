@@ -40,8 +40,6 @@ enum class ScriptEnd {
   hung,    // Killed by us.
 };
 
-// In ASCII, so that it reads the same in any locale.
-
 // Fifteen digits: a scheduler's ids are numbers, and scripts may count on that.
 std::string new_job_id() {
   constexpr std::uint64_t lowest = 100'000'000'000'000;

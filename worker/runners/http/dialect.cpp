@@ -8,6 +8,7 @@
 #include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
 #include "common/system/base64.hpp"
+#include "common/wire/data_files.hpp"
 #include "worker/runners/conversation.hpp"
 
 namespace promptherd::worker {
@@ -31,12 +32,13 @@ void rename(Json& body, const char* name, const char* theirs) {
 // Only these keys travel, with text and our own data URLs, so that no server is led to fetch a picture from a URL.
 Json conversation_of(const wire::Request& request, const AttachmentPaths& attachments, const Json& system) {
   for (const wire::ResultFile& file : request.attachments) {
-    if (picture_type(file.name).empty())
+    if (!has_picture_ending(file.name))
       refuse("an inference server takes only pictures, and {} is none. Use your own engine.", describe_json(file.name));
   }
   const auto picture = [&](std::size_t place) {
     const fs::path& path = *attachments.at(place);
-    return Json{{"type", "image_url"}, {"image_url", {{"url", data_url(picture_type(path), read_file(path))}}}};
+    return Json{{"type", "image_url"},
+                {"image_url", {{"url", data_url(picture_type(path.native()), read_file(path))}}}};
   };
   const Json asked = as_conversation(request);
   Json messages = Json::array();

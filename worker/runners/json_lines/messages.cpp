@@ -146,7 +146,10 @@ std::string format_request(const std::string& id, const Attempt& attempt, const 
   const auto picture = [&](std::size_t place) {
     return Json{{"type", "image"}, {"path", attempt.attachments.at(place)->native()}};
   };
-  for (Json& message : asked.messages) message["content"] = with_picture_parts(message["content"], picture);
+  // Without pictures, a conversation may be in a form that only this engine knows.
+  if (!attempt.attachments.empty()) {
+    for (Json& message : asked.messages) message["content"] = with_picture_parts(message["content"], picture);
+  }
   if (!asked.messages.is_null()) asked.params["messages"] = std::move(asked.messages);  // That is where engines look.
   Json request;
   request["id"] = id;
