@@ -93,7 +93,7 @@ std::vector<ParquetColumn> answer_columns(std::optional<Task> task) {
                                    {"prompt_tokens", "Int64", Origin::meta},
                                    {"completion_tokens", "Int64", Origin::meta},
                                    {"reasoning", "Utf8"}});
-    for (const char* key : {"json", "choices", "logprobs", "tool_calls", "messages"})
+    for (const char* key : {"json", "choices", "logprobs", "tool_calls", "messages", "turns"})
       columns.push_back({key, "Utf8", Origin::result, Form::json});
   }
   if (task.value_or(Task::embed) == Task::embed) columns.push_back({"embedding", Json::array({"Float32"})});
@@ -166,7 +166,7 @@ ParquetColumns ParquetColumns::of(const ExportSource& source) {
   for (ParquetColumn& column : later) {
     // The engine's key of `meta` has given way to the user's already.
     while (column.origin == Origin::meta && survey.types.contains(column.key)) column.key.insert(0, "engine_");
-    column.name = column.key;
+    column.name = column.key == "turns" ? "later_turns" : column.key;
     while (names.contains(column.name)) column.name.insert(0, "engine_");
     columns.push_back(std::move(column));
   }

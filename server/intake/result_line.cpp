@@ -132,8 +132,7 @@ Json ResultLine::next_meta(const Json& params, bool with_prompt) const {
   }
   Json meta = Json::object();
   for (const auto& [key, value] : at("meta").items()) {
-    const bool is_stale_label =
-        at("params").is_object() && at("params").value(key, Json()) == value && !params.contains(key);
+    const bool is_stale_label = at("params").contains(key) && at("params").at(key) == value && !params.contains(key);
     const bool moves = is_of_engine(key) || is_stale_label || (key.ends_with("source") && is_our_source(value));
     if (moves) {
       source[source.contains(key) ? "engine_" + key : key] = value;

@@ -21,11 +21,11 @@ def asked(results):
 
 
 def test_a_swept_line_is_redone_with_its_own_value_and_seed(served):
-    study = Study(served, {"id": "q", "prompt": "a", "gold": 4})
+    study = Study(served, {"id": "q", "prompt": "a", "gold": 4, "note": None})
     before = study.run("--sweep", "guidance=1,9", "--set", "steps=3", "--seed", 40)
     after = rerun(study, "--set", "steps=3")
     assert asked(after) == asked(before) == [("a", 40, {"guidance": value, "steps": 3}) for value in (1, 9)]
-    assert column(after, "id") == column(before, "id")
+    assert (column(after, "id"), after[0]["meta"]["note"]) == (column(before, "id"), None)
     assert [(result["meta"]["gold"], result["meta"]["guidance"]) for result in after] == [(4, 1), (4, 9)]
 
 
