@@ -181,7 +181,8 @@ class Client:
         described = resolve(operation.definition.raw["responses"][str(reply.status_code)], self.document)
         for kind, content in described.get("content", {}).items():
             if kind.endswith("json") and "schema" in content:
-                assert undescribed_keys(reply.json(), content["schema"], self.document) == [], operation.label
+                unknown = undescribed_keys(reply.json(), content["schema"], self.document)
+                assert not unknown, f"{operation.label} has {unknown}"
         if reply.status_code < 300:
             self.answered.add(operation.definition.raw["operationId"])
         return reply
