@@ -80,7 +80,8 @@ def test_the_document_is_valid_and_every_route_answers_a_good_request_as_it_says
     assert api.call("restoreResults", path=cancelled, body={"results": [result]}).json()["missing_files"]
     api.call("restoreResultFile", path=cancelled | {"index": 0, "sha256": digest}, body=b"x")
     api.call("cancelBatch", status=409)
-    api.call("cancelBatch", path={"id": api.known["running_batch"]})
+    batch_campaign = api.call("cancelBatch", path={"id": api.known["running_batch"]}).json()["campaign_id"]
+    herd.finish(f"/campaigns/{batch_campaign}")  # So the worker below gets the prompt with the attachment.
 
     worker = api.call("registerWorker", body={"protocol": 2, "session": "test"}).json()["worker"]
     lease = api.call("syncWorker", body={"worker": worker, "want": 1}).json()["leases"][0]
