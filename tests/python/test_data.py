@@ -173,6 +173,18 @@ def test_a_folder_of_pictures_is_updated_when_one_changes(client):
     assert prompts_of(client.preview([Path("photos/9.jpg")], template="{file}")) == ["9.jpg"]
 
 
+def test_a_picture_that_a_file_names_is_updated_when_it_changes(client):
+    picture(2, "photos/a.png"), picture(3, "photos/b.png")
+    Path("rows.csv").write_text("prompt,picture\nlook,photos/a.png\nlook,photos/b.png\n")
+    options = {"command": COMMAND, "attach": "picture", "out": "out"}
+    client.run("rows.csv", **options)
+    picture(5, "photos/b.png")
+    with pytest.raises(promptherd.Conflict, match=r"b\.png has changed"):
+        client.run("rows.csv", **options)
+    successor = client.run("rows.csv", **options, update=True)
+    assert (texts(successor), successor.updated["kept"]) == (["2", "5"], 1)
+
+
 def test_a_bad_attachment_is_refused_with_its_row(herd, client):
     with Path("huge.png").open("wb") as file:
         file.truncate(21 << 20)

@@ -118,7 +118,7 @@ def test_an_export_is_a_file_that_we_read_again(idle):
     given = upload(idle, "again.parquet", first.getvalue())
     rows = stored(idle, upload=given, template="{prompt}{index}")
     assert [row["prompt"] for row in rows] == ["a0", "b1", "c2"]
-    assert [row["meta"].get("kind") for row in rows] == exported["kind"].to_pylist()
+    assert [row["meta"]["kind"] for row in rows] == exported["kind"].to_pylist()
 
 
 def test_values_are_plain_json_elsewhere(idle):

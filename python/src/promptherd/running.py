@@ -33,7 +33,7 @@ def start_run(link: Link, body: Json, out: str | os.PathLike[str]) -> Campaign:
             try:
                 return _continue(link, earlier["id"], body, keep_results, out)
             except Conflict as error:
-                if error.code != "engine_changed" or update is not True:
+                if error.code not in ("engine_changed", "input_changed") or update is not True:
                     raise
                 predecessor = earlier["id"]
                 break
