@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import hashlib
 import io
 import json
 import os
@@ -9,7 +10,10 @@ import random
 import shutil
 import tomllib
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+from PIL import Image
 
 from harness import PUPPET, Herd, read_lines
 from stand_ins.hub import serve_hub
@@ -168,6 +172,54 @@ def test_a_repeated_id_names_both_shards(server, route):
 def test_a_key_that_only_some_rows_have_is_no_column(server):
     files = {"a.jsonl": jsonl("a", seed=1) + jsonl("b"), "b.jsonl": jsonl("c")}
     assert texts(server.post("/previews", upload=joined(server, files))) == ["a", "b", "c"]
+
+
+def as_parquet(**columns):
+    saved = io.BytesIO()
+    pq.write_table(pa.table(columns), saved)
+    return saved.getvalue()
+
+
+def test_shards_of_parquet_must_agree_in_their_types(server):
+    files = {"a.pq": as_parquet(prompt=["a"], n=[None]), "b.pq": as_parquet(n=[2], prompt=["b"])}
+    assert texts(server.post("/previews", upload=joined(server, files))) == ["a", "b"]
+    for name, content, message in [
+        ("c.pq", as_parquet(prompt=["c"], n=["3"]), "c.pq, row 1: its column 'n' is of type"),
+        ("c.pq", as_parquet(prompt=["c"]), "c.pq, row 1: it lacks the column 'n'"),
+        ("c.jsonl", jsonl("c", n=3), "c.jsonl, line 1: only one of it and a.pq declares"),
+    ]:
+        assert problem(server, upload=joined(server, files | {name: content}))["detail"].startswith(message)
+
+
+def test_parquet_is_read_from_the_cache_of_the_hub(server, hub):
+    hub.publish("datasets/org/typed", {f"data/{part}.parquet": as_parquet(prompt=[part]) for part in "ab"})
+    assert texts(dry_run(server, "hf://datasets/org/typed/data")) == ["a", "b"]
+
+
+def test_each_picture_of_a_folder_is_a_prompt(server, tmp_path):
+    folder, out = tmp_path / "photos", tmp_path / "out"
+    names = ["2.png", "10.JPG", "cats/2.png"]
+    for shade, name in enumerate([*names, ".cache/3.png"]):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.new("L", (4, 4), 50 * shade).save(folder / name)
+    options = ["--template", "Describe {name}.", "--command", PUPPET, "--out", out]
+    server.cli("run", folder, *options)
+    results = read_lines(out / "results.jsonl")
+    assert [(row["id"], row["prompt"]) for row in results] == [
+        ("2.png", "Describe 2."),
+        ("10.JPG", "Describe 10."),
+        ("cats/2.png", "Describe 2."),
+    ]
+    digests = [[hashlib.sha256((folder / name).read_bytes()).hexdigest()] for name in names]
+    assert [[file["sha256"] for file in row["attachments"]] for row in results] == digests
+
+    config = tmp_path / "again.toml"
+    config.write_text(server.cli("report", out, "--config").stdout)
+    assert dry_run(server, "--config", config)["count"] == 3
+    chosen = dry_run(server, folder / names[2], folder / names[0], "--template", "Describe it.")
+    assert [row["id"] for row in chosen["prompts"]] == [names[2], names[0]]
+    Image.new("L", (4, 4), 255).save(folder / names[0])
+    assert "differs in the prompts" in server.refusal("run", folder, *options)
 
 
 def test_a_joined_upload_outlives_its_files(server):
