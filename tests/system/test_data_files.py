@@ -331,6 +331,13 @@ def test_long_integers_come_back_digit_for_digit(server):
         assert [json.dumps({name: row["meta"][name] for name in meta}) for row in shown] == [json.dumps(meta)] * 3
         table = server.request("GET", f"{campaign}/export?format=csv").content.decode("utf-8-sig")
         assert str(-key) in next(csv.DictReader(io.StringIO(table))).values()
+        (typed,) = pq.read_table(
+            io.BytesIO(server.request("GET", f"{campaign}/export?format=parquet").content)
+        ).to_pylist()
+        assert str(-key) in typed.values()
+        assert str(-(2**63) - 1) in str(typed["deep"])
+    assert f"must be from {-(2**63)} to {2**64 - 1}" in refusal(server, "a.jsonl", jsonl("a", id=2**64))
+    assert preview(server, "a.jsonl", jsonl("a", id=2**64 - 1))["prompts"][0]["id"] == 2**64 - 1
     assert texts(preview(server, "a.json", json.dumps({"hash": key, "data": [meta]}), template="{key}")) == [str(-key)]
 
 

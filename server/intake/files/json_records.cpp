@@ -72,6 +72,7 @@ struct JsonPlace {
 
 // With null for each number that JSON lacks.
 std::string without_non_finite(std::string_view text) {
+  if (!contains(text, "NaN") && !contains(text, "Infinity")) return std::string(text);
   std::string plain;
   JsonPlace place;
   while (!text.empty()) {
