@@ -94,8 +94,9 @@ CommandSpec compare_spec() {
       .name = "compare",
       .operand = "CAMPAIGN CAMPAIGN",
       .summary = "Show which settings and answers of two campaigns differ",
-      .details = "A folder of results stands for its campaign.\n"
-                 "Prompts are aligned by their ids if both campaigns have some, and else by their text.",
+      .details =
+          "A folder of results stands for its campaign.\n"
+          "Prompts are aligned by their ids if both campaigns have some, and else by their text.",
       .options = {{"limit", "N", "How many of the answers that differ to show side by side (default: 10)"},
                   {"all", "", "Print every pair as a line of JSON"}},
       .examples = {"c3 c4 --all | jq 'select(.verdict == \"different\")'", "greedy/ sampled/", "c3 c4"},

@@ -31,8 +31,9 @@ CommandSpec report_spec() {
       .name = "report",
       .operand = "[CAMPAIGN]",
       .summary = "Describe a campaign for a paper's methods section",
-      .details = "A folder of results stands for its campaign.\n"
-                 "It prints a paragraph. With --json it prints all the facts, as manifest.json has them.",
+      .details =
+          "A folder of results stands for its campaign.\n"
+          "It prints a paragraph. With --json it prints all the facts, as manifest.json has them.",
       .options = {{"config", "", "Print the TOML file that repeats the campaign with `run --config`"},
                   {"out", "FILE", "Write to this file; the paths of --config are then relative to it"}},
       .examples = {"c3 --config --out experiment.toml", "c3 --json", "c3"},

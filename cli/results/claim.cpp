@@ -139,8 +139,8 @@ Campaign campaign_or_folder(Connection& connection, const std::string& word) try
   const auto marker = OutFolder::marker_in(word);
   if (!marker) throw;
   if (auto campaign = campaign_of(connection, *marker)) return std::move(*campaign);
-  fail(ErrorKind::not_found, "this server does not have the campaign of {}. Repeat its `run`, which takes the results back.",
-       word);
+  fail(ErrorKind::not_found,
+       "this server does not have the campaign of {}. Repeat its `run`, which takes the results back.", word);
 }
 
 Marker claim_for_export(Connection& connection, const OutFolder& folder, const Campaign& campaign, Marker fresh) {

@@ -62,7 +62,9 @@ class OutFolder {
   // Empty if the folder is free. Refuses a damaged marker, and a results.jsonl without one.
   std::optional<Marker> read_marker() const;
   // The same for a folder that need not be writable.
-  static std::optional<Marker> marker_in(const fs::path& folder) { return OutFolder(folder, Unchecked()).read_marker(); }
+  static std::optional<Marker> marker_in(const fs::path& folder) {
+    return OutFolder(folder, Unchecked()).read_marker();
+  }
   void write_marker(const Marker& marker) const;
   void remove_marker() const { fs::remove(marker_file()); }
 

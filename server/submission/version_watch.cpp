@@ -72,7 +72,8 @@ bool VersionWatch::is_written_by_engine(const Campaign& campaign, const wire::Ve
   if (!time || spec.shell_command().empty() || is_of_model || is_source_code(path)) return false;
   if (store_.read(has_computed, campaign.id)) {
     const fs::path file(path);
-    const bool is_log = is_named_as_log(file.filename()) || is_listed(file.parent_path().filename().native(), std::array{"log", "logs"});
+    const bool is_log = is_named_as_log(file.filename()) ||
+                        is_listed(file.parent_path().filename().native(), std::array{"log", "logs"});
     const bool may_be_its_own = before == nullptr
                                     ? is_log || is_listed(path, files_read_by(spec.shell_command(), spec.cwd))
                                     : is_log && has_only_grown(*before);
