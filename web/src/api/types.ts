@@ -65,11 +65,11 @@ export type EnergySource = "counter" | "power" | "mixed" | null;
 export type Integers = number[];
 export type WorkerId = string;
 export type Seed = number;
+export type Sha256 = string;
 /**
  * The user's own, unique in its campaign.
  */
 export type PromptId = string | number | null;
-export type Sha256 = string;
 export type PromptState = "pending" | "running" | "done" | "failed" | "cancelled";
 export type ResultFlag = "cut" | "loop" | "empty" | "off_schema" | "input_cut";
 export type ResultDetail = Result & {
@@ -504,7 +504,10 @@ export interface Preview {
     turns?: Texts;
     error_parts?: Message;
     attachments?: {
-      name?: string;
+      path?: string;
+      name: string;
+      size: Count;
+      sha256: Sha256;
     }[];
     /**
      * Why it would be stored as failed.
