@@ -11,12 +11,6 @@
 namespace promptherd::cli {
 namespace {
 
-// Of each group, a flag puts all of the file's out of force.
-const std::vector<std::vector<std::string>> rival_options = {{"model", "command", "script"},
-                                                             {"template", "template-file", "column"},
-                                                             {"prompts", "recipe", "from"},
-                                                             {"engine", "server", "command", "script"}};
-
 std::string option_for(const std::string& key, const std::vector<OptionSpec>& options) {
   std::string name = flag_of(key);
   if (name == "file") name = "prompts";
@@ -146,6 +140,11 @@ Arguments with_config(Arguments given, const std::vector<OptionSpec>& options) {
   const auto is_given = [&](const std::string& name) {
     return name == "prompts" ? !given.operand.empty() : given.has(name);
   };
+  // Of each group, a flag puts all of the file's out of force.
+  const std::vector<std::vector<std::string>> rival_options = {{"model", "command", "script"},
+                                                               {"template", "template-file", "column"},
+                                                               {"prompts", "recipe", "from"},
+                                                               {"engine", "server", "command", "script"}};
   for (const std::vector<std::string>& rivals : rival_options) {
     if (std::ranges::any_of(rivals, is_given))
       std::erase_if(file, [&](const auto& entry) { return is_listed(entry.first, rivals); });

@@ -6,6 +6,7 @@
 #include "cli/campaigns/submission.hpp"
 #include "cli/results/fingerprint.hpp"
 #include "cli/show/output.hpp"
+#include "common/base/text.hpp"
 #include "common/system/hash.hpp"
 #include "common/wire/campaign_fields.hpp"
 

@@ -65,6 +65,21 @@ void check_values(const OptionSpec& option, const std::vector<std::string>& valu
   refuse("`{}` has no option {}. {}", usage, name, suggest(name, names));
 }
 
+void parse_words(CLI::App& app, std::vector<std::string> words, const std::vector<OptionSpec>& options,
+                 const std::string& usage) {
+  try {
+    std::ranges::reverse(words);  // CLI11 reads from the back.
+    app.parse(words);
+  } catch (const CLI::ParseError& error) {
+    for (const OptionSpec& option : options) {
+      if (!option.value.empty() && std::string_view(error.what()).starts_with("--" + option.name + ":")) {
+        check_values(option, {""}, app);
+      }
+    }
+    refuse("{}. See `{} --help`.", error.what(), usage);
+  }
+}
+
 Arguments parse_arguments(std::vector<std::string> words, const CommandSpec& command) {
   const std::string usage(trim("promptherd " + command.name));
   std::vector<OptionSpec> options = command.options;
@@ -77,17 +92,7 @@ Arguments parse_arguments(std::vector<std::string> words, const CommandSpec& com
   for (const OptionSpec& option : options) declare(app, option);
   const CLI::Option* operand = command.operand.empty() ? nullptr : app.add_option("operand");
   const CLI::Option* second = contains(command.operand, " ") ? app.add_option("second") : nullptr;
-  try {
-    std::ranges::reverse(words);  // CLI11 reads from the back.
-    app.parse(words);
-  } catch (const CLI::ParseError& error) {
-    for (const OptionSpec& option : options) {
-      if (!option.value.empty() && std::string_view(error.what()).starts_with("--" + option.name + ":")) {
-        check_values(option, {""}, app);
-      }
-    }
-    refuse("{}. See `{} --help`.", error.what(), usage);
-  }
+  parse_words(app, std::move(words), options, usage);
 
   for (const OptionSpec& option : options) {
     const std::vector<std::string>& values = app.get_option("--" + option.name)->results();

@@ -42,6 +42,7 @@ Outline outline_of(std::string_view text, int max_depth) {
 struct ExactReader : nlohmann::detail::json_sax_dom_parser<Json, decltype(nlohmann::detail::input_adapter(""))> {
   using json_sax_dom_parser::json_sax_dom_parser;
 
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): the parser is a template, and calls this one.
   bool number_float(double rounded, const std::string& text) {
     Json exact = exact_number(rounded, text);
     return exact.is_binary() ? binary(exact.get_binary()) : json_sax_dom_parser::number_float(rounded, text);

@@ -1,5 +1,6 @@
 #include "server/export/history.hpp"
 
+#include "common/system/hash.hpp"
 #include "server/campaigns/leases.hpp"
 #include "server/campaigns/states.hpp"
 #include "server/export/results.hpp"

@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "common/base/error.hpp"
+#include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
 #include "server/intake/batch_line.hpp"
 #include "server/intake/files/encoding.hpp"

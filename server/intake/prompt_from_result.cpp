@@ -21,7 +21,7 @@ std::string describe_missing_result(const ResultLine& line, const std::string& s
 
 // As against a slip in the template, which would fail every row.
 bool is_for_want_of_result(const Error& error, const Json& fields) {
-  return error.data().code == missing_value || fields.at("text") == "";
+  return error.data().code == missing_value || is_empty_text(fields.at("text"));
 }
 
 }  // namespace

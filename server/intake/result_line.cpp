@@ -61,7 +61,7 @@ ResultLine::ResultLine(Json record) : line_(Json::object()), is_table_(is_row_of
         is_listed(key, std::array{"id", "prompt", "state", "text", "error", "made_by", "reasoning", "json"});
     if (key.empty()) {
       meta[name] = std::move(value);
-    } else if (value == "" && key != "prompt" && key != "text") {
+    } else if (is_empty_text(value) && key != "prompt" && key != "text") {
       line_[key] = nullptr;
     } else {
       Json parsed = value.is_string() && !is_text ? try_parse_json(value.get_ref<const std::string&>()) : Json();
@@ -100,7 +100,7 @@ Json ResultLine::inherited_params(const ReadOptions& options, const Declaration&
   if (!line_.contains("params") && !line_.contains("made_by")) {
     for (const auto& [key, value] : at("meta").items()) {
       const ParamSpec* spec = engine.find(key);
-      if (spec != nullptr && spec->in_columns && spec->scope == ParamScope::prompt && value != "" &&
+      if (spec != nullptr && spec->in_columns && spec->scope == ParamScope::prompt && !is_empty_text(value) &&
           !is_listed(key, options.keep))
         params[key] = value;
     }

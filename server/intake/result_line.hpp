@@ -6,6 +6,11 @@
 
 namespace promptherd {
 
+// A CSV export has this for null too.
+inline bool is_empty_text(const Json& value) {
+  return value.is_string() && value.get_ref<const std::string&>().empty();
+}
+
 class ResultLine {
  public:
   static bool is_one(const Json& record);

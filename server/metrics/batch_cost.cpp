@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <ranges>
 #include <tuple>
 
 namespace promptherd {
@@ -79,7 +80,7 @@ BatchCost analyse_batches(std::span<const Flight> flights, std::int64_t capacity
   const auto is_within = [&](double limit) { return [limit](const auto& fit) { return fit.first <= limit; }; };
   cost.waste = std::ranges::find_if(fits, is_within(1.02 * best + 1e-6))->second;
   cost.least_waste = std::ranges::find_if(fits, is_within(2 * best + 1e-4))->second;
-  cost.most_waste = std::find_if(fits.rbegin(), fits.rend(), is_within(2 * best + 1e-4))->second;
+  cost.most_waste = std::ranges::find_if(fits | std::views::reverse, is_within(2 * best + 1e-4))->second;
   return cost;
 }
 

@@ -88,6 +88,7 @@ Interval share_of(double hits, double count, double taken) {
 Interval computing_seconds(const PilotSample& sample, std::int64_t capacity, double taken) {
   const BatchCost cost = analyse_batches(sample.flights, capacity);
   std::vector<double> weights;
+  weights.reserve(sample.flights.size());
   for (const Flight& flight : sample.flights) weights.push_back(flight.steps);
   const double margin = relative_margin(sum_of(weights) > 0 ? weights : cost.shares, taken);
   const auto whole = [&](double waste, double error) {

@@ -20,6 +20,7 @@ CampaignId store_in_steps(Store& store, const CheckedPrompts& prompts, std::int6
   std::size_t bytes = 0;
   std::int64_t left = prompts.count();
   Update* update = terms.update;
+  const std::size_t most_rows = update == nullptr ? rows_per_step : rows_per_step / 4;  // Its matcher needs the room.
   const bool has_files = update != nullptr || !prompts.attachments().empty();
   const auto conclude = [&](Database& db) {
     Json source = terms.source;
@@ -34,7 +35,7 @@ CampaignId store_in_steps(Store& store, const CheckedPrompts& prompts, std::int6
       bytes += row.text.size() + row.id.size() + row.params.size() + row.meta.size() + row.messages.size() +
                row.turns.size() + row.refusal.size();
       rows.push_back(std::move(row));
-      if (--left > 0 && rows.size() < rows_per_step && bytes < bytes_per_step) return;
+      if (--left > 0 && rows.size() < most_rows && bytes < bytes_per_step) return;
       store.write([&](Database& db) {
         if (staging.campaign == 0) staging = begin(db);
         if (update != nullptr) update->carry(db, staging, rows);

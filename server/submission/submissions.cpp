@@ -27,7 +27,7 @@ struct Submission {
   std::optional<Chain> chain;
   bool is_on_login_node = false;
   std::optional<Hooks> hooks;
-  std::optional<GivenPrompts> given;
+  std::unique_ptr<GivenPrompts> given;
   Declaration engine = Declaration::of_own_engine();
   std::unique_ptr<CheckedPrompts> prompts;
   std::vector<std::string> notices;
@@ -105,7 +105,7 @@ std::shared_ptr<Submission> Submissions::read(Json fields) {
                          .source_size = store_.read(load_campaign, source->campaign).counts.total(),
                          .body = fields};
   }
-  submission->given.emplace(fields, home_.uploads_folder(), source);
+  submission->given = std::make_unique<GivenPrompts>(fields, home_.uploads_folder(), source);
   submission->hooks = read_hooks(fields, spec.cwd);
   submission->is_on_login_node = falls_back_on_login_node(fields, *config);
   if (const std::string label = text_or_empty(fields, "update"); !label.empty()) {

@@ -128,11 +128,7 @@ void EngineLoop::feed() {
     if (is_too_late) run_out_of_time();
     if (to_load) load(to_load->engine);
     if (batch.empty()) return;
-    if (const Attempt& first = batch.front(); !first.fetch_error.empty()) {
-      hand_in(first, {report_on(first, wire::Outcome::failed, first.fetch_error, {})});
-    } else {
-      start(std::move(batch));
-    }
+    start(std::move(batch));
   }
 }
 
@@ -170,6 +166,10 @@ void EngineLoop::load(const wire::EngineSpec& spec) {
 }
 
 void EngineLoop::start(std::vector<Attempt> batch) {
+  if (const Attempt& first = batch.front(); !first.fetch_error.empty()) {
+    hand_in(first, {report_on(first, wire::Outcome::failed, first.fetch_error, {})});
+    return;
+  }
   engine_used_ = true;
   load_failures_ = 0;
   try {

@@ -36,7 +36,7 @@ void add_unnamed_pictures(Json& messages, const std::vector<wire::ResultFile>& a
   Json& content = (*first)["content"];
   if (content.is_array()) {
     parts.insert(parts.end(), content.begin(), content.end());
-  } else if (content != "") {
+  } else if (!text_or_empty(*first, "content").empty()) {
     parts.push_back(text_part(content));
   }
   content = std::move(parts);

@@ -62,8 +62,8 @@ std::unique_ptr<Engine> load_text_engine(const EngineConfig& config) {
   const AttentionBackend attention = choose_attention(shape, device);
   // An answer that may run to its end is seldom as long as its limit.
   const Settings params(config.params, "the parameters");
-  const std::int64_t max_tokens =
-      params.flag("stop_loops", false) ? 2 * continuation_tokens : params.integer("max_tokens", continuation_tokens);
+  const std::int64_t max_tokens = params.flag("stop_loops", false) ? std::int64_t{2} * continuation_tokens
+                                                                   : params.integer("max_tokens", continuation_tokens);
   try {
     auto network = load_network(config.model, shape, device.options);
     const BatchSize batch = choose_batch_size(config, shape, device, max_tokens);
