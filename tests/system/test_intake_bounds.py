@@ -76,7 +76,7 @@ def test_punctuation_in_toml_text_and_numbers_is_no_nesting(server):
     marks = ".[=" * 100
     texts = [f'"\\"{marks}"', f"'{marks}\\'", f'"""\n{marks}\\"""{marks}""""', f"'{marks}'", f"'''{marks}''''"]
     recipe = f"""# It's {marks}
-        template = "{{a}} {{b}}"
+        template = "{{a}} {{b:json}}"
         [variables]
         a = [{", ".join(texts)}, '{marks}']  # "{marks}
         b = [{"[0.5], " * 1000}]"""
