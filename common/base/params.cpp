@@ -13,7 +13,7 @@ std::vector<ParamSpec> builtin_params(Task task) {
   using enum ParamType;
   using enum ParamScope;
   // Each has its name, type, scope, range, choices and step.
-  const std::vector<ParamSpec> to_generate = {
+  std::vector<ParamSpec> to_generate = {
       {"max_tokens", integer, prompt, 1, most_tokens},
       {"temperature", number, prompt, 0, 100},
       {"top_p", number, prompt, 0, 1},
@@ -21,11 +21,25 @@ std::vector<ParamSpec> builtin_params(Task task) {
       {"stop", texts},
       {"system", text},
       {"raw", boolean},
-      {.name = "min_p", .type = number, .highest = 1, .in_columns = false},
-      {.name = "repetition_penalty", .type = number, .lowest = 0.01, .highest = 100, .in_columns = false},
-      {.name = "stop_loops", .type = boolean, .in_columns = false},
-      {.name = "date", .type = text, .in_columns = false},
   };
+  const std::vector<ParamSpec> never_columns = {
+      {"min_p", number, prompt, 0, 1},
+      {"repetition_penalty", number, prompt, 0.01, 100},
+      {"presence_penalty", number, prompt, -2, 2},
+      {"frequency_penalty", number, prompt, -2, 2},
+      {"logit_bias", object},
+      {"stop_loops", boolean},
+      {"date", text},
+      {"json_schema", object},
+      {"choices", texts},
+      {"regex", text},
+      {"logprobs", integer, prompt, 0, 20},
+      {"tools", objects},
+      {"enable_thinking", boolean},
+      {"chat_template_kwargs", object},
+      {"continue_final_message", boolean},
+  };
+  for (const ParamSpec& param : never_columns) to_generate.emplace_back(param).in_columns = false;
   const std::vector<std::string> samplers = {"euler", "euler_karras", "euler_a",        "ddim",
                                              "pndm",  "dpmpp_2m",     "dpmpp_2m_karras"};
   const std::vector<ParamSpec> for_images = {
@@ -48,25 +62,8 @@ std::vector<ParamSpec> builtin_params(Task task) {
 }
 
 std::vector<ParamSpec> all_params(Task task) {
-  using enum ParamType;
-  using enum ParamScope;
   std::vector<ParamSpec> params = builtin_params(task);
-  if (task != Task::generate) return params;
-  const std::vector<ParamSpec> more = {
-      {"json_schema", object},
-      {"choices", texts},
-      {"regex", text},
-      {"logprobs", integer, prompt, 0, 20},
-      {"presence_penalty", number, prompt, -2, 2},
-      {"frequency_penalty", number, prompt, -2, 2},
-      {"logit_bias", object},
-      {"tools", objects},
-      {"tool_choice", any},
-      {"enable_thinking", boolean},
-      {"chat_template_kwargs", object},
-      {"continue_final_message", boolean},
-  };
-  for (const ParamSpec& param : more) params.emplace_back(param).in_columns = false;
+  if (task == Task::generate) params.push_back({.name = "tool_choice", .type = ParamType::any, .in_columns = false});
   return params;
 }
 

@@ -1,5 +1,6 @@
 promptherd_library(engine_text
-  SOURCES architecture.cpp cache_space.cpp checkpoint.cpp generation.cpp prompter.cpp rope.cpp text_engine.cpp
+  SOURCES architecture.cpp cache_space.cpp checkpoint.cpp generation.cpp prompt_picture.hpp prompter.cpp rope.cpp
+          text_engine.cpp
   PUBLIC engine_kernels engine_template engine_tokenizer)
 
 promptherd_library(engine_text_networks

@@ -7,6 +7,7 @@
 
 #include "worker/engine/runtime/settings.hpp"
 #include "worker/engine/template/template.hpp"
+#include "worker/engine/text/prompt_picture.hpp"
 #include "worker/engine/tokenizer/tokenizer.hpp"
 
 namespace promptherd {
@@ -14,6 +15,7 @@ namespace promptherd {
 struct EncodedPrompt {
   std::string text;  // After the chat template.
   std::vector<TokenId> tokens;
+  std::vector<PromptPicture> pictures{};
 };
 
 // Turns a prompt into the model's input, with the folder's chat template and tokenizer.
