@@ -7,6 +7,7 @@ option(PROMPTHERD_ENGINE "Build promptherd-engine, which needs libtorch" ON)
 option(PROMPTHERD_TESTS "Build the unit tests" ON)
 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
+include(Crates)
 include(Embed)
 include(Layers)
 include(Targets)

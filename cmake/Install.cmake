@@ -32,7 +32,8 @@ if(PROMPTHERD_SERVER)
 endif()
 promptherd_install(server promptherd promptherd-worker
   COMPILED_IN cli11 cpp-httplib libboost-headers nlohmann_json tomlplusplus ${dashboard} ${crates})
-promptherd_install(engine promptherd-engine COMPILED_IN nlohmann_json)
+promptherd_install(engine promptherd-engine COMPILED_IN nlohmann_json
+  CRATES "${PROJECT_BINARY_DIR}/worker/engine/crate/crate/licences")
 
 if(PROMPTHERD_SERVER)
   install(DIRECTORY deploy docs examples DESTINATION share/promptherd COMPONENT server USE_SOURCE_PERMISSIONS

@@ -2,6 +2,7 @@ find_package(Libtorch REQUIRED)
 find_package(Pcre2 REQUIRED)
 find_package(Utf8proc REQUIRED)
 
+add_subdirectory(crate)
 add_subdirectory(kernels)
 add_subdirectory(runtime)
 add_subdirectory(unicode)

@@ -1,4 +1,4 @@
-# The Rust toolchain, which only this crate needs. scripts/cargo makes this environment when it is first used.
+# The Rust toolchain, which only the crates need. scripts/cargo makes this environment when it is first used.
 channels:
   - conda-forge
   - nodefaults

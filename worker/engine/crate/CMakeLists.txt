@@ -1,0 +1,2 @@
+file(GLOB headers CONFIGURE_DEPENDS *.hpp)
+promptherd_crate(engine_crate language ${headers})

@@ -1,0 +1,1 @@
+//! Chat templates, by the crate `minijinja`.
