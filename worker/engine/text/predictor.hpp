@@ -9,6 +9,7 @@
 
 #include "worker/engine/runtime/engine.hpp"
 #include "worker/engine/text/generation.hpp"
+#include "worker/engine/text/prompt_picture.hpp"
 
 namespace promptherd {
 
@@ -16,9 +17,11 @@ namespace promptherd {
 struct Row {
   std::span<const TokenId> tokens;  // The prompt, and the completion so far.
   std::int64_t prompt_length = 0;
-  std::int64_t start = 0;   // From this place of the KV cache on,
-  std::int64_t cached = 0;  // this many tokens are there,
-  std::int64_t count = 0;   // and this many more, at least one, enter it now.
+  std::int64_t start = 0;    // From this place of the KV cache on,
+  std::int64_t cached = 0;   // this many tokens are there,
+  std::int64_t count = 0;    // and this many more, at least one, enter it now.
+  std::int64_t outputs = 1;  // The logits after this many of the last of those are needed. It may be 0.
+  std::span<const PromptPicture> pictures{};  // All of the prompt's. Each lies within the new tokens, or outside them.
   Sampling sampling;
   double draw = 0;
 

@@ -147,8 +147,15 @@ std::vector<Row> TextEngine::plan_step() const {
   for (const Sequence& sequence : running_) {
     const std::int64_t extra = std::min(sequence.length() - sequence.cached - 1, spare);
     spare -= extra;
-    rows.push_back({sequence.tokens, sequence.prompt_length, sequence.stretch.start, sequence.cached, 1 + extra,
-                    sequence.generation.sampling, draw_at(sequence.seed, std::ssize(sequence.completion()))});
+    rows.push_back({sequence.tokens,
+                    sequence.prompt_length,
+                    sequence.stretch.start,
+                    sequence.cached,
+                    1 + extra,
+                    1,
+                    {},
+                    sequence.generation.sampling,
+                    draw_at(sequence.seed, std::ssize(sequence.completion()))});
   }
   return rows;
 }
