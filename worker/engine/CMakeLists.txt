@@ -8,6 +8,7 @@ add_subdirectory(runtime)
 add_subdirectory(unicode)
 add_subdirectory(tokenizer)
 add_subdirectory(template)
+add_subdirectory(vision)
 add_subdirectory(text)
 add_subdirectory(image)
 

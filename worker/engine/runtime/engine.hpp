@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -10,13 +11,19 @@
 
 namespace promptherd {
 
+struct ShownPictures;
+
 struct Request {
   Json id;
   std::string prompt;
   std::uint64_t seed = 0;
   Json params = Json::object();
   std::filesystem::path dir;
-  Json messages;  // Null unless it is a conversation, which then stands in place of `prompt`.
+  // Null unless it is a conversation, which then stands in place of `prompt`. A content is a text, or a list of
+  // {"type": "text", "text"} and {"type": "image", "path"}.
+  Json messages;
+  std::vector<std::filesystem::path> attachments{};  // They last until the request is answered.
+  std::shared_ptr<const ShownPictures> pictures{};   // Those of `messages`, once they are decoded.
 };
 
 // The device had no memory for some work. It stays usable, and less work may fit.

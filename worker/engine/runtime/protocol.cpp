@@ -1,5 +1,6 @@
 #include "worker/engine/runtime/protocol.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <iostream>
@@ -10,10 +11,31 @@
 
 #include "common/base/error.hpp"
 #include "common/base/files.hpp"
+#include "common/base/json_text.hpp"
 #include "common/base/params.hpp"
 #include "common/base/text.hpp"
 
 namespace promptherd {
+namespace {
+
+void check_part(const Json& part) {
+  const std::string type = text_or_empty(part, "type");
+  const Json* value = find_member(part, type == "image" ? "path" : "text");
+  if ((type != "text" && type != "image") || value == nullptr || !value->is_string())
+    refuse(R"(a part of a message must be {{"type": "text", "text": "..."}} or {{"type": "image", "path": "..."}}.)");
+}
+
+void check_messages_with_parts(Json messages) {
+  for (Json& message : messages) {
+    const Json* content = find_member(message, "content");
+    if (content == nullptr || !content->is_array()) continue;
+    std::ranges::for_each(*content, check_part);
+    message["content"] = "";
+  }
+  check_messages(messages);
+}
+
+}  // namespace
 
 std::vector<std::string> LineReader::read(bool wait) {
   std::vector<std::string> lines;
@@ -49,11 +71,14 @@ Request parse_request(const Json& line) {
   }
   if (const Json* params = find_member(line, "params")) request.params = *params;
   if (const Json* messages = find_member(request.params, "messages")) {
-    check_messages(*messages);
+    check_messages_with_parts(*messages);
     request.messages = *messages;
   }
   if (request.params.is_object()) request.params.erase("messages");
   if (const Json* dir = find_member(line, "dir")) request.dir = expect_string(*dir, "'dir'");
+  if (const Json* files = find_member(line, "attachments")) {
+    for (const std::string& path : expect_strings(*files, "'attachments'")) request.attachments.emplace_back(path);
+  }
   return request;
 }
 
