@@ -26,11 +26,9 @@ dependencies:
   - libjpeg-turbo=3.2
   - libpng=1.6
   - libsqlite=3.54
-  - libutf8proc=2.11
   - libwebp-base=1.6
   - nlohmann_json=3.12
   - openssl=3.6
-  - pcre2=10.47
   - spdlog=1.17
   - tomlplusplus=3.3
   - zlib=1.3
@@ -46,6 +44,8 @@ dependencies:
   - diffusers=0.35.2
   - transformers=5.9.0
   - jinja2=3.1
+  - jsonschema=4
+  - pydantic=2
   - pytest=9.1
   - pytest-xdist=3.8
   - requests=2.34
@@ -75,4 +75,6 @@ dependencies:
   # What conda-forge lacks
   - pip=26.2
   - pip:
+      - onnxruntime==1.32.0
       - schemathesis==4.32.5
+      - sentence-transformers==6.3.0
