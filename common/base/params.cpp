@@ -35,6 +35,7 @@ std::vector<ParamSpec> builtin_params(Task task) {
       {"regex", text},
       {"logprobs", integer, prompt, 0, 20},
       {"tools", objects},
+      {"tool_choice", any},
       {"enable_thinking", boolean},
       {"chat_template_kwargs", object},
       {"continue_final_message", boolean},
@@ -58,12 +59,6 @@ std::vector<ParamSpec> builtin_params(Task task) {
   if (task != Task::embed) params = task == Task::generate ? to_generate : for_images;
   params.push_back({"dtype", text, campaign, 0, 0, {"fp32", "fp16", "bf16"}});
   params.push_back({"batch_size", integer, campaign, 1, 1024});
-  return params;
-}
-
-std::vector<ParamSpec> all_params(Task task) {
-  std::vector<ParamSpec> params = builtin_params(task);
-  if (task == Task::generate) params.push_back({.name = "tool_choice", .type = ParamType::any, .in_columns = false});
   return params;
 }
 
@@ -182,7 +177,7 @@ const Declaration& Declaration::of_builtin(Task task) {
 }
 
 const Declaration& Declaration::of_all(Task task) {
-  static const auto of = [](Task each) { return Declaration{each, all_params(each)}; };
+  static const auto of = [](Task each) { return Declaration{each, builtin_params(each)}; };
   static const std::array all = {of(Task::generate), of(Task::embed), of(Task::image)};
   return *std::ranges::find(all, std::optional(task), &Declaration::task);
 }

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "common/base/error.hpp"
-#include "common/base/text.hpp"
 #include "common/wire/flags.hpp"
 
 namespace promptherd::worker {
@@ -40,22 +39,16 @@ Json read_extras(const Json& reply) {
   return extras;
 }
 
-std::string take_reasoning(std::string& text) {
-  constexpr std::string_view opening = "<think>";
-  constexpr std::string_view closing = "</think>";
-  if (!trim(text).starts_with(opening)) return "";
-  const std::size_t start = text.find(opening) + opening.size();
-  const std::size_t end = std::min(text.find(closing), text.size());  // An answer that was cut may be all thought.
-  std::string reasoning(trim(std::string_view(text).substr(start, end - start)));
-  text.erase(0, text.find_first_not_of(" \n", end + closing.size()));
-  return reasoning;
-}
-
 void judge_result(const Attempt& attempt, wire::Result& result) {
-  result.flags = wire::flags_of(result);
-  const Json& params = attempt.prompt.params.contains("json_schema") ? attempt.prompt.params : attempt.lease->params;
-  if (find_member(params, "json_schema") == nullptr || result.extras.contains("json")) return;
-  const bool is_whole = result.text.is_string() && (result.flags & (wire::flag_cut | wire::flag_loop)) == 0;
+  result.flags |= wire::flags_of(result);
+  const auto is_set = [&](const char* key) {
+    return find_member(attempt.prompt.params.contains(key) ? attempt.prompt.params : attempt.lease->params, key) !=
+           nullptr;
+  };
+  const bool is_cut = (result.flags & (wire::flag_cut | wire::flag_loop | wire::flag_off_schema)) != 0;
+  if (is_set("regex") && is_cut) result.flags |= wire::flag_off_schema;
+  if (!is_set("json_schema") || result.extras.contains("json")) return;
+  const bool is_whole = result.text.is_string() && !is_cut;
   if (Json parsed = try_parse_json(is_whole ? result.text.get_ref<const std::string&>() : ""); !parsed.is_discarded()) {
     result.extras["json"] = std::move(parsed);
   } else if (!result.extras.contains("tool_calls")) {

@@ -1,8 +1,6 @@
 // The optional keys of a result, from any kind of engine.
 #pragma once
 
-#include <string>
-
 #include "worker/runners/attempt.hpp"
 
 namespace promptherd::worker {
@@ -10,10 +8,8 @@ namespace promptherd::worker {
 // Those that `reply` has, or null if it has none. Refuses one of the wrong type.
 Json read_extras(const Json& reply);
 
-// Where a model has thought aloud between <think> and </think>, takes that off the start of `text` and returns it.
-std::string take_reasoning(std::string& text);
-
-// Gives a result its flags. Under a json_schema, it adds the answer as `json` if that is whole and parses.
+// Gives a result its flags, beside the engine's own. Under a json_schema, it adds the answer as `json` if that is whole
+// and parses.
 void judge_result(const Attempt& attempt, wire::Result& result);
 
 }  // namespace promptherd::worker

@@ -6,6 +6,7 @@
 #include "common/base/error.hpp"
 #include "common/base/json_text.hpp"
 #include "common/base/loops.hpp"
+#include "common/base/reasoning.hpp"
 #include "common/base/text.hpp"
 #include "worker/runners/reply_keys.hpp"
 

@@ -3,6 +3,7 @@
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "common/system/log.hpp"
+#include "common/wire/flags.hpp"
 #include "worker/runners/json_lines/messages.hpp"
 #include "worker/runners/process/engine_process.hpp"
 #include "worker/runners/reply_files.hpp"
@@ -99,6 +100,7 @@ class JsonLinesRunner : public Runner {
     output.report.result.text = std::move(reply.text);
     output.report.result.meta = std::move(reply.meta);
     output.report.result.extras = std::move(reply.extras);
+    if (reply.is_off_schema) output.report.result.flags = wire::flag_off_schema;
     try {
       attach_files(output, reply.files);
     } catch (const Error& error) {

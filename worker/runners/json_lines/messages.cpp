@@ -64,6 +64,8 @@ void read_result(const Json& message, Reply& reply) {
   if (meta != nullptr) reply.meta = expect_object(*meta, "'meta'");
   if (files != nullptr) reply.files = expect_strings(*files, "'files'");
   reply.extras = read_extras(message);
+  const Json* flags = find_member(message, "flags");
+  reply.is_off_schema = flags != nullptr && flags->is_array() && is_listed(Json("off_schema"), *flags);
 }
 
 Reply read_reply(const Json& message, const std::string& id) {

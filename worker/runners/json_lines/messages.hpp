@@ -31,6 +31,7 @@ struct Reply {
   Json text{};
   Json meta{};
   Json extras{};
+  bool is_off_schema = false;  // Its `flags` say so. The other flags are the worker's to find.
   std::vector<std::string> files{};
   std::string error{};
   bool fatal = false;
