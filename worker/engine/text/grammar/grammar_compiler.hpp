@@ -17,9 +17,13 @@ class GrammarCompiler {
   GrammarCompiler(const Tokenizer& tokenizer, std::int64_t vocabulary);
   ~GrammarCompiler();
 
-  // Null if `params` have no `json_schema` and no `regex`. Refuses one that cannot be enforced.
+  // Null if there is no `json_schema`, no `regex` and no call that `tool_choice` demands. Refuses one that cannot be
+  // enforced.
   std::shared_ptr<Constraint> constrain(const Settings& params, const AnswerReader& reader,
                                         const std::set<TokenId>& end_tokens);
+
+  // Refuses what an AnswerReader or constrain() would, for any prompt.
+  void check(const Prompter& prompter, const Settings& params);
 
  private:
   struct Compiled;
