@@ -95,7 +95,7 @@ class Client:
         from_campaign: Campaign | str | None = None,
         recipe: Mapping[str, Any] | AnyPath | None = None,
         limit: int | None = None,
-        json_schema: Mapping[str, Any] | AnyPath | None = None,
+        json_schema: Mapping[str, Any] | type | AnyPath | None = None,
         choices: str | Sequence[str] | None = None,
         params: Mapping[str, Any] | None = None,
         pilot: int | None = None,
@@ -111,6 +111,7 @@ class Client:
         file, the path of a file or a folder, a list of Paths, or an hf:// address.
         One of `model`, `server` (any inference server), `command` (your own engine) and `script` answers them.
         `engine`, such as "vllm", says what runs the model, and a `server` may have a `model` too.
+        `json_schema` is a dict, the path of a JSON file, or a Pydantic class.
 
         `options` are the other fields of a submission, such as `chunk_size` and `sweep`, which docs/python.md lists.
         Any other keyword, like `steps=4`, is a parameter for the engine, as are the keys of `params`.

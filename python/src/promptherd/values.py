@@ -31,6 +31,8 @@ def plain(value: Any) -> Any:
         return [plain(item) for item in value]
     if isinstance(value, os.PathLike):
         return os.fspath(value)
+    if isinstance(value, type) and hasattr(value, "model_json_schema"):  # A Pydantic class stands for its schema.
+        return plain(value.model_json_schema())
     # A value of theirs cannot exist unless they have been imported.
     if pandas := sys.modules.get("pandas"):
         if value is pandas.NA or value is pandas.NaT:
