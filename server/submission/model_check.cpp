@@ -46,7 +46,8 @@ ModelFacts check_model(const fs::path& folder, const std::string& name, CheckDep
           .has_chat_template = answer.value("chat_template", false),
           .chat_template_error = answer.value("chat_template_error", ""),
           .notices = answer.value("notices", std::vector<std::string>()),
-          .prints_date = read_traits(folder).template_has("strftime_now")};
+          .prints_date = read_traits(folder).template_has("strftime_now"),
+          .builtin_folder = folder};
 }
 
 void check_chat_params(const ModelFacts& model, const Json& params, bool has_messages) {

@@ -21,6 +21,7 @@ struct ModelFacts {
   std::vector<std::string> notices;  // What whoever submits should be told.
   std::string command{};             // That starts an engine with a name.
   bool prints_date = false;          // Its chat template does.
+  fs::path builtin_folder{};         // The model's, if the built-in engine runs it.
 };
 
 // Refuses a model that the engine cannot load, and calls it `name`. Unless `params` is null, they are a campaign's,
