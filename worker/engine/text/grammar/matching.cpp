@@ -164,6 +164,8 @@ std::string plain_cause(const std::string& message) {
   const auto said = std::ranges::find_if(lines, [](const std::string& line) { return line.starts_with("error: "); });
   std::string cause = lines.empty() ? "the library gave no reason" : lines.front();
   if (said != lines.end()) cause = said->substr(said->find(' ') + 1);
+  if (cause.starts_with("at 1(")) cause.erase(0, cause.find(": ") + 2);  // A place in the library's own wrapping.
+  if (cause.starts_with("NoExtension")) cause = "no text fits it";
   if (cause.ends_with('.')) cause.pop_back();
   return shorten(cause, 300);
 }
