@@ -10,9 +10,19 @@
 namespace promptherd::hub {
 namespace {
 
-constexpr std::array small_text_files{"config.json",           "generation_config.json",  "tokenizer.json",
-                                      "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json",
-                                      "chat_template.jinja"};
+constexpr std::array small_text_files{"config.json",
+                                      "generation_config.json",
+                                      "tokenizer.json",
+                                      "tokenizer_config.json",
+                                      "special_tokens_map.json",
+                                      "added_tokens.json",
+                                      "chat_template.jinja",
+                                      "chat_template.json",
+                                      "preprocessor_config.json",
+                                      "processor_config.json",
+                                      "modules.json",
+                                      "sentence_bert_config.json",
+                                      "config_sentence_transformers.json"};
 constexpr const char* single_weights = "model.safetensors";
 constexpr const char* weights_index = "model.safetensors.index.json";
 
@@ -47,6 +57,22 @@ bool has_ending(const std::set<std::string>& paths, std::string_view ending) {
          weights_index);
 }
 
+// Sentence transformers keep each further module in a numbered folder, such as 1_Pooling.
+void add_module_files(const std::set<std::string>& paths, const std::string& model, FileChoice& choice) {
+  for (const fs::path path : paths) {
+    const fs::path folder = path.parent_path();
+    if (folder.empty() || folder.has_parent_path() || !parse_integer(split(folder.native(), '_').front())) continue;
+    if (path.filename() == "config.json") choice.small_files.push_back(path);
+    if (path.filename() == single_weights) choice.weights.push_back(path);
+    if (path.filename() == "pytorch_model.bin" && !paths.contains(folder / single_weights)) {
+      refuse(
+          "'{}' has only pickled weights in {}, which can run code and which the engine does not read. Use a revision "
+          "with safetensors, or convert it with SentenceTransformer's save() and give that folder.",
+          model, folder.string());
+    }
+  }
+}
+
 FileChoice choose_text_files(const std::set<std::string>& paths, const std::string& model) {
   FileChoice choice;
   if (paths.contains(single_weights)) {
@@ -66,6 +92,7 @@ FileChoice choose_text_files(const std::set<std::string>& paths, const std::stri
   for (const char* path : small_text_files) {
     if (paths.contains(path)) choice.small_files.emplace_back(path);
   }
+  if (paths.contains("modules.json")) add_module_files(paths, model, choice);
   return choice;
 }
 

@@ -2,6 +2,7 @@
 
 #include <fstream>
 
+#include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
 #include "common/system/folders.hpp"
 #include "server/fleet/file_transfer.hpp"
@@ -33,6 +34,16 @@ class VersionFiles {
     for (const fs::path& entry : depth > 0 ? entries_of(path) : std::vector<fs::path>()) {
       if (!is_of_no_use_to_our_engine(entry) && !is_of_no_consequence(entry))
         add_to_depth(name + '/' + entry.filename().string(), entry, depth - 1);
+    }
+  }
+
+  // The folders that an embedding model's modules.json names. Others there hold checkpoints, or copies for other
+  // runtimes.
+  void add_modules(const fs::path& model) {
+    if (std::error_code gone; !fs::is_regular_file(model / "modules.json", gone)) return;
+    for (const Json& module : try_parse_json(read_file(model / "modules.json"))) {
+      if (const std::string folder = text_or_empty(module, "path"); !folder.empty())
+        add_to_depth("model/" + folder, model / folder, 1);
     }
   }
 
@@ -136,6 +147,7 @@ wire::EngineVersion find_engine_version(const VersionSearch& search, const Campa
     version.arguments = arguments_of_command(spec);
   } else if (spec.revision.empty()) {
     found.add_to_depth("model", spec.model_folder, engine.task == Task::image ? 2 : 1);
+    if (engine.task == Task::embed) found.add_modules(spec.model_folder);
   }
   for (const auto& [name, value] : spec.effective_params.items()) {
     const ParamSpec* param = engine.find(name);

@@ -26,6 +26,23 @@ void refuse_equal_runs(const Json& given, const Json& effective, Task task) {
                "<<@params temperature=0.8>>. If you want equal answers, give a temperature of 0.");
 }
 
+// Whoever expects answers in words should not get numbers, so embeddings are made only when they are asked for.
+void check_task(const CampaignSpec& spec, std::optional<Task> of_model) {
+  if (of_model == Task::embed && spec.task != Task::embed) {
+    refuse_field("task",
+                 "{} is an embedding model, which gives numbers and no text. To get those, <<@pass task embed>>.",
+                 spec.model);
+  }
+  if (of_model == Task::generate && spec.task == Task::embed) {
+    refuse_field("task",
+                 "{} writes text, and has no modules.json that says how to make an embedding with it. Leave <<@task>> "
+                 "out, or name an embedding model, such as sentence-transformers/all-MiniLM-L6-v2.",
+                 spec.model);
+  }
+  if (spec.task && spec.task != of_model)
+    refuse_field("task", "{} cannot do the task {}. Leave <<@task>> out.", spec.model, name_of(*spec.task));
+}
+
 void check_more_than_text(const CampaignSpec& spec, const NewPrompt& prompt) {
   if (!prompt.attachments.empty() && !takes_attachments(spec)) {
     refuse_field(
@@ -44,8 +61,7 @@ bool takes_attachments(const CampaignSpec& spec) {
 }
 
 Declaration settle_engine(CampaignSpec& spec, const ModelFacts& facts, const std::string& date) {
-  if (spec.task && spec.task != facts.engine.task)
-    refuse_field("task", "{} cannot do the task {}. Leave <<@task>> out.", spec.model, name_of(*spec.task));
+  check_task(spec, facts.engine.task);
   Declaration engine = facts.engine;
   if (facts.prints_date) engine = engine.with_defaults({{"date", date.empty() ? today() : date}});
   spec.task = engine.task;

@@ -129,7 +129,6 @@ def test_what_cannot_work_is_refused_with_the_mend(lab):
         (model, "pass --engine vllm"),
         (["--model", "big model/weights.gguf"], "pass --engine llama.cpp"),
         ([*model, "--gpus-per-engine", "2"], "pass --engine vllm"),
-        ([*model, "--task", "embed"], "pass --engine transformers"),
         ([*model, "--engine", "vlm"], "vllm"),
         ([*model, "--engine", "diffusers"], "pass --engine transformers"),
         ([*model, "--engine", "vllm", "--gpus-per-engine", "2"], "has 0 GPUs"),

@@ -58,9 +58,6 @@ void check_engine_fields(CampaignSpec& spec) {
     if (spec.model.empty()) return;
     if (spec.gpus_per_engine > 1)
       refuse_field("gpus_per_engine", "the built-in engine runs on one GPU. For more, <<@pass engine vllm>>.");
-    if (spec.task == Task::embed)
-      refuse_field("task",
-                   "the built-in engine makes no embeddings. For those, <<@pass engine transformers>> or vllm.");
     return;
   }
   if (!spec.task) spec.task = engine->tasks.front();
@@ -99,7 +96,7 @@ ModelFacts describe_engine(const NamedEngine& engine, const CampaignSpec& spec) 
       remove_params(facts.engine, {"enable_thinking"});
   }
   if (wire::is_inference_server(spec.engine_name())) {
-    remove_params(facts.engine, {"batch_size"});
+    remove_params(facts.engine, {"batch_size", "prompt_name", "truncate", "normalize"});
     facts.engine.params.push_back({.name = "extra_body", .type = ParamType::object, .in_columns = false});
   }
   engine.declare(facts.engine, spec, traits);

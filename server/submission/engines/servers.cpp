@@ -104,7 +104,7 @@ NamedEngine sglang_engine() {
 
 NamedEngine llama_cpp_engine() {
   const auto declare = [](Declaration& declaration, const CampaignSpec&, const ModelTraits&) {
-    remove_params(declaration, {"dtype", "regex"});
+    remove_params(declaration, {"dtype", "regex", "dimensions"});
     declaration = declaration.with_defaults(
         {{"temperature", 0.8}, {"top_k", 40}, {"top_p", 0.95}, {"min_p", 0.05}, {"repetition_penalty", 1}});
   };
@@ -122,7 +122,7 @@ NamedEngine any_server_engine() {
           .declare =
               [](Declaration& declaration, const CampaignSpec&, const ModelTraits&) {
                 declaration = Declaration::of_all(declaration.task.value_or(Task::generate));
-                remove_params(declaration, {"dtype", "batch_size"});
+                remove_params(declaration, {"dtype", "batch_size", "prompt_name", "truncate", "normalize"});
                 declaration.takes_others = true;
               },
           .command =

@@ -43,6 +43,25 @@ TEST_F(FileChoice, other_formats_stay_on_the_hub) {
   EXPECT_THAT(hub.requests("/resolve/"), SizeIs(files.size()));
 }
 
+TEST_F(FileChoice, an_embedding_model_brings_its_modules) {
+  for (const char* path : {"modules.json", "sentence_bert_config.json", "config_sentence_transformers.json",
+                           "1_Pooling/config.json", "2_Dense/config.json", "2_Dense/model.safetensors"}) {
+    files[path] = path;
+  }
+  Files all = files;
+  for (const char* path : {"2_Dense/pytorch_model.bin", "onnx/model.onnx", "onnx/config.json",
+                           "checkpoint-500/model.safetensors", "500_steps/1_Pooling/config.json"}) {
+    all[path] = "unwanted";
+  }
+  hub.publish(all);
+  EXPECT_EQ(contents(pull().folder), files);
+}
+
+TEST_F(FileChoice, a_pickled_module_is_refused) {
+  files["modules.json"] = "[]";
+  EXPECT_THAT(refusal("", "2_Dense/pytorch_model.bin"), HasSubstr("only pickled weights in 2_Dense"));
+}
+
 TEST_F(FileChoice, an_index_brings_just_its_shards) {
   files["consolidated.safetensors"] = "unwanted";
   publish_shards(good_index);
