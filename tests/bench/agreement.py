@@ -47,6 +47,12 @@ def same_images(dtype: str) -> Check:
     return check
 
 
+def same_embeddings(ours: Path, theirs: Path) -> str:
+    """For npy files of vectors of length 1."""
+    least = min(float(one @ other) for one, other in _pairs(np.load(ours), np.load(theirs)))
+    return _require(least >= 0.9999, f"the least cosine is {least:.6f}")
+
+
 def same_completions(dtype: str) -> Check:
     """For lists of tokens. In 16 bits a near tie often sends a completion another way, so there its start counts."""
 
