@@ -108,9 +108,10 @@ TEST_P(Kernels, attention_equals_the_plain_one) {
                                {8, 4, 256, 512, true, false},
                                {48, 1, 96, 0, true, false}});
   const std::int64_t scale = on_gpu() ? 31 : 1;
+  const Settings usual(Json::object(), "the case");
   for (const AttentionCase& given : cases) {
     Architecture shape{.layers = 2, .heads = given.heads, .kv_heads = given.kv_heads, .head_width = given.head_width};
-    if (given.rotates) shape.rope = Rope(Settings(Json::object(), "the case"), given.head_width, 8192);
+    if (given.rotates) shape.rope = Rope(usual, usual, given.head_width, 8192);
     const auto ours = gpu_kernel_attention(shape, device);
     ASSERT_EQ(ours.has_value(), device.dtype != "fp32" && cuda::is_ampere_or_later());
     const at::Tensor gains = random({2, given.head_width}) / 4 + 1;
@@ -126,7 +127,7 @@ TEST_P(Kernels, attention_equals_the_plain_one) {
       KvCache exact_cache(shape, 160 * scale, device.options.dtype(at::kFloat));
       for (const at::Tensor& part : {cache.keys(1), cache.values(1)}) part.fill_(NAN);
       attend_in_steps(given, scale, [&](const std::vector<Row>& rows) {
-        const Layout layout = lay_out(rows, shape.rope, device.options.device());
+        const Layout layout = lay_out(rows, shape, device.options.device());
         const at::Tensor qkv = random({layout.tokens().size(0), (given.heads + 2 * given.kv_heads) * given.head_width});
         expect_near(
             backend->begin(shape, layout, cache)->attend(layer_in(qkv.scalar_type()), qkv),

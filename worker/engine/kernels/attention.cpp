@@ -117,12 +117,19 @@ PROMPTHERD_KERNEL void attend_tile(const Tile<T>& tile) {
   }
 }
 
+// Neither end ever falls from one token of a sequence to the next.
+Range visible_to(const Attention& a, std::int64_t token) {
+  const std::int64_t end = a.positions[token] + 1;
+  const std::int64_t first = a.window > 0 ? std::max<std::int64_t>(end - a.window, 0) : 0;
+  return a.groups ? Range{std::min(first, a.groups[token].first), a.groups[token].end} : Range{first, end};
+}
+
 template <class T>
 void attend_as(const Attention& a, Range tokens, std::int64_t kv_head) {
   const std::int64_t group = a.heads / a.kv_heads;
   const std::int64_t start = a.places[tokens.first] - a.positions[tokens.first];
   const std::int64_t offset = (start * a.kv_heads + kv_head * block_tokens) * a.head_width;
-  const std::int64_t longest = a.positions[tokens.end - 1] + block_tokens;
+  const std::int64_t longest = visible_to(a, tokens.end - 1).end - 1 + block_tokens;
   thread_local std::vector<float> scratch;
   scratch.resize(std::max<std::size_t>(scratch.size(), most_queries * (a.head_width + longest)));
   Tile<T> tile{.keys = as<T>(a.keys) + offset,
@@ -139,8 +146,7 @@ void attend_as(const Attention& a, Range tokens, std::int64_t kv_head) {
     for (std::int64_t i = 0; i < count; ++i) {
       const std::int64_t token = (first + i) / group;
       const std::int64_t head = kv_head * group + (first + i) % group;
-      const std::int64_t end = a.positions[token] + 1;
-      tile.visible[i] = {a.window > 0 ? std::max<std::int64_t>(end - a.window, 0) : 0, end};
+      tile.visible[i] = visible_to(a, token);
       tile.query[i] = as<T>(a.q) + token * a.q_stride + head * a.head_width;
       tile.out[i] = as<T>(a.out) + (token * a.heads + head) * a.head_width;
     }

@@ -100,6 +100,7 @@ struct Attention {
   Numbers out;                    // [tokens, heads, head_width]
   const std::int64_t* positions;  // In its sequence,
   const std::int64_t* places;     // and in the cache.
+  const Range* groups;            // Null, or for each token the positions around it that it sees whatever the window.
   std::int64_t heads, kv_heads;
   std::int64_t head_width;  // A multiple of 2 lanes.
   std::int64_t window;      // 0 for none.

@@ -87,6 +87,12 @@ std::vector<Settings> Settings::children(std::string_view key) const {
   return children;
 }
 
+Settings Settings::with_defaults(const Json& defaults) const {
+  Json merged = defaults;
+  merged.update(object_);
+  return {std::move(merged), source_};
+}
+
 void Settings::expect_off(std::string_view key, const Json& off) const {
   if (const Json* value = find(key); value != nullptr && *value != off) {
     refuse("{} is {}, which the built-in engine does not implement. Use a model without it, or --command.",

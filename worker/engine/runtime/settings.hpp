@@ -42,6 +42,9 @@ class Settings {
     return {Json::object({{key, value}}), source_};
   }
 
+  // These settings, and those of the object `defaults` that they do not mention. A null stays.
+  Settings with_defaults(const Json& defaults) const;
+
   // Refuses a setting that we do not implement, unless it is absent or has the value that switches it off.
   void expect_off(std::string_view key, const Json& off = nullptr) const;
 

@@ -15,6 +15,7 @@ struct Tuning {
   bool pinned_copies = false;   // To a GPU, without waiting for it.
   bool gpu_kernels = false;     // Those of cuda/kernels/.
   bool sampler_kernel = false;
+  bool expert_kernel = false;
   bool graphs = false;
 };
 

@@ -1,10 +1,13 @@
 promptherd_library(engine_text
   SOURCES architecture.cpp cache_space.cpp checkpoint.cpp generation.cpp prompt_picture.hpp prompter.cpp rope.cpp
           text_engine.cpp
+          families/gemma3.cpp families/gpt2.cpp families/idefics3.cpp families/llama.cpp families/mistral.cpp
+          families/olmo2.cpp families/phi3.cpp families/qwen2.cpp families/qwen3.cpp families/qwen3_moe.cpp
+          families/reading.cpp families/smollm3.cpp
   PUBLIC engine_kernels engine_template engine_tokenizer)
 
 promptherd_library(engine_text_networks
-  SOURCES gpt2.cpp kv_cache.cpp layout.cpp llama.cpp load.cpp sampler.cpp torch_predictor.cpp
+  SOURCES experts.cpp kv_cache.cpp layout.cpp load.cpp network.cpp sampler.cpp torch_predictor.cpp
           attention/attention.cpp attention/cpu_kernel.cpp attention/gpu_kernel.cpp attention/plain.cpp
           attention/ragged.cpp
   PUBLIC engine_text

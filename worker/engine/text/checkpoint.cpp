@@ -31,7 +31,9 @@ TextCheckpoint read_text_checkpoint(const fs::path& folder) {
   const Settings config = Settings::read(folder / "config.json");
   const Architecture architecture = read_architecture(config);
   const fs::path generation = folder / "generation_config.json";
-  return {architecture, GenerationDefaults(fs::exists(generation) ? Settings::read(generation) : config, config),
+  // A model with a vision encoder may name its end token among the decoder's settings alone.
+  const Settings ends = config.find("eos_token_id") ? config : config.child("text_config");
+  return {architecture, GenerationDefaults(fs::exists(generation) ? Settings::read(generation) : config, ends),
           Prompter(folder, architecture.model_type)};
 }
 

@@ -5,6 +5,31 @@
 #include "worker/engine/runtime/tuning.hpp"
 
 namespace promptherd {
+namespace {
+
+// Writes [N, head_width / 2], of which it leaves the pairs that do not turn as they are.
+void write_angles(const at::Tensor& angles, std::span<const Row> rows, const Rope& rope, const Architecture& shape) {
+  std::vector<float> frequencies = rope.frequencies(0);
+  auto* angle = angles.data_ptr<float>();
+  for (const Row& row : rows) {
+    // A token counts as met at the length at which a plain decoding loop meets it, however we split the work.
+    const std::int64_t read_together = shape.rereads_beyond > 0 ? std::ssize(row.tokens) : row.prompt_length;
+    for (std::int64_t position = row.cached; position < row.end(); ++position, angle += shape.head_width / 2) {
+      if (rope.depends_on_length()) frequencies = rope.frequencies(std::max(read_together, position + 1));
+      for (std::size_t i = 0; i < frequencies.size(); ++i) angle[i] = static_cast<float>(position) * frequencies[i];
+    }
+  }
+}
+
+at::Tensor angles_of(std::span<const Row> rows, std::int64_t count, const Architecture& shape) {
+  std::vector<const Rope*> ropes = {&shape.rope, &shape.local_rope};
+  std::erase_if(ropes, [](const Rope* rope) { return rope->pairs() == 0; });
+  at::Tensor angles = at::zeros({std::ssize(ropes), count, shape.head_width / 2}, at::kFloat);
+  for (std::int64_t i = 0; i < std::ssize(ropes); ++i) write_angles(angles[i], rows, *ropes[i], shape);
+  return angles;
+}
+
+}  // namespace
 
 std::vector<Layout::Run> Layout::runs_of_readers(std::int64_t most) const {
   std::vector<Run> runs;
@@ -15,14 +40,12 @@ std::vector<Layout::Run> Layout::runs_of_readers(std::int64_t most) const {
   return runs;
 }
 
-Layout lay_out(std::span<const Row> rows, const Rope& rope, at::Device device) {
+Layout lay_out(std::span<const Row> rows, const Architecture& shape, at::Device device,
+               const std::optional<std::vector<std::int64_t>>& outputs) {
   std::int64_t count = 0;
   for (const Row& row : rows) count += row.count;
-  std::vector<float> frequencies = rope.frequencies(0);
   const at::Tensor indices = at::empty({3, count}, at::kLong);
-  const at::Tensor angles = at::empty({count, std::ssize(frequencies)}, at::kFloat);
   auto index = indices.accessor<std::int64_t, 2>();
-  auto* angle = angles.data_ptr<float>();
 
   Layout layout;
   std::vector<std::int64_t> row_ends;
@@ -38,15 +61,13 @@ Layout lay_out(std::span<const Row> rows, const Rope& rope, at::Device device) {
       index[0][token] = row.tokens[position];
       index[1][token] = position;
       index[2][token] = row.start + position;
-      // The length at which a plain decoding loop meets this token, however we split the work.
-      if (rope.depends_on_length()) frequencies = rope.frequencies(std::max(row.prompt_length, position + 1));
-      for (const float frequency : frequencies) *angle++ = static_cast<float>(position) * frequency;
     }
     row_ends.push_back(token - 1);
   }
   layout.indices = upload(indices, device);
-  layout.angles = upload(angles, device);
-  if (!layout.readers.empty()) layout.row_ends = upload(at::tensor(row_ends, at::kLong), device);
+  layout.angles = upload(angles_of(rows, count, shape), device);
+  const std::vector<std::int64_t>& wanted = outputs ? *outputs : row_ends;
+  if (std::ssize(wanted) < count) layout.outputs = upload(at::tensor(wanted, at::kLong), device);
   return layout;
 }
 

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include <ATen/ATen.h>
 
+#include "worker/engine/text/architecture.hpp"
 #include "worker/engine/text/kv_cache.hpp"
 #include "worker/engine/text/predictor.hpp"
 
@@ -30,20 +32,27 @@ struct Layout {
   at::Tensor positions() const { return indices[1]; }
   at::Tensor places() const { return indices[2]; }
 
-  // [N, ...] to [rows, ...].
-  at::Tensor last_of_each_row(const at::Tensor& x) const { return readers.empty() ? x : x.index_select(0, row_ends); }
+  // [N, ...] to [outputs, ...].
+  at::Tensor at_outputs(const at::Tensor& x) const { return outputs.defined() ? x.index_select(0, outputs) : x; }
 
   // The readers' tokens, in runs of at most `most` that each stay within a row.
   std::vector<Run> runs_of_readers(std::int64_t most) const;
 
-  at::Tensor indices;   // [3, N]: each token's id, its position in its sequence, and its place in the cache.
-  at::Tensor angles;    // [N, head_width / 2] in fp32, of the rotary embedding. [N, 0] without one.
-  at::Tensor row_ends;  // [rows]: which of the N is the last of each. Undefined without readers.
+  at::Tensor indices;  // [3, N]: each token's id, its position in its sequence, and its place in the cache.
+  at::Tensor angles;   // [rotary embeddings, N, head_width / 2] in fp32, in the order of Rotation.
+  at::Tensor outputs;  // Those of the N for which the network answers. Undefined for all.
   std::int64_t decoding = 0;
   std::int64_t longest = 0;  // No row is longer.
   std::vector<Reader> readers;
+
+  // The tokens whose embeddings are replaced, a run for each picture, and what replaces them: [their tokens, width].
+  // Whoever has pictures sets both after lay_out().
+  std::vector<Run> pictures;
+  at::Tensor picture_states;
 };
 
-Layout lay_out(std::span<const Row> rows, const Rope& rope, at::Device device);
+// `outputs` are ascending indices among the N tokens, and may be none. By default they are the last of each row.
+Layout lay_out(std::span<const Row> rows, const Architecture& shape, at::Device device,
+               const std::optional<std::vector<std::int64_t>>& outputs = {});
 
 }  // namespace promptherd

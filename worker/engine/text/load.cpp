@@ -7,6 +7,7 @@
 #include "common/base/text.hpp"
 #include "worker/engine/runtime/device.hpp"
 #include "worker/engine/runtime/trials.hpp"
+#include "worker/engine/text/experts.hpp"
 #include "worker/engine/text/sampler.hpp"
 #include "worker/engine/text/text_engine.hpp"
 #include "worker/engine/text/torch_predictor.hpp"
@@ -14,10 +15,17 @@
 namespace promptherd {
 namespace {
 
-std::unique_ptr<Network> load_network(const std::filesystem::path& folder, const Architecture& shape,
-                                      at::TensorOptions options) {
-  const Weights weights(map_safetensors(folder, "model"), options);
-  return (shape.model_type == "gpt2" ? load_gpt2 : load_llama)(shape, weights);
+Weights map_weights(const std::filesystem::path& folder, at::TensorOptions options) {
+  return {map_safetensors(folder, "model"), options};
+}
+
+// A GPU without bf16 takes fp16 by default, which some models overflow.
+Device open_device_for(const Architecture& shape, EngineConfig config) {
+  check_dtype(shape, config.dtype);
+  Device device = open_device(config);
+  if (device.dtype != "fp16" || !shape.overflows_fp16) return device;
+  config.dtype = "fp32";
+  return open_device(config);
 }
 
 struct BatchSize {
@@ -44,7 +52,7 @@ BatchSize choose_batch_size(const EngineConfig& config, const Architecture& shap
 }  // namespace
 
 void check_text_weights(const std::filesystem::path& folder, const Architecture& shape) {
-  load_network(folder, shape, at::device(at::kMeta));
+  load_network(shape, map_weights(folder, at::device(at::kMeta)));
 }
 
 std::unique_ptr<Engine> load_text_engine(const EngineConfig& config) {
@@ -56,16 +64,17 @@ std::unique_ptr<Engine> load_text_engine(const EngineConfig& config) {
     refuse("{}", error);
   }
   check_text_weights(config.model, shape);  // Before minutes go into reading them.
-  const Device device = open_device(config);
+  const Device device = open_device_for(shape, config);
   tune_layers(device);
   tune_sampler(device);
+  tune_experts(shape, device);
   const AttentionBackend attention = choose_attention(shape, device);
   // An answer that may run to its end is seldom as long as its limit.
   const Settings params(config.params, "the parameters");
   const std::int64_t max_tokens = params.flag("stop_loops", false) ? std::int64_t{2} * continuation_tokens
                                                                    : params.integer("max_tokens", continuation_tokens);
   try {
-    auto network = load_network(config.model, shape, device.options);
+    auto network = load_network(shape, map_weights(config.model, device.options));
     const BatchSize batch = choose_batch_size(config, shape, device, max_tokens);
     auto predictor = make_predictor(shape, std::move(network), attention,
                                     KvCache(shape, batch.cache_tokens, device.options), device.options.device());

@@ -10,23 +10,19 @@
 
 namespace promptherd {
 
-// A decoder-only transformer.
+// A decoder-only transformer. Either call puts all the layout's tokens into the cache, and answers for its outputs.
 class Network {
  public:
   virtual ~Network() = default;
 
-  // The logits of what follows each row: [rows, vocabulary].
+  // After the final norm: [outputs, width].
+  virtual at::Tensor states(const Layout& layout, Attention& attention) const = 0;
+
+  // The logits of what follows: [outputs, vocabulary]. It needs an architecture that has a head.
   virtual at::Tensor forward(const Layout& layout, Attention& attention) const = 0;
 };
 
-// Both refuse a missing or misshapen tensor by name.
-std::unique_ptr<Network> load_llama(const Architecture& shape, const Weights& weights);
-std::unique_ptr<Network> load_gpt2(const Architecture& shape, const Weights& weights);
-
-// The matrix that turns the last state into logits. A stored one wins over tying, as it does in transformers.
-inline at::Tensor output_matrix(const Architecture& shape, const Weights& weights, const at::Tensor& embeddings) {
-  if (shape.tied_embeddings && !weights.contains("lm_head.weight")) return embeddings;
-  return weights.get("lm_head.weight", {shape.vocabulary, shape.width});
-}
+// Refuses a missing or misshapen tensor by name.
+std::unique_ptr<Network> load_network(const Architecture& shape, const Weights& weights);
 
 }  // namespace promptherd

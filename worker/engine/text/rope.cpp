@@ -30,19 +30,22 @@ std::vector<float> divided(std::vector<float> frequencies, const Settings& scali
 
 }  // namespace
 
-Rope::Rope(const Settings& config, std::int64_t head_width, std::int64_t positions)
-    : head_width_(head_width), context_length_(positions), trained_length_(positions) {
+Settings rope_settings(const Settings& config) {
   const bool older_form = !config.child("rope_scaling").json().empty();
-  const Settings scaling = config.child(older_form ? "rope_scaling" : "rope_parameters");
+  return config.child(older_form ? "rope_scaling" : "rope_parameters");
+}
+
+std::string_view rope_type_key(const Settings& scaling) { return scaling.find("rope_type") ? "rope_type" : "type"; }
+
+Rope::Rope(const Settings& config, const Settings& scaling, std::int64_t head_width, std::int64_t positions)
+    : head_width_(head_width), context_length_(positions), trained_length_(positions) {
   config.expect_off("rope_interleaved", false);
-  config.expect_off("partial_rotary_factor", 1);
   for (const char* layer_type : {"full_attention", "sliding_attention"}) scaling.expect_off(layer_type);
-  scaling.expect_off("partial_rotary_factor", 1);
   theta_ = scaling.positive("rope_theta", config.positive("rope_theta", 10'000));
   frequencies_ = unscaled(theta_);
 
-  const std::string type = scaling.choice(scaling.find("rope_type") ? "rope_type" : "type",
-                                          {"default", "linear", "dynamic", "yarn", "longrope", "llama3"}, "default");
+  const std::string type =
+      scaling.choice(rope_type_key(scaling), {"default", "linear", "dynamic", "yarn", "longrope", "llama3"}, "default");
   if (type == "linear" || type == "dynamic") {
     const double factor = scaling.positive("factor");
     extend_context(static_cast<double>(positions) * factor);

@@ -52,12 +52,12 @@ class TorchPredictor : public Predictor {
   at::Tensor logits_of(std::span<const Row> rows) {
     const bool only_decodes = std::ranges::all_of(rows, [](const Row& row) { return row.count == 1; });
     if (!tuning().graphs || !attention_.suits_graphs || !only_decodes || rows.size() > most_rows_in_a_graph)
-      return forward(lay_out(rows, shape_.rope, device_));
+      return forward(lay_out(rows, shape_, device_));
 
     const TokenId filler = 0;
     std::vector<Row> padded(rows.begin(), rows.end());
     padded.resize(rows_of_graph(rows.size()), {.tokens = {&filler, 1}, .start = cache_.spare_place(), .count = 1});
-    const Layout layout = lay_out(padded, shape_.rope, device_);
+    const Layout layout = lay_out(padded, shape_, device_);
     const auto decode = [this](const std::vector<at::Tensor>& given) {
       return forward({.indices = given[0], .angles = given[1], .decoding = given[0].size(1)});
     };

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string_view>
+#include <vector>
 
 #include <ATen/ATen.h>
 
@@ -15,14 +16,15 @@
 namespace promptherd {
 
 struct AttentionLayer {
-  struct HeadNorms {
+  struct Norms {
     RmsNorm q, k;
   };
 
   std::int64_t index;
   double scale;
   std::int64_t window = 0;  // How many tokens one attends to, itself included; 0 for all.
-  std::optional<HeadNorms> norms{};
+  Rotation rotation = Rotation::main;
+  std::optional<Norms> norms{};  // Of each head.
 };
 
 // That of one pass of a network. What the layers share is worked out once.
@@ -33,6 +35,7 @@ class Attention {
   virtual ~Attention() = default;
 
   // Normalizes and rotates q and k as the model has it, caches k and v, and attends causally within each row.
+  // Where the model has it so, the tokens of a picture also see the rest of that picture.
   // qkv: [N, (heads + 2 kv_heads) head_width]. Returns [N, heads head_width].
   virtual at::Tensor attend(const AttentionLayer& layer, const at::Tensor& qkv) = 0;
 
@@ -40,6 +43,15 @@ class Attention {
   struct Heads {
     at::Tensor q, k, v;  // [N, heads or kv_heads, head_width]
   };
+
+  // Of one rotary embedding.
+  struct Turns {
+    at::Tensor cos, sin;            // [N, head_width / 2] in fp32.
+    at::Tensor wide_cos, wide_sin;  // [N, 1, head_width] in the network's dtype, once they have been needed.
+  };
+
+  // Null for a layer that does not rotate.
+  Turns* turns_of(const AttentionLayer& layer);
 
   // Normalized and rotated.
   Heads split(const AttentionLayer& layer, const at::Tensor& qkv);
@@ -50,17 +62,25 @@ class Attention {
   // For each row that decodes: its first visible place in the cache, and how many it sees.
   std::pair<at::Tensor, at::Tensor> visible(std::int64_t window) const;
 
+  // PyTorch's public attention of q, [tokens, heads, head_width], to `length` places of the cache from
+  // `start`. Without a mask it is causal. This and the next need the cache's plain order.
+  at::Tensor attend_plainly(const AttentionLayer& layer, const at::Tensor& q, std::int64_t start, std::int64_t length,
+                            const std::optional<at::Tensor>& mask) const;
+
+  // Given the results of causal attention, computes those of the pictures that see ahead again, in place.
+  at::Tensor with_pictures(const AttentionLayer& layer, const at::Tensor& q, at::Tensor results) const;
+
+  // 0 where a token may look, and minus infinity elsewhere.
+  static at::Tensor mask_of(const at::Tensor& hidden, const at::Tensor& like);
+
   const Architecture& shape;
   const Layout& layout;
   KvCache& cache;
-  at::Tensor cos;  // [N, head_width / 2] in fp32, and undefined without a rotary embedding.
-  at::Tensor sin;
 
  private:
-  at::Tensor rotate(const at::Tensor& x);
+  at::Tensor rotate(const AttentionLayer& layer, const at::Tensor& x);
 
-  at::Tensor wide_cos_;  // [N, 1, head_width] in the network's dtype.
-  at::Tensor wide_sin_;
+  std::vector<Turns> turns_;
 };
 
 // A way to attend. It may have an order of its own within the cache, so a cache stays with one.

@@ -19,6 +19,13 @@ class CpuKernelAttention : public Attention {
     for (std::int64_t token = 0; token < layout.decoding; ++token) runs_.push_back({token, token + 1});
     for (const auto [first, count] : layout.runs_of_readers(kernels::block_tokens))
       runs_.push_back({first, first + count});
+    if (!shape.pictures_see_ahead || layout.pictures.empty()) return;
+    const at::Tensor all_positions = layout.positions();
+    const auto* positions = all_positions.const_data_ptr<std::int64_t>();
+    for (std::int64_t token = 0; token < all_positions.size(0); ++token)
+      groups_.push_back({positions[token], positions[token] + 1});
+    for (const auto [first, count] : layout.pictures)
+      std::fill_n(groups_.begin() + first, count, kernels::Range{positions[first], positions[first] + count});
   }
 
   at::Tensor attend(const AttentionLayer& layer, const at::Tensor& qkv) override {
@@ -38,6 +45,7 @@ class CpuKernelAttention : public Attention {
                                   .out = numbers_of(out),
                                   .positions = layout.positions().const_data_ptr<std::int64_t>(),
                                   .places = layout.places().const_data_ptr<std::int64_t>(),
+                                  .groups = groups_.empty() ? nullptr : groups_.data(),
                                   .heads = shape.heads,
                                   .kv_heads = shape.kv_heads,
                                   .head_width = shape.head_width,
@@ -54,6 +62,7 @@ class CpuKernelAttention : public Attention {
 
  private:
   std::vector<kernels::Range> runs_;
+  std::vector<kernels::Range> groups_;  // Empty unless a picture sees ahead.
 };
 
 }  // namespace

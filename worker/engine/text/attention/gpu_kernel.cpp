@@ -22,11 +22,12 @@ class GpuKernelAttention : public Attention {
     using cuda::numbers_in;
     const std::int64_t tokens = qkv.size(0);
     const at::Tensor q = at::empty({tokens, shape.heads * shape.head_width}, qkv.options());
+    const Turns* turns = turns_of(layer);
     const cuda::RotaryTask rotary{.qkv = numbers_in(qkv),
                                   .q_gain = layer.norms ? numbers_in(layer.norms->q.weight()) : nullptr,
                                   .k_gain = layer.norms ? numbers_in(layer.norms->k.weight()) : nullptr,
-                                  .cos = static_cast<const float*>(numbers_in(cos)),
-                                  .sin = static_cast<const float*>(numbers_in(sin)),
+                                  .cos = turns ? turns->cos.const_data_ptr<float>() : nullptr,
+                                  .sin = turns ? turns->sin.const_data_ptr<float>() : nullptr,
                                   .places = places_.const_data_ptr<cuda::Index>(),
                                   .q = numbers_in(q),
                                   .keys = numbers_in(cache.keys(layer.index)),
@@ -38,7 +39,7 @@ class GpuKernelAttention : public Attention {
     cuda::launch({"rotary", "rotate_and_store", shape.head_width}, qkv,
                  cuda::grid_of(qkv.numel() / 2 / cuda::pack_width), &rotary);
 
-    at::Tensor out = at::empty_like(q);
+    const at::Tensor out = at::empty_like(q);
     const cuda::AttentionTask task{.q = rotary.q,
                                    .keys = rotary.keys,
                                    .values = rotary.values,
@@ -52,7 +53,7 @@ class GpuKernelAttention : public Attention {
                                    .scale = static_cast<float>(layer.scale)};
     cuda::launch({"attention", "attend", shape.head_width, shape.sharers()}, qkv,
                  {run_count_ * shape.kv_heads, cuda::attention_threads}, &task);
-    return out;
+    return with_pictures(layer, q, out);
   }
 
  private:

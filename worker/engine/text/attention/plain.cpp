@@ -1,17 +1,11 @@
 // PyTorch's public attention, which works everywhere. The other backends are tried against it.
 #include <algorithm>
-#include <limits>
 #include <map>
 
 #include "worker/engine/text/attention/attention.hpp"
 
 namespace promptherd {
 namespace {
-
-// 0 where a token may look, and minus infinity elsewhere.
-at::Tensor mask_of(const at::Tensor& hidden, const at::Tensor& like) {
-  return at::zeros(hidden.sizes(), like.options()).masked_fill_(hidden, -std::numeric_limits<double>::infinity());
-}
 
 class PlainAttention : public Attention {
  public:
@@ -23,7 +17,7 @@ class PlainAttention : public Attention {
     if (layout.decoding > 0) mixed.push_back(decode(layer, q.narrow(0, 0, layout.decoding)));
     for (const Layout::Reader& reader : layout.readers)
       mixed.push_back(prefill(layer, reader, q.narrow(0, reader.first_token, reader.tokens)));
-    return mixed.size() == 1 ? mixed.front() : at::cat(mixed);
+    return with_pictures(layer, q, mixed.size() == 1 ? mixed.front() : at::cat(mixed));
   }
 
  private:
@@ -32,12 +26,7 @@ class PlainAttention : public Attention {
     at::Tensor cache_places;
   };
 
-  // The key heads take the place of the batch, so they are shared without a copy.
   at::Tensor prefill(const AttentionLayer& layer, const Layout::Reader& reader, const at::Tensor& q) {
-    const at::Tensor shared = q.transpose(0, 1).unflatten(0, {shape.kv_heads, -1});  // [kv_heads, sharers, T, D]
-    const auto spread = [&](const at::Tensor& x) {
-      return x.narrow(0, reader.start, reader.length).transpose(0, 1).unsqueeze(1).expand({-1, shared.size(1), -1, -1});
-    };
     const std::int64_t window = layer.window > 0 ? layer.window : reader.length;
     const bool is_triangle = reader.tokens == reader.length && window >= reader.length;
     Indices& indices = indices_[{reader.first_token, layer.window}];
@@ -46,11 +35,8 @@ class PlainAttention : public Attention {
       const at::Tensor distance = positions.view({1, 1, -1, 1}) - at::arange(reader.length, positions.options());
       indices.mask = mask_of(at::logical_or(distance < 0, distance >= window), q);
     }
-    const auto mask = is_triangle ? std::nullopt : std::optional(indices.mask);
-    return at::scaled_dot_product_attention(shared, spread(cache.keys(layer.index)), spread(cache.values(layer.index)),
-                                            mask, 0, is_triangle, layer.scale)
-        .permute({2, 0, 1, 3})
-        .flatten(1);
+    return attend_plainly(layer, q, reader.start, reader.length,
+                          is_triangle ? std::nullopt : std::optional(indices.mask));
   }
 
   // On a copy of the rows' keys. The heads that share a key take the place of the queries.

@@ -18,7 +18,8 @@ class RaggedAttention : public Attention {
     const at::Tensor q = store(layer, qkv).unflatten(1, {shape.kv_heads, shape.sharers()});
     if (layout.readers.empty()) return decode(layer, q);
     const at::Tensor read = prefill(layer, q.slice(0, layout.decoding));
-    return layout.decoding == 0 ? read : at::cat({decode(layer, q.slice(0, 0, layout.decoding)), read});
+    return with_pictures(layer, q,
+                         layout.decoding == 0 ? read : at::cat({decode(layer, q.slice(0, 0, layout.decoding)), read}));
   }
 
  private:

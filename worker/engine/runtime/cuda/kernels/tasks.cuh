@@ -82,6 +82,22 @@ struct AttentionTask {
   float scale;
 };
 
+constexpr int expert_threads = 128;  // Also the columns of a block's strip.
+constexpr int expert_tile = 32;      // Both widths are multiples of this.
+
+// A block for each expert, each strip of its columns, and each share of its slots.
+struct ExpertTask {
+  const void* x;        // [slots / slots_per_row, in_width]
+  const void* weights;  // [experts, out_width, in_width]
+  const Index* slots;   // Sorted by expert.
+  const Index* bounds;  // [experts + 1]: where each expert's begin.
+  void* out;            // [slots, out_width]
+  int slots_per_row;
+  int in_width;
+  int out_width;
+  int shares;
+};
+
 constexpr int sampler_threads = 512;
 
 // The columns of a row's settings, which are those of Sampling, and then its draw.
