@@ -124,6 +124,7 @@ def chat_template(name):
 def make_checkpoint(folder, family="llama3", dtype=torch.float32, shard_size="1GB", **settings):
     """Writes a model with no chat template and no end token into `folder`. `settings` go into config.json."""
     model_type, make_tokenizer = FAMILIES[family]
+    model_type = settings.pop("model_type", model_type)
     sizes = {"hidden_size": 64, "num_attention_heads": 4, "num_hidden_layers": 2, "max_position_embeddings": 512}
     if model_type != "gpt2":
         sizes |= {"intermediate_size": 96, "num_key_value_heads": 2}

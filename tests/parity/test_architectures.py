@@ -49,6 +49,7 @@ def assert_matches_transformers(folder, prompts=PROMPTS, max_tokens=MAX_TOKENS):
     for batch_size in [1, 3]:
         replies = engine.ask(folder, engine.requests(prompts, max_tokens=max_tokens), batch_size)
         assert engine.completions(replies) == expected
+    return expected
 
 
 @pytest.mark.parametrize("case", CASES)
