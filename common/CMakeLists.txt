@@ -3,7 +3,8 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.12 REQUIRED) # The conversion macros serve ordered_json from this release on.
 find_package(Threads REQUIRED)
 
-add_library(common_base STATIC base/environment.cpp base/files.cpp base/json.cpp base/message.cpp base/params.cpp base/text.cpp)
+add_library(common_base STATIC
+  base/chat_rules.cpp base/environment.cpp base/files.cpp base/json.cpp base/message.cpp base/params.cpp base/text.cpp)
 target_link_libraries(common_base PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
 target_compile_definitions(common_base PUBLIC PROMPTHERD_VERSION="${PROJECT_VERSION}")
 target_precompile_headers(common_base PRIVATE base/precompiled.hpp)

@@ -69,15 +69,15 @@ outputs:
         - ${{ stdlib('c') }}
         - cmake >=3.22
         - ninja
+        - ${{ compiler('c') }} # For Oniguruma, which the crate of tokenizers brings.
+        - rust >=1.88 # For tokenizers, chat templates and grammars, whose crates cargo fetches during the build.
       host:
         - fmt
         - libjpeg-turbo
         - libpng
         - libtorch 2.10.* ${{ libtorch_build }}*
-        - libutf8proc
         - libwebp-base
         - nlohmann_json >=3.11
-        - pcre2
         - zlib
         - if: libtorch_build != "cpu_mkl"
           then: [cuda-crt-dev_linux-64 12.9.*, cuda-cudart-dev_linux-64 12.9.*]

@@ -8,8 +8,22 @@ from parity.texts import AWKWARD
 PROMPTS = [*AWKWARD, "{{ 1 + 1 }} {% endfor %} is data"]
 
 
+def assert_renders_as(tokenizer, chat, reply):
+    assert reply.get("error") is None
+    assert reply["text"] == tokenizer.apply_chat_template(chat, add_generation_prompt=True, tokenize=False)
+    special = {number: token.content for number, token in tokenizer.added_tokens_decoder.items() if token.special}
+    if not any(spelling in message["content"] for message in chat for spelling in special.values()):
+        assert reply["ids"] == tokenizer.apply_chat_template(chat, add_generation_prompt=True)["input_ids"]
+        return
+    # transformers reads a message's special tokens as tokens. We have only those that the template writes.
+    harmless = [{**message, "content": "a"} for message in chat]
+    ids = tokenizer.apply_chat_template(harmless, add_generation_prompt=True)["input_ids"]
+    assert [each for each in reply["ids"] if each in special] == [each for each in ids if each in special]
+
+
 def assert_matches_transformers(folder):
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    openers = tuple(engine.check(folder, "--check-config")["chat_openers"])
     asked = [
         {"prompt": prompt, "params": {"system": system}} for prompt in PROMPTS for system in [None, " Be brief.\n"]
     ]
@@ -17,9 +31,10 @@ def assert_matches_transformers(folder):
         chat = [{"role": "user", "content": request["prompt"]}]
         if system := request["params"]["system"]:
             chat.insert(0, {"role": "system", "content": system})
-        assert reply.get("error") is None
-        assert reply["text"] == tokenizer.apply_chat_template(chat, add_generation_prompt=True, tokenize=False)
-        assert reply["ids"] == tokenizer.apply_chat_template(chat, add_generation_prompt=True)["input_ids"]
+        if request["prompt"].startswith(openers):
+            assert "raw=true" in reply["error"]
+        else:
+            assert_renders_as(tokenizer, chat, reply)
 
     system = {"role": "system", "content": "Be brief."}
     turns = [{"role": ["user", "assistant"][place % 2], "content": text} for place, text in enumerate(PROMPTS[-5:])]
@@ -30,9 +45,7 @@ def assert_matches_transformers(folder):
     ]
     replies = engine.tokenize(folder, [{"prompt": "Not read.", "params": params} for params, _ in cases])
     for (_, chat), reply in zip(cases, replies, strict=True):
-        assert reply.get("error") is None
-        assert reply["text"] == tokenizer.apply_chat_template(chat, add_generation_prompt=True, tokenize=False)
-        assert reply["ids"] == tokenizer.apply_chat_template(chat, add_generation_prompt=True)["input_ids"]
+        assert_renders_as(tokenizer, chat, reply)
 
 
 def test_real_template(real_model):
@@ -63,8 +76,8 @@ def test_default_of_several_named_templates(model):
 
 
 def test_a_construct_that_we_lack_is_named_and_raw_prompts_still_run(model):
-    (model / "chat_template.jinja").write_text("\n{{ messages | groupby('role') }}")
-    assert "line 2: the filter 'groupby' is not implemented" in engine.check(model)["chat_template_error"]
+    (model / "chat_template.jinja").write_text("\n{{ messages | wordwrap(9) }}")
+    assert "line 2: the filter 'wordwrap' is not implemented" in engine.check(model)["chat_template_error"]
     assert "raw=true" in engine.load_error(model)
     asked = [{"id": 1, "prompt": "a", "params": {"raw": True, "max_tokens": 3}}]
     _, (_, reply) = engine.run(lines=asked, env=engine.environment(model, params={"raw": True}))

@@ -41,9 +41,7 @@ def test_check_config_needs_no_weights(model):
         ("config.json", {"num_attention_heads": 0}, "'num_attention_heads' in config.json must be"),
         ("config.json", {"num_key_value_heads": 3}, "must be a multiple of 3"),
         ("generation_config.json", {"num_beams": 4}, "'num_beams' in generation_config.json"),
-        ("tokenizer.json", {"normalizer": {"type": "Precompiled"}}, '"Precompiled"'),
-        ("tokenizer.json", {"model": {"type": "Unigram", "vocab": []}}, '"Unigram"'),
-        ("tokenizer_config.json", {"tokenizer_class": "NovelTokenizer"}, '"NovelTokenizer"'),
+        ("tokenizer_config.json", {"split_special_tokens": True}, "'split_special_tokens'"),
     ],
 )
 def test_a_setting_that_we_lack_is_refused_by_name(model, file, changes, message):

@@ -1,11 +1,8 @@
 find_package(Libtorch REQUIRED)
-find_package(Pcre2 REQUIRED)
-find_package(Utf8proc REQUIRED)
 
 add_subdirectory(crate)
 add_subdirectory(kernels)
 add_subdirectory(runtime)
-add_subdirectory(unicode)
 add_subdirectory(tokenizer)
 add_subdirectory(template)
 add_subdirectory(vision)

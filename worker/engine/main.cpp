@@ -72,12 +72,15 @@ Json check(const std::string& folder, bool with_weights) {
   const Json* params = find_member(config, "params");
   if (is_pipeline(folder)) return check_image_model(folder, params, with_weights);
   const TextCheckpoint checkpoint = read_text_checkpoint(folder);
+  checkpoint.prompter.tokenizer().check_round_trip();
   if (with_weights) check_text_weights(folder, checkpoint.architecture);
   if (params != nullptr) {
     Declaration::of_builtin(Task::generate).check(*params, ParamScope::campaign);
     checkpoint.prompter.encode("Hello", Settings(*params, "the parameters"));
   }
-  return describe(checkpoint);
+  Json facts = describe(checkpoint);
+  facts["chat_openers"] = checkpoint.prompter.openers();
+  return facts;
 }
 
 int answer_lines(const std::function<Json(const Request&)>& answer) {

@@ -27,51 +27,61 @@ std::string repeated(std::string_view text, std::size_t times) {
 }
 
 TEST(Template, names_what_it_lacks) {
-  expect_errors({{"\n{% include 'a' %}", "line 2: the tag 'include' is not implemented"},
+  expect_errors({{"\n{% trans %}", "line 2: syntax error: unknown statement trans"},
                  {"\n\n{{ 1 | wordwrap }}", "line 3: the filter 'wordwrap' is not implemented"},
-                 {"{{ 1 is sameas 1 }}", "the test 'sameas' is not implemented"},
-                 {"{{ 'a'.zfill(2) }}", "the method 'zfill' of a string is not implemented"},
+                 {"{{ 1 is prime }}", "the test 'prime' is not implemented"},
+                 {"{{ 'a'.zfill(2) }}", "no method named zfill"},
                  {"{{ lipsum() }}", "the function 'lipsum' is not implemented"},
-                 {"{{ '1' | int(base=2) }}", "'int' with the argument 'base' is not implemented"},
-                 {"{{ '%s' % 1 }}", "formatting a string with '%' is not implemented"}});
+                 {"{{ 1 | tojson(default=2) }}", "'tojson' has no argument 'default'"}});
 }
+
+TEST(Template, reads_no_file) { expect_errors({{"{% include 'config.json' %}", "template not found"}}); }
 
 TEST(Template, what_it_lacks_does_no_harm_in_a_branch_that_is_not_taken) {
   EXPECT_EQ(jinja::Template("{% if tools %}{{ tools | wordwrap }}{% endif %}ok").render(Json::object()), "ok");
 }
 
 TEST(Template, says_where_the_syntax_is_wrong) {
-  expect_errors({{"a\n{{ 1", "line 2: a tag is not closed"},
-                 {"{{ 'a\\", "a string is not closed"},
-                 {"{# a", "a comment is not closed"},
-                 {"{% if 1 %}", "expected 'endif', not the end"},
-                 {"{% if 1 %}{% endfor %}", "'endfor' closes nothing"},
-                 {"{{ 1 + }}", "expected a value"},
-                 {"{{ '\\ud800' }}", "a bad escape"},
+  expect_errors({{"a\n{{ 1", "line 2: syntax error"},
+                 {"{{ 'a\\", "line 1: syntax error"},
+                 {"{# a", "end of comment"},
+                 {"{% if 1 %}", "unexpected end of input"},
+                 {"{% if 1 %}{% endfor %}", "endfor"},
+                 {"{{ 1 + }}", "line 1: syntax error"},
+                 {"{{ '\\ud800' }}", "bad string escape"},
+                 {"{% ", "line 1: syntax error"},
                  {"\xFF", "not UTF-8"}});
 }
 
 TEST(Template, fails_where_python_would) {
-  expect_errors({{"{{ user.name }}", "cannot look into the undefined 'user'"},
-                 {"{{ 'a' + 1 }}", "cannot apply '+' to a string and a number"},
-                 {"{{ 1 // 0 }}", "division by zero"},
+  expect_errors({{"{{ user.name }}", "undefined"},
+                 {"{{ 'a' + 1 }}", "unsupported types string and number"},
+                 {"{{ 1 // 0 }}", "1 // 0"},
                  {"{% set a, b = [1] %}", "cannot unpack"},
-                 {"{% for a in none %}{% endfor %}", "cannot loop over none"},
                  {"{{ raise_exception('No\\nway') }}", "it says \"No way\""}});
 }
 
 TEST(Template, cannot_run_away) {
   const std::string loop = "{% set n = namespace(v='a') %}{% for i in range(999) %}{% set n.v = NEXT %}{% endfor %}";
-  expect_errors({{"{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}", "macros are nested too deeply"},
+  const std::string doubled = replace_all(replace_all(loop, "NEXT", "[n.v, n.v]"), "999", "50");
+  expect_errors({{"{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}", "recursion limit"},
                  {"{% set r = range(999) %}" + repeated("{% for i in r %}", 3) + repeated("{% endfor %}", 3),
                   "runs for too long"},
-                 {"{{ range(10 ** 9) }}", "a range is too long"},
-                 {"{{ 'a' * 10 ** 12 }}", "grows too large"},
+                 {"{{ range(10 ** 9) }}", "too many elements"},
+                 {"{{ 'a' * 10 ** 12 }}", "too large"},
                  {replace_all(loop, "NEXT", "n.v + n.v"), "grows too large"},
-                 {replace_all(loop, "NEXT", "[n.v]"), "nested too deeply"},
-                 {"{{ " + repeated("(", 400) + " }}", "nested too deeply"},
-                 {repeated("{% if 1 %}", 10'000), "nested too deeply"},
-                 {"{{ 1" + repeated("+1", 10'000) + " }}", "a tag is too long"}});
+                 {replace_all(loop, "NEXT", "[n.v]") + "{{ n.v | tojson }}", "nested"},
+                 {doubled + "{{ n.v | tojson }}", "grows too large"},
+                 {doubled + "{{ n.v }}", "grows too large"},
+                 {"{{ " + repeated("(", 400) + " }}", "recursion limit"},
+                 {repeated("{% if 1 %}", 10'000), "recursion limit"},
+                 {repeated("a", 300'000), "longer than"}});
+}
+
+TEST(Template, deep_values_and_expressions_do_not_overflow_the_stack) {
+  const auto render = [](const std::string& source) { return jinja::Template(source).render(Json{{"a", 1}}); };
+  EXPECT_EQ(render("{{ a" + repeated("+a", 99'999) + " }}"), "100000");
+  EXPECT_EQ(render("{% set n = namespace(v=1) %}{% for i in range(30000) %}{% set n.v = [n.v] %}{% endfor %}ok"), "ok");
 }
 
 }  // namespace

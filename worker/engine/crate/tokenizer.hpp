@@ -15,7 +15,7 @@ extern "C" {
 Tokenizer* tokenizer_new(Slice<char> file, Sink sink);
 void tokenizer_free(Tokenizer* tokenizer);
 
-// Gives JSON: "pre_tokenizer", "decoder" and "added_tokens" as tokenizer.json has them, and the vocabulary's "size".
+// Gives JSON: "normalizer", "pre_tokenizer" and "added_tokens", as tokenizer.json has them.
 bool tokenizer_describe(const Tokenizer* tokenizer, Sink sink);
 
 // `changes` is JSON. Its "normalizer", "pre_tokenizer" and "decoder" replace those stages. Its "added_tokens" keep the
@@ -26,6 +26,11 @@ bool tokenizer_change(Tokenizer* tokenizer, Slice<char> changes, Sink sink);
 bool tokenizer_encode(const Tokenizer* tokenizer, Slice<char> text, Slice<char> mark, bool framed, Sink sink);
 
 bool tokenizer_decode(const Tokenizer* tokenizer, Slice<std::int64_t> ids, bool with_special, Sink sink);
+
+// The id of the token that is spelled so, or -1.
+std::int64_t tokenizer_find(const Tokenizer* tokenizer, Slice<char> token);
+
+bool text_lower_case(Slice<char> text, Sink sink);
 }
 
 }  // namespace promptherd::crate

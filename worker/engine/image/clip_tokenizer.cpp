@@ -19,9 +19,7 @@ std::int64_t read_length(const std::filesystem::path& folder, const ClipShape& e
 }  // namespace
 
 ClipTokenizer::ClipTokenizer(const std::filesystem::path& folder, const ClipShape& encoder)
-    : tokenizer_(read_tokenizer(folder, "clip")),
-      vocabulary_(encoder.vocabulary),
-      length_(read_length(folder, encoder)) {
+    : tokenizer_(folder, "clip"), vocabulary_(encoder.vocabulary), length_(read_length(folder, encoder)) {
   encode("");  // Refuses special tokens that the encoder lacks.
 }
 

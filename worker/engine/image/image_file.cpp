@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
 #include <memory>
 
 #include <png.h>
@@ -16,7 +17,6 @@
 #endif
 
 #include "common/base/error.hpp"
-#include "worker/engine/unicode/unicode.hpp"
 
 namespace promptherd {
 namespace {
@@ -57,12 +57,8 @@ std::string encode_png(const Picture& picture, const std::string& caption) {
 // A big-endian TIFF whose one directory points to an Exif directory, whose one entry is the comment in UTF-16.
 [[maybe_unused]] std::string exif_with(const std::string& caption) {
   std::string comment = "UNICODE\0"s;
-  for (const std::string_view character : characters(caption)) {
-    const char32_t code = code_point(character);
-    comment += code < 0x10000
-                   ? big_endian(code, 2)
-                   : big_endian(0xD800 + ((code - 0x10000) >> 10U), 2) + big_endian(0xDC00 + (code & 0x3FFU), 2);
-  }
+  for (const char16_t unit : std::filesystem::path(std::u8string(caption.begin(), caption.end())).u16string())
+    comment += big_endian(unit, 2);
   const auto directory = [](int tag, int type, std::size_t count, int offset) {
     return big_endian(1, 2) + big_endian(tag, 2) + big_endian(type, 2) + big_endian(count, 4) + big_endian(offset, 4) +
            big_endian(0, 4);

@@ -28,6 +28,7 @@ EngineConfig parse_engine_config(std::string_view json) {
           .choice("PROMPTHERD_PATHS", {"tuned", "plain", "rehearsed"}, "");
   if (paths != "tuned") config.paths = paths == "plain" ? Paths::plain : Paths::rehearsed;
   config.token_ids = settings.flag("token_ids", false);
+  config.guard_prompts = settings.flag("guard_prompts", true);
   if (!std::filesystem::is_directory(config.model)) {
     refuse("there is no model folder {}. Check the path, and that this host can see it.", config.model.string());
   }

@@ -26,7 +26,8 @@ struct EngineConfig {
   std::optional<int> batch_size;
   Json params = Json::object();  // The campaign's.
   Paths paths = Paths::tuned;
-  bool token_ids = false;  // Adds the token ids of prompt and completion to each result's `meta`.
+  bool token_ids = false;     // Adds the token ids of prompt and completion to each result's `meta`.
+  bool guard_prompts = true;  // See Prompter::stop_guarding.
 };
 
 // Refuses bad values and ignores unknown keys.

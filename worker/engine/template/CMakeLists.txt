@@ -1,3 +1,3 @@
 promptherd_library(engine_template
-  SOURCES expressions.cpp filters.cpp functions.cpp lexer.cpp methods.cpp operators.cpp scope.cpp template.cpp value.cpp
-  PRIVATE engine_unicode)
+  SOURCES functions.cpp sources.cpp template.cpp
+  PRIVATE engine_crate engine_runtime)

@@ -58,6 +58,7 @@ void check_text_weights(const std::filesystem::path& folder, const Architecture&
 std::unique_ptr<Engine> load_text_engine(const EngineConfig& config) {
   const c10::InferenceMode inference;
   TextCheckpoint checkpoint = read_text_checkpoint(config.model);
+  if (!config.guard_prompts) checkpoint.prompter.stop_guarding();
   const Architecture& shape = checkpoint.architecture;
   if (const std::string& error = checkpoint.prompter.template_error();
       !error.empty() && !Settings(config.params, "the parameters").flag("raw", false)) {

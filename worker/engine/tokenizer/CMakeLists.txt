@@ -1,4 +1,4 @@
 promptherd_library(engine_tokenizer
-  SOURCES added_tokens.cpp bpe.cpp byte_level.cpp decoders.cpp normalizers.cpp pre_tokenizers.cpp specification.cpp
-          tokenizer.cpp
-  PUBLIC engine_runtime engine_unicode)
+  SOURCES configuration.cpp disguise.cpp tokenizer.cpp
+  PUBLIC engine_runtime
+  PRIVATE engine_crate)

@@ -1,6 +1,7 @@
 //! The C interface that the headers in this folder describe. No panic crosses it.
 
 mod grammar;
+mod python;
 mod template;
 mod tokenizer;
 
@@ -43,6 +44,14 @@ pub struct Sink {
 }
 
 impl Sink {
+    /// A sink of our own, which must not outlive `target`.
+    fn of(target: &mut Vec<u8>) -> Self {
+        extern "C" fn assign(target: *mut c_void, bytes: Slice<u8>) {
+            unsafe { *target.cast::<Vec<u8>>() = bytes.items().to_vec() };
+        }
+        Self { assign, target: std::ptr::from_mut(target).cast() }
+    }
+
     fn put(self, bytes: impl AsRef<[u8]>) {
         (self.assign)(self.target, Slice::of(bytes.as_ref()));
     }

@@ -28,10 +28,9 @@ pub extern "C" fn tokenizer_free(_: Option<Box<Tokenizer>>) {}
 pub extern "C" fn tokenizer_describe(tokenizer: &Tokenizer, sink: Sink) -> bool {
     sink.answer(|| {
         let description = json!({
+            "normalizer": tokenizer.get_normalizer(),
             "pre_tokenizer": tokenizer.get_pre_tokenizer(),
-            "decoder": tokenizer.get_decoder(),
             "added_tokens": tokenizer.get_added_vocabulary(),
-            "size": tokenizer.get_vocab_size(true),
         });
         Ok(description.to_string())
     })
@@ -89,4 +88,15 @@ pub extern "C" fn tokenizer_decode(tokenizer: &Tokenizer, ids: Slice<i64>, with_
         let ids: Vec<u32> = ids.items().iter().filter_map(|id| u32::try_from(*id).ok()).collect();
         tokenizer.decode(&ids, !with_special)
     })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn tokenizer_find(tokenizer: &Tokenizer, token: Slice<u8>) -> i64 {
+    let found = Sink::of(&mut Vec::new()).guard(|| Ok(tokenizer.token_to_id(token.text()?)));
+    found.flatten().map_or(-1, i64::from)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn text_lower_case(text: Slice<u8>, sink: Sink) -> bool {
+    sink.answer(|| Ok(text.text()?.to_lowercase()))
 }

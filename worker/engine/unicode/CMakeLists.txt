@@ -1,1 +1,0 @@
-promptherd_library(engine_unicode SOURCES regex.cpp unicode.cpp PRIVATE Pcre2::Pcre2 Utf8proc::Utf8proc)
