@@ -1,9 +1,12 @@
 #include "server/submission/settling.hpp"
 
+#include <memory>
+
 #include <fmt/chrono.h>
 
 #include "common/base/error.hpp"
 #include "common/base/json_text.hpp"
+#include "server/submission/answer_checks.hpp"
 #include "server/submission/engines/named_engine.hpp"
 
 namespace promptherd {
@@ -80,10 +83,10 @@ ModelFacts facts_of(const CampaignSpec& spec) {
                           : check_model(spec.model_folder, spec.model, CheckDepth::configuration);
 }
 
-// The campaign's `raw` and `system` were checked with its model, so `facts` is asked only if a prompt has its own.
+// The campaign's parameters were checked with its model, so `facts` is asked only if a prompt has its own.
 Completion completion_for(const CampaignSpec& spec, const Declaration& engine, std::function<ModelFacts()> facts) {
-  return [&spec, &engine, facts = std::move(facts), model = std::optional<ModelFacts>()](NewPrompt& prompt,
-                                                                                         bool is_second_run) mutable {
+  return [&spec, &engine, facts = std::move(facts), model = std::optional<ModelFacts>(),
+          answers = std::shared_ptr<AnswerChecks>()](NewPrompt& prompt, bool is_second_run) mutable {
     check_more_than_text(spec, prompt);
     if (!engine.task) return;
     Json given = spec.params;
@@ -94,6 +97,11 @@ Completion completion_for(const CampaignSpec& spec, const Declaration& engine, s
     for (const auto& [name, value] : effective.items()) {
       if ((prompt.params.contains(name) ? prompt.params : spec.effective_params).value(name, Json()) != value)
         prompt.implied_params[name] = value;
+    }
+    if (spec.engine_name().empty() && AnswerChecks::concern(prompt.params)) {
+      if (!model) model = facts();
+      if (!answers) answers = std::make_shared<AnswerChecks>(model->builtin_folder);
+      answers->check(effective);
     }
     const bool is_chat = !prompt.messages.is_null() || !prompt.turns.empty() || !prompt.attachments.empty();
     if (!is_chat && !prompt.params.contains("raw") && !prompt.params.contains("system")) return;

@@ -1,6 +1,7 @@
 promptherd_library(engine_text
   SOURCES architecture.cpp cache_space.cpp checkpoint.cpp generation.cpp prompt_picture.hpp prompter.cpp rope.cpp
           text_engine.cpp
+          answer/answer_reader.cpp answer/tool_calls.cpp grammar/grammar_compiler.cpp grammar/matching.cpp
           families/gemma3.cpp families/gpt2.cpp families/idefics3.cpp families/llama.cpp families/mistral.cpp
           families/olmo2.cpp families/phi3.cpp families/qwen2.cpp families/qwen3.cpp families/qwen3_moe.cpp
           families/reading.cpp families/smollm3.cpp
