@@ -112,6 +112,12 @@ GivenPrompts::GivenPrompts(Json& body, const fs::path& uploads_folder, std::opti
   }
 }
 
+void GivenPrompts::pass_files(const Json& body) {
+  if (!earlier_) return;
+  earlier_->passes_files = true;
+  options_ = read_options(body, earlier_);
+}
+
 void GivenPrompts::take_recipe(const Json& recipe, std::string name) {
   if (!options_.column.empty()) refuse("a recipe has no columns. Leave out <<@column>>.");
   name_ = std::move(name);

@@ -40,6 +40,9 @@ class GivenPrompts {
   // Too many or too large prompts are refused before they are made.
   Reading read(const Declaration& engine, std::uint32_t seed, const ReadLimits& limits, const PromptSink& sink) const;
 
+  // For an engine that turns out to take the files of earlier results. `body` is the constructor's.
+  void pass_files(const Json& body);
+
   const Variations& variations() const { return variations_; }
 
   // Those of the prompts that have been read and kept.

@@ -109,8 +109,8 @@ void Chains::feed(const Chain& chain, bool is_source_at_work) {
     if (awaited.empty()) continue;
 
     Json body = chain.body;
-    const GivenPrompts given(body, home_.uploads_folder(),
-                             EarlierResults{chain.source, takes_attachments(campaign.spec)});
+    const bool passes_files = takes_attachments(campaign.spec) || body.contains(sees_pictures_key);
+    const GivenPrompts given(body, home_.uploads_folder(), EarlierResults{chain.source, passes_files});
     std::vector<PromptRow> rows;
     std::vector<NewPrompt> made;
     for (std::int64_t source_index = -1; const Awaited& each : awaited) {
@@ -142,6 +142,7 @@ Json Chains::update_for(CampaignId id) const {
     const Campaign campaign = load_campaign(db, id);
     const CampaignSpec& spec = campaign.spec;
     Json body = chain_of(db, id).value_or(Chain()).body;
+    if (body.is_object()) body.erase(sees_pictures_key);
     if (!spec.revision.empty()) body["model"] = spec.model.substr(0, spec.model.find('@')) + '@' + spec.revision;
     const auto budget = campaign.allocation.max_gpu_hours;
     body.update({{"update", campaign_label(id)},

@@ -4,6 +4,7 @@
 #include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
 #include "common/system/process.hpp"
+#include "common/wire/data_files.hpp"
 #include "server/submission/engines/model_traits.hpp"
 
 namespace promptherd {
@@ -47,7 +48,9 @@ ModelFacts check_model(const fs::path& folder, const std::string& name, CheckDep
           .chat_template_error = answer.value("chat_template_error", ""),
           .notices = answer.value("notices", std::vector<std::string>()),
           .prints_date = read_traits(folder).template_has("strftime_now"),
-          .builtin_folder = folder};
+          .builtin_folder = folder,
+          .picture_types = answer.value("attachments", std::vector<std::string>()),
+          .pictures_error = answer.value("attachments_error", "")};
 }
 
 void check_chat_params(const ModelFacts& model, const Json& params, bool has_messages) {
@@ -62,6 +65,31 @@ void check_chat_params(const ModelFacts& model, const Json& params, bool has_mes
   } else if (system != nullptr && !system->get<std::string>().empty()) {
     refuse_field("system", "'system' needs a chat template, and {}. Put that text into the prompt instead.",
                  model.has_chat_template ? "'raw' switches it off" : "this model has none");
+  }
+}
+
+void check_pictures(const ModelFacts& model, const Json& params, const Json& attachments) {
+  if (!model.pictures_error.empty()) {
+    refuse_field("attach", "the built-in engine cannot show this model pictures: {} Or <<@pass engine transformers>>.",
+                 model.pictures_error);
+  }
+  if (model.picture_types.empty()) {
+    refuse_field(
+        "attach",
+        "this model takes no pictures on the built-in engine. Choose one that does, such as "
+        "HuggingFaceTB/SmolVLM-256M-Instruct, or <<@pass engine vllm>> or transformers for other vision models.");
+  }
+  for (const Json& file : attachments) {
+    if (const std::string name = text_or_empty(file, "name"); !is_listed(picture_type(name), model.picture_types)) {
+      refuse_field("attach",
+                   "by its ending, {} is none of the pictures that the built-in engine reads: {}. Convert it.",
+                   shorten(name, 200), join(model.picture_types, ", "));
+    }
+  }
+  if (model.engine.task == Task::generate && (!model.has_chat_template || params.value("raw", Json()) == true)) {
+    refuse_field("attach", "pictures need a chat template, which gives them their place, and {}",
+                 model.has_chat_template ? "'raw' switches it off. Leave 'raw' out."
+                                         : "this model has none. Choose its instruction-tuned version.");
   }
 }
 

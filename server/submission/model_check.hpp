@@ -17,11 +17,13 @@ enum class CheckDepth {
 struct ModelFacts {
   Declaration engine;
   bool has_chat_template = false;
-  std::string chat_template_error;   // Why it cannot be used, if so.
-  std::vector<std::string> notices;  // What whoever submits should be told.
-  std::string command{};             // That starts an engine with a name.
-  bool prints_date = false;          // Its chat template does.
-  fs::path builtin_folder{};         // The model's, if the built-in engine runs it.
+  std::string chat_template_error;           // Why it cannot be used, if so.
+  std::vector<std::string> notices;          // What whoever submits should be told.
+  std::string command{};                     // That starts an engine with a name.
+  bool prints_date = false;                  // Its chat template does.
+  fs::path builtin_folder{};                 // The model's, if the built-in engine runs it.
+  std::vector<std::string> picture_types{};  // The media types that the built-in engine takes for it.
+  std::string pictures_error{};              // Why it takes none, if the model's family does.
 };
 
 // Refuses a model that the engine cannot load, and calls it `name`. Unless `params` is null, they are a campaign's,
@@ -30,5 +32,8 @@ ModelFacts check_model(const fs::path& folder, const std::string& name, CheckDep
 
 // Refuses a request whose `raw`, `system` or messages do not suit the model's chat template.
 void check_chat_params(const ModelFacts& model, const Json& params, bool has_messages);
+
+// Refuses a prompt's attachments unless the built-in engine can give them to the model, with those `params`.
+void check_pictures(const ModelFacts& model, const Json& params, const Json& attachments);
 
 }  // namespace promptherd

@@ -11,7 +11,11 @@ namespace promptherd {
 // the engine takes. A chat template that prints the date gets `date`, or today's if that is empty.
 Declaration settle_engine(CampaignSpec& spec, const ModelFacts& facts, const std::string& date);
 
+// Whether its engine does with any model. The built-in one goes by ModelFacts.
 bool takes_attachments(const CampaignSpec& spec);
+
+// Marks the stored request of a chained campaign whose model sees pictures on the built-in engine.
+inline constexpr const char* sees_pictures_key = "sees_pictures";
 
 // Of a campaign whose model is there.
 ModelFacts facts_of(const CampaignSpec& spec);

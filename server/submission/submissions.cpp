@@ -49,6 +49,11 @@ void take_engine(Submission& submission, const ModelFacts& facts) {
   const std::string date = submission.earlier ? text_or_empty(submission.earlier->spec.effective_params, "date") : "";
   submission.engine = settle_engine(submission.spec, facts, date);
   submission.notices = facts.notices;
+  // An image model would draw over its source's images, which it does only if it is asked to.
+  if (submission.chain && facts.engine.task == Task::generate && !facts.picture_types.empty()) {
+    submission.given->pass_files(submission.fields);
+    submission.chain->body[sees_pictures_key] = true;
+  }
 }
 
 // For one that has no model to fetch.
