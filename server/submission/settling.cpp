@@ -46,8 +46,10 @@ void check_task(const CampaignSpec& spec, std::optional<Task> of_model) {
     refuse_field("task", "{} cannot do the task {}. Leave <<@task>> out.", spec.model, name_of(*spec.task));
 }
 
+bool runs_built_in(const CampaignSpec& spec) { return !spec.model.empty() && named_engine_of(spec) == nullptr; }
+
 void check_more_than_text(const CampaignSpec& spec, const NewPrompt& prompt) {
-  if (!prompt.attachments.empty() && !takes_attachments(spec)) {
+  if (!prompt.attachments.empty() && !takes_attachments(spec) && !runs_built_in(spec)) {
     refuse_field(
         "attach",
         "this engine takes no attached files. For a model that sees pictures, <<@pass engine vllm>> or transformers. "
@@ -103,7 +105,12 @@ Completion completion_for(const CampaignSpec& spec, const Declaration& engine, s
       if (!answers) answers = std::make_shared<AnswerChecks>(model->builtin_folder);
       answers->check(effective);
     }
-    const bool is_chat = !prompt.messages.is_null() || !prompt.turns.empty() || !prompt.attachments.empty();
+    if (!prompt.attachments.empty() && !takes_attachments(spec)) {
+      if (!model) model = facts();
+      check_pictures(*model, effective, prompt.attachments);
+    }
+    const bool shows_pictures = engine.task == Task::generate && !prompt.attachments.empty();
+    const bool is_chat = !prompt.messages.is_null() || !prompt.turns.empty() || shows_pictures;
     if (!is_chat && !prompt.params.contains("raw") && !prompt.params.contains("system")) return;
     if (!model) model = facts();
     check_chat_params(*model, effective, is_chat);

@@ -34,6 +34,7 @@ class Prompter {
   // For a campaign that was submitted before prompts were guarded. Its special tokens are tokens everywhere, a raw
   // prompt always gets a start token, and the model answers after a last message of its own.
   void stop_guarding() { guards_ = false; }
+  bool guards() const { return guards_; }
 
   const Tokenizer& tokenizer() const { return tokenizer_; }
   bool has_chat_template() const { return template_.has_value() || !template_error_.empty(); }
