@@ -55,8 +55,15 @@ std::vector<ParamSpec> builtin_params(Task task) {
       {"lora_scale", number, campaign, -100, 100},
       {"vae", text, campaign},
   };
-  std::vector<ParamSpec> params;
-  if (task != Task::embed) params = task == Task::generate ? to_generate : for_images;
+  std::vector<ParamSpec> to_embed = {
+      {"prompt_name", text},
+      {"truncate", boolean},
+      {"normalize", boolean},
+      {"dimensions", integer, prompt, 1, 1'000'000},
+  };
+  for (ParamSpec& param : to_embed) param.in_columns = false;
+  std::vector<ParamSpec> params = task == Task::generate ? to_generate : for_images;
+  if (task == Task::embed) params = to_embed;
   params.push_back({"dtype", text, campaign, 0, 0, {"fp32", "fp16", "bf16"}});
   params.push_back({"batch_size", integer, campaign, 1, 1024});
   return params;
@@ -81,6 +88,10 @@ void refuse_request_key(const std::string& name) {
   if (name == "seed")
     refuse(R"('seed' is not a parameter. Give it with <<@seed>>, or as "seed" beside a prompt's "params".)");
   if (Declaration::of_all(declaration.task.value_or(Task::generate)).find(name) != nullptr) {
+    if (declaration.task == Task::embed) {
+      refuse("{} would ignore '{}'. Leave it out, or use the built-in engine or transformers.",
+             declaration.engine.empty() ? "this engine" : declaration.engine, name);
+    }
     if (declaration.engine.empty())
       refuse("this engine would ignore '{}'. Leave it out, or for a text model <<@pass engine vllm>>.", name);
     refuse("{} would ignore '{}' with this model. Leave it out{}.", declaration.engine, name,
@@ -171,9 +182,9 @@ Task task_named(std::string_view name) {
 }
 
 const Declaration& Declaration::of_builtin(Task task) {
-  static const Declaration generate{Task::generate, builtin_params(Task::generate)};
-  static const Declaration image{Task::image, builtin_params(Task::image)};
-  return task == Task::image ? image : generate;
+  static const auto of = [](Task each) { return Declaration{each, builtin_params(each)}; };
+  static const std::array all = {of(Task::generate), of(Task::embed), of(Task::image)};
+  return *std::ranges::find(all, std::optional(task), &Declaration::task);
 }
 
 const Declaration& Declaration::of_all(Task task) {
