@@ -63,7 +63,7 @@ def transformers_loop(race: Race, model: Path, dtype: str, requests: list[Messag
     return Peer(race, "transformers_text", job)
 
 
-def vllm_batch(race: Race, model: Path, dtype: str, requests: list[Message]) -> Peer:
-    """That of the `vllm` on the PATH."""
-    job = {"model": model, "dtype": dtype, "requests": requests, "warm_up": WARM_UP}
+def vllm_batch(race: Race, model: Path, dtype: str, workloads: dict[str, list[Message]], **settings: object) -> Peer:
+    """That of the `vllm` on the PATH. Its figures have each workload's time under that name."""
+    job = {"model": model, "dtype": dtype, "workloads": workloads, "warm_up": WARM_UP, "settings": settings}
     return Peer(race, "vllm_text", job, installed=True, python=Path(shutil.which("vllm")).resolve().with_name("python"))

@@ -35,7 +35,7 @@ def measure(race: Race, size: str, model: Path, count: int, mark: Mark | None) -
         if way == "greedy":
             contenders[theirs] = loop.run
         elif shutil.which("vllm"):
-            contenders[theirs] = vllm_batch(race, model, dtype, requests).run
+            contenders[theirs] = vllm_batch(race, model, dtype, {"seconds": requests}).run
         race.run(
             contenders, 2, (lambda one, other: alike(one[:LOOP_BATCH], other[:LOOP_BATCH])) if way == "greedy" else None
         )
