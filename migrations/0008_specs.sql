@@ -288,3 +288,15 @@ ALTER TABLE chunks ADD COLUMN awaited INTEGER NOT NULL DEFAULT 0 CHECK (awaited 
 DROP INDEX waiting_chunks;
 CREATE INDEX waiting_chunks ON chunks (campaign_id, chunk_index) WHERE pending > 0 AND (running = 0 OR divided) AND awaited = 0;
 CREATE INDEX awaiting_chunks ON chunks (campaign_id, chunk_index) WHERE awaited > 0;
+
+-- server/campaigns/prefix_queue.hpp describes it. A group and a window end before the place that is named.
+CREATE TABLE prefix_queue (
+  campaign_id  INTEGER NOT NULL,
+  prompt_index INTEGER NOT NULL,
+  place        INTEGER NOT NULL,
+  group_end    INTEGER NOT NULL,
+  window_end   INTEGER NOT NULL,
+  worker_id    INTEGER NOT NULL,  -- 0 until one has claimed it.
+  PRIMARY KEY (campaign_id, prompt_index)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX prefix_claims ON prefix_queue (campaign_id, worker_id, place);

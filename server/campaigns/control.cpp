@@ -120,7 +120,7 @@ bool remove_leftovers(Database& db, CampaignId id, std::int64_t count) {
       from == 0
           ? 0
           : db.integer("SELECT chunk_index FROM prompts WHERE campaign_id = ?1 AND prompt_index = ?2", {id, from});
-  for (const char* table : {"attempts", "results", "lost_results", "awaited", "prompts"}) {
+  for (const char* table : {"attempts", "results", "lost_results", "awaited", "prefix_queue", "prompts"}) {
     db.run(fmt::format("DELETE FROM {} WHERE campaign_id = ?1 AND prompt_index >= ?2", table), {id, from});
   }
   for (const char* table : {"leases", "chunks"}) {

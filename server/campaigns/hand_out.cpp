@@ -9,6 +9,7 @@
 #include "server/campaigns/hosts.hpp"
 #include "server/campaigns/losses.hpp"
 #include "server/campaigns/pilot.hpp"
+#include "server/campaigns/prefix_queue.hpp"
 #include "server/campaigns/probes.hpp"
 #include "server/campaigns/sharing.hpp"
 
@@ -55,6 +56,7 @@ std::optional<Portion> next_portion(Database& db, const Campaign& campaign, cons
                         .end = first + chunks.integer("size"),
                         .divided = chunks.flag("divided"),
                         .pending = chunks.integer("pending")};
+    if (const auto queued = next_queued_portion(db, campaign.id, whole, worker.id)) return queued;
     const auto suspect = db.integer(R"sql(
       SELECT prompt_index FROM prompts
       WHERE campaign_id = ?1 AND prompt_index >= ?2 AND prompt_index < ?3 AND state = 'pending' AND losses >= ?4)sql",

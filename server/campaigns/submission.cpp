@@ -4,7 +4,9 @@
 #include <utility>
 
 #include "common/base/error.hpp"
+#include "common/base/json_text.hpp"
 #include "server/campaigns/awaited.hpp"
+#include "server/campaigns/prefix_queue.hpp"
 
 namespace promptherd {
 namespace {
@@ -66,7 +68,21 @@ void stage_chunks(Database& db, Staging& staging, std::span<const PromptRow> row
   }
 }
 
+void queue_window(Database& db, const Staging& staging) {
+  if (staging.window) queue_by_prefix(db, staging.campaign, staging.window->groups(staging.chunk_size));
+}
+
+void add_to_window(Database& db, Staging& staging, std::int64_t index, const PromptRow& row) {
+  if (!staging.window || row.is_done || !row.refusal.empty()) return;
+  const std::string system = row.params.empty() ? "" : text_or_empty(try_parse_json(row.params), "system");
+  staging.window->add(index, system, row.attachments, row.messages.empty() ? row.text : row.messages);
+  if (!staging.window->is_full()) return;
+  queue_window(db, staging);
+  staging.window.emplace();
+}
+
 void publish_prompts(Database& db, const Staging& staging) {
+  queue_window(db, staging);
   db.run(
       "UPDATE campaigns SET pending = pending + ?2, failed = failed + ?3, refused = refused + ?3, chunks = chunks + "
       "?4, "
@@ -114,7 +130,7 @@ Staging begin_append(Database& db, CampaignId id, std::int64_t count, std::int64
                   .first_prompt = campaign.counts.total(),
                   .first_chunk = campaign.chunks,
                   .chunk_size = campaign.spec.chunk_size.value_or(default_chunk_size(count, workers))};
-
+  if (campaign.spec.task == Task::generate && !campaign.spec.chunk_size) staging.window.emplace();
   db.run("INSERT INTO leftovers VALUES (?1, ?2, 0)", {id, staging.first_prompt});
   return staging;
 }
@@ -144,7 +160,11 @@ void stage_prompts(Database& db, Staging& staging, std::span<const PromptRow> ro
   const std::int64_t first = staging.first_prompt + staging.count;
   stage_chunks(db, staging, rows);
   for (std::int64_t index = first; const PromptRow& row : rows) {
-    if (row.awaits >= 0) stage_awaited(db, staging.campaign, index, row);
+    if (row.awaits >= 0) {
+      stage_awaited(db, staging.campaign, index, row);
+    } else {
+      add_to_window(db, staging, index, row);
+    }
     ++index;
   }
 }

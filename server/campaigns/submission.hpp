@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "server/campaigns/campaign.hpp"
+#include "server/campaigns/prefix_order.hpp"
 
 namespace promptherd {
 
@@ -39,9 +40,10 @@ struct Staging {
   std::int64_t first_prompt = 0;
   std::int64_t first_chunk = 0;
   std::int64_t chunk_size = 1;
-  std::int64_t count = 0;    // Prompts so far,
-  std::int64_t refused = 0;  // how many of them were refused,
-  std::int64_t done = 0;     // and how many have taken over a result.
+  std::int64_t count = 0;               // Prompts so far,
+  std::int64_t refused = 0;             // how many of them were refused,
+  std::int64_t done = 0;                // and how many have taken over a result.
+  std::optional<PrefixOrder> window{};  // Of the last prompts, if their engine gains from shared prefixes.
 };
 
 // What this request already did, if anything. Both throw conflict if the key came with another request.
