@@ -25,8 +25,15 @@ std::string describe_forecast(const Json& forecast) {
   add("bytes", "Disk", [](double bytes) { return format_bytes(std::llround(bytes)); });
   add("cut", "Cut answers", share);
   add("failed", "Failed prompts", share);
-  return fmt::format("Forecast for all {}, from a sample of {}:\n{}", count_of(forecast.at("prompts"), "prompt"),
-                     dump_json(forecast.at("sample")), indent(format_table(rows), "  "));
+  std::string text =
+      fmt::format("Forecast for all {}, from a sample of {}:\n{}", count_of(forecast.at("prompts"), "prompt"),
+                  dump_json(forecast.at("sample")), indent(format_table(rows), "  "));
+  if (const Json* limit = find_member(forecast, "token_limit")) {
+    text += fmt::format(
+        "\n  The intervals are wide because a few answers may run on to {}. A lower max_tokens narrows them.",
+        count_of(*limit, "token"));
+  }
+  return text;
 }
 
 }  // namespace promptherd::cli

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "common/base/error.hpp"
+#include "common/base/loops.hpp"
 #include "common/wire/flags.hpp"
 #include "server/metrics/batch_cost.hpp"
 #include "server/metrics/views.hpp"
@@ -84,8 +85,25 @@ Interval share_of(double hits, double count, double taken) {
   return {share, std::clamp(middle - margin, 0.0, share), std::clamp(middle + margin, share, 1.0)};
 }
 
+// A few answers that run on to their limit can cost more than all the others, and a sample may have none of them. This
+// is how much longer the mean answer would be, relative to the sample's, if so many more of all were cut.
+double growth_by_cuts(const PilotSample& sample, std::int64_t token_limit, double more_cut) {
+  double tokens = 0;
+  for (const Flight& flight : sample.flights) tokens += flight.steps;
+  if (tokens <= 0) return 0;
+  const double mean = tokens / static_cast<double>(sample.bytes.size());
+  return more_cut * std::max(0.0, static_cast<double>(token_limit) / mean - 1);
+}
+
+// 0 if it is unknown.
+std::int64_t token_limit_of(const Json& params) {
+  if (const Json* limit = find_member(params, "max_tokens"); limit != nullptr && limit->is_number_integer())
+    return *limit;
+  return params.value("stop_loops", Json()) == true ? longest_answer : 0;
+}
+
 // The batches of a long run are full, but for those at its end.
-Interval computing_seconds(const PilotSample& sample, std::int64_t capacity, double taken) {
+Interval computing_seconds(const PilotSample& sample, std::int64_t capacity, double taken, double growth) {
   const BatchCost cost = analyse_batches(sample.flights, capacity);
   std::vector<double> weights;
   weights.reserve(sample.flights.size());
@@ -94,7 +112,7 @@ Interval computing_seconds(const PilotSample& sample, std::int64_t capacity, dou
   const auto whole = [&](double waste, double error) {
     return cost.busy_seconds + std::max(0.0, (cost.busy_seconds - waste) * ((1 + error) / taken - 1));
   };
-  return {whole(cost.waste, 0), whole(cost.most_waste, -margin), whole(cost.least_waste, margin)};
+  return {whole(cost.waste, 0), whole(cost.most_waste, -margin), whole(cost.least_waste, std::hypot(margin, growth))};
 }
 
 // From a job's start until its engine is ready.
@@ -119,8 +137,11 @@ Json forecast(Database& db, const Campaign& campaign, std::int64_t most_workers)
   const std::int64_t prompts = std::max(campaign.counts.total() - campaign.refused - carried, std::ssize(sample.bytes));
   const double taken = count / static_cast<double>(prompts);
 
+  const Interval cut = share_of(sample.cut, count, taken);
+  const std::int64_t token_limit = token_limit_of(campaign.spec.effective_params);
+  const double growth = growth_by_cuts(sample, token_limit, cut.high - cut.estimate);
   const Interval busy = computing_seconds(
-      sample, db.integer("SELECT capacity FROM campaigns WHERE id = ?1", {campaign.id}).value_or(0), taken);
+      sample, db.integer("SELECT capacity FROM campaigns WHERE id = ?1", {campaign.id}).value_or(0), taken, growth);
   const double start = start_seconds(db, campaign);
   // A further job is asked for only if it would compute for as long as it loads.
   const double workers =
@@ -132,19 +153,21 @@ Json forecast(Database& db, const Campaign& campaign, std::int64_t most_workers)
   const Json energy = view_campaign_energy(db, campaign.id);
   const bool is_metered = energy.at("joules").is_number() && energy.at("gpu_seconds") > 0;
   const double margin = relative_margin(sample.bytes, taken);
-  return {
-      {"sample", sample.bytes.size()},
-      {"prompts", prompts},
-      {"workers", std::llround(workers)},
-      {"gpu_hours", so_far.gpu_seconds > 0 ? busy.scaled(lanes / 3600, starts * lanes / 3600).to_json() : Json()},
-      {"computing_seconds", busy.scaled(lanes).to_json()},
-      {"seconds", busy.scaled(1 / workers, start).to_json()},
-      {"joules", is_metered
-                     ? busy.scaled(lanes * energy.value("joules", 0.0) / energy.value("gpu_seconds", 1.0)).to_json()
-                     : Json()},
-      {"bytes", Interval{1, std::max(taken, 1 - margin), 1 + margin}.scaled(sum_of(sample.bytes) / taken).to_json()},
-      {"cut", share_of(sample.cut, count, taken).to_json()},
-      {"failed", share_of(sample.failed, count, taken).to_json()}};
+  return {{"sample", sample.bytes.size()},
+          {"prompts", prompts},
+          {"workers", std::llround(workers)},
+          {"gpu_hours", so_far.gpu_seconds > 0 ? busy.scaled(lanes / 3600, starts * lanes / 3600).to_json() : Json()},
+          {"computing_seconds", busy.scaled(lanes).to_json()},
+          {"seconds", busy.scaled(1 / workers, start).to_json()},
+          {"joules", is_metered
+                         ? busy.scaled(lanes * energy.value("joules", 0.0) / energy.value("gpu_seconds", 1.0)).to_json()
+                         : Json()},
+          {"bytes", Interval{1, std::max(taken, 1 - margin), 1 + std::hypot(margin, growth)}
+                        .scaled(sum_of(sample.bytes) / taken)
+                        .to_json()},
+          {"token_limit", growth > 0.5 ? Json(token_limit) : Json()},
+          {"cut", cut.to_json()},
+          {"failed", share_of(sample.failed, count, taken).to_json()}};
 }
 
 }  // namespace promptherd

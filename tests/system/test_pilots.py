@@ -62,6 +62,20 @@ def test_a_pilot_forecasts_with_intervals(herd):
     assert "Forecast for all 200 prompts" in herd.cli("status").stdout
 
 
+def test_the_interval_allows_for_long_answers_that_the_sample_has_missed(served):
+    def forecast(campaign, max_tokens):
+        study = Study(served, *["long 100"] * 400)
+        study.run("--pilot", 40, "--set", f"max_tokens={max_tokens}", out=campaign)
+        figures = served.get(f"/campaigns/{campaign}/forecast")
+        seconds = figures["computing_seconds"]
+        return seconds["high"] / seconds["estimate"], figures["token_limit"], "A lower max_tokens" in study.said
+
+    # If 2 % of the answers had 10,000 tokens, all would take three times as long. 40 often have none of them.
+    width, limit, explains = forecast("c1", 10_000)
+    assert (width > 3, limit, explains) == (True, 10_000, True)
+    assert forecast("c2", 128)[1:] == (None, False)
+
+
 def test_a_cap_pauses_within_the_prompts_in_flight_and_releases_the_job(herd):
     study = Study(serve_with_a_gpu(herd, "1h"), *["nap 0.25"] * 16)
     message = study.refusal("--max-gpu-hours", 2 / 3600)

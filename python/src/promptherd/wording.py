@@ -78,6 +78,8 @@ def forecast(figures: Json) -> str:
     for key, title, word in _FORECAST_FIGURES:
         if figure := figures[key]:
             lines.append(f"  {title}: {word(figure['estimate'])} ({word(figure['low'])} to {word(figure['high'])})")
+    if limit := figures["token_limit"]:
+        lines.append(f"  A few answers may run on to {limit:,} tokens. A lower max_tokens narrows the intervals.")
     return "\n".join(lines)
 
 

@@ -32,6 +32,8 @@ export function ForecastCard({ campaign }: { campaign: Campaign }) {
       <p className="muted small">
         From a sample of {number(data.sample)}, with 95% intervals. The time is for {countOf(data.workers, "worker")},
         and leaves out the wait in the queue.
+        {data.token_limit !== null &&
+          ` A few answers may run on to ${countOf(data.token_limit, "token")}. A lower max_tokens narrows the intervals.`}
       </p>
     </Card>
   );
