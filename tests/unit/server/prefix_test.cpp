@@ -105,8 +105,11 @@ class SharedPrefixes : public ::testing::Test {
 
 TEST_F(SharedPrefixes, each_subject_of_a_shuffled_file_goes_to_one_worker) {
   submit(shuffled_subjects(12, 40));
-  finish({1, 2, 3, 4});
+  for (int round = 0; round < 12; ++round) {  // Near the end they help one another.
+    for (const WorkerId worker : {1, 2, 3, 4}) work(worker);
+  }
   EXPECT_EQ(computed.size(), 12);
+  finish({1, 2, 3, 4});
   EXPECT_EQ(handed_out.size(), 480);
   EXPECT_EQ(load_campaign(db, 1).counts.done, 480);
 }

@@ -284,6 +284,10 @@ export interface Forecast {
   bytes: Interval;
   cut: Interval;
   failed: Interval;
+  /**
+   * Set if answers that may run on to so many tokens make the intervals wide.
+   */
+  token_limit: number | null;
 }
 /**
  * For 95 % confidence.
