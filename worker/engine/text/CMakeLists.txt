@@ -5,7 +5,8 @@ promptherd_library(engine_text
           families/gemma3.cpp families/gpt2.cpp families/idefics3.cpp families/llama.cpp families/mistral.cpp
           families/olmo2.cpp families/phi3.cpp families/qwen2.cpp families/qwen3.cpp families/qwen3_moe.cpp
           families/reading.cpp families/smollm3.cpp
-  PUBLIC engine_kernels engine_template engine_tokenizer)
+  PUBLIC engine_kernels engine_template engine_tokenizer
+  PRIVATE engine_crate)
 
 promptherd_library(engine_text_networks
   SOURCES experts.cpp kv_cache.cpp layout.cpp load.cpp network.cpp sampler.cpp torch_predictor.cpp
