@@ -25,7 +25,8 @@ AnswerReader::AnswerReader(const Prompter& prompter, const std::string& prompt, 
       calls_(prompter.template_source(), params),
       prompt_bytes_(prompt.size()),
       has_grammar_(params.find("json_schema") != nullptr || params.find("regex") != nullptr) {
-  if (params.flag("raw", false) || !prompter.has_chat_template()) return;
+  // The campaigns of earlier releases have their thoughts in the text, and go on so.
+  if (params.flag("raw", false) || !prompter.has_chat_template() || !prompter.guards()) return;
   if (tokenizer_->token_id(std::string(mistral_markers.opening))) markers_ = mistral_markers;
   thought_ = thought_after(prompter, prompt, params, messages);
   std::vector<std::string_view> markers = calls_.markers();
