@@ -31,6 +31,7 @@ SUITE = [
     "parquet",
     "sdxl",
     "text",
+    "json",
     "offline",
     "prefixes",
     "embed",
