@@ -3,7 +3,7 @@ ALTER TABLE leftovers ADD COLUMN deleted INTEGER NOT NULL DEFAULT 0;
 
 -- When its files were last known to match their checksums. NULL stands for the campaign's progressed_at.
 ALTER TABLE results ADD COLUMN checked_at INTEGER;
-ALTER TABLE results ADD COLUMN extras TEXT;  -- JSON: the optional keys of a result, such as its embedding.
+ALTER TABLE results ADD COLUMN extras TEXT;  -- JSON: the optional keys of a result, but for its embedding.
 CREATE INDEX results_with_files ON results (campaign_id, prompt_index) WHERE files IS NOT NULL;
 
 -- Results of which a file is missing or was altered. One goes back to `results` if its files return in time.
@@ -169,6 +169,8 @@ ALTER TABLE results ADD COLUMN flags INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE results ADD COLUMN made_by TEXT;
 ALTER TABLE lost_results ADD COLUMN flags INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE lost_results ADD COLUMN made_by TEXT;
+ALTER TABLE results ADD COLUMN embedding BLOB;  -- Little-endian float32.
+ALTER TABLE lost_results ADD COLUMN embedding BLOB;
 UPDATE results SET flags = found FROM (
   SELECT rowid AS place,
          iif(meta ->> 'finish_reason' = 'length', 1, 0) +

@@ -57,7 +57,7 @@ struct Result {
   Json text;  // Text or null.
   std::vector<ResultFile> files;
   Json meta;
-  Json extras{};  // Null, or those of `extra_keys` that apply.
+  Json extras{};  // Null, or those of `extra_keys` that apply. For "embedding", see embedding.hpp.
   int flags = 0;  // See flags.hpp.
 };
 

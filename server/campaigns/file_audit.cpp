@@ -70,7 +70,7 @@ void regain_result(Database& db, CampaignId campaign, std::int64_t index, TimePo
       0)
     return;
   db.run(
-      R"sql(INSERT INTO results SELECT campaign_id, prompt_index, lease_id, text, files, meta, ?3, extras, flags, made_by FROM lost_results
+      R"sql(INSERT INTO results SELECT campaign_id, prompt_index, lease_id, text, files, meta, ?3, extras, flags, made_by, embedding FROM lost_results
                WHERE campaign_id = ?1 AND prompt_index = ?2)sql",
       {campaign, index, now});
   const auto flags = db.integer("DELETE FROM lost_results WHERE campaign_id = ?1 AND prompt_index = ?2 RETURNING flags",
@@ -121,7 +121,7 @@ void audit_files(Store& store, const ResultFiles& files, CampaignId campaign, Au
 void lose_result(Database& db, CampaignId campaign, std::int64_t index, LeaseId lease,
                  const std::vector<std::string>& names) {
   if (db.run(R"sql(
-    INSERT OR REPLACE INTO lost_results SELECT campaign_id, prompt_index, lease_id, text, files, meta, ?4, extras, flags, made_by FROM results
+    INSERT OR REPLACE INTO lost_results SELECT campaign_id, prompt_index, lease_id, text, files, meta, ?4, extras, flags, made_by, embedding FROM results
     WHERE campaign_id = ?1 AND prompt_index = ?2 AND lease_id = ?3)sql",
              {campaign, index, lease, dump_json(names)}) == 0)
     return;

@@ -6,6 +6,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
+#include "common/wire/embedding.hpp"
 #include "common/wire/flags.hpp"
 #include "server/campaigns/counting.hpp"
 #include "server/campaigns/flag_counts.hpp"
@@ -230,10 +231,14 @@ void store_result(Database& db, const wire::Report& report, std::string_view mad
   const auto text =
       report.result.text.is_string() ? std::optional(report.result.text.get<std::string>()) : std::nullopt;
   const int flags = report.result.flags & wire::all_flags;
-  db.run("INSERT OR FAIL INTO results VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)",
+  Json extras = report.result.extras.is_object() ? report.result.extras : Json::object();
+  const Json* embedding = find_member(report.result.extras, "embedding");
+  const std::string vector = embedding != nullptr ? wire::embedding_bytes(*embedding) : "";
+  extras.erase("embedding");
+  db.run("INSERT OR FAIL INTO results VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)",
          {report.campaign, report.index, report.lease, text, json_or_null(files), json_or_null(report.result.meta), now,
-          report.result.extras.is_object() ? json_or_null(report.result.extras) : std::nullopt, flags,
-          text_or_null(made_by)});
+          json_or_null(extras), flags, text_or_null(made_by),
+          embedding != nullptr ? std::optional(Blob{vector}) : std::nullopt});
   count_flags(db, report.campaign, flags, 1);
 }
 

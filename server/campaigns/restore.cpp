@@ -4,6 +4,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/json_text.hpp"
+#include "common/wire/embedding.hpp"
 #include "common/wire/flags.hpp"
 #include "server/campaigns/counting.hpp"
 #include "server/campaigns/reports.hpp"
@@ -26,6 +27,8 @@ ExportedResult ExportedResult::from(const Json& line, CampaignId campaign) {
   for (const char* key : wire::extra_keys) {
     if (line.contains(key)) result.report.result.extras[key] = line.at(key);
   }
+  if (const Json* embedding = find_member(line, "embedding"))
+    wire::embedding_bytes(*embedding);  // Refuses a damaged one.
   result.prompt = expect_string(member(line, "prompt"), "'prompt'");
   result.seed = expect_integer(member(line, "seed"), "'seed'", 0, UINT32_MAX);
   result.attempts = expect_integer(line.value("attempts", Json(1)), "'attempts'", 1, INT32_MAX);

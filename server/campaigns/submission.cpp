@@ -174,7 +174,8 @@ std::int64_t carry_results(Database& db, const Staging& staging, std::int64_t fi
   return db.run(R"sql(
     INSERT OR FAIL INTO results
     SELECT ?1, prompt_index - ?4 + ?2, lease_id, text, files, meta,
-           iif(files IS NULL, NULL, coalesce(checked_at, (SELECT progressed_at FROM campaigns WHERE id = ?3))), extras, flags, made_by
+           iif(files IS NULL, NULL, coalesce(checked_at, (SELECT progressed_at FROM campaigns WHERE id = ?3))), extras, flags, made_by,
+           embedding
     FROM results WHERE campaign_id = ?3 AND prompt_index >= ?4 AND prompt_index < ?4 + ?5)sql",
                 {staging.campaign, first, earlier, earlier_first, count});
 }

@@ -27,12 +27,14 @@ std::vector<Digested> digest_campaign(Store& store, CampaignId id, bool by_id) {
       // A text is the answer, without what comes beside it. The id 7 is that of a CSV file's "7".
       Rows rows = db.query(R"sql(
         SELECT iif(?4 AND given_id IS NOT NULL, trim(given_id, '"'), coalesce(messages, prompt)) AS key, state = 'done' AS is_done, text,
+               iif(files IS NULL AND coalesce(text, '') = '', embedding, NULL) AS embedding,
                iif(files IS NULL, iif(text <> '', NULL, extras), (SELECT group_concat(value ->> 'sha256') FROM json_each(files))) AS rest
         FROM prompts LEFT JOIN results USING (campaign_id, prompt_index)
         WHERE campaign_id = ?1 AND prompt_index >= ?2 AND prompt_index < ?3 ORDER BY prompt_index)sql",
                            {id, first, std::min(first + prompts_per_step, total), by_id});
       while (rows.next()) {
-        const std::size_t answer = (hash(rows.text_view("text")) * 31 + hash(rows.text_view("rest"))) | 1U;
+        const std::size_t beside = hash(rows.text_view("rest")) * 31 + hash(rows.bytes("embedding"));
+        const std::size_t answer = (hash(rows.text_view("text")) * 961 + beside) | 1U;
         all.push_back(
             {hash(rows.text_view("key")), rows.flag("is_done") ? answer : 0, static_cast<std::int32_t>(all.size())});
       }

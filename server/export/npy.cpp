@@ -1,6 +1,5 @@
-// The embeddings as one array of NumPy's, in version 1.0 of its format.
-#include <bit>
-#include <limits>
+// The embeddings as one array of NumPy's, in version 1.0 of its format. They are stored in the form that it has.
+#include <algorithm>
 #include <utility>
 
 #include "common/base/error.hpp"
@@ -10,20 +9,17 @@
 namespace promptherd {
 namespace {
 
-static_assert(std::endian::native == std::endian::little);
-
-std::size_t embedding_size(ExportSource source) {
-  constexpr int searched_results = 1000;
-  source.state = "done";
-  ResultCursor cursor(source);
-  for (int count = 0; count < searched_results; ++count) {
-    const Json result = cursor.next();
-    if (result.is_null()) break;
-    if (const Json* embedding = find_member(result, "embedding"); embedding != nullptr && !embedding->empty())
-      return embedding->size();
-  }
-  fail(ErrorKind::conflict, "{} has no embeddings. Wait for some, or export it in another format.",
-       campaign_label(source.campaign));
+std::size_t embedding_size(Database& db, CampaignId campaign) {
+  const auto bytes = db.integer(R"sql(
+    SELECT bytes FROM (SELECT length(embedding) AS bytes FROM results WHERE campaign_id = ?1 ORDER BY prompt_index LIMIT 1000)
+    WHERE bytes > 0)sql",
+                                {campaign});
+  if (!bytes)
+    fail(ErrorKind::conflict,
+         "{} has no embeddings. Wait for some, or if it was not submitted with <<@task embed>>, export it in another "
+         "format.",
+         campaign_label(campaign));
+  return static_cast<std::size_t>(*bytes) / sizeof(float);
 }
 
 std::string npy_header(std::int64_t rows, std::size_t size) {
@@ -34,18 +30,25 @@ std::string npy_header(std::int64_t rows, std::size_t size) {
                      fmt::format("{{'descr': '<f4', 'fortran_order': False, 'shape': ({}, {}), }}", rows, size));
 }
 
-void append_embedding(const Json& result, std::size_t size, std::string& out) {
-  const Json* embedding = find_member(result, "embedding");
-  if (embedding != nullptr && embedding->size() != size) {
-    fail(ErrorKind::conflict, "the embedding of prompt {} has {} numbers, and earlier ones have {}. Export as parquet.",
-         result.at("index").get<std::int64_t>(), embedding->size(), size);
+std::string npy_rows(Database& db, CampaignId campaign, std::int64_t first, std::int64_t end, std::size_t size) {
+  load_campaign(db, campaign);  // It may have been deleted.
+  const std::size_t row_bytes = size * sizeof(float);
+  std::string piece(static_cast<std::size_t>(end - first) * row_bytes, '\xFF');  // A float of ones is a NaN.
+  Rows rows = db.query(R"sql(
+    SELECT prompt_index, embedding FROM results
+    WHERE campaign_id = ?1 AND prompt_index >= ?2 AND prompt_index < ?3 AND embedding IS NOT NULL ORDER BY prompt_index)sql",
+                       {campaign, first, end});
+  while (rows.next()) {
+    const std::int64_t index = rows.integer("prompt_index");
+    const std::string_view bytes = rows.bytes("embedding");
+    if (bytes.size() != row_bytes) {
+      fail(ErrorKind::conflict,
+           "the embedding of prompt {} has {} numbers, and earlier ones have {}. Export as parquet.", index,
+           bytes.size() / sizeof(float), size);
+    }
+    bytes.copy(&piece[static_cast<std::size_t>(index - first) * row_bytes], row_bytes);
   }
-  for (std::size_t at = 0; at < size; ++at) {
-    const bool is_known = embedding != nullptr && (*embedding)[at].is_number();
-    const float number = is_known ? (*embedding)[at].get<float>() : std::numeric_limits<float>::quiet_NaN();
-    const auto bytes = std::bit_cast<std::array<char, sizeof number>>(number);
-    out.append(bytes.data(), bytes.size());
-  }
+  return piece;
 }
 
 }  // namespace
@@ -53,14 +56,15 @@ void append_embedding(const Json& result, std::size_t size, std::string& out) {
 Stream export_npy(const ExportSource& source) {
   if (!source.state.empty())
     refuse("an npy file has a row for every prompt, since nothing else says whose a row is. Leave out <<@state>>.");
-  const std::size_t size = embedding_size(source);
   const std::int64_t count = source.store.read(load_campaign, source.campaign).counts.total();
-  Stream rows = stream_results(source, [=](const Json& result, std::string& out) {
-    if (result.at("index") < count) append_embedding(result, size, out);  // Prompts may be appended meanwhile.
-  });
+  const std::size_t size = source.store.read(embedding_size, source.campaign);
+  constexpr std::size_t numbers_in_a_piece = std::size_t{1} << 18U;
+  const auto step = static_cast<std::int64_t>(numbers_in_a_piece / size + 1);
   // The header goes with the first rows, so that a fault among them is still told in words.
-  return
-      [head = npy_header(count, size), rows = std::move(rows)]() mutable { return std::exchange(head, "") + rows(); };
+  return [=, head = npy_header(count, size), next = std::int64_t{0}]() mutable {
+    const std::int64_t first = std::exchange(next, std::min(next + step, count));
+    return std::exchange(head, "") + source.store.read(npy_rows, source.campaign, first, next, size);
+  };
 }
 
 }  // namespace promptherd

@@ -1,6 +1,7 @@
 #include "server/export/results.hpp"
 
 #include "common/base/text.hpp"
+#include "common/wire/embedding.hpp"
 #include "common/wire/engine_figures.hpp"
 #include "common/wire/flags.hpp"
 #include "server/store/result_files.hpp"
@@ -73,6 +74,7 @@ Json result_from(const Rows& row) {
   result["flags"] = wire::names_of_flags(row.optional_integer("flags").value_or(0));
   result["made_by"] = row.json_text("made_by");
   if (row.has("extras")) result.update(row.parsed_json("extras"));
+  if (row.has("embedding")) result["embedding"] = wire::embedding_numbers(row.bytes("embedding"));
   if (row.has("attachments")) result["attachments"] = view_attachments(row.parsed_json("attachments"));
   add_conversation(result, row);
   return result;
@@ -83,8 +85,9 @@ Json result_from(const Rows& row) {
 Page list_results(Database& db, CampaignId campaign, const std::string& state, std::int64_t first, std::int64_t limit) {
   Rows rows = db.query(R"sql(
     SELECT prompt_index, given_id, prompt, seed, state, text, files, error, attempts, p.meta, r.meta AS engine_meta,
-           params, flags, made_by, extras, attachments, turns, messages, length(prompt) + coalesce(length(text), 0) + coalesce(length(extras), 0) +
-           coalesce(length(messages), 0) AS bulk
+           params, flags, made_by, extras, embedding, attachments, turns, messages,
+           length(prompt) + coalesce(length(text), 0) + coalesce(length(extras), 0) +
+           3 * coalesce(length(embedding), 0) + coalesce(length(messages), 0) AS bulk
     FROM prompts p LEFT JOIN results r USING (campaign_id, prompt_index)
     WHERE campaign_id = ?1 AND prompt_index >= ?2 AND ?3 IN ('', state)
       AND prompt_index < (SELECT pending + running + done + failed + cancelled FROM campaigns WHERE id = ?1)

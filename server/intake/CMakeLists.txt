@@ -1,7 +1,6 @@
 find_package(Boost 1.81 CONFIG REQUIRED)
 find_package(EXPAT REQUIRED)
 find_package(LibArchive REQUIRED)
-find_package(OpenSSL 3 REQUIRED)
 find_package(PNG REQUIRED)
 find_package(TurboJpeg REQUIRED)
 find_package(Webp REQUIRED)
@@ -20,5 +19,5 @@ promptherd_library(server_intake
     files/delimited.cpp files/encoding.cpp files/json_records.cpp files/row_reader.cpp
     files/table.cpp files/text_stream.cpp files/workbook.cpp files/xlsx.cpp files/zipped_xml.cpp
   PUBLIC server_campaigns
-  PRIVATE common_toml server_columnar Boost::headers OpenSSL::Crypto PNG::PNG TurboJpeg::TurboJpeg Webp::Webp
+  PRIVATE common_toml server_columnar Boost::headers PNG::PNG TurboJpeg::TurboJpeg Webp::Webp
           EXPAT::EXPAT LibArchive::LibArchive ZLIB::ZLIB Zstd::Zstd $<$<BOOL:${ICONV_LIBRARY}>:${ICONV_LIBRARY}>)

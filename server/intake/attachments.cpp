@@ -3,13 +3,13 @@
 #include <span>
 
 #include <fcntl.h>
-#include <openssl/evp.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/base/error.hpp"
 #include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
+#include "common/system/base64.hpp"
 #include "common/system/folders.hpp"
 #include "common/wire/data_files.hpp"
 #include "common/wire/home.hpp"
@@ -34,17 +34,10 @@ std::string decode_data_url(std::string_view url) {
   const std::size_t start = url.substr(0, 200).find(mark);
   if (start == std::string_view::npos)
     refuse("a data URL must be in base64, as in data:image/png;base64,iVBOR. Encode it so.");
-  std::string text(url.substr(start + mark.size()));
-  std::erase_if(text, [](char c) { return c == '\n' || c == '\r' || c == '='; });
-  const std::size_t size = text.size() * 3 / 4;
-  check_attachment_size("in a data URL", size);
-  text.resize((text.size() + 3) / 4 * 4, '=');
-  std::string bytes(text.size() / 4 * 3, '\0');
-  if (EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
-                      reinterpret_cast<const unsigned char*>(text.data()), static_cast<int>(text.size())) < 0)
-    refuse("a data URL is not valid base64. Encode the file again.");
-  bytes.resize(size);
-  return bytes;
+  std::optional<std::string> bytes = from_base64(std::string(url.substr(start + mark.size())));
+  if (!bytes) refuse("a data URL is not valid base64. Encode the file again.");
+  check_attachment_size("in a data URL", bytes->size());
+  return std::move(*bytes);
 }
 
 // We have no decoder for the rarer formats, so those are known by their first bytes alone.

@@ -38,7 +38,7 @@ PilotSample read_sample(Database& db, CampaignId id) {
   Rows prompts = db.query(R"sql(
     SELECT state, coalesce(flags, 0) AS flags,
            length(CAST(prompt || coalesce(p.meta, '') || coalesce(text, '') || coalesce(r.meta, '') || coalesce(extras, '') AS BLOB)) +
-             (SELECT total(value ->> 'size') FROM json_each(files)) AS bytes
+             coalesce(length(embedding), 0) + (SELECT total(value ->> 'size') FROM json_each(files)) AS bytes
     FROM pilot_prompts s CROSS JOIN prompts p USING (campaign_id, prompt_index) LEFT JOIN results r USING (campaign_id, prompt_index)
     WHERE s.campaign_id = ?1 AND state IN ('done', 'failed'))sql",
                           {id});

@@ -16,6 +16,10 @@ int bind(sqlite3_stmt* statement, int place, const SqlValue& given) {
     return sqlite3_bind_text64(statement, place, text->empty() ? "" : text->data(), text->size(), SQLITE_TRANSIENT,
                                SQLITE_UTF8);
   }
+  if (const auto* blob = std::get_if<Blob>(&given.value)) {
+    return sqlite3_bind_blob64(statement, place, blob->bytes.empty() ? "" : blob->bytes.data(), blob->bytes.size(),
+                               SQLITE_TRANSIENT);
+  }
   return sqlite3_bind_null(statement, place);
 }
 
@@ -90,6 +94,12 @@ std::string_view Rows::text_view(std::string_view column) const {
   const int i = position(column);
   const auto* bytes = reinterpret_cast<const char*>(sqlite3_column_text(statement_, i));
   return {bytes, static_cast<std::size_t>(sqlite3_column_bytes(statement_, i))};
+}
+
+std::string_view Rows::bytes(std::string_view column) const {
+  const int i = position(column);
+  const auto* first = static_cast<const char*>(sqlite3_column_blob(statement_, i));
+  return {first, static_cast<std::size_t>(sqlite3_column_bytes(statement_, i))};
 }
 
 std::string Rows::text_at(int position) const {

@@ -20,6 +20,10 @@ struct sqlite3_stmt;
 
 namespace promptherd {
 
+struct Blob {
+  std::string_view bytes;
+};
+
 // What ?1, ?2 and so on are bound to. Text must outlive the call, but not the rows.
 struct SqlValue {
   template <std::integral Integer>
@@ -30,12 +34,13 @@ struct SqlValue {
   SqlValue(std::string_view text) : value(text) {}
   SqlValue(const std::string& text) : value(text) {}
   SqlValue(const char* text) : value(text) {}
+  SqlValue(Blob blob) : value(blob) {}
   template <class T>
   SqlValue(const std::optional<T>& maybe) {
     if (maybe) value = SqlValue(*maybe).value;
   }
 
-  std::variant<std::monostate, std::int64_t, double, std::string_view> value;
+  std::variant<std::monostate, std::int64_t, double, std::string_view, Blob> value;
 };
 using SqlValues = std::initializer_list<SqlValue>;
 
@@ -60,6 +65,7 @@ class Rows {
   double real(std::string_view column) const;
   std::string text(std::string_view column) const;
   std::string_view text_view(std::string_view column) const;  // Empty for NULL. It lasts until the next row.
+  std::string_view bytes(std::string_view column) const;      // The same for a BLOB.
   TimePoint time(std::string_view column) const { return TimePoint(Duration(integer(column))); }
 
   std::string text_or_empty(std::string_view column) const { return has(column) ? text(column) : ""; }

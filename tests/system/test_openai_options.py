@@ -98,7 +98,7 @@ def test_completions_responses_and_embeddings_are_read_into_their_types(served, 
 
     served.write("embeddings.jsonl", jsonl(lines))
     served.cli("run", "embeddings.jsonl", "--server", SERVER, "--out", "out")
-    assert '"embedding":[3,0.5]' in (served.folder / "out/results.jsonl").read_text()
+    assert '"embedding":[3.0,0.5]' in (served.folder / "out/results.jsonl").read_text()
 
 
 def test_an_own_engine_gets_the_options_and_a_file_that_is_sent_again_samples_anew(served, answer):

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "common/base/error.hpp"
+#include "common/system/base64.hpp"
+#include "common/wire/embedding.hpp"
 #include "common/wire/flags.hpp"
 
 namespace promptherd::worker {
@@ -35,7 +37,7 @@ Json read_extras(const Json& reply) {
   take("logprobs", "a list of {token, logprob, top}", [&](const Json& value) { return is_list_of(value, is_step); });
   take("reasoning", "text", [](const Json& value) { return value.is_string(); });
   take("tool_calls", "a list of {id, type, function}", [&](const Json& value) { return is_list_of(value, is_call); });
-  take("embedding", "a list of numbers", [&](const Json& value) { return is_list_of(value, is_number); });
+  if (const Json* given = find_member(reply, "embedding")) extras["embedding"] = base64(wire::embedding_bytes(*given));
   return extras;
 }
 

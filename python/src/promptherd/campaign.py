@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import math
 import os
 import time
@@ -209,19 +210,13 @@ class Campaign:
         extras.require("numpy")
         import numpy
 
-        total, matrix = self._link.get(self._route)["counts"]["total"], None
-        for result in self.results(limit=total):
-            if result.embedding is None and not allow_missing:
-                mend = "Pass allow_missing=True for a row of NaN in its place."
-                raise Conflict(f"prompt {result.index} has no embedding, and its state is {result.state}. {mend}")
-            if result.embedding is not None:
-                if matrix is None:
-                    matrix = numpy.full((total, len(result.embedding)), numpy.nan, numpy.float32)
-                if len(result.embedding) != matrix.shape[1]:
-                    raise Conflict(f"the embedding of prompt {result.index} has another length than those before it.")
-                matrix[result.index] = result.embedding
-        if matrix is None:
-            raise Conflict(f'campaign {self.id} has no embeddings. An embedding model needs `task="embed"`.')
+        content = self._link.send("GET", f"{self._route}/export", query={"format": "npy"}, is_slow=True).content
+        matrix: numpy.typing.NDArray[numpy.float32] = numpy.load(io.BytesIO(content))
+        missing = numpy.flatnonzero(numpy.isnan(matrix[:, 0]))
+        if len(missing) and not allow_missing:
+            result = self.result(int(missing[0]))
+            mend = "Pass allow_missing=True for a row of NaN in its place."
+            raise Conflict(f"prompt {result.index} has no embedding, and its state is {result.state}. {mend}")
         return matrix
 
     def export(
