@@ -3,7 +3,7 @@
     promptherd run questions.txt --command 'python3 examples/transformers_engine.py MODEL' --out answers/
 
 It takes the text parameters in PARAMS, and is greedy without a temperature. A vision model gets the attached
-pictures. With `embed` after the model, it makes embeddings.
+pictures. With `embed` after the model, it makes embeddings, and takes EMBED_PARAMS.
 """
 
 from __future__ import annotations
@@ -25,6 +25,7 @@ PARAMS = {
     *["repetition_penalty", "presence_penalty", "frequency_penalty", "dtype", "batch_size", "stop_loops", "date"],
     *["system", "raw", "messages", "enable_thinking", "chat_template_kwargs", "continue_final_message"],
 }
+EMBED_PARAMS = {"prompt_name", "truncate", "normalize", "dimensions", "dtype", "batch_size"}
 
 name, embeds = sys.argv[1], sys.argv[2:] == ["embed"]
 config = engine.config()
@@ -67,9 +68,10 @@ def padded(prompts: list[list[int]], on_left: bool) -> dict[str, Any]:
     return {key: torch.tensor(list(map(pad, value)), device=model.device) for key, value in rows.items()}
 
 
-def within(most: int, ids: list[int]) -> list[int]:
+def within(most: int, ids: list[int], advice: str = "") -> list[int]:
     if not 0 < len(ids) <= most:
-        raise engine.Refusal(f"the prompt has {len(ids)} tokens, and the model takes 1 to {most}. Change its length.")
+        problem = f"the prompt has {len(ids)} tokens, and the model takes 1 to {most}. Change its length."
+        raise engine.Refusal(problem + advice)
     return ids
 
 
@@ -253,15 +255,42 @@ def read_settings(file: str) -> Any:
     return json.loads(path.read_text()) if path.exists() else {}
 
 
-def embed(batch: list[engine.Request]) -> list[engine.Answer]:
-    if any(request.attachments for request in batch):
+def tokens_to_embed(request: engine.Request) -> tuple[list[int], int]:
+    """And how many were dropped from the text's end."""
+    if request.attachments:
         raise engine.Refusal("this engine embeds only text. Leave the attachments out.")
-    prompts = [within(longest, tokenizer.encode(request.prompt)) for request in batch]
+    if unknown := sorted(set(request.params) - EMBED_PARAMS):
+        raise engine.Refusal(f"this engine has no parameter '{unknown[0]}' for embeddings. Leave it out.")
+    chosen = request.params.get("prompt_name") or sentence_settings.get("default_prompt_name")
+    if chosen and chosen not in named_prompts:
+        raise engine.Refusal(f"the model has no prompt '{chosen}'. Give one of {sorted(named_prompts)} as prompt_name.")
+    prefix = named_prompts.get(chosen) or ""
+    if prefix and not modes.get("include_prompt", True):
+        raise engine.Refusal("this engine lacks the model's include_prompt=false. Use the built-in engine.")
+    text = (prefix + request.prompt).lower() if text_settings.get("do_lower_case") else prefix + request.prompt
+    whole = tokenizer.encode(text, verbose=False)
+    if len(whole) <= longest or not request.params.get("truncate"):
+        return within(longest, whole, " Or pass truncate=true."), 0
+    return tokenizer.encode(text, truncation=True, max_length=longest), len(whole) - longest
+
+
+def finish_vector(vector: torch.Tensor, params: dict[str, Any]) -> torch.Tensor:
+    most = sentence_settings.get("truncate_dim") or len(vector)
+    if (params.get("dimensions") or 0) > most:
+        raise engine.Refusal(f"the model's embeddings have only {most} numbers. Lower 'dimensions'.")
+    vector = vector[: params.get("dimensions")]
+    normalizes = "Normalize" in layers if params.get("normalize") is None else params["normalize"]
+    return (torch.nn.functional.normalize(vector, dim=0) if normalizes else vector)[:most]
+
+
+def embed(batch: list[engine.Request]) -> list[engine.Answer]:
+    prompts = [tokens_to_embed(request) for request in batch]
+    outputs = model(**padded([ids for ids, _ in prompts], on_left=False)).last_hidden_state.float()
     answers: list[engine.Answer] = []
-    for ids, states in zip(prompts, model(**padded(prompts, on_left=False)).last_hidden_state.float()):
-        vector = poolings[pooling](states[: len(ids)])
-        vector = torch.nn.functional.normalize(vector, dim=0) if "Normalize" in layers else vector
-        answers.append(engine.Reply(embedding=vector, meta={"prompt_tokens": len(ids)}))
+    for request, (ids, dropped), states in zip(batch, prompts, outputs):
+        vector = finish_vector(poolings[pooling](states[: len(ids)]), request.params)
+        meta = {"prompt_tokens": len(ids), **({"dropped_tokens": dropped} if dropped else {})}
+        answers.append(engine.Reply(embedding=vector, meta=meta))
     return answers
 
 
@@ -277,9 +306,10 @@ if embeds:
     pooling = modes.get("pooling_mode") or "+".join(chosen_modes) or "mean"
     if pooling not in poolings or layers - {"Transformer", "Pooling", "Normalize"}:
         sys.exit(f"This engine lacks the model's pooling ({pooling}) or one of its layers {sorted(layers)}. Try vllm.")
-    longest = read_settings("sentence_bert_config.json").get("max_seq_length") or min(
-        context, tokenizer.model_max_length
-    )
+    text_settings = read_settings("sentence_bert_config.json")
+    sentence_settings = read_settings("config_sentence_transformers.json")
+    named_prompts = sentence_settings.get("prompts") or {}
+    longest = text_settings.get("max_seq_length") or min(context, tokenizer.model_max_length)
 else:
     ends = model.generation_config.eos_token_id
     end_tokens = set(ends if isinstance(ends, list) else [ends])

@@ -6,17 +6,6 @@
 namespace promptherd::kernels {
 namespace {
 
-// With formula 7.1.26 of Abramowitz and Stegun for erfc, which is off by 1.5e-7 at most.
-PROMPTHERD_KERNEL Floats gelu(Floats x) {
-  const Floats z = (x < 0 ? -x : x) * 0x1.6a09e6p-1F;
-  const Floats t = 1 / (1 + 0.3275911F * z);
-  Floats series{};
-  for (const float term : {1.061405429F, -1.453152027F, 1.421413741F, -0.284496736F, 0.254829592F})
-    series = (series + term) * t;
-  const Floats tail = 0.5F * series * exp(-z * z);
-  return x * (x < 0 ? tail : 1 - tail);
-}
-
 template <class T>
 PROMPTHERD_KERNEL void normalize_row(const T* in, const T* weight, T* out, std::int64_t width, float eps) {
   Floats squares{};
