@@ -47,7 +47,7 @@ def test_the_architecture_page_has_each_target_in_its_folder():
         (f"{file.parent.relative_to(ROOT)}/", target)
         for top in ("cli", "common", "server", "worker")
         for file in (ROOT / top).rglob("CMakeLists.txt")
-        for target in re.findall(r"^ *(?:promptherd|add)_library\((\w+)", file.read_text(), re.M)
+        for target in re.findall(r"^ *(?:promptherd_crate|(?:promptherd|add)_library)\((\w+)", file.read_text(), re.M)
     }
     rows = re.findall(r"^\| `([\w/]+/)` \| (`.*?`) \|", (ROOT / "docs/architecture.md").read_text(), re.M)
     # One file declares all of common's.
