@@ -294,7 +294,8 @@ void check_messages(const Json& messages) {
   const auto is_message = [](const Json& message) {
     const Json* role = find_member(message, "role");
     const Json* content = find_member(message, "content");
-    return role != nullptr && role->is_string() && content != nullptr && content->is_string();
+    const bool only_calls = content == nullptr && find_member(message, "tool_calls") != nullptr;
+    return role != nullptr && role->is_string() && (only_calls || (content != nullptr && content->is_string()));
   };
   if (messages.is_array() && !messages.empty() && std::ranges::all_of(messages, is_message)) return;
   refuse_field(

@@ -84,7 +84,7 @@ struct Declaration {
   bool takes_others = false;  // It gets a parameter that promptherd does not know, as it is.
 };
 
-// Refuses anything but a list of {role, content}, with text in both.
+// Refuses anything but a list of {role, content}, with text in both. A message with tool_calls needs no content.
 void check_messages(const Json& messages);
 
 }  // namespace promptherd

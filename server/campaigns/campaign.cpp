@@ -111,20 +111,24 @@ std::string engine_key_of(CampaignId id, const CampaignSpec& spec) {
 wire::EngineSpec Campaign::engine() const {
   const bool has_model = !spec.model.empty();
   const std::string name(spec.engine_name());
-  return {.key = engine_key,
-          .command = name.empty() ? spec.shell_command() : command_with_dtype(spec),
-          .folder = has_model && name.empty() ? spec.model_folder : spec.cwd,
-          .config = {{"model", has_model ? Json(spec.model_folder) : Json()},
-                     {"model_name", has_model ? Json(spec.model) : Json()},
-                     {"revision", text_or_json_null(spec.revision)},
-                     {"dtype", spec.dtype.empty() ? spec.params.value("dtype", Json()) : Json(spec.dtype)},
-                     {"params", spec.effective_params},
-                     {"inputs", spec.inputs}},
-          .load_timeout_ms = spec.load_timeout.count(),
-          .outputs = spec.outputs,
-          .paths = paths_of(spec),
-          .name = name,
-          .concurrency = static_cast<int>(spec.concurrency.value_or(0))};
+  wire::EngineSpec engine = {
+      .key = engine_key,
+      .command = name.empty() ? spec.shell_command() : command_with_dtype(spec),
+      .folder = has_model && name.empty() ? spec.model_folder : spec.cwd,
+      .config = {{"model", has_model ? Json(spec.model_folder) : Json()},
+                 {"model_name", has_model ? Json(spec.model) : Json()},
+                 {"revision", text_or_json_null(spec.revision)},
+                 {"dtype", spec.dtype.empty() ? spec.params.value("dtype", Json()) : Json(spec.dtype)},
+                 {"params", spec.effective_params},
+                 {"inputs", spec.inputs}},
+      .load_timeout_ms = spec.load_timeout.count(),
+      .outputs = spec.outputs,
+      .paths = paths_of(spec),
+      .name = name,
+      .concurrency = static_cast<int>(spec.concurrency.value_or(0))};
+  // A campaign of format 7 has no engine version, and its prompts are tokenized as they were then.
+  if (has_model && spec.task == Task::generate && spec.engine_version.empty()) engine.config["guard_prompts"] = false;
+  return engine;
 }
 
 Campaign load_campaign(Database& db, CampaignId id) {

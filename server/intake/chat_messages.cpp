@@ -84,7 +84,7 @@ std::string settle_messages(Json& messages, Json& attached) {
   }
   check_messages(as_text);
   for (auto message = as_text.rbegin(); message != as_text.rend(); ++message) {
-    if (message->at("role") == "user") return message->at("content");
+    if (message->at("role") == "user") return text_or_empty(*message, "content");
   }
   refuse("none of the 'messages' has the role 'user'. Add one.");
 }

@@ -253,9 +253,12 @@ void PromptReader::read_conversation(Json& messages, NewPrompt& prompt) {
     messages.push_back({{"role", "user"}, {"content", prompt.text = prompt.turns.front()}});
     prompt.turns.erase(0);
   }
-  if (messages.back().at("role") == "assistant") {
-    reading_.notice("assistant", marked("these messages end with the assistant's, so the model writes a further turn. "
-                                        "To ask the last question again, <<@pass drop_last_answer>>."));
+  const bool is_builtin = engine_.task && engine_.engine.empty() && !engine_.takes_others;  // Which refuses them.
+  if (messages.back().at("role") == "assistant" && !is_builtin) {
+    reading_.notice(
+        "assistant",
+        marked("these messages end with the assistant's, so the model writes a further turn unless "
+               "continue_final_message is set. To ask the last question again, <<@pass drop_last_answer>>."));
   }
   prompt.messages = std::move(messages);
 }

@@ -1,5 +1,6 @@
 #include "server/submission/model_check.hpp"
 
+#include "common/base/chat_rules.hpp"
 #include "common/base/error.hpp"
 #include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
@@ -50,21 +51,15 @@ ModelFacts check_model(const fs::path& folder, const std::string& name, CheckDep
           .prints_date = read_traits(folder).template_has("strftime_now"),
           .builtin_folder = folder,
           .picture_types = answer.value("attachments", std::vector<std::string>()),
-          .pictures_error = answer.value("attachments_error", "")};
+          .pictures_error = answer.value("attachments_error", ""),
+          .chat_openers = answer.value("chat_openers", std::vector<std::string>())};
 }
 
 void check_chat_params(const ModelFacts& model, const Json& params, bool has_messages) {
-  const Json* raw = find_member(params, "raw");
-  const Json* system = find_member(params, "system");
-  if (model.has_chat_template && (raw == nullptr || !raw->get<bool>())) {
-    if (!model.chat_template_error.empty()) refuse("{}", model.chat_template_error);
-  } else if (has_messages) {
-    refuse_field("messages",
-                 "'messages' need a chat template, and {}. Write the conversation as one plain prompt instead.",
-                 model.has_chat_template ? "'raw' switches it off" : "this model has none");
-  } else if (system != nullptr && !system->get<std::string>().empty()) {
-    refuse_field("system", "'system' needs a chat template, and {}. Put that text into the prompt instead.",
-                 model.has_chat_template ? "'raw' switches it off" : "this model has none");
+  if (!model.has_chat_template || params.value("raw", Json()) == true) {
+    refuse_chat_params(params, has_messages, model.has_chat_template);
+  } else if (!model.chat_template_error.empty()) {
+    refuse("{}", model.chat_template_error);
   }
 }
 

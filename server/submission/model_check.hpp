@@ -24,6 +24,7 @@ struct ModelFacts {
   fs::path builtin_folder{};                 // The model's, if the built-in engine runs it.
   std::vector<std::string> picture_types{};  // The media types that the built-in engine takes for it.
   std::string pictures_error{};              // Why it takes none, if the model's family does.
+  std::vector<std::string> chat_openers{};   // What its chat template starts with, if the built-in engine runs it.
 };
 
 // Refuses a model that the engine cannot load, and calls it `name`. Unless `params` is null, they are a campaign's,

@@ -4,8 +4,10 @@
 
 #include <fmt/chrono.h>
 
+#include "common/base/chat_rules.hpp"
 #include "common/base/error.hpp"
 #include "common/base/json_text.hpp"
+#include "common/base/text.hpp"
 #include "server/submission/answer_checks.hpp"
 #include "server/submission/engines/named_engine.hpp"
 
@@ -59,6 +61,15 @@ void check_more_than_text(const CampaignSpec& spec, const NewPrompt& prompt) {
     refuse_field("turns", "<<@turns>> needs an engine that chats, and this one does not. Leave it out.");
 }
 
+// What the built-in engine would refuse, so that nobody waits for a job to learn it.
+void check_builtin_chat(const NewPrompt& prompt, const Json& params, const std::function<const ModelFacts&()>& model) {
+  if (params.value("raw", Json()) == true) return;
+  refuse_unsettled_ending(prompt.messages, params);
+  const std::string_view text = trim(prompt.text);
+  if (prompt.messages.is_null() && (text.starts_with('<') || text.starts_with('[')))
+    refuse_formatted_prompt(text, model().chat_openers);
+}
+
 }  // namespace
 
 bool takes_attachments(const CampaignSpec& spec) {
@@ -89,6 +100,7 @@ ModelFacts facts_of(const CampaignSpec& spec) {
 Completion completion_for(const CampaignSpec& spec, const Declaration& engine, std::function<ModelFacts()> facts) {
   return [&spec, &engine, facts = std::move(facts), model = std::optional<ModelFacts>(),
           answers = std::shared_ptr<AnswerChecks>()](NewPrompt& prompt, bool is_second_run) mutable {
+    const auto known = [&]() -> const ModelFacts& { return model ? *model : model.emplace(facts()); };
     check_more_than_text(spec, prompt);
     if (!engine.task) return;
     Json given = spec.params;
@@ -101,19 +113,16 @@ Completion completion_for(const CampaignSpec& spec, const Declaration& engine, s
         prompt.implied_params[name] = value;
     }
     if (spec.engine_name().empty() && AnswerChecks::concern(prompt.params)) {
-      if (!model) model = facts();
-      if (!answers) answers = std::make_shared<AnswerChecks>(model->builtin_folder);
+      if (!answers) answers = std::make_shared<AnswerChecks>(known().builtin_folder);
       answers->check(effective);
     }
-    if (!prompt.attachments.empty() && !takes_attachments(spec)) {
-      if (!model) model = facts();
-      check_pictures(*model, effective, prompt.attachments);
-    }
+    if (!prompt.attachments.empty() && !takes_attachments(spec)) check_pictures(known(), effective, prompt.attachments);
     const bool shows_pictures = engine.task == Task::generate && !prompt.attachments.empty();
     const bool is_chat = !prompt.messages.is_null() || !prompt.turns.empty() || shows_pictures;
-    if (!is_chat && !prompt.params.contains("raw") && !prompt.params.contains("system")) return;
-    if (!model) model = facts();
-    check_chat_params(*model, effective, is_chat);
+    if (is_chat || prompt.params.contains("raw") || prompt.params.contains("system"))
+      check_chat_params(known(), effective, is_chat);
+    if (engine.task == Task::generate && spec.engine_name().empty() && !spec.model.empty())
+      check_builtin_chat(prompt, effective, known);
   };
 }
 

@@ -62,6 +62,20 @@ def test_repeats_of_a_greedy_model_are_refused_unless_they_are_meant(study):
     assert len(set(column(sampled[0] + sampled[1], "text"))) == 16
 
 
+def test_a_prompt_that_could_mean_two_things_is_refused_at_submission(study):
+    edit_json(study.model / "tokenizer_config.json", chat_template="<|start_header_id|>" + CHAT)
+    study.herd.serve()
+    study.write("<b>One</b>", "<|start_header_id|>Two")
+    said = study.refusal()
+    assert all(part in said for part in ("line 2", "<|start_header_id|>", "raw=true"))
+    study.write({"messages": [{"role": "user", "content": "Count."}, {"role": "assistant", "content": "One,"}]})
+    said = study.refusal()
+    assert "continue_final_message" in said
+    assert "--drop-last-answer" in said
+    assert column(study.run("--set", "continue_final_message=true", "--set", "max_tokens=2"), "state") == ["done"]
+    assert "further turn" not in study.said
+
+
 def test_a_chat_runs_to_its_end_token_and_a_higher_limit_redoes_only_what_was_cut(study):
     study.herd.serve()
     edit_json(study.model / "generation_config.json", eos_token_id=[5, 6, 7])
