@@ -2,10 +2,12 @@
 #include <gtest/gtest.h>
 
 #include "common/base/environment.hpp"
+#include "worker/engine/kernels/kernels.hpp"
 #include "worker/engine/runtime/cuda/driver.hpp"
 #include "worker/engine/runtime/map_layers.hpp"
 #include "worker/engine/runtime/tuning.hpp"
 #include "worker/engine/text/attention/attention.hpp"
+#include "worker/engine/text/experts.hpp"
 #include "worker/engine/text/sampler.hpp"
 
 namespace promptherd {
@@ -134,6 +136,60 @@ TEST_P(Kernels, attention_equals_the_plain_one) {
             plain_attention().begin(shape, layout, exact_cache)->attend(layer_in(at::kFloat), qkv.to(at::kFloat)), 3);
       });
     }
+  }
+}
+
+// The picture lies across two of the CPU kernel's runs, and is longer than the window.
+TEST_P(Kernels, the_tokens_of_a_picture_see_each_other) {
+  const Architecture shape{.layers = 1, .heads = 4, .kv_heads = 2, .head_width = 16, .pictures_see_ahead = true};
+  const std::vector<TokenId> tokens(50);
+  const at::Tensor qkv = random({50, 8 * 16});
+  const auto heads = qkv.to(at::kFloat).view({1, 50, 8, 16}).transpose(1, 2).split_with_sizes({4, 2, 2}, 1);
+  const at::Tensor positions = at::arange(50, qkv.options().dtype(at::kLong));
+  const at::Tensor distance = positions.unsqueeze(1) - positions;
+  tuning().cpu_kernels = !on_gpu() && kernels::run_here();
+  const auto backends = {std::optional(plain_attention()), cpu_kernel_attention(shape, device),
+                         gpu_kernel_attention(shape, device), ragged_attention(shape, device)};
+  for (const std::int64_t window : {0, 6}) {
+    const at::Tensor seen = at::logical_and(distance >= 0, distance < (window > 0 ? window : 50));
+    seen.slice(0, 12, 37).slice(1, 12, 37).fill_(true);
+    const at::Tensor exact = at::scaled_dot_product_attention(heads[0], heads[1], heads[2], seen, 0, false, 0.25, true);
+    for (const auto& backend : backends) {
+      if (!backend) continue;
+      SCOPED_TRACE(::testing::Message() << backend->name << ", window " << window);
+      KvCache cache(shape, 80, device.options);
+      const AttentionLayer layer{.index = 0, .scale = 0.25, .window = window};
+      const Row begins{.tokens = tokens, .start = 16, .count = 9};
+      const Layout first = lay_out({&begins, 1}, shape, qkv.device());
+      backend->begin(shape, first, cache)->attend(layer, qkv.slice(0, 0, 9));
+      // A row that decodes comes first, with the ninth token's numbers.
+      const std::vector<Row> rows = {{.tokens = tokens, .count = 1},
+                                     {.tokens = tokens, .start = 16, .cached = 9, .count = 41}};
+      Layout second = lay_out(rows, shape, qkv.device());
+      second.pictures = {{4, 25}};
+      expect_near(backend->begin(shape, second, cache)->attend(layer, qkv.slice(0, 8)).slice(0, 1),
+                  exact[0].transpose(0, 1).flatten(1).slice(0, 9), 3);
+    }
+  }
+}
+
+// One expert has every token, and another has none.
+TEST_P(Kernels, experts_equal_those_that_run_one_by_one) {
+  if (device.dtype == "fp32" || !cuda::is_ampere_or_later()) GTEST_SKIP() << "the kernel needs 16 bits and Ampere";
+  const std::int64_t width = on_gpu() ? 2048 : 32;
+  const std::int64_t inner = on_gpu() ? 768 : 96;
+  const Architecture shape{.activation = "silu", .experts = {.count = 5, .chosen = 2, .normalizes = true}};
+  const at::Tensor router = random({5, width}) / width;
+  router[1] += 0.02;
+  router[3] -= 1;
+  const at::Tensor gate_and_up = random({5, 2 * inner, width}) / std::sqrt(width);
+  const at::Tensor down = random({5, width, inner}) / std::sqrt(inner);
+  const Experts plain(shape, router, gate_and_up, down);
+  tuning().expert_kernel = true;
+  const Experts ours(shape, router, gate_and_up, down);
+  for (const std::int64_t tokens : {1, 260}) {
+    const at::Tensor x = random({tokens, width}) + 2;
+    expect_near(ours(x), plain(x).to(at::kFloat), 3);
   }
 }
 
