@@ -1,8 +1,12 @@
 //! Settings for `minijinja` where it would otherwise write another text than Jinja does in Python.
 
-use minijinja::value::{StringInput, ValueKind};
-use minijinja::{Environment, Error, State, Value};
+use std::io::Write;
+
+use minijinja::value::{Kwargs, Rest, StringInput, ValueKind, ValueOrKwargs, from_args};
+use minijinja::{Environment, Error, ErrorKind, State, Value};
 use minijinja_contrib::pycompat;
+
+use crate::template::FueledText;
 
 /// Unicode's white space, and four separators that Python counts as well.
 const BLANKS: &str = "\t\n\x0B\x0C\r\x1C\x1D\x1E\x1F \u{85}\u{A0}\u{1680}\u{2000}\u{2001}\u{2002}\u{2003}\u{2004}\u{2005}\
@@ -58,7 +62,28 @@ fn to_text(state: &State, value: &Value) -> Result<Value, Error> {
     if value.as_object().is_none() {
         return minijinja::filters::string(state, value);
     }
-    Ok(escape_unprintable(&minijinja::filters::string(state, value)?.to_string()).into())
+    let mut text = FueledText { state, bytes: Vec::new() };
+    write!(text, "{value}").map_err(|_| ErrorKind::OutOfFuel)?;
+    Ok(escape_unprintable(&String::from_utf8_lossy(&text.bytes)).into())
+}
+
+/// Jinja also takes a text in place of the width.
+fn indent(state: &State, arguments: Rest<ValueOrKwargs>) -> Result<String, Error> {
+    let arguments = arguments.into_values();
+    let (text, width, first, blank, named): (String, Option<Value>, Option<bool>, Option<bool>, Kwargs) =
+        from_args(&arguments)?;
+    let width = width.or(named.get("width")?).unwrap_or(4.into());
+    let first = first.or(named.get("first")?).unwrap_or(false);
+    let blank = blank.or(named.get("blank")?).unwrap_or(false);
+    named.assert_all_used()?;
+    let size = width.as_str().map_or_else(|| usize::try_from(width.clone()), |margin| Ok(margin.len()))?;
+    state.consume_fuel(size.saturating_mul(text.split('\n').count()) as u64 / 64)?;
+    let margin = width.as_str().map_or_else(|| " ".repeat(size), str::to_owned);
+    let indented = |(place, line): (usize, &str)| {
+        let wanted = if place == 0 { first } else { blank || !line.is_empty() };
+        format!("{}{line}", if wanted { &margin } else { "" })
+    };
+    Ok(text.split('\n').enumerate().map(indented).collect::<Vec<_>>().join("\n"))
 }
 
 pub fn imitate(environment: &mut Environment) {
@@ -67,6 +92,7 @@ pub fn imitate(environment: &mut Environment) {
         let text = to_text(state, value)?;
         minijinja::escape_formatter(output, state, &text)
     });
+    environment.add_filter("indent", indent);
     environment.add_filter("string", to_text);
     environment.add_filter("trim", |text: StringInput, characters: Option<&str>| {
         minijinja::filters::trim(text, Some(characters.unwrap_or(BLANKS).into()))

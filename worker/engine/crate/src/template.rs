@@ -34,9 +34,9 @@ fn call_host(host: Host, name: &str, state: &State, mut arguments: Vec<Value>) -
 }
 
 /// A list that holds another twice over is cheap to make and may be huge to write, so writing costs fuel.
-struct FueledText<'a, 'template, 'env> {
-    state: &'a State<'template, 'env>,
-    bytes: Vec<u8>,
+pub struct FueledText<'a, 'template, 'env> {
+    pub state: &'a State<'template, 'env>,
+    pub bytes: Vec<u8>,
 }
 
 impl std::io::Write for FueledText<'_, '_, '_> {
