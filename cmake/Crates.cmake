@@ -1,7 +1,7 @@
 # promptherd_crate(TARGET PACKAGE HEADER...): the static library of the Rust crate in the current folder, whose
 # Cargo.toml calls it PACKAGE. It goes into crate/ of the build folder, with the licences of what it contains.
 #
-# A crate/ that is found in PROMPTHERD_PREBUILT_CRATES under the name PACKAGE is linked instead, and needs no Rust.
+# If the folder PROMPTHERD_PREBUILT_CRATES has PACKAGE/libPACKAGE.a, that is linked instead, and no Rust is needed.
 function(promptherd_crate target package)
   find_package(Threads REQUIRED)
   add_library(${target} INTERFACE ${ARGN})

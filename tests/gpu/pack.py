@@ -3,6 +3,7 @@
 import importlib.metadata
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -13,6 +14,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 PACK = ROOT / "pack"  # Only a folder that --pack made has it.
+ARCHIVE = "dependencies.tar.xz"
+CRATE = "worker/engine/crate"
 MOST_BYTES = 45_000_000
 
 # The libraries of the engine and of its tests, by their names in conda-forge.
@@ -21,11 +24,9 @@ LIBRARIES = [
     "gtest",
     "libjpeg-turbo",
     "libpng",
-    "libutf8proc",
     "libwebp-base",
     "libzlib",
     "nlohmann_json",
-    "pcre2",
     "zlib",
 ]
 # What the tests import beside PyTorch, transformers and their dependencies, and what that needs in turn.
@@ -48,7 +49,7 @@ def add_libraries(archive: tarfile.TarFile, environment: Path) -> None:
     for package in LIBRARIES:
         (record,) = environment.glob(f"conda-meta/{package}-[0-9]*.json")
         for name in json.loads(record.read_text())["files"]:
-            if name.startswith(("include/", "lib/", "share/cmake/")):
+            if name.startswith(("include/", "lib/", "share/cmake/")) and not name.endswith(".a"):
                 archive.add(environment / name, f"libraries/{name}")
 
 
@@ -62,10 +63,33 @@ def add_programs(archive: tarfile.TarFile) -> None:
         archive.add(tree, "programs")
 
 
-def download_wheels(folder: Path) -> None:
+def add_crate(archive: tarfile.TarFile) -> None:
+    """The engine's Rust library, less the three quarters that its C interface never reaches."""
+    words = {
+        word for header in (ROOT / CRATE).glob("*.hpp") for word in re.findall(r"\w+_\w+(?=\()", header.read_text())
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        for command in [
+            [ROOT / "scripts/cargo", CRATE, "library", f"{folder}/whole"],
+            ["ld", "-r", "--gc-sections", *(f"-u{word}" for word in words), "whole/liblanguage.a", "-o", "language.o"],
+            ["strip", "--strip-unneeded", "--remove-section=.llvm*", "language.o"],
+            ["ar", "rcs", "liblanguage.a", "language.o"],
+        ]:
+            subprocess.run(command, cwd=folder, check=True)
+        archive.add(f"{folder}/liblanguage.a", "crates/language/liblanguage.a")
+        archive.add(f"{folder}/whole/licences", "crates/language/licences")
+
+
+def add_wheels(archive: tarfile.TarFile) -> None:
+    """Unpacked, since together they compress better."""
     pinned = [f"{name}=={importlib.metadata.version(name)}" for name in PURE_WHEELS]
-    options = ["--quiet", "--no-deps", "--only-binary=:all:", "--platform=any", "--dest", folder]
-    subprocess.run([sys.executable, "-m", "pip", "download", *options, *pinned], check=True)
+    options = ["--quiet", "--no-deps", "--only-binary=:all:", "--platform=any"]
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([sys.executable, "-m", "pip", "download", *options, "--dest", folder, *pinned], check=True)
+        for wheel in list(Path(folder).glob("*.whl")):
+            with zipfile.ZipFile(wheel) as files:
+                files.extractall(f"{folder}/python")
+        archive.add(f"{folder}/python", "python")
 
 
 def gather(folder: Path) -> None:
@@ -74,9 +98,10 @@ def gather(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         sys.exit(f"gpu-check: {folder} exists, and is no empty folder. Remove it, or name another.")
     copy_sources(folder)
-    pack = folder / PACK.name
-    download_wheels(pack)
-    with tarfile.open(pack / "native.tar.xz", "w:xz", preset=2) as archive:
+    (pack := folder / PACK.name).mkdir()
+    with tarfile.open(pack / ARCHIVE, "w:xz") as archive:
+        add_wheels(archive)
+        add_crate(archive)
         add_libraries(archive, Path(environment))
         add_programs(archive)
     size = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
@@ -86,16 +111,13 @@ def gather(folder: Path) -> None:
 
 
 def unpack(folder: Path) -> None:
-    """Makes libraries/, programs/ and python/ in `folder`."""
+    """Makes crates/, libraries/, programs/ and python/ in `folder`."""
     if folder.exists():
         return
     unfinished = folder.with_suffix(".part")
     shutil.rmtree(unfinished, ignore_errors=True)
-    with tarfile.open(PACK / "native.tar.xz") as archive:
+    with tarfile.open(PACK / ARCHIVE) as archive:
         archive.extractall(unfinished, filter="data")
-    for wheel in PACK.glob("*.whl"):
-        with zipfile.ZipFile(wheel) as archive:
-            archive.extractall(unfinished / "python")
     # GoogleTest needs a newer one than the machine may have.
     (unfinished / "libraries/lib/libstdc++.so.6").symlink_to("../../programs/lib/libstdc++.so.6")
     unfinished.rename(folder)

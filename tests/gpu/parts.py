@@ -73,6 +73,7 @@ class Check:
         given = self.env.get("PROMPTHERD_TEST_ENGINE")
         settings = [f"-DPROMPTHERD_{name}=OFF" for name in ["SERVER", "WORKER", "TESTS"]]
         settings += [f"-DPROMPTHERD_ENGINE={'OFF' if given else 'ON'}", f"-DLibtorch_ROOT={self.torch_folder}"]
+        settings += [f"-DPROMPTHERD_PREBUILT_CRATES={WORK / 'unpacked/crates'}"] * PACK.exists()
         self.call("cmake", "--log-level=WARNING", "-B", folder, f"-DCMAKE_PREFIX_PATH={self.prefix}", *settings)
         self.call("cmake", "--build", folder)
         self.env["PROMPTHERD_TEST_ENGINE"] = str(Path(given or folder / "bin/promptherd-engine").resolve())
