@@ -168,7 +168,7 @@ def test_generate_and_judge_are_submitted_at_once_and_outlive_the_server(herd):
 
     verdicts = herd.finish("/campaigns/c2")
     assert [verdict["prompt"] for verdict in verdicts] == [
-        f"Is this right? {text.upper()}" for text in herd.calls()[1:]
+        f"Is this right? {text.upper()}" for text in [*questions, "wait gate"]
     ]
     assert [(verdict["state"], verdict["attempts"], bool(verdict["text"])) for verdict in verdicts] == [
         ("done", 1, True)
