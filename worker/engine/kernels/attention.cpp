@@ -14,8 +14,9 @@ static_assert(block_tokens == 2 * lanes);
 // A few queries of one sequence that share their keys.
 template <class T>
 struct Tile {
-  const T* keys;    // Of the sequence's first block.
-  const T* values;  // Likewise.
+  const T* keys;       // Of the sequence's first block.
+  const T* values;     // Likewise.
+  const T* next_keys;  // Of the head that comes next. They are fetched from memory while the values are mixed.
   std::int64_t block_stride;
   std::int64_t width;
   Range all;                                 // The tokens that any of them sees,
@@ -32,10 +33,11 @@ template <std::int64_t Queries, class T>
 PROMPTHERD_KERNEL void score_block(const Tile<T>& tile, std::int64_t block) {
   const T* keys = tile.keys + block * tile.block_stride;
   const T* values = tile.values + block * tile.block_stride;
+  const T* coming = (block + 1) * block_tokens < tile.all.end ? keys + tile.block_stride : keys;
   std::array<Floats, Queries> low{};
   std::array<Floats, Queries> high{};
   for (std::int64_t d = 0; d < tile.width; ++d) {
-    __builtin_prefetch(keys + tile.block_stride + d * block_tokens);
+    __builtin_prefetch(coming + d * block_tokens);
     __builtin_prefetch(values + d * block_tokens, 0, 2);
     const Floats first = load(keys + d * block_tokens);
     const Floats second = load(keys + d * block_tokens + lanes);
@@ -80,6 +82,7 @@ PROMPTHERD_KERNEL void mix_block(const Tile<T>& tile, std::int64_t block) {
     std::array<Floats, Queries> low{};
     std::array<Floats, Queries> high{};
     for (std::int64_t t = 0; t < count; ++t) {
+      __builtin_prefetch(tile.next_keys + block * tile.block_stride + (d + t) * block_tokens, 0, 2);
       const Floats first = load(values + t * tile.width + d);
       const Floats second = load(values + t * tile.width + d + lanes);
       for (std::int64_t i = 0; i < Queries; ++i) {
@@ -134,6 +137,7 @@ void attend_as(const Attention& a, Range tokens, std::int64_t kv_head) {
   scratch.resize(std::max<std::size_t>(scratch.size(), most_queries * (a.head_width + longest)));
   Tile<T> tile{.keys = as<T>(a.keys) + offset,
                .values = as<T>(a.values) + offset,
+               .next_keys = as<T>(a.keys) + offset + (kv_head + 1 < a.kv_heads ? block_tokens * a.head_width : 0),
                .block_stride = block_tokens * a.kv_heads * a.head_width,
                .width = a.head_width,
                .scale = static_cast<float>(a.scale),
@@ -155,9 +159,30 @@ void attend_as(const Attention& a, Range tokens, std::int64_t kv_head) {
   }
 }
 
+// Turns channel i of each head together with channel i + head_width / 2.
+template <class T>
+PROMPTHERD_KERNEL void rotate(const Attention& a, std::int64_t token, T* first_head, std::int64_t heads) {
+  const std::int64_t half = a.head_width / 2;
+  for (std::int64_t i = 0; i < half; i += lanes) {
+    const Floats cos = load(a.cos + token * half + i);
+    const Floats sin = load(a.sin + token * half + i);
+    for (std::int64_t head = 0; head < heads; ++head) {
+      T* pair = first_head + head * a.head_width + i;
+      const Floats x = load(pair);
+      const Floats y = load(pair + half);
+      store(pair, x * cos - y * sin);
+      store(pair + half, y * cos + x * sin);
+    }
+  }
+}
+
 template <class T>
 void store_as(const Attention& a, Range tokens) {
   for (std::int64_t token = tokens.first; token < tokens.end; ++token) {
+    if (a.cos != nullptr) {
+      rotate(a, token, as<T>(a.q) + token * a.q_stride, a.heads);
+      rotate(a, token, as<T>(a.k) + token * a.k_stride, a.kv_heads);
+    }
     const std::int64_t slot = a.places[token] % block_tokens;
     for (std::int64_t head = 0; head < a.kv_heads; ++head) {
       const std::int64_t offset = ((a.places[token] - slot) * a.kv_heads + head * block_tokens) * a.head_width;

@@ -101,12 +101,15 @@ struct Attention {
   const std::int64_t* positions;  // In its sequence,
   const std::int64_t* places;     // and in the cache.
   const Range* groups;            // Null, or for each token the positions around it that it sees whatever the window.
+  const float* cos;               // [tokens, head_width / 2], or null without a rotary embedding.
+  const float* sin;
   std::int64_t heads, kv_heads;
   std::int64_t head_width;  // A multiple of 2 lanes.
   std::int64_t window;      // 0 for none.
   double scale;
 };
 
+// First rotates q and k in place.
 void store_in_cache(const Attention& attention, Range tokens);
 
 // For neighbouring tokens of one sequence, and the heads that share one key. All tokens are in the cache by then.

@@ -36,7 +36,7 @@ class Attention {
 
   // Normalizes and rotates q and k as the model has it, caches k and v, and attends causally within each row.
   // Where the model has it so, the tokens of a picture also see the rest of that picture.
-  // qkv: [N, (heads + 2 kv_heads) head_width]. Returns [N, heads head_width].
+  // qkv: [N, (heads + 2 kv_heads) head_width], which it may change. Returns [N, heads head_width].
   virtual at::Tensor attend(const AttentionLayer& layer, const at::Tensor& qkv) = 0;
 
  protected:

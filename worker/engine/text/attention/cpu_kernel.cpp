@@ -29,10 +29,12 @@ class CpuKernelAttention : public Attention {
   }
 
   at::Tensor attend(const AttentionLayer& layer, const at::Tensor& qkv) override {
-    const Heads heads = split(layer, qkv);
-    const at::Tensor q = with_heads_together(heads.q);
-    const at::Tensor k = with_heads_together(heads.k);
-    const at::Tensor v = with_heads_together(heads.v);
+    const auto heads =
+        qkv.unflatten(1, {-1, shape.head_width}).split_with_sizes({shape.heads, shape.kv_heads, shape.kv_heads}, 1);
+    const at::Tensor q = with_heads_together(layer.norms ? layer.norms->q(heads[0]) : heads[0]);
+    const at::Tensor k = with_heads_together(layer.norms ? layer.norms->k(heads[1]) : heads[1]);
+    const at::Tensor v = with_heads_together(heads[2]);
+    const Turns* turns = turns_of(layer);
     const at::Tensor out = at::empty(q.sizes(), q.options());
     const kernels::Attention task{.q = numbers_of(q),
                                   .k = numbers_of(k),
@@ -46,6 +48,8 @@ class CpuKernelAttention : public Attention {
                                   .positions = layout.positions().const_data_ptr<std::int64_t>(),
                                   .places = layout.places().const_data_ptr<std::int64_t>(),
                                   .groups = groups_.empty() ? nullptr : groups_.data(),
+                                  .cos = turns != nullptr ? turns->cos.const_data_ptr<float>() : nullptr,
+                                  .sin = turns != nullptr ? turns->sin.const_data_ptr<float>() : nullptr,
                                   .heads = shape.heads,
                                   .kv_heads = shape.kv_heads,
                                   .head_width = shape.head_width,
