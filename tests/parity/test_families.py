@@ -175,3 +175,16 @@ def test_what_we_lack_is_refused_by_name(model, changes, messages):
     edit_json(model / "config.json", without=["architectures", "rope_parameters"], **changes)
     error = engine.check(model, "--check-config")["error"]
     assert [message for message in messages if message not in error] == [], error
+
+
+def test_phi_reads_a_sequence_again_when_it_outgrows_its_short_frequencies(tmp_path):
+    """The reference is a pass over the whole sequence. generate() of transformers 5.9 departs from it at that token."""
+    model = make_model(tmp_path, "phi4-mini")
+    replies = complete(model, [PROMPTS[2], PROMPTS[2] + " a"], 30)
+    reference = transformers.AutoModelForCausalLM.from_pretrained(model)
+    for reply, completion in zip(replies, engine.completions(replies), strict=True):
+        ids = list(reply["meta"]["prompt_ids"])
+        assert len(ids) < 48 < len(ids) + 25
+        for _ in range(30):
+            ids.append(reference(torch.tensor([ids])).logits[0, -1].argmax().item())
+        assert completion == ids[-30:]

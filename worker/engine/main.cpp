@@ -91,6 +91,7 @@ Json check(const std::string& folder, bool with_weights) {
     checkpoint.prompter.encode("Hello", settings);
     GrammarCompiler(checkpoint.prompter.tokenizer(), checkpoint.architecture.vocabulary)
         .check(checkpoint.prompter, settings);
+    checkpoint.defaults.with(settings, checkpoint.architecture.vocabulary);
   }
   Json facts = describe(checkpoint);
   facts["chat_openers"] = checkpoint.prompter.openers();

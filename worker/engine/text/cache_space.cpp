@@ -17,6 +17,10 @@ std::optional<Stretch> CacheSpace::take(std::int64_t tokens) {
   return taken;
 }
 
+bool CacheSpace::fits(std::int64_t tokens) const {
+  return std::ranges::any_of(free_, [&](const auto& gap) { return gap.second >= tokens; });
+}
+
 void CacheSpace::give_back(Stretch stretch) {
   if (const auto after = free_.extract(stretch.end())) stretch.size += after.mapped();
   const auto placed = free_.emplace(stretch.start, stretch.size).first;

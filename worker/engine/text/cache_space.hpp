@@ -12,7 +12,6 @@ struct Stretch {
   std::int64_t size = 0;
 
   std::int64_t end() const { return start + size; }
-  bool overlaps(const Stretch& other) const { return start < other.end() && other.start < end(); }
 };
 
 class CacheSpace {
@@ -22,6 +21,9 @@ class CacheSpace {
   // The lowest that fits, so that memory which is never needed is never touched. It starts with a block.
   std::optional<Stretch> take(std::int64_t tokens);
 
+  bool fits(std::int64_t tokens) const;
+
+  // It may be a part of one, in whole blocks.
   void give_back(Stretch stretch);
 
  private:

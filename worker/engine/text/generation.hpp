@@ -2,13 +2,15 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "common/base/params.hpp"
 #include "worker/engine/runtime/settings.hpp"
-#include "worker/engine/tokenizer/bpe.hpp"
+#include "worker/engine/tokenizer/tokenizer.hpp"
 
 namespace promptherd {
 
@@ -21,10 +23,18 @@ struct Sampling {
   double min_p = 0;
 };
 
+// What is added to the logits of some tokens.
+using TokenAmounts = std::map<TokenId, float>;
+
 struct Generation {
   std::int64_t max_tokens = continuation_tokens;
   bool stops_loops = false;
   Sampling sampling;
+  TokenAmounts logit_bias;
+  double presence_penalty = 0;           // For a token that the completion has,
+  double frequency_penalty = 0;          // and for each time that it has it.
+  std::optional<std::int64_t> logprobs;  // How many alternatives each token's log-probability comes with.
+  std::vector<std::string> choices;
   std::vector<std::string> stop;
   std::set<TokenId> end_tokens;
 };
@@ -35,8 +45,8 @@ class GenerationDefaults {
   // we lack.
   GenerationDefaults(const Settings& settings, const Settings& config);
 
-  // `params` have passed Declaration::check.
-  Generation with(const Settings& params) const;
+  // `params` have passed Declaration::check. Refuses what does not fit a network with that `vocabulary`.
+  Generation with(const Settings& params, std::int64_t vocabulary) const;
 
   // The same rules as data, from which the server works out the values that a request will have.
   // Only the server gives a chat its length, so that a request without a max_tokens means the same in every release.

@@ -31,6 +31,7 @@ Device open_device_for(const Architecture& shape, EngineConfig config) {
 struct BatchSize {
   int capacity;
   std::int64_t cache_tokens;
+  std::int64_t kept_tokens;
 };
 
 // The rest of the memory is for the passes and, on a host, for its other users. Prompts that the cache has no room for
@@ -46,7 +47,10 @@ BatchSize choose_batch_size(const EngineConfig& config, const Architecture& shap
   const std::int64_t usual_row = std::min(shape.context_length, usual_prompt + growth);
   const int capacity = config.batch_size.value_or(std::clamp<std::int64_t>(affordable / usual_row, 1, gpu ? 1024 : 64));
   const std::int64_t long_row = std::min<std::int64_t>(shape.context_length, gpu ? 8192 : 2048);
-  return {capacity, std::min(affordable, std::max(shape.context_length, capacity * long_row))};
+  // Finished prompts fill all that they may. A host's memory is taken only once it is used, so other jobs count on it.
+  const std::int64_t kept =
+      gpu ? std::min<std::int64_t>(affordable, 1 << 20) : std::min<std::int64_t>(affordable / 3, 1 << 18);
+  return {capacity, std::min(affordable, std::max(shape.context_length, capacity * long_row) + kept), kept};
 }
 
 }  // namespace
@@ -82,13 +86,15 @@ std::unique_ptr<Engine> load_text_engine(const EngineConfig& config) {
     std::cerr << fmt::format("Loaded {} ({}) on {} in {}: {} at a time, with a cache of {} tokens.\n",
                              config.model_name, shape.name, device.name, device.dtype,
                              count_of(batch.capacity, "prompt"), batch.cache_tokens);
-    return std::make_unique<TextEngine>(std::move(checkpoint), std::move(predictor),
-                                        TextEngineOptions{.capacity = batch.capacity,
-                                                          .step_tokens = device.name == "cuda" ? 2048 : 512,
-                                                          .overlaps = device.takes_gpu_paths(),
-                                                          .overflow_advice = overflow_advice(device),
-                                                          .meta = {{"dtype", device.dtype}, {"device", device.name}},
-                                                          .token_ids = config.token_ids});
+    return std::make_unique<TextEngine>(
+        std::move(checkpoint), std::move(predictor),
+        TextEngineOptions{.capacity = batch.capacity,
+                          .step_tokens = device.name == "cuda" ? 2048 : 512,
+                          .kept_tokens = batch.kept_tokens,
+                          .overlaps = device.takes_gpu_paths(),
+                          .replies = ReplyOptions{.overflow_advice = overflow_advice(device),
+                                                  .meta = {{"dtype", device.dtype}, {"device", device.name}},
+                                                  .token_ids = config.token_ids}});
   } catch (const std::exception& error) {
     if (is_out_of_memory(error)) refuse_memory(config, device);
     throw;

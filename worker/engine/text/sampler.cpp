@@ -3,7 +3,11 @@
 #include "worker/engine/text/sampler.hpp"
 
 #include <algorithm>
+#include <functional>
+#include <limits>
 
+#include "worker/engine/kernels/sampler.hpp"
+#include "worker/engine/runtime/cpu_tasks.hpp"
 #include "worker/engine/runtime/cuda/launch.hpp"
 #include "worker/engine/runtime/tuning.hpp"
 
@@ -15,7 +19,23 @@ template <class Read>
 at::Tensor column(std::span<const Row> rows, const at::Tensor& like, Read read) {
   std::vector<double> values;
   for (const Row& row : rows) values.push_back(static_cast<double>(read(row)));
-  return upload(at::tensor(values, at::kDouble), like.device()).unsqueeze(1);
+  return upload_list(values, like.device()).unsqueeze(1);
+}
+
+at::Tensor with_amounts(const at::Tensor& logits, std::span<const Row> rows, const TokenAmounts* Row::* member) {
+  std::vector<std::int64_t> places;
+  std::vector<float> amounts;
+  for (std::int64_t i = 0; i < std::ssize(rows); ++i) {
+    if (rows[i].*member == nullptr) continue;
+    for (const auto& [token, amount] : *(rows[i].*member)) {
+      places.push_back(i * logits.size(1) + token);
+      amounts.push_back(amount);
+    }
+  }
+  if (places.empty()) return logits;
+  const at::Tensor index = upload_list(places, logits.device());
+  const at::Tensor scores = logits.to(at::kFloat);
+  return scores.put_(index, scores.take(index) + upload_list(amounts, logits.device()));
 }
 
 at::Tensor with_repeats_penalized(const at::Tensor& logits, std::span<const Row> rows) {
@@ -27,11 +47,38 @@ at::Tensor with_repeats_penalized(const at::Tensor& logits, std::span<const Row>
     penalties.resize(places.size(), static_cast<float>(rows[i].sampling.repetition_penalty));
   }
   if (places.empty()) return logits;
-  const at::Tensor index = upload(at::tensor(places, at::kLong), logits.device());
-  const at::Tensor penalty = upload(at::tensor(penalties, at::kFloat), logits.device());
+  const at::Tensor index = upload_list(places, logits.device());
+  const at::Tensor penalty = upload_list(penalties, logits.device());
   const at::Tensor scores = logits.to(at::kFloat);
   const at::Tensor seen = scores.take(index);
   return scores.put_(index, at::where(seen < 0, seen * penalty, seen / penalty));
+}
+
+using Mask = std::span<const std::uint32_t>;
+
+// A GPU is still busy with the network meanwhile.
+std::vector<Mask> masks_of(std::span<const Row> rows, std::int64_t vocabulary) {
+  std::vector<Mask> masks(rows.size());
+  if (std::ranges::none_of(rows, std::mem_fn(&Row::constraint))) return masks;
+  run_in_parallel(std::ssize(rows), vocabulary, [&](kernels::Range range) {
+    for (std::int64_t i = range.first; i < range.end; ++i) {
+      if (rows[i].constraint != nullptr) masks[i] = rows[i].constraint->mask();
+    }
+  });
+  return masks;
+}
+
+// The masks travel as bits, and their words are little-endian.
+void hide_forbidden(const at::Tensor& scores, const std::vector<Mask>& masks) {
+  const auto words = std::ssize(std::ranges::max(masks, {}, &Mask::size));
+  if (words == 0) return;
+  const at::Tensor packed = at::full({scores.size(0), words}, -1, at::kInt);
+  for (std::int64_t i = 0; i < std::ssize(masks); ++i)
+    std::ranges::copy(masks[i], static_cast<std::uint32_t*>(packed.data_ptr()) + i * words);
+  const at::Tensor bits = upload_list<std::uint8_t>({1, 2, 4, 8, 16, 32, 64, 128}, scores.device());
+  const at::Tensor bytes = upload(packed.view(at::kByte), scores.device());
+  const at::Tensor forbidden = bytes.unsqueeze(2).bitwise_and(bits).flatten(1).narrow(1, 0, scores.size(1)) == 0;
+  scores.masked_fill_(forbidden, -std::numeric_limits<double>::infinity());
 }
 
 void keep_top_k(const at::Tensor& weights, std::span<const Row> rows) {
@@ -81,14 +128,30 @@ at::Tensor choose_plainly(const at::Tensor& scores, std::span<const Row> rows) {
     places.push_back(i);
   }
   if (!drawing.empty()) {
-    const at::Tensor index = upload(at::tensor(places, at::kLong), tokens.device());
+    const at::Tensor index = upload_list(places, tokens.device());
     tokens.index_copy_(0, index, draw_tokens((scores - best.unsqueeze(1)).index_select(0, index), drawing));
   }
 
   return at::where(best.isfinite(), tokens, -1);
 }
 
-at::Tensor choose_by_kernel(const at::Tensor& logits, std::span<const Row> rows) {
+at::Tensor choose_by_cpu_kernel(const at::Tensor& scores, std::span<const Row> rows, const std::vector<Mask>& masks) {
+  const at::Tensor logits = scores.to(at::kFloat).contiguous();
+  const std::int64_t vocabulary = logits.size(1);
+  at::Tensor tokens = at::empty({std::ssize(rows)}, at::kLong);
+  const auto* first = logits.const_data_ptr<float>();
+  auto* picked = tokens.data_ptr<TokenId>();
+  run_in_parallel(std::ssize(rows), vocabulary, [&](kernels::Range range) {
+    for (std::int64_t i = range.first; i < range.end; ++i) {
+      const Sampling& own = rows[i].sampling;
+      picked[i] = kernels::pick_token({first + i * vocabulary, first + (i + 1) * vocabulary}, masks[i],
+                                      {own.temperature, own.top_k, own.top_p, own.min_p, rows[i].draw});
+    }
+  });
+  return tokens;
+}
+
+at::Tensor choose_by_gpu_kernel(const at::Tensor& logits, std::span<const Row> rows) {
   const at::Tensor settings = at::empty({std::ssize(rows), sizeof(cuda::SamplerSettings)}, at::kByte);
   std::ranges::transform(rows, static_cast<cuda::SamplerSettings*>(settings.data_ptr()), [](const Row& row) {
     const Sampling& own = row.sampling;
@@ -106,12 +169,16 @@ at::Tensor choose_by_kernel(const at::Tensor& logits, std::span<const Row> rows)
 }  // namespace
 
 at::Tensor choose_tokens(const at::Tensor& logits, std::span<const Row> rows) {
-  const at::Tensor scores = with_repeats_penalized(logits, rows);
-  return tuning().sampler_kernel ? choose_by_kernel(scores, rows) : choose_plainly(scores.to(at::kFloat), rows);
+  const at::Tensor biased = with_amounts(logits, rows, &Row::bias);
+  const at::Tensor scores = with_amounts(with_repeats_penalized(biased, rows), rows, &Row::penalties);
+  const std::vector<Mask> masks = masks_of(rows, logits.size(1));
+  if (tuning().sampler_kernel && tuning().cpu_kernels) return choose_by_cpu_kernel(scores, rows, masks);
+  hide_forbidden(scores, masks);
+  return tuning().sampler_kernel ? choose_by_gpu_kernel(scores, rows) : choose_plainly(scores.to(at::kFloat), rows);
 }
 
 void tune_sampler(const Device& device) {
-  if (!tuning().gpu_kernels) return;
+  if (!tuning().gpu_kernels && !tuning().cpu_kernels) return;
   const std::vector<Row> rows = {{.sampling = {.temperature = 0}},
                                  {.sampling = {.temperature = 0.7, .top_k = 40}, .draw = 0.3},
                                  {.sampling = {.top_p = 0.8, .min_p = 0.1}, .draw = 0.6}};

@@ -5,7 +5,7 @@
 
 #include "worker/engine/runtime/replays.hpp"
 #include "worker/engine/runtime/tuning.hpp"
-#include "worker/engine/text/sampler.hpp"
+#include "worker/engine/text/readout.hpp"
 
 namespace promptherd {
 namespace {
@@ -30,13 +30,7 @@ class TorchPredictor : public Predictor {
 
   Prediction predict(std::span<const Row> rows) override {
     const c10::InferenceMode inference;
-    return [chosen = replays_.within_memory([&] { return choose_tokens(logits_of(rows), rows); })] {
-      const at::Tensor here = chosen.cpu();
-      std::vector<std::optional<TokenId>> tokens;
-      for (const TokenId token : std::span(here.const_data_ptr<TokenId>(), here.numel()))
-        tokens.push_back(token < 0 ? std::nullopt : std::optional(token));
-      return tokens;
-    };
+    return replays_.within_memory([&] { return read_out(logits_of(rows), rows); });
   }
 
   void copy_cached(std::int64_t from, std::int64_t to, std::int64_t tokens) override {
@@ -50,9 +44,10 @@ class TorchPredictor : public Predictor {
   }
 
   at::Tensor logits_of(std::span<const Row> rows) {
-    const bool only_decodes = std::ranges::all_of(rows, [](const Row& row) { return row.count == 1; });
+    const bool only_decodes =
+        std::ranges::all_of(rows, [](const Row& row) { return row.count == 1 && row.outputs == 1; });
     if (!tuning().graphs || !attention_.suits_graphs || !only_decodes || rows.size() > most_rows_in_a_graph)
-      return forward(lay_out(rows, shape_, device_));
+      return forward(lay_out(rows, shape_, device_, outputs_of(rows)));
 
     const TokenId filler = 0;
     std::vector<Row> padded(rows.begin(), rows.end());

@@ -1,3 +1,0 @@
-#pragma once
-
-#include "worker/engine/tokenizer/tokenizer.hpp"
