@@ -17,6 +17,7 @@
 #include "worker/engine/text/checkpoint.hpp"
 #include "worker/engine/text/grammar/grammar_compiler.hpp"
 #include "worker/engine/text/load.hpp"
+#include "worker/engine/vision/pixels.hpp"
 
 namespace promptherd {
 namespace {
@@ -83,7 +84,8 @@ Json check(const std::string& folder, bool with_weights) {
   if (is_embedding_model(folder)) return check_embedding_model(folder, params, with_weights);
   const TextCheckpoint checkpoint = read_text_checkpoint(folder);
   checkpoint.prompter.tokenizer().check_round_trip();
-  if (with_weights) check_text_weights(folder, checkpoint.architecture);
+  const Vision vision = read_vision(folder, checkpoint);
+  if (with_weights) check_text_weights(folder, checkpoint.architecture, vision);
   if (params != nullptr) {
     Declaration::of_builtin(Task::generate).check(*params, ParamScope::campaign);
     const Settings settings(*params, "the parameters");
@@ -94,6 +96,7 @@ Json check(const std::string& folder, bool with_weights) {
     checkpoint.defaults.with(settings, checkpoint.architecture.vocabulary);
   }
   Json facts = describe(checkpoint);
+  facts.update(describe(vision));
   facts["chat_openers"] = checkpoint.prompter.openers();
   return facts;
 }
@@ -121,11 +124,17 @@ int answer_lines(const std::function<Json(const Request&)>& answer) {
   return 0;
 }
 
-int tokenize_for_text(const Prompter& prompter) {
-  return answer_lines([&](const Request& request) -> Json {
-    const EncodedPrompt prompt =
-        prompter.encode(request.prompt, Settings(request.params, "the parameters"), request.messages);
-    return {{"text", prompt.text}, {"ids", prompt.tokens}, {"decoded", prompter.tokenizer().decode(prompt.tokens)}};
+int tokenize_for_text(const std::string& folder) {
+  const TextCheckpoint checkpoint = read_text_checkpoint(folder);
+  const Prompter& prompter = checkpoint.prompter;
+  const Vision vision = read_vision(folder, checkpoint);
+  return answer_lines([&](const Request& request) {
+    const bool sees = vision.model && !request.attachments.empty();
+    const EncodedPrompt prompt = prompter.encode(sees ? decode_pictures(request, *vision.model).request : request);
+    Json line = {
+        {"text", prompt.text}, {"ids", prompt.tokens}, {"decoded", prompter.tokenizer().decode(prompt.tokens)}};
+    for (const PromptPicture& tile : prompt.pictures) line["tiles"].push_back(fmt::format("{:016x}", tile.digest));
+    return line;
   });
 }
 
@@ -145,8 +154,7 @@ int tokenize_for_embeddings(const EmbeddingCheckpoint& checkpoint) {
 
 int tokenize(const std::string& folder) {
   if (is_embedding_model(folder)) return tokenize_for_embeddings(EmbeddingCheckpoint(folder));
-  return is_pipeline(folder) ? tokenize_for_images(read_image_checkpoint(folder))
-                             : tokenize_for_text(read_text_checkpoint(folder).prompter);
+  return is_pipeline(folder) ? tokenize_for_images(read_image_checkpoint(folder)) : tokenize_for_text(folder);
 }
 
 std::string version() {

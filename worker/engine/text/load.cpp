@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <iostream>
 
+#include <ATen/Parallel.h>
+
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "worker/engine/runtime/device.hpp"
@@ -11,12 +13,24 @@
 #include "worker/engine/text/sampler.hpp"
 #include "worker/engine/text/text_engine.hpp"
 #include "worker/engine/text/torch_predictor.hpp"
+#include "worker/engine/vision/picture_loader.hpp"
 
 namespace promptherd {
 namespace {
 
 Weights map_weights(const std::filesystem::path& folder, at::TensorOptions options) {
   return {map_safetensors(folder, "model"), options};
+}
+
+std::unique_ptr<VisionEncoder> load_encoder(const Vision& vision, const Weights& weights) {
+  return vision.model ? std::make_unique<VisionEncoder>(vision.model, weights) : nullptr;
+}
+
+// On the CPU, a picture is decoded far sooner than it is encoded. A GPU needs several threads to keep it fed.
+std::unique_ptr<Engine> with_pictures(std::unique_ptr<Engine> engine, const Vision& vision, const Device& device) {
+  if (!vision.model) return engine;
+  const int threads = device.takes_gpu_paths() ? std::clamp(at::get_num_threads(), 2, 8) : 1;
+  return std::make_unique<PictureLoader>(std::move(engine), vision.model, PictureLoaderOptions{.threads = threads});
 }
 
 // A GPU without bf16 takes fp16 by default, which some models overflow.
@@ -55,8 +69,10 @@ BatchSize choose_batch_size(const EngineConfig& config, const Architecture& shap
 
 }  // namespace
 
-void check_text_weights(const std::filesystem::path& folder, const Architecture& shape) {
-  load_network(shape, map_weights(folder, at::device(at::kMeta)));
+void check_text_weights(const std::filesystem::path& folder, const Architecture& shape, const Vision& vision) {
+  const Weights weights = map_weights(folder, at::device(at::kMeta));
+  load_network(shape, weights);
+  load_encoder(vision, weights);
 }
 
 std::unique_ptr<Engine> load_text_engine(const EngineConfig& config) {
@@ -68,7 +84,8 @@ std::unique_ptr<Engine> load_text_engine(const EngineConfig& config) {
       !error.empty() && !Settings(config.params, "the parameters").flag("raw", false)) {
     refuse("{}", error);
   }
-  check_text_weights(config.model, shape);  // Before minutes go into reading them.
+  const Vision vision = read_vision(config.model, checkpoint);
+  check_text_weights(config.model, shape, vision);  // Before minutes go into reading them.
   const Device device = open_device_for(shape, config);
   tune_layers(device);
   tune_sampler(device);
@@ -80,13 +97,14 @@ std::unique_ptr<Engine> load_text_engine(const EngineConfig& config) {
                                                                    : params.integer("max_tokens", continuation_tokens);
   try {
     auto network = load_network(shape, map_weights(config.model, device.options));
+    auto encoder = load_encoder(vision, map_weights(config.model, device.options));
     const BatchSize batch = choose_batch_size(config, shape, device, max_tokens);
-    auto predictor = make_predictor(shape, std::move(network), attention,
+    auto predictor = make_predictor(shape, std::move(network), std::move(encoder), attention,
                                     KvCache(shape, batch.cache_tokens, device.options), device.options.device());
     std::cerr << fmt::format("Loaded {} ({}) on {} in {}: {} at a time, with a cache of {} tokens.\n",
                              config.model_name, shape.name, device.name, device.dtype,
                              count_of(batch.capacity, "prompt"), batch.cache_tokens);
-    return std::make_unique<TextEngine>(
+    auto engine = std::make_unique<TextEngine>(
         std::move(checkpoint), std::move(predictor),
         TextEngineOptions{.capacity = batch.capacity,
                           .step_tokens = device.name == "cuda" ? 2048 : 512,
@@ -95,6 +113,7 @@ std::unique_ptr<Engine> load_text_engine(const EngineConfig& config) {
                           .replies = ReplyOptions{.overflow_advice = overflow_advice(device),
                                                   .meta = {{"dtype", device.dtype}, {"device", device.name}},
                                                   .token_ids = config.token_ids}});
+    return with_pictures(std::move(engine), vision, device);
   } catch (const std::exception& error) {
     if (is_out_of_memory(error)) refuse_memory(config, device);
     throw;

@@ -7,6 +7,7 @@
 #include "worker/engine/runtime/config.hpp"
 #include "worker/engine/runtime/engine.hpp"
 #include "worker/engine/text/architecture.hpp"
+#include "worker/engine/vision/vision_model.hpp"
 
 namespace promptherd {
 
@@ -14,6 +15,6 @@ namespace promptherd {
 std::unique_ptr<Engine> load_text_engine(const EngineConfig& config);
 
 // Refuses weights that loading would refuse, from their headers alone.
-void check_text_weights(const std::filesystem::path& folder, const Architecture& shape);
+void check_text_weights(const std::filesystem::path& folder, const Architecture& shape, const Vision& vision);
 
 }  // namespace promptherd

@@ -96,6 +96,14 @@ void reword_tool_result(Json& message) {
   if (text_or_empty(message, "role") == "tool") message["content"] = dump_json(message["content"]) + "_";
 }
 
+Json in_parts(Json messages) {
+  for (Json& message : messages) {
+    if (Json& content = message["content"]; content.is_string())
+      content = Json::array({{{"type", "text"}, {"text", content}}});
+  }
+  return messages;
+}
+
 }  // namespace
 
 Prompter::Prompter(const fs::path& folder, const std::string& model_type)
@@ -122,6 +130,14 @@ void Prompter::study_template() {
     variables["add_generation_prompt"] = prompts;
     return template_for(false).render(variables);
   };
+  const auto shows = [&](const Json& messages) {
+    try {
+      return contains(sample(messages, true), "Hello");
+    } catch (const Error&) {
+      return false;
+    }
+  };
+  needs_parts_ = !shows(Json::array({user})) && shows(in_parts(Json::array({user})));
   std::vector<std::string> samples = {sample(Json::array({user}), true)};
   if (trim(samples.front()).empty()) refuse("it writes nothing.");
   std::string turns;
@@ -160,7 +176,7 @@ Json Prompter::variables_for(const Json& messages, const Settings& params, Disgu
   const auto hide = [&](const Json& value) { return guards_ ? disguise.hide(value) : value; };
   const Json* tools = params.find("tools");
   const bool has_tools = tools != nullptr && !tools->empty();
-  Json variables = {{"messages", hide(messages)},
+  Json variables = {{"messages", hide(needs_parts_ ? in_parts(messages) : messages)},
                     {"add_generation_prompt", true},
                     {"tools", has_tools ? hide(*tools) : Json()},
                     {"documents", {}}};
@@ -249,7 +265,13 @@ EncodedPrompt Prompter::encode_raw(const std::string& prompt) const {
   return {prompt, std::move(tokens)};
 }
 
-EncodedPrompt Prompter::encode(const std::string& prompt, const Settings& params, const Json& given) const {
+EncodedPrompt Prompter::encode(const Request& request) const {
+  refuse_unseen_pictures(request);
+  return encode(request.prompt, Settings(request.params, "the parameters"), request.messages, request.pictures.get());
+}
+
+EncodedPrompt Prompter::encode(const std::string& prompt, const Settings& params, const Json& given,
+                               const ShownPictures* pictures) const {
   if (params.flag("raw", false) || !has_chat_template()) {
     refuse_chat_params(params.json(), !given.is_null(), has_chat_template());
     return encode_raw(prompt);
@@ -264,9 +286,11 @@ EncodedPrompt Prompter::encode(const std::string& prompt, const Settings& params
   const bool continues =
       params.flag("continue_final_message", false) && text_or_empty(messages.back(), "role") == "assistant";
   const std::string rendered = continues ? render_unfinished(std::move(variables)) : render_whole(std::move(variables));
-  const auto [text, marked, mark] = disguise.reveal(rendered);
+  const auto [text, marked, mark] = disguise.reveal(pictures != nullptr ? pictures->replace_marks(rendered) : rendered);
   // The template writes <s> and the like itself.
-  return {.text = text, .tokens = tokenizer_.encode(marked, false, mark), .is_chat = true};
+  EncodedPrompt encoded{.text = text, .tokens = tokenizer_.encode(marked, false, mark), .is_chat = true};
+  if (pictures != nullptr) encoded.pictures = pictures->find_in(encoded.tokens);
+  return encoded;
 }
 
 }  // namespace promptherd

@@ -29,7 +29,11 @@ class Prompter {
   // Reads `raw`, `system`, `date`, `tools`, `enable_thinking`, `chat_template_kwargs` and `continue_final_message` of
   // `params`. A conversation that is `given` stands in place of `prompt`. Refuses what the template rejects or would
   // leave out, and messages with no template.
-  EncodedPrompt encode(const std::string& prompt, const Settings& params, const Json& given = nullptr) const;
+  EncodedPrompt encode(const std::string& prompt, const Settings& params, const Json& given = nullptr,
+                       const ShownPictures* pictures = nullptr) const;
+
+  // The same for a request. Refuses one whose pictures have not been decoded.
+  EncodedPrompt encode(const Request& request) const;
 
   // For a campaign that was submitted before prompts were guarded. Its special tokens are tokens everywhere, a raw
   // prompt always gets a start token, and the model answers after a last message of its own.
@@ -62,6 +66,7 @@ class Prompter {
   std::string template_error_;
   Spellings guarded_;  // The special tokens, and any other added ones with which the template divides turns.
   std::vector<std::string> openers_;
+  bool needs_parts_ = false;  // The template loses a content that is a string.
   bool guards_ = true;
 };
 

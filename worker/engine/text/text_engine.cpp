@@ -23,7 +23,7 @@ void TextEngine::add(const Request& request) {
   Declaration::of_builtin(Task::generate).check(request.params, ParamScope::campaign);
   Declaration::check_together(request.params);
   const Settings params(request.params, "the parameters");
-  EncodedPrompt prompt = checkpoint_.prompter.encode(request.prompt, params, request.messages);
+  EncodedPrompt prompt = checkpoint_.prompter.encode(request);
   auto sequence = std::make_unique<Sequence>(checkpoint_, grammars_, request, params, std::move(prompt),
                                              predictor_->cache_tokens());
   if (sequence->is_done()) {

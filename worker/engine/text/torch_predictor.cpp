@@ -16,12 +16,31 @@ constexpr std::size_t most_rows_in_a_graph = 256;
 // A few sizes stand for all.
 std::size_t rows_of_graph(std::size_t rows) { return rows <= 32 ? std::bit_ceil(rows) : (rows + 31) / 32 * 32; }
 
+// The pictures that a step reads.
+struct StepPictures {
+  explicit StepPictures(std::span<const Row> rows) {
+    std::int64_t first_of_row = 0;
+    for (const Row& row : rows) {
+      for (const PromptPicture& picture : row.pictures) {
+        if (picture.first < row.cached || picture.first >= row.end()) continue;
+        runs.push_back({first_of_row + picture.first - row.cached, picture.count});
+        tiles.push_back(picture.pixels.get());
+      }
+      first_of_row += row.count;
+    }
+  }
+
+  std::vector<Layout::Run> runs;
+  std::vector<const Pixels*> tiles;
+};
+
 class TorchPredictor : public Predictor {
  public:
-  TorchPredictor(Architecture shape, std::unique_ptr<Network> network, AttentionBackend attention, KvCache cache,
-                 at::Device device)
+  TorchPredictor(Architecture shape, std::unique_ptr<Network> network, std::unique_ptr<VisionEncoder> vision,
+                 AttentionBackend attention, KvCache cache, at::Device device)
       : shape_(std::move(shape)),
         network_(std::move(network)),
+        vision_(std::move(vision)),
         attention_(attention),
         cache_(std::move(cache)),
         device_(device) {}
@@ -44,6 +63,13 @@ class TorchPredictor : public Predictor {
   }
 
   at::Tensor logits_of(std::span<const Row> rows) {
+    StepPictures pictures(rows);
+    if (!pictures.runs.empty()) {
+      Layout layout = lay_out(rows, shape_, device_, outputs_of(rows));
+      layout.pictures = std::move(pictures.runs);
+      layout.picture_states = (*vision_)(pictures.tiles);
+      return forward(layout);
+    }
     const bool only_decodes =
         std::ranges::all_of(rows, [](const Row& row) { return row.count == 1 && row.outputs == 1; });
     if (!tuning().graphs || !attention_.suits_graphs || !only_decodes || rows.size() > most_rows_in_a_graph)
@@ -61,6 +87,7 @@ class TorchPredictor : public Predictor {
 
   Architecture shape_;
   std::unique_ptr<Network> network_;
+  std::unique_ptr<VisionEncoder> vision_;
   AttentionBackend attention_;
   KvCache cache_;
   at::Device device_;
@@ -70,8 +97,10 @@ class TorchPredictor : public Predictor {
 }  // namespace
 
 std::unique_ptr<Predictor> make_predictor(Architecture shape, std::unique_ptr<Network> network,
-                                          AttentionBackend attention, KvCache cache, at::Device device) {
-  return std::make_unique<TorchPredictor>(std::move(shape), std::move(network), attention, std::move(cache), device);
+                                          std::unique_ptr<VisionEncoder> vision, AttentionBackend attention,
+                                          KvCache cache, at::Device device) {
+  return std::make_unique<TorchPredictor>(std::move(shape), std::move(network), std::move(vision), attention,
+                                          std::move(cache), device);
 }
 
 }  // namespace promptherd
