@@ -7,8 +7,15 @@ from PIL import Image
 
 from harness import ROOT
 
-TEXT_MODELS = ("HuggingFaceTB/SmolLM2-135M-Instruct", "distilbert/distilgpt2")
+TEXT_MODELS = (
+    "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "distilbert/distilgpt2",
+    "Qwen/Qwen2.5-7B-Instruct",
+    "meta-llama/Llama-3.3-70B-Instruct",
+)
 IMAGE_MODELS = ("stabilityai/stable-diffusion-xl-base-1.0", "stabilityai/sdxl-turbo")
+EMBEDDING_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+VISION_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 CATS = 2
 FILES = {
     "prompts.txt": "A cat\nTwo cats\n",
@@ -30,13 +37,18 @@ def load(device):
 def make_hub(folder):
     """A Hugging Face cache that has tiny random models under the names of real ones."""
     from parity.checkpoints import chat_template, make_checkpoint
+    from parity.embeddings import make_embedder
     from parity.pipelines import make_tiny_sdxl
+    from parity.vision_models import make_vision_model
 
-    text, image = make_checkpoint(folder / "text", "qwen2"), make_tiny_sdxl(folder / "image")
+    text = make_checkpoint(folder / "text", "qwen2")
     (text / "chat_template.jinja").write_text(chat_template("qwen2"))
-    for name in TEXT_MODELS + IMAGE_MODELS:
+    models = dict.fromkeys(TEXT_MODELS, text) | dict.fromkeys(IMAGE_MODELS, make_tiny_sdxl(folder / "image"))
+    models[EMBEDDING_MODEL] = make_embedder(folder / "embedding")
+    models[VISION_MODEL] = make_vision_model(folder / "vision", "idefics3")
+    for name, model in models.items():
         repository = folder / f"models--{name.replace('/', '--')}"
-        shutil.copytree(text if name in TEXT_MODELS else image, repository / "snapshots" / ("0" * 40))
+        shutil.copytree(model, repository / "snapshots" / ("0" * 40))
         (repository / "refs").mkdir()
         (repository / "refs/main").write_text("0" * 40)
     for path in (folder, *folder.rglob("*")):

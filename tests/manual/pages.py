@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from harness import ROOT
 
 PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in (ROOT / "docs").glob("*.md"))]
+COOKBOOK = "docs/cookbook.md"
 FENCE = re.compile(r"(?:^ *<!-- ([a-z ]+): (.+) -->\n)?^( *)```(\w*)\n((?s:.*?))^\3```$", re.M)
 
 

@@ -8,14 +8,8 @@ import threading
 import pytest
 
 from harness import Herd
-from manual.examples import make_hub
-from manual.pages import PAGES, Block, blocks_of
+from manual.pages import COOKBOOK, PAGES, Block, blocks_of
 from manual.reader import Reader
-
-
-@pytest.fixture(scope="module")
-def hub(tmp_path_factory):
-    return make_hub(tmp_path_factory.mktemp("hub"))
 
 
 @pytest.fixture
@@ -109,7 +103,7 @@ SCENES = {
 }
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize("page", [page for page in PAGES if page != COOKBOOK])  # That has its own tests.
 def test_the_page_does_what_it_shows(reader, page):
     with SCENES.get(page, contextlib.nullcontext)(reader):
         for block in blocks_of(page):
