@@ -41,9 +41,9 @@ std::vector<ParamSpec> builtin_params(Task task) {
       {"continue_final_message", boolean},
   };
   for (const ParamSpec& param : never_columns) to_generate.emplace_back(param).in_columns = false;
-  const std::vector<std::string> samplers = {"euler", "euler_karras", "euler_a",        "ddim",
-                                             "pndm",  "dpmpp_2m",     "dpmpp_2m_karras"};
-  const std::vector<ParamSpec> for_images = {
+  const std::vector<std::string> samplers = {"euler", "euler_karras", "euler_a",         "ddim",
+                                             "pndm",  "dpmpp_2m",     "dpmpp_2m_karras", "lcm"};
+  std::vector<ParamSpec> for_images = {
       {"steps", integer, prompt, 1, 1000},
       {"guidance", number, prompt, 0, 100},
       {"width", integer, prompt, 8, 8192, {}, 8},
@@ -55,6 +55,16 @@ std::vector<ParamSpec> builtin_params(Task task) {
       {"lora_scale", number, campaign, -100, 100},
       {"vae", text, campaign},
   };
+  const std::vector<ParamSpec> never_image_columns = {
+      {"long_prompts", text, prompt, 0, 0, {"whole", "cut"}},
+      {"timestep_spacing", text, prompt, 0, 0, {"linspace", "leading", "trailing"}},
+      {"clip_skip", integer, prompt, 0, 100},
+      {"guidance_rescale", number, prompt, 0, 1},
+      {"strength", number, prompt, 0, 1},
+      {"true_cfg_scale", number, prompt, 0, 100},
+      {"max_sequence_length", integer, prompt, 1, most_tokens},
+  };
+  for (const ParamSpec& param : never_image_columns) for_images.emplace_back(param).in_columns = false;
   std::vector<ParamSpec> to_embed = {
       {"prompt_name", text},
       {"truncate", boolean},

@@ -23,6 +23,7 @@ int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
         tokenizer.spelling(3);
       },
       [&] { map_safetensors_file(fuzz::as_file("raw.safetensors", text)); },
-      [&] { map_safetensors_file(fuzz::as_file("framed.safetensors", framed)); }, [&] { parse_lora_name(text, 2); });
+      [&] { map_safetensors_file(fuzz::as_file("framed.safetensors", framed)); },
+      [&] { parse_lora_name(text, {"unet", 2}); }, [&] { parse_lora_name(text, {"transformer"}); });
   return 0;
 }

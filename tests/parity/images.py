@@ -23,12 +23,30 @@ SAMPLERS = {
     "pndm": ("PNDMScheduler", {}),
     "dpmpp_2m": ("DPMSolverMultistepScheduler", {"use_karras_sigmas": False}),
     "dpmpp_2m_karras": ("DPMSolverMultistepScheduler", {"use_karras_sigmas": True}),
+    "lcm": ("LCMScheduler", {}),
 }
 DIFFUSERS_NAMES = {"steps": "num_inference_steps", "guidance": "guidance_scale"}
 
 
 def request(prompt="a cat", seed=7, **params):
     return {"prompt": prompt, "seed": seed, "params": {"steps": 3} | params}
+
+
+def attached(request, path):
+    return request | {"attachments": [str(path)]}
+
+
+def make_picture(folder, width, height):
+    """Smooth, as a photograph is. Returns its file too."""
+    colours = np.random.default_rng(width).integers(0, 256, (6, 6, 3), dtype=np.uint8)
+    picture = Image.fromarray(colours).resize((width, height))
+    picture.save(path := folder / f"{width}x{height}.png")
+    return path, picture
+
+
+def declared_defaults(model):
+    """Those that the server gives to a new campaign."""
+    return {each["name"]: each["default_value"] for each in engine.check(model, "--check-config")["tasks"]["image"]}
 
 
 def draw(model, requests, config=None, **campaign):
@@ -49,20 +67,26 @@ def draw(model, requests, config=None, **campaign):
     return replies
 
 
-def load_reference(model, **parts):
-    pipeline = diffusers.DiffusionPipeline.from_pretrained(model, low_cpu_mem_usage=False, **parts)
+def load_reference(model, kind=diffusers.DiffusionPipeline, **parts):
+    pipeline = kind.from_pretrained(model, low_cpu_mem_usage=False, **parts)
     pipeline.set_progress_bar_config(disable=True)
     return pipeline.to(dtype=torch.float32)
 
 
-def draw_reference(pipeline, request):
+def draw_reference(pipeline, request, **inputs):
     params = {DIFFUSERS_NAMES.get(name, name): value for name, value in request["params"].items()}
     own = pipeline.scheduler
     if sampler := params.pop("sampler", None):
         name, settings = SAMPLERS[sampler]
         pipeline.scheduler = getattr(diffusers, name).from_config(own.config, **settings)
+    if spacing := params.pop("timestep_spacing", None):
+        pipeline.scheduler = pipeline.scheduler.from_config(pipeline.scheduler.config, timestep_spacing=spacing)
+    if "negative_prompt_embeds" in inputs:
+        params.pop("negative_prompt", None)
+    params.pop("long_prompts", None)
+    prompt = None if "prompt_embeds" in inputs else request["prompt"]
     generator = torch.Generator("cpu").manual_seed(request["seed"])
-    (image,) = pipeline(request["prompt"], generator=generator, **params).images
+    (image,) = pipeline(prompt, generator=generator, **params | inputs).images
     pipeline.scheduler = own
     assert np.asarray(image).std(axis=(0, 1)).min() > 10, "a flat image would match anything"
     return image

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 from safetensors.torch import save_file
 
-PARTS = ["unet", "text_encoder", "text_encoder_2"]
+PARTS = ["unet", "transformer", "text_encoder", "text_encoder_2"]
 RANK = 2
 ALPHA = 3
 ORIGINAL_NAMES = {
@@ -57,7 +57,7 @@ def merge(pipeline, lora, factor):
 
 
 def published_name(change):
-    lacks_prefix = change.layer.startswith("encoder.")
+    lacks_prefix = change.layer.startswith("encoder.layers.")
     return "text_model." * lacks_prefix + change.layer
 
 
@@ -132,3 +132,69 @@ def save_kohya(folder, lora):
         return [f"{stem}.lora_down.weight", f"{stem}.lora_up.weight", f"{stem}.alpha"]
 
     return save(folder / "kohya.safetensors", lora, names_of), ALPHA / RANK
+
+
+# The layers of Black Forest Labs' own code, and those of diffusers that each one joins.
+FLUX_OUTSIDE = {
+    "img_in": ["x_embedder"],
+    "txt_in": ["context_embedder"],
+    "final_layer.linear": ["proj_out"],
+    "final_layer.adaLN_modulation.1": ["norm_out.linear"],
+    **{
+        f"{theirs}_in.{side}_layer": [f"time_text_embed.{ours}_embedder.linear_{number}"]
+        for theirs, ours in [("time", "timestep"), ("vector", "text"), ("guidance", "guidance")]
+        for number, side in [(1, "in"), (2, "out")]
+    },
+}
+FLUX_DOUBLE = {
+    "img_mod.lin": ["norm1.linear"],
+    "txt_mod.lin": ["norm1_context.linear"],
+    "img_attn.qkv": ["attn.to_q", "attn.to_k", "attn.to_v"],
+    "txt_attn.qkv": ["attn.add_q_proj", "attn.add_k_proj", "attn.add_v_proj"],
+    "img_attn.proj": ["attn.to_out.0"],
+    "txt_attn.proj": ["attn.to_add_out"],
+    "img_mlp.0": ["ff.net.0.proj"],
+    "img_mlp.2": ["ff.net.2"],
+    "txt_mlp.0": ["ff_context.net.0.proj"],
+    "txt_mlp.2": ["ff_context.net.2"],
+}
+FLUX_SINGLE = {
+    "modulation.lin": ["norm.linear"],
+    "linear1": ["attn.to_q", "attn.to_k", "attn.to_v", "proj_mlp"],
+    "linear2": ["proj_out"],
+}
+
+
+def join_for_flux(lora):
+    """The same LoRA for the original layers. It gives the layers that one joins the same first matrix, in place."""
+    groups = dict(FLUX_OUTSIDE)
+    for number in range(9):
+        for theirs, ours, layers in [("double", "", FLUX_DOUBLE), ("single", "single_", FLUX_SINGLE)]:
+            for name, parts in layers.items():
+                groups[f"{theirs}_blocks.{number}.{name}"] = [f"{ours}transformer_blocks.{number}.{x}" for x in parts]
+    own = {change.layer: change for change in lora if change.part == "transformer"}
+    joined = [change for change in lora if change.part != "transformer"]
+    for name, layers in groups.items():
+        if changes := [own[layer] for layer in layers if layer in own]:
+            for change in changes:
+                change.down = changes[0].down
+            ups = changes[0].up.chunk(2)[::-1] if "adaLN" in name else [change.up for change in changes]
+            joined.append(Change("transformer", name, changes[0].down, torch.cat(ups)))
+    return joined
+
+
+def save_kohya_for_flux(folder, lora):
+    prefixes = {"transformer": "unet", "text_encoder": "te1", "text_encoder_2": "te3"}
+
+    def names_of(change):
+        stem = f"lora_{prefixes[change.part]}_{published_name(change).replace('.', '_')}"
+        return [f"{stem}.lora_down.weight", f"{stem}.lora_up.weight", f"{stem}.alpha"]
+
+    return save(folder / "kohya.safetensors", join_for_flux(lora), names_of), ALPHA / RANK
+
+
+def save_for_comfyui(folder, lora):
+    def names_of(change):
+        return [f"diffusion_model.{change.layer}.lora_{side}.weight" for side in "AB"]
+
+    return save(folder / "comfy.safetensors", join_for_flux(lora), names_of), 1

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import string
 from pathlib import Path
 
 import diffusers
@@ -114,6 +115,67 @@ def make_pipeline(folder, family, **unet_settings):
     # As published: most keys are left to their defaults, and some are for other schedulers.
     config = {"_class_name": scheduler} | SCHEDULER | settings
     (Path(folder) / "scheduler/scheduler_config.json").write_text(json.dumps(config))
+    return Path(folder)
+
+
+FLUX_SIZES = {
+    "num_layers": 2,
+    "num_single_layers": 3,
+    "num_attention_heads": 2,
+    "attention_head_dim": 16,
+    "axes_dims_rope": [4, 6, 6],
+    "joint_attention_dim": 24,
+    "pooled_projection_dim": 16,
+}
+FLUX_VAE = {
+    "latent_channels": 16,
+    "scaling_factor": 0.3611,
+    "shift_factor": 0.1159,
+    "use_quant_conv": False,
+    "use_post_quant_conv": False,
+}
+T5_SIZES = {"d_model": 24, "d_kv": 8, "d_ff": 48, "num_layers": 2, "num_heads": 2}
+
+
+def make_t5_tokenizer():
+    words = sorted({word for text in [*QUESTIONS, "a cat dog"] if text.isascii() for word in text.split()})
+    pieces = [(f"▁{word}", -1.0) for word in words] + [(letter, -5.0) for letter in "▁" + string.printable[:94]]
+    vocabulary = [("<pad>", 0.0), ("</s>", 0.0), ("<unk>", 0.0), *pieces]
+    return transformers.T5Tokenizer(vocabulary, extra_ids=0, model_max_length=512)
+
+
+def make_t5(**sizes):
+    config = transformers.T5Config(**sizes, vocab_size=len(make_t5_tokenizer()), feed_forward_proj="gated-gelu")
+    encoder = randomize(transformers.T5EncoderModel(config))
+    for name, tensor in encoder.state_dict().items():
+        if name.endswith("SelfAttention.q.weight"):
+            tensor *= config.d_kv**-0.5  # T5 leaves that to its weights.
+        if name.endswith("relative_attention_bias.weight"):
+            tensor *= 4
+    return encoder
+
+
+def make_flux_scheduler(kind):
+    return diffusers.FlowMatchEulerDiscreteScheduler(
+        shift=3 if kind == "dev" else 1, use_dynamic_shifting=kind == "dev"
+    )
+
+
+def make_flux(folder, kind, **parts):
+    """Writes a FLUX.1 of the kind "dev" or "schnell". Its images are 1024x1024 by default."""
+    torch.manual_seed(len(kind))
+    t5 = parts.get("text_encoder_2") or make_t5(**T5_SIZES)
+    sizes = FLUX_SIZES | {"joint_attention_dim": t5.config.d_model, "guidance_embeds": kind == "dev"}
+    own = {
+        "transformer": randomize(diffusers.FluxTransformer2DModel(**sizes)),
+        "scheduler": make_flux_scheduler(kind),
+        "vae": make_vae(**FLUX_VAE),
+        "text_encoder": make_text_encoder(transformers.CLIPTextModel, 16, "quick_gelu"),
+        "tokenizer": make_tokenizer("<|endoftext|>"),
+        "text_encoder_2": t5,
+        "tokenizer_2": make_t5_tokenizer(),
+    }
+    diffusers.FluxPipeline(**own | parts).save_pretrained(folder)
     return Path(folder)
 
 

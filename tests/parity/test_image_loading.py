@@ -114,10 +114,10 @@ def test_check_describes_the_pipeline_without_its_weights(sd15):
 @pytest.mark.parametrize(
     ("file", "changes", "message"),
     [
-        ("model_index.json", {"_class_name": "FluxPipeline"}, "FluxPipeline"),
+        ("model_index.json", {"_class_name": "FluxFillPipeline"}, "FluxFillPipeline"),
         ("model_index.json", {"text_encoder": ["transformers", "T5EncoderModel"]}, "T5EncoderModel"),
         ("model_index.json", {"add_watermarker": True}, "'add_watermarker'"),
-        ("model_index.json", {"scheduler": ["diffusers", "LCMScheduler"]}, "LCMScheduler"),
+        ("model_index.json", {"scheduler": ["diffusers", "TCDScheduler"]}, "TCDScheduler"),
         ("unet/config.json", {"in_channels": 9}, "'in_channels' in unet/config.json is 9"),
         ("unet/config.json", {"time_cond_proj_dim": 256}, "'time_cond_proj_dim'"),
         ("unet/config.json", {"up_block_types": ["AttnUpBlock2D"] * 3}, "AttnUpBlock2D"),
@@ -126,6 +126,7 @@ def test_check_describes_the_pipeline_without_its_weights(sd15):
         ("unet/config.json", {"attention_head_dim": 5}, "multiple of 'attention_head_dim'"),
         ("unet/config.json", {"cross_attention_dim": 64}, "'cross_attention_dim'"),
         ("vae/config.json", {"latents_mean": [0, 0, 0, 1]}, "'latents_mean' in vae/config.json"),
+        ("vae/config.json", {"shift_factor": 0.1}, "'shift_factor' in vae/config.json"),
         ("text_encoder_2/config.json", {"hidden_act": "mish"}, 'in text_encoder_2/config.json is "mish"'),
         ("text_encoder/config.json", {"vocab_size": 100}, "knows only 100"),
         (SCHEDULER, {"rescale_betas_zero_snr": True}, "'rescale_betas_zero_snr'"),

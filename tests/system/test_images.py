@@ -53,6 +53,7 @@ def test_a_run_with_a_lora_and_a_vae_leaves_diffusers_images_in_input_order(serv
 def test_the_safety_checker_is_mentioned_once_and_cut_prompts_are_summed_up(served, sd15):
     served.write("prompts.txt", "\n".join(["a " * 80, "a cat", "a " * 95]))
     command = ["run", "prompts.txt", "--model", sd15, "--set", "steps=1", "--set", "negative_prompt=" + "a " * 76]
+    command += ["--set", "long_prompts=cut"]
     first, again = (served.cli(*command, "--out", "out").stderr for _ in range(2))
 
     assert (first.count("safety checker"), again.count("safety checker")) == (1, 0)

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "tests/unit/support.hpp"
 #include "worker/engine/image/image_engine.hpp"
@@ -9,6 +10,7 @@ namespace {
 struct Gpu {
   std::int64_t batch_pixels = 1'000'000;   // A larger batch runs out of memory,
   std::int64_t decode_pixels = 1'000'000;  // and so does a larger image or tile.
+  std::int64_t encoder_pixels = 0;         // The room that the text encoders take from both.
   int times_out_of_memory = 0;
   std::vector<std::string> passes;  // The prompts of each, joined.
 };
@@ -25,7 +27,7 @@ class FakeModel : public DiffusionModel {
  public:
   explicit FakeModel(Gpu& gpu) : gpu_(gpu) {}
 
-  std::unique_ptr<DenoisingState> begin(const Drawing& drawing) override {
+  std::unique_ptr<DenoisingState> begin(const Drawing& drawing, std::int64_t) override {
     return std::make_unique<FakeState>(drawing);
   }
 
@@ -49,6 +51,12 @@ class FakeModel : public DiffusionModel {
     return Picture{size.width, size.height, std::vector<std::uint8_t>(3 * size.area())};
   }
 
+  bool put_text_encoders_away() override {
+    gpu_.batch_pixels += gpu_.encoder_pixels;
+    gpu_.decode_pixels += gpu_.encoder_pixels;
+    return std::exchange(gpu_.encoder_pixels, 0) > 0;
+  }
+
  private:
   [[noreturn]] void run_out() {
     ++gpu_.times_out_of_memory;
@@ -67,7 +75,8 @@ class ImageBatching : public ::testing::Test {
                            "unet": ["", "UNet2DConditionModel"], "vae": ["", "AutoencoderKL"]},
       "scheduler/scheduler_config.json": {}, "text_encoder/config.json": {}, "vae/config.json": {},
       "unet/config.json": {"sample_size": 8, "cross_attention_dim": 512},
-      "tokenizer/tokenizer.json": {"model": {"vocab": {"<|startoftext|>": 0, "<|endoftext|>": 1}}}})");
+      "tokenizer/tokenizer.json": {"model": {"type": "BPE", "merges": [],
+                                             "vocab": {"<|startoftext|>": 0, "<|endoftext|>": 1}}}})");
     for (const auto& file : files.items()) {
       make_folders((folder / file.key()).parent_path());
       write_file(folder / file.key(), dump_json(file.value()));
@@ -154,6 +163,24 @@ TEST_F(ImageBatching, an_image_too_large_to_decode_is_tiled_and_so_are_its_like)
   EXPECT_TRUE(replies.at("Y").at("meta").contains("tiled"));
   EXPECT_FALSE(replies.at("a").at("meta").contains("tiled"));
   EXPECT_EQ(gpu.times_out_of_memory, 2);  // Whole, and in tiles of half its width.
+}
+
+TEST_F(ImageBatching, the_text_encoders_give_way_after_the_batch_and_before_an_image_fails) {
+  gpu.batch_pixels = 100;
+  gpu.encoder_pixels = 100;
+  add("ab");
+  finish();
+  EXPECT_EQ(gpu.encoder_pixels, 100);
+  add("X", 1, 16);
+  EXPECT_TRUE(finish().at("X").contains("files"));
+  EXPECT_THAT(gpu.passes, ElementsAre("a", "b", "X"));
+}
+
+TEST_F(ImageBatching, the_text_encoders_give_way_before_an_image_is_tiled) {
+  gpu.decode_pixels = 200;
+  gpu.encoder_pixels = 100;
+  add("X", 1, 32);
+  EXPECT_FALSE(finish().at("X").at("meta").contains("tiled"));
 }
 
 TEST_F(ImageBatching, an_image_whose_smallest_tile_does_not_fit_fails) {

@@ -36,21 +36,22 @@ TEST(Schedule, every_number_of_steps_is_refused_or_stays_within_the_trained_time
 }
 
 TEST(LoraNames, every_naming_leads_to_the_same_layer) {
+  const LoraBase unet{"unet", 2};
   const LoraTarget out = lora_target("unet", "down_blocks.1.attentions.0.transformer_blocks.1.attn2.to_out.0");
   for (const char* name : {"unet.down_blocks.1.attentions.0.transformer_blocks.1.attn2.to_out.0.lora_A.default.weight",
                            "unet.down_blocks.1.attentions.0.transformer_blocks.1.attn2.to_out.0.lora.down.weight",
                            "down_blocks.1.attentions.0.transformer_blocks.1.attn2.processor.to_out_lora.down.weight",
                            "lora_unet_down_blocks_1_attentions_0_transformer_blocks_1_attn2_to_out_0.lora_down.weight",
                            "lora_unet_input_blocks_4_1_transformer_blocks_1_attn2_to_out_0.lora_down.weight"}) {
-    EXPECT_EQ(parse_lora_name(name, 2).target, out) << name;
-    EXPECT_EQ(parse_lora_name(name, 2).role, LoraRole::down) << name;
+    EXPECT_EQ(parse_lora_name(name, unet).pieces.at(0).target, out) << name;
+    EXPECT_EQ(parse_lora_name(name, unet).role, LoraRole::down) << name;
   }
   const LoraTarget query = lora_target("text_encoder_2", "text_model.encoder.layers.3.self_attn.q_proj");
   for (const char* name : {"text_encoder_2.text_model.encoder.layers.3.self_attn.to_q_lora.up.weight",
                            "text_encoder_2.text_model.encoder.layers.3.self_attn.q_proj.lora_linear_layer.up.weight",
                            "lora_te2_text_model_encoder_layers_3_self_attn_q_proj.lora_up.weight"}) {
-    EXPECT_EQ(parse_lora_name(name, 2).target, query) << name;
-    EXPECT_EQ(parse_lora_name(name, 2).role, LoraRole::up) << name;
+    EXPECT_EQ(parse_lora_name(name, unet).pieces.at(0).target, query) << name;
+    EXPECT_EQ(parse_lora_name(name, unet).role, LoraRole::up) << name;
   }
 }
 

@@ -4,9 +4,9 @@ find_package(Webp)
 find_package(Threads REQUIRED)
 
 promptherd_library(engine_image
-  SOURCES architecture.cpp caption.cpp checkpoint.cpp clip_tokenizer.cpp drawing.cpp image_engine.cpp image_file.cpp
-          lora_file.cpp lora_names.cpp schedule.cpp
-  PUBLIC engine_tokenizer
+  SOURCES architecture.cpp caption.cpp checkpoint.cpp drawing.cpp image_engine.cpp image_file.cpp
+          lora_file.cpp lora_names.cpp prompt_tokenizer.cpp schedule.cpp
+  PUBLIC engine_pictures engine_tokenizer
   PRIVATE PNG::PNG Threads::Threads)
 
 # A format whose library is missing is refused by name.
@@ -20,7 +20,8 @@ if(Webp_FOUND)
 endif()
 
 promptherd_library(engine_image_networks
-  SOURCES blocks.cpp clip.cpp load.cpp lora.cpp pipeline.cpp sampler.cpp transformer.cpp unet.cpp vae.cpp
+  SOURCES blocks.cpp clip.cpp flux.cpp flux_layers.cpp load.cpp lora.cpp pipeline.cpp sampler.cpp t5.cpp
+          transformer.cpp unet.cpp vae.cpp
   PUBLIC engine_image
   PRIVATE engine_tensors
   PCH engine_tensors)

@@ -134,6 +134,55 @@ ClipShape read_clip_shape(const Settings& config, bool with_projection) {
   return shape;
 }
 
+T5Shape read_t5_shape(const Settings& config) {
+  config.expect_off("model_type", "t5");
+  config.expect_off("quantization_config");
+  config.expect_off("is_decoder", false);
+  const std::string kind = config.choice("feed_forward_proj", {"relu", "gated-gelu"}, "relu");
+  T5Shape shape{.vocabulary = config.size("vocab_size", 32128),
+                .width = size(config, "d_model", 512),
+                .inner_width = size(config, "d_ff", 2048),
+                .layers = size(config, "num_layers", 6),
+                .heads = size(config, "num_heads", 8),
+                .head_width = size(config, "d_kv", 64),
+                .buckets = size(config, "relative_attention_num_buckets", 32),
+                .max_distance = size(config, "relative_attention_max_distance", 128),
+                .gated = kind != "relu",
+                .activation = kind == "relu" ? "relu" : "gelu_new",
+                .norm_eps = config.positive("layer_norm_epsilon", 1e-6)};
+  config.expect_off("is_gated_act", shape.gated);
+  config.expect_off("dense_act_fn", shape.activation);
+  if (shape.buckets < 4 || shape.max_distance <= shape.buckets / 4) {
+    refuse("{} must be at least 4, and under four times the greatest distance. Download or copy the file again.",
+           config.describe("relative_attention_num_buckets"));
+  }
+  return shape;
+}
+
+FluxShape read_flux_shape(const Settings& config) {
+  config.expect_off("_class_name", "FluxTransformer2DModel");
+  config.expect_off("quantization_config");
+  config.expect_off("patch_size", 1);
+  const std::int64_t patch_width = size(config, "in_channels", 64);
+  config.expect_off("out_channels", patch_width);  // The models that fill in, or follow a control, take more.
+  const std::vector<std::int64_t> axes = sizes(config, "axes_dims_rope", {16, 56, 56}, 3);
+  const FluxShape shape{.latent_channels = patch_width / (flux_patch_side * flux_patch_side),
+                        .double_blocks = size(config, "num_layers", 19),
+                        .single_blocks = size(config, "num_single_layers", 38),
+                        .heads = size(config, "num_attention_heads", 24),
+                        .head_width = size(config, "attention_head_dim", 128),
+                        .text_width = size(config, "joint_attention_dim", 4096),
+                        .pooled_width = size(config, "pooled_projection_dim", 768),
+                        .rotary_widths = {axes[0], axes[1], axes[2]},
+                        .takes_guidance = config.flag("guidance_embeds", false)};
+  if (axes[0] + axes[1] + axes[2] != shape.head_width ||
+      std::ranges::any_of(axes, [](std::int64_t axis) { return axis % 2 != 0; })) {
+    refuse("{} must be even numbers that add up to 'attention_head_dim' ({}). Download or copy the file again.",
+           config.describe("axes_dims_rope"), shape.head_width);
+  }
+  return shape;
+}
+
 UnetShape read_unet_shape(const Settings& config) {
   refuse_other_unets(config);
   UnetShape shape{.levels = read_levels(config),
@@ -161,7 +210,6 @@ VaeShape read_vae_shape(const Settings& config) {
   config.choice("_class_name", {"AutoencoderKL"}, "");
   config.choice("act_fn", {"silu", "swish"}, "silu");
   for (const char* key : {"quantization_config", "latents_mean", "latents_std"}) config.expect_off(key);
-  config.expect_off("shift_factor", 0);
   config.expect_off("out_channels", 3);
   VaeShape shape{.channels = read_channels(config, Json::array({64})),
                  .layers_per_level = size(config, "layers_per_block", 1),
@@ -169,7 +217,9 @@ VaeShape read_vae_shape(const Settings& config) {
                  .norm_groups = size(config, "norm_num_groups", 32),
                  .sample_size = sizes(config, "sample_size", 32, 2).front(),
                  .scaling_factor = config.positive("scaling_factor", 0.18215),
+                 .shift_factor = config.number("shift_factor", 0),
                  .force_upcast = config.flag("force_upcast", true),
+                 .quant_conv = config.flag("use_quant_conv", true),
                  .post_quant_conv = config.flag("use_post_quant_conv", true),
                  .attends = config.flag("mid_block_add_attention", true)};
   for (const Settings& entry : spread(config, "up_block_types", "UpDecoderBlock2D", shape.channels.size())) {

@@ -2,6 +2,8 @@
 // that diffusers or transformers gives it, and refuses by name a setting that we do not implement.
 #pragma once
 
+#include <array>
+#include <compare>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -10,6 +12,15 @@
 #include "worker/engine/runtime/settings.hpp"
 
 namespace promptherd {
+
+// In pixels.
+struct ImageSize {
+  std::int64_t width = 0;
+  std::int64_t height = 0;
+
+  std::int64_t area() const { return width * height; }
+  auto operator<=>(const ImageSize&) const = default;
+};
 
 struct ClipShape {
   std::int64_t vocabulary;
@@ -25,6 +36,22 @@ struct ClipShape {
 };
 
 ClipShape read_clip_shape(const Settings& config, bool with_projection);
+
+struct T5Shape {
+  std::int64_t vocabulary;
+  std::int64_t width;
+  std::int64_t inner_width;
+  std::int64_t layers;
+  std::int64_t heads;
+  std::int64_t head_width;
+  std::int64_t buckets;       // Into which it sorts the distances between tokens.
+  std::int64_t max_distance;  // Any further one shares its bucket.
+  bool gated;
+  std::string activation;
+  double norm_eps;
+};
+
+T5Shape read_t5_shape(const Settings& config);
 
 // One resolution of the UNet, which it passes on the way down and again on the way up.
 struct UnetLevel {
@@ -55,6 +82,25 @@ struct UnetShape {
 
 UnetShape read_unet_shape(const Settings& config);
 
+// FLUX makes one token of a square of latents with this side.
+inline constexpr std::int64_t flux_patch_side = 2;
+
+struct FluxShape {
+  std::int64_t latent_channels;
+  std::int64_t double_blocks;  // With weights for the text, and others for the image.
+  std::int64_t single_blocks;
+  std::int64_t heads;
+  std::int64_t head_width;
+  std::int64_t text_width;
+  std::int64_t pooled_width;
+  std::array<std::int64_t, 3> rotary_widths;  // Of a head: the part that is not turned, the row's, the column's.
+  bool takes_guidance;                        // dev does, and schnell does not.
+
+  std::int64_t width() const { return heads * head_width; }
+};
+
+FluxShape read_flux_shape(const Settings& config);
+
 struct VaeShape {
   std::vector<std::int64_t> channels;  // The finest level first.
   std::int64_t layers_per_level;
@@ -62,7 +108,9 @@ struct VaeShape {
   std::int64_t norm_groups;
   std::int64_t sample_size;
   double scaling_factor;
+  double shift_factor;
   bool force_upcast;  // It overflows in fp16.
+  bool quant_conv;
   bool post_quant_conv;
   bool attends;
 

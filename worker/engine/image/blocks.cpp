@@ -1,5 +1,7 @@
 #include "worker/engine/image/blocks.hpp"
 
+#include <cmath>
+
 #include "worker/engine/runtime/tuning.hpp"
 
 namespace promptherd {
@@ -19,14 +21,28 @@ at::Tensor ResnetBlock::operator()(const at::Tensor& x, const at::Tensor& time) 
   return conv2_(h).add_(shortcut_ ? (*shortcut_)(x) : x);
 }
 
-at::Tensor attend(const at::Tensor& q, const at::Tensor& k, const at::Tensor& v, std::int64_t heads, bool causal) {
-  const auto split = [heads](const at::Tensor& x) { return x.unflatten(-1, {heads, -1}).transpose(1, 2); };
-  return at::scaled_dot_product_attention(split(q), split(k), split(v), {}, 0, causal).transpose(1, 2).flatten(2);
+at::Tensor sinusoids(const at::Tensor& values, std::int64_t width, bool cosine_first, double frequency_shift) {
+  const std::int64_t half = width / 2;
+  const at::Tensor exponents =
+      -std::log(10000.0) * at::arange(half, values.options()) / (static_cast<double>(half) - frequency_shift);
+  const at::Tensor angles = values.unsqueeze(-1) * exponents.exp();
+  const at::Tensor waves =
+      cosine_first ? at::cat({angles.cos(), angles.sin()}, -1) : at::cat({angles.sin(), angles.cos()}, -1);
+  return at::constant_pad_nd(waves, {0, width % 2});
 }
 
-at::Tensor attend_to_itself(const at::Tensor& qkv, std::int64_t heads, bool causal) {
+at::Tensor attend(const at::Tensor& q, const at::Tensor& k, const at::Tensor& v, std::int64_t heads,
+                  const AttentionOptions& options) {
+  const auto split = [heads](const at::Tensor& x) { return x.unflatten(-1, {heads, -1}).transpose(1, 2); };
+  const auto bias = options.bias.defined() ? std::optional(options.bias.type_as(q)) : std::nullopt;
+  return at::scaled_dot_product_attention(split(q), split(k), split(v), bias, 0, options.causal, options.scale)
+      .transpose(1, 2)
+      .flatten(2);
+}
+
+at::Tensor attend_to_itself(const at::Tensor& qkv, std::int64_t heads, const AttentionOptions& options) {
   const auto parts = qkv.chunk(3, -1);
-  return attend(parts[0], parts[1], parts[2], heads, causal);
+  return attend(parts[0], parts[1], parts[2], heads, options);
 }
 
 at::Tensor to_tokens(const at::Tensor& map) { return map.permute({0, 2, 3, 1}).contiguous().flatten(1, 2); }

@@ -25,9 +25,16 @@ std::string spell(const Json& value) {
 std::string caption_of(const Drawing& drawing, const Json& provenance) {
   Json pairs = {{"Steps", drawing.steps}, {"Sampler", drawing.schedule.sampler.label}};
   if (drawing.schedule.sampler.karras) pairs["Schedule type"] = "Karras";
-  pairs["CFG scale"] = drawing.guidance;
+  pairs["CFG scale"] = drawing.cfg_scale;
+  if (drawing.schedule.sampler.method == Method::flow) pairs["Distilled CFG Scale"] = drawing.guidance;
   pairs["Seed"] = drawing.request.seed;
   pairs["Size"] = fmt::format("{}x{}", drawing.size.width, drawing.size.height);
+  if (drawing.strength) pairs["Denoising strength"] = *drawing.strength;
+  if (drawing.guided() && drawing.guidance_rescale > 0) pairs["CFG Rescale"] = drawing.guidance_rescale;
+  // AUTOMATIC1111 counts the last layer as 1, and SDXL's own choice, the last but one, as 2.
+  if (drawing.clip_skip > 0) pairs["Clip skip"] = drawing.clip_skip + std::ssize(drawing.tokens.ids);
+  if (!drawing.spacing.empty()) pairs["Timestep spacing"] = drawing.spacing;
+  if (drawing.tokens.dropped > 0) pairs["Dropped tokens"] = drawing.tokens.dropped;
   pairs.update(provenance);
   std::vector<std::string> fields;
   for (const auto& pair : pairs.items()) fields.push_back(fmt::format("{}: {}", pair.key(), spell(pair.value())));

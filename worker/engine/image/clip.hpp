@@ -5,20 +5,19 @@
 #include <vector>
 
 #include "worker/engine/image/architecture.hpp"
+#include "worker/engine/image/text_encoder.hpp"
 #include "worker/engine/runtime/layers.hpp"
 
 namespace promptherd {
 
-class ClipEncoder {
+class ClipEncoder : public TextEncoder {
  public:
-  struct Encoding {
-    at::Tensor last;         // [1, T, width], normalized. Stable Diffusion 1 and 2 attend to this,
-    at::Tensor penultimate;  // and SDXL to what enters the last layer.
-    at::Tensor pooled;       // [1, projection]. Undefined if the encoder has no projection.
-  };
-
   ClipEncoder(const ClipShape& shape, const Weights& weights);
-  Encoding operator()(const std::vector<std::int64_t>& ids) const;
+
+  void keep(bool on_device) override;
+
+  // The pooled text is the last state of the end token, after the projection if there is one.
+  Conditions operator()(at::IntArrayRef ids, TextOutput output) const override;
 
  private:
   struct Layer {
@@ -32,9 +31,9 @@ class ClipEncoder {
 
   ClipShape shape_;
   Activation activation_;
-  at::Tensor tokens_;
+  Reloadable<at::Tensor> tokens_;
   at::Tensor positions_;
-  std::vector<Layer> layers_;
+  std::vector<Reloadable<Layer>> layers_;
   LayerNorm final_norm_;
   std::optional<Linear> projection_;
 };

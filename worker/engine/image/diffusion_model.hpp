@@ -24,8 +24,9 @@ class DiffusionModel {
  public:
   virtual ~DiffusionModel() = default;
 
-  // Encodes the prompts and draws the noise. The same drawing always begins the same.
-  virtual std::unique_ptr<DenoisingState> begin(const Drawing& drawing) = 0;
+  // Encodes the prompts and draws the noise. The same drawing always begins the same. A picture to start from is
+  // encoded in tiles, as decode() has them. Throws an Error if the model cannot draw this one.
+  virtual std::unique_ptr<DenoisingState> begin(const Drawing& drawing, std::int64_t tile_side) = 0;
 
   // Gives each its next pass, in one batch. They have one size, but may differ in all else, and in how far they are.
   // After OutOfMemory they are of no more use.
@@ -34,6 +35,10 @@ class DiffusionModel {
   // Decodes a finished state, in tiles of that many pixels a side, or whole if that is 0. Empty if any value is not
   // finite.
   virtual std::optional<Picture> decode(const DenoisingState& state, std::int64_t tile_side) = 0;
+
+  // Frees the memory of the text encoders, which are then read again for each prompt, a layer at a time. Returns false
+  // if that was done before.
+  virtual bool put_text_encoders_away() = 0;
 };
 
 }  // namespace promptherd

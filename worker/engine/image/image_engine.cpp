@@ -84,10 +84,18 @@ void ImageEngine::admit() {
   }
 }
 
+bool ImageEngine::make_room() {
+  if (!model_->put_text_encoders_away()) return false;
+  std::cerr << "warning: out of memory; the text encoders are put away, and read again for each prompt.\n";
+  return true;
+}
+
 // The batch starts over, at half its size. That size stays, so that running out is not discovered anew each time.
 void ImageEngine::retreat(std::vector<Json>& replies) {
   const ImageSize size = running_.front().drawing.size;
-  if (running_.size() == 1) {
+  if (running_.size() == 1 && make_room()) {
+    waiting_.push_front(std::move(running_.front().drawing));
+  } else if (running_.size() == 1) {
     replies.push_back(too_large(running_.front().drawing));
   } else {
     lowered_batch_sizes_[size] = static_cast<int>(running_.size() / 2);
@@ -98,14 +106,26 @@ void ImageEngine::retreat(std::vector<Json>& replies) {
   running_.clear();
 }
 
+void ImageEngine::begin(std::vector<Json>& replies) {
+  for (auto work = running_.begin(); work != running_.end();) {
+    const auto start = [&](std::int64_t side) { work->state = model_->begin(work->drawing, side); };
+    try {
+      if (!work->state) work->drawing.source ? with_tiles_that_fit(work->drawing.size, start) : start(0);
+      ++work;
+    } catch (const Error& error) {
+      replies.push_back({{"id", work->drawing.request.id}, {"error", error.what()}, {"retry", false}});
+      work = running_.erase(work);
+    }
+  }
+}
+
 void ImageEngine::advance(std::vector<Json>& replies) {
   try {
+    begin(replies);
     std::vector<DenoisingState*> states;
-    for (Work& work : running_) {
-      if (!work.state) work.state = model_->begin(work.drawing);
-      states.push_back(work.state.get());
-    }
-    model_->advance(states);
+    states.reserve(running_.size());
+    for (const Work& work : running_) states.push_back(work.state.get());
+    if (!states.empty()) model_->advance(states);
   } catch (const OutOfMemory&) {
     retreat(replies);
   }
@@ -117,13 +137,14 @@ std::int64_t ImageEngine::tile_side(ImageSize size) const {
 }
 
 // Tiles are halved until one fits. One that is as large as the image would fail as that did.
-std::optional<Picture> ImageEngine::decode(const Work& work) {
-  const ImageSize size = work.drawing.size;
+void ImageEngine::with_tiles_that_fit(ImageSize size, const std::function<void(std::int64_t)>& task) {
   for (;;) {
     const std::int64_t side = tile_side(size);
     try {
-      return model_->decode(*work.state, side);
+      task(side);
+      return;
     } catch (const OutOfMemory&) {
+      if (make_room()) continue;  // Unlike tiles, that leaves the image as it is.
       std::int64_t next = side > 0 ? side / 2 : usual_tile_side(checkpoint_.vae);
       while (next >= std::max(size.width, size.height)) next /= 2;
       if (next < least_tile_latents * checkpoint_.vae.scale()) throw;
@@ -144,6 +165,9 @@ Json ImageEngine::meta_of(const Drawing& drawing) const {
   if (drawing.negative_tokens && drawing.negative_tokens->dropped > 0) {
     meta["dropped_negative_tokens"] = drawing.negative_tokens->dropped;
   }
+  if (std::max(drawing.tokens.beyond_window, drawing.negative_tokens ? drawing.negative_tokens->beyond_window : 0) > 0)
+    meta["long_prompt"] = true;
+  if (drawing.strength) meta["strength"] = *drawing.strength;
   if (tile_side(drawing.size) > 0) meta["tiled"] = true;
   meta.update(options_.meta);
   return meta;
@@ -152,7 +176,9 @@ Json ImageEngine::meta_of(const Drawing& drawing) const {
 void ImageEngine::finish(Work& work, std::vector<Json>& replies) {
   const Drawing& drawing = work.drawing;
   try {
-    if (std::optional<Picture> picture = decode(work)) {
+    std::optional<Picture> picture;
+    with_tiles_that_fit(drawing.size, [&](std::int64_t side) { picture = model_->decode(*work.state, side); });
+    if (picture) {
       writing_.push_back(std::async(std::launch::async, write_image, drawing, std::move(*picture),
                                     caption_of(drawing, options_.provenance), meta_of(drawing)));
     } else {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <future>
 #include <list>
 #include <map>
@@ -20,8 +21,8 @@ struct ImageEngineOptions {
   Json provenance = Json::object();  // Added to every file's caption.
 };
 
-// Each step is one pass of the UNet over a batch of images of one size. An image may join the batch at any step, and
-// leaves it when it is finished, to be encoded and written on a thread of its own while the others go on.
+// Each step is one pass of the denoiser over a batch of images of one size. An image may join the batch at any step,
+// and leaves it when it is finished, to be encoded and written on a thread of its own while the others go on.
 class ImageEngine : public Engine {
  public:
   ImageEngine(ImageCheckpoint checkpoint, std::unique_ptr<DiffusionModel> model, ImageEngineOptions options);
@@ -44,10 +45,12 @@ class ImageEngine : public Engine {
   };
 
   void admit();
+  void begin(std::vector<Json>& replies);
   void advance(std::vector<Json>& replies);
   void retreat(std::vector<Json>& replies);
   void finish(Work& work, std::vector<Json>& replies);
-  std::optional<Picture> decode(const Work& work);
+  bool make_room();
+  void with_tiles_that_fit(ImageSize size, const std::function<void(std::int64_t tile_side)>& task);
   Json meta_of(const Drawing& drawing) const;
   std::int64_t tile_side(ImageSize size) const;  // 0 for an image that is decoded whole.
 

@@ -1,17 +1,11 @@
 // PNG, JPEG and WebP. Any thread may call.
 #pragma once
 
-#include <cstdint>
 #include <string>
-#include <vector>
+
+#include "worker/engine/vision/picture.hpp"
 
 namespace promptherd {
-
-struct Picture {
-  std::int64_t width = 0;
-  std::int64_t height = 0;
-  std::vector<std::uint8_t> rgb;  // Row by row, from the top.
-};
 
 // Refuses "jpeg" or "webp" if the engine was built without its library.
 void expect_format(const std::string& format);

@@ -17,10 +17,9 @@ std::vector<std::int64_t> without_unit_kernel(std::vector<std::int64_t> shape) {
 
 }  // namespace
 
-Lora::Lora(std::filesystem::path path, double scale, std::int64_t layers_per_level)
-    : path_(std::move(path)), scale_(scale) {
+Lora::Lora(std::filesystem::path path, double scale, const LoraBase& base) : path_(std::move(path)), scale_(scale) {
   try {
-    if (!path_.empty()) file_ = read_lora_file(path_, layers_per_level);
+    if (!path_.empty()) file_ = read_lora_file(path_, base);
   } catch (const Error& error) {
     refuse_because(error.what());
   }
@@ -47,12 +46,12 @@ at::Tensor Lora::read(const std::string& name, at::Device device) const {
 // down: [rank, in, ...]; up: [out, rank]. Returns `shape`, which is [out, in, ...].
 at::Tensor Lora::change_of(const LoraLayer& layer, at::IntArrayRef shape, at::Device device) const {
   const at::Tensor down = read(layer.down, device);
-  const at::Tensor up = read(layer.up, device);
+  at::Tensor up = read(layer.up, device);
   const std::int64_t rank = down.size(0);
   std::vector<std::int64_t> down_shape = without_unit_kernel(shape.vec());
   down_shape.front() = rank;
   if (without_unit_kernel(down.sizes().vec()) != down_shape ||
-      without_unit_kernel(up.sizes().vec()) != std::vector{shape.front(), rank}) {
+      without_unit_kernel(up.sizes().vec()) != std::vector{shape.front() / layer.rows.count * layer.rows.of, rank}) {
     refuse_because(fmt::format("'{}' and its partner have the shapes {} and {}, which do not fit a weight of {}. {}",
                                layer.down, down.sizes().vec(), up.sizes().vec(), shape.vec(), another_model));
   }
@@ -64,11 +63,14 @@ at::Tensor Lora::change_of(const LoraLayer& layer, at::IntArrayRef shape, at::De
     factor *= alpha.item<double>() / static_cast<double>(rank);
   }
   if (device.is_meta()) return at::empty(shape, device);
+  up = up.narrow(0, up.size(0) / layer.rows.of * layer.rows.first, shape.front());
+  if (layer.rows.halves_swapped) up = up.roll(shape.front() / 2, 0);
   return (factor * up.flatten(1)).mm(down.flatten(1)).view(shape);
 }
 
 Weights::Patch Lora::patch_for(const std::string& part) {
-  return [this, part](const std::string& name, at::IntArrayRef shape, at::Device device) -> std::optional<at::Tensor> {
+  return [this, part, owner = shared_from_this()](const std::string& name, at::IntArrayRef shape,
+                                                  at::Device device) -> std::optional<at::Tensor> {
     constexpr std::string_view ending = ".weight";
     if (!name.ends_with(ending) || shape.size() < 2) return std::nullopt;
     const auto found = file_.layers.find(lora_target(part, name.substr(0, name.size() - ending.size())));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <set>
 #include <string>
 
@@ -10,12 +11,12 @@
 namespace promptherd {
 
 // A LoRA (Hu et al. 2021), which is merged into a pipeline's weights as they are read, and costs nothing afterwards.
-class Lora {
+class Lora : public std::enable_shared_from_this<Lora> {
  public:
   // With an empty path it changes nothing.
-  Lora(std::filesystem::path path, double scale, std::int64_t layers_per_level);
+  Lora(std::filesystem::path path, double scale, const LoraBase& base);
 
-  // For the weights of that part. It refuses matrices of the wrong shape, and must not outlive this.
+  // For the weights of that part. It refuses matrices of the wrong shape, and keeps this alive.
   Weights::Patch patch_for(const std::string& part);
 
   // Once every part is read: refuses the LoRA if it has a layer that none of them had.

@@ -64,19 +64,23 @@ double peft_factor(const Settings& peft, const LoraTarget& target, std::int64_t 
   return alpha / (peft.flag("use_rslora", false) ? std::sqrt(rank) : static_cast<double>(rank));
 }
 
+void add_tensor(LoraLayer& layer, const std::string& name, LoraRole role, LoraRows rows) {
+  std::string* place = &layer.alpha;
+  if (role != LoraRole::alpha) place = role == LoraRole::down ? &layer.down : &layer.up;
+  if (!place->empty()) refuse("'{}' and '{}' change the same layer. Save one adapter to a file.", *place, name);
+  *place = name;
+  if (role == LoraRole::up) layer.rows = rows;
+}
+
 }  // namespace
 
-LoraFile read_lora_file(const fs::path& path, std::int64_t layers_per_level) {
+LoraFile read_lora_file(const fs::path& path, const LoraBase& base) {
   const fs::path found = find_file(path);
   SafetensorsFile file = map_safetensors_file(found);
   LoraFile lora{std::move(file.tensors)};
   for (const auto& [name, tensor] : lora.tensors) {
-    const auto [target, role] = parse_lora_name(name, layers_per_level);
-    LoraLayer& layer = lora.layers[target];
-    std::string* place = &layer.alpha;
-    if (role != LoraRole::alpha) place = role == LoraRole::down ? &layer.down : &layer.up;
-    if (!place->empty()) refuse("'{}' and '{}' change the same layer. Save one adapter to a file.", *place, name);
-    *place = name;
+    const auto [pieces, role] = parse_lora_name(name, base);
+    for (const LoraPiece& piece : pieces) add_tensor(lora.layers[piece.target], name, role, piece.rows);
   }
   if (lora.layers.empty()) refuse("it has no tensors. Check that it is the right file.");
 

@@ -16,6 +16,7 @@ struct LoraLayer {
   std::string up;
   std::string alpha;  // If there is one, the factor is also multiplied by it and divided by the rank.
   double factor = 1;
+  LoraRows rows;  // Of `up`.
 };
 
 struct LoraFile {
@@ -26,6 +27,6 @@ struct LoraFile {
 // `path` is a safetensors file, or a folder that has one. PEFT's settings are taken from the file's metadata, where
 // diffusers puts them, or from adapter_config.json beside an adapter_model.safetensors.
 // Refuses anything but a whole, plain LoRA; the message goes on from "cannot use the LoRA: ".
-LoraFile read_lora_file(const std::filesystem::path& path, std::int64_t layers_per_level);
+LoraFile read_lora_file(const std::filesystem::path& path, const LoraBase& base);
 
 }  // namespace promptherd

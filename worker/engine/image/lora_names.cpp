@@ -1,5 +1,6 @@
 #include "worker/engine/image/lora_names.hpp"
 
+#include <algorithm>
 #include <optional>
 #include <vector>
 
@@ -62,20 +63,18 @@ std::optional<LoraRole> cut_role(std::string& name) {
   return std::nullopt;
 }
 
-// A file of the UNet alone may name no part.
-std::string cut_part(std::string& name) {
-  static const Renames starts = {{"lora_unet_", "unet"},           {"unet_", "unet"},
-                                 {"lora_te2_", "text_encoder_2"},  {"text_encoder_2_", "text_encoder_2"},
-                                 {"lora_te1_", "text_encoder"},    {"lora_te_", "text_encoder"},
-                                 {"text_encoder_", "text_encoder"}};
-  std::string part = "unet";
-  for (const auto& [start, owner] : starts) {
-    if (!cut_start(name, start)) continue;
-    part = owner;
-    break;
+// A file of the denoiser alone may name no part. kohya's scripts call any denoiser a UNet, and T5 the third encoder.
+std::string cut_part(std::string& name, const std::string& denoiser) {
+  static const Renames encoders = {{"lora_te2_", "text_encoder_2"},       {"lora_te3_", "text_encoder_2"},
+                                   {"text_encoder_2_", "text_encoder_2"}, {"lora_te1_", "text_encoder"},
+                                   {"lora_te_", "text_encoder"},          {"text_encoder_", "text_encoder"}};
+  const auto found = std::ranges::find_if(encoders, [&](const auto& pair) { return cut_start(name, pair.first); });
+  if (found == encoders.end()) {
+    for (const char* start : {"lora_unet_", "unet_", "lora_transformer_", "diffusion_model_"}) cut_start(name, start);
+    if (!name.starts_with("transformer_blocks_")) cut_start(name, "transformer_");
   }
   cut_start(name, "base_model_model_");
-  return part;
+  return found == encoders.end() ? denoiser : std::string(found->second);
 }
 
 // Before PEFT, diffusers kept a LoRA in the attention's "processor", under the UNet's names in a text encoder too.
@@ -124,6 +123,43 @@ std::string from_original_name(const std::string& layer, std::int64_t layers_per
                      rest);
 }
 
+// From the names of Black Forest Labs' own code. Any other name is returned as it is.
+std::vector<LoraPiece> from_original_flux_name(const std::string& layer) {
+  static const Renames outside = {{"img_in", "x_embedder"},
+                                  {"txt_in", "context_embedder"},
+                                  {"time_in_in_layer", "time_text_embed_timestep_embedder_linear_1"},
+                                  {"time_in_out_layer", "time_text_embed_timestep_embedder_linear_2"},
+                                  {"vector_in_in_layer", "time_text_embed_text_embedder_linear_1"},
+                                  {"vector_in_out_layer", "time_text_embed_text_embedder_linear_2"},
+                                  {"guidance_in_in_layer", "time_text_embed_guidance_embedder_linear_1"},
+                                  {"guidance_in_out_layer", "time_text_embed_guidance_embedder_linear_2"},
+                                  {"final_layer_linear", "proj_out"}};
+  static const Renames in_block = {{"img_mod_lin", "norm1_linear"},        {"txt_mod_lin", "norm1_context_linear"},
+                                   {"img_attn_proj", "attn_to_out_0"},     {"txt_attn_proj", "attn_to_add_out"},
+                                   {"img_mlp_0", "ff_net_0_proj"},         {"img_mlp_2", "ff_net_2"},
+                                   {"txt_mlp_0", "ff_context_net_0_proj"}, {"txt_mlp_2", "ff_context_net_2"},
+                                   {"modulation_lin", "norm_linear"},      {"linear2", "proj_out"}};
+  std::string block;
+  const auto piece = [&](const std::string& name, LoraRows rows = {}) {
+    return LoraPiece{{"transformer", block + name}, rows};
+  };
+  if (layer == "final_layer_adaLN_modulation_1") return {piece("norm_out_linear", {.halves_swapped = true})};
+  std::string rest = layer;
+  const bool is_double = cut_start(rest, "double_blocks_");
+  if (!is_double && !cut_start(rest, "single_blocks_")) return {piece(renamed(layer, outside))};
+  const std::string number = rest.substr(0, rest.find('_') + 1);
+  block = (is_double ? "transformer_blocks_" : "single_transformer_blocks_") + number;
+  rest.erase(0, number.size());
+  if (rest == "txt_attn_qkv")
+    return {piece("attn_add_q_proj", {0, 1, 3}), piece("attn_add_k_proj", {1, 1, 3}),
+            piece("attn_add_v_proj", {2, 1, 3})};
+  if (rest == "img_attn_qkv")
+    return {piece("attn_to_q", {0, 1, 3}), piece("attn_to_k", {1, 1, 3}), piece("attn_to_v", {2, 1, 3})};
+  if (rest != "linear1") return {piece(renamed(rest, in_block))};
+  return {piece("attn_to_q", {0, 1, 7}), piece("attn_to_k", {1, 1, 7}), piece("attn_to_v", {2, 1, 7}),
+          piece("proj_mlp", {3, 4, 7})};
+}
+
 }  // namespace
 
 LoraTarget lora_target(const std::string& part, const std::string& layer) {
@@ -132,13 +168,15 @@ LoraTarget lora_target(const std::string& part, const std::string& layer) {
   return {part, flat};
 }
 
-LoraName parse_lora_name(const std::string& name, std::int64_t layers_per_level) {
+LoraName parse_lora_name(const std::string& name, const LoraBase& base) {
   std::string layer = replace_all(name, ".", "_");
   const std::optional<LoraRole> role = cut_role(layer);
   if (!role) refuse_tensor(name);
-  const std::string part = cut_part(layer);
+  const std::string part = cut_part(layer, base.denoiser);
+  if (part == "transformer") return {from_original_flux_name(layer), *role};
   layer = from_processor_name(layer, part == "unet");
-  return {lora_target(part, part == "unet" ? from_original_name(layer, layers_per_level) : layer), *role};
+  if (part == "unet") layer = from_original_name(layer, base.layers_per_level);
+  return {{LoraPiece{lora_target(part, layer)}}, *role};
 }
 
 }  // namespace promptherd

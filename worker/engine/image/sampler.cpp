@@ -34,6 +34,16 @@ Sampler::Sampler(Schedule schedule, std::uint64_t seed, at::IntArrayRef shape, a
       generator_(at::make_generator<at::CPUGeneratorImpl>(seed)),
       x_(noise(shape, device) * schedule_.first_sigma) {}
 
+Sampler::Sampler(Schedule schedule, std::uint64_t seed, const at::Tensor& mean, const at::Tensor& deviation)
+    : schedule_(std::move(schedule)), generator_(at::make_generator<at::CPUGeneratorImpl>(seed)) {
+  const at::Tensor x_0 = mean + deviation * noise(mean.sizes(), mean.device());
+  const double level = schedule_.sigmas.empty() ? 0 : schedule_.sigmas.front();
+  Mix mix{schedule_.sampler.method == Method::flow ? 1 - level : 1, level};
+  if (schedule_.sampler.method == Method::dpmpp_2m) mix = Mix::of_noise_level(level);
+  if (schedule_.sigmas.empty()) mix = Mix::of_alpha_bar(schedule_.alpha_bar(timestep()));
+  x_ = mix.alpha * x_0 + mix.sigma * noise(mean.sizes(), mean.device());
+}
+
 at::Tensor Sampler::noise(at::IntArrayRef shape, at::Device device) {
   return upload(at::randn(shape, generator_, at::kFloat), device);
 }
@@ -51,6 +61,8 @@ void Sampler::step(const at::Tensor& output) {
     case Method::euler_ancestral: x_ = euler(output); break;
     case Method::dpmpp_2m: x_ = dpmpp_2m(output); break;
     case Method::ddim: x_ = ddim(output); break;
+    case Method::lcm: x_ = lcm(output); break;
+    case Method::flow: x_ = x_ + (schedule_.sigmas[pass_ + 1] - schedule_.sigmas[pass_]) * output; break;
     case Method::pndm:
       x_ = pass_ < schedule_.runge_kutta_passes ? pndm_runge_kutta(output) : pndm_multistep(output);
       break;
@@ -86,13 +98,27 @@ at::Tensor Sampler::dpmpp_2m(const at::Tensor& output) {
   return to.sigma / from.sigma * x_ - to.alpha * (exp_minus_h - 1) * d;
 }
 
+at::Tensor Sampler::estimate_clean(const at::Tensor& output) const {
+  const at::Tensor x_0 = Mix::of_alpha_bar(schedule_.alpha_bar(timestep())).x_0(x_, output, schedule_.v_prediction);
+  return schedule_.clip_range ? x_0.clamp(-*schedule_.clip_range, *schedule_.clip_range) : x_0;
+}
+
+// Luo et al. 2023, algorithm 2: each step goes all the way to a clean latent, which gets fresh noise for the next.
+at::Tensor Sampler::lcm(const at::Tensor& output) {
+  constexpr double sigma_data = 0.5;
+  const double scaled = timestep() * schedule_.timestep_scaling;
+  const double length = std::hypot(scaled, sigma_data);
+  at::Tensor clean = scaled / length * estimate_clean(output) + std::pow(sigma_data / length, 2) * x_;
+  if (pass_ + 1 == schedule_.timesteps.size()) return clean;
+  const Mix to = Mix::of_alpha_bar(schedule_.alpha_bar(schedule_.timesteps[pass_ + 1]));
+  return to.alpha * clean + to.sigma * noise(x_.sizes(), x_.device());
+}
+
 // Song et al. 2021, equation 12, with no added noise.
 at::Tensor Sampler::ddim(const at::Tensor& output) const {
   const Mix from = Mix::of_alpha_bar(schedule_.alpha_bar(timestep()));
   const Mix to = Mix::of_alpha_bar(schedule_.alpha_bar(timestep() - static_cast<double>(schedule_.stride)));
-  at::Tensor x_0 = from.x_0(x_, output, schedule_.v_prediction);
-  if (schedule_.clip_range) x_0 = x_0.clamp(-*schedule_.clip_range, *schedule_.clip_range);
-  return to.alpha * x_0 + to.sigma * from.eps(x_, output, schedule_.v_prediction);
+  return to.alpha * estimate_clean(output) + to.sigma * from.eps(x_, output, schedule_.v_prediction);
 }
 
 // Liu et al. 2022, equation 11, which is DDIM's step between any two timesteps.

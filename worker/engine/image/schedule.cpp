@@ -20,7 +20,8 @@ const std::vector<SamplerSpec>& samplers() {
       {"ddim", "DDIM", "DDIMScheduler", Method::ddim, false},
       {"pndm", "PLMS", "PNDMScheduler", Method::pndm, false},
       {"dpmpp_2m", "DPM++ 2M", "DPMSolverMultistepScheduler", Method::dpmpp_2m, false},
-      {"dpmpp_2m_karras", "DPM++ 2M", "DPMSolverMultistepScheduler", Method::dpmpp_2m, true}};
+      {"dpmpp_2m_karras", "DPM++ 2M", "DPMSolverMultistepScheduler", Method::dpmpp_2m, true},
+      {"lcm", "LCM", "LCMScheduler", Method::lcm, false}};
   return all;
 }
 
@@ -43,10 +44,12 @@ Numbers evenly(double first, double last, std::int64_t count) {
 }
 
 // The running product of 1 - beta, rounded to fp32 where diffusers rounds it.
-Numbers read_alpha_bars(const Settings& config) {
+Numbers read_alpha_bars(const Settings& config, Method method) {
+  const bool lcm = method == Method::lcm;  // Its defaults are Stable Diffusion's.
   config.expect_off("trained_betas");
   config.expect_off("rescale_betas_zero_snr", false);
-  const double power = config.choice("beta_schedule", {"linear", "scaled_linear"}, "linear") == "linear" ? 1 : 2;
+  const double power =
+      config.choice("beta_schedule", {"linear", "scaled_linear"}, lcm ? "scaled_linear" : "linear") == "linear" ? 1 : 2;
   const auto root = [&](const char* key, double fallback) {
     const double beta = config.positive(key, fallback);
     if (beta >= 1) refuse("{} must be less than 1.", config.describe(key));
@@ -54,7 +57,7 @@ Numbers read_alpha_bars(const Settings& config) {
   };
   const std::int64_t count =
       expect_integer(config.size("num_train_timesteps", 1000), config.describe("num_train_timesteps"), 2, 100'000);
-  Numbers alpha_bars = evenly(root("beta_start", 0.0001), root("beta_end", 0.02), count);
+  Numbers alpha_bars = evenly(root("beta_start", lcm ? 0.00085 : 0.0001), root("beta_end", lcm ? 0.012 : 0.02), count);
   double product = 1;
   for (double& value : alpha_bars) {
     product *= static_cast<float>(1 - std::pow(value, power));
@@ -177,9 +180,65 @@ void plan_strides(Schedule& schedule, const Settings& config, const Spacing& spa
   if (!ddim) add_warm_up(schedule, !config.flag("skip_prk_steps", false));
 }
 
+// LCM takes its steps from those on which it was distilled.
+void plan_lcm(Schedule& schedule, const Settings& config, std::int64_t steps) {
+  const std::int64_t trained = std::ssize(schedule.alpha_bars);
+  const std::int64_t distilled = expect_integer(config.size("original_inference_steps", 50),
+                                                config.describe("original_inference_steps"), 1, trained);
+  if (steps > distilled) refuse("the sampler lcm takes at most {} steps, and is meant for 2 to 8.", distilled);
+  const double step = static_cast<double>(distilled) / static_cast<double>(steps);
+  for (std::int64_t i = 0; i < steps; ++i) {
+    const auto passed = static_cast<std::int64_t>(static_cast<double>(i) * step);
+    const std::int64_t timestep = (distilled - passed) * (trained / distilled) - 1;
+    schedule.timesteps.push_back(static_cast<double>(timestep));
+  }
+  schedule.timestep_scaling = config.positive("timestep_scaling", 10);
+}
+
+// Esser et al. 2024, equation 23: evenly spaced noise levels, shifted towards the noisy end.
+Schedule plan_flow(const Settings& config, std::int64_t steps, std::int64_t patches) {
+  for (const char* key : {"invert_sigmas", "use_karras_sigmas", "use_exponential_sigmas", "use_beta_sigmas",
+                          "use_flow_sigmas", "stochastic_sampling"}) {
+    config.expect_off(key, false);
+  }
+  config.expect_off("shift_terminal");
+  config.expect_off("time_shift_type", "exponential");
+  config.expect_off("num_train_timesteps", 1000);
+  double shift = config.positive("shift", 1);
+  if (config.flag("use_dynamic_shifting", false)) {
+    const double least = config.number("base_image_seq_len", 256);
+    const double most = config.number("max_image_seq_len", 4096);
+    if (most <= least) refuse("{} must be over 'base_image_seq_len'.", config.describe("max_image_seq_len"));
+    shift = std::exp(std::lerp(config.number("base_shift", 0.5), config.number("max_shift", 1.15),
+                               (static_cast<double>(patches) - least) / (most - least)));
+  }
+  Schedule schedule{.sampler = {"euler", "Euler", "FlowMatchEulerDiscreteScheduler", Method::flow, false}};
+  for (const double sigma : evenly(1, 1 / static_cast<double>(steps), steps)) {
+    schedule.sigmas.push_back(shift * sigma / (1 + (shift - 1) * sigma));
+    schedule.timesteps.push_back(1000 * schedule.sigmas.back());
+  }
+  schedule.sigmas.push_back(0);
+  return schedule;
+}
+
+// diffusers rounds the steps that are left up for FLUX, and down for the others.
+void leave_out_noisiest(Schedule& schedule, std::int64_t steps, double strength) {
+  const auto all = static_cast<double>(steps);
+  const bool is_flow = schedule.sampler.method == Method::flow;
+  const auto count = static_cast<std::int64_t>(is_flow ? all - all * strength : all - std::floor(all * strength));
+  if (count == steps) {
+    refuse("a strength of {} leaves none of the {}. Raise 'strength' or 'steps' until their product is at least 1.",
+           strength, count_of(steps, "step"));
+  }
+  if (schedule.runge_kutta_passes > 0)
+    refuse("with this model's settings, the sampler pndm cannot start from a picture. Choose another.");
+  schedule.timesteps.erase(schedule.timesteps.begin(), schedule.timesteps.begin() + count);
+  if (!schedule.sigmas.empty()) schedule.sigmas.erase(schedule.sigmas.begin(), schedule.sigmas.begin() + count);
+}
+
 void refuse_other_settings(const Settings& config, Method method) {
   const bool dpm = method == Method::dpmpp_2m;
-  if (dpm || method == Method::ddim) config.expect_off("thresholding", false);
+  if (dpm || method == Method::ddim || method == Method::lcm) config.expect_off("thresholding", false);
   if (dpm || method == Method::euler) {
     for (const char* key : {"use_exponential_sigmas", "use_beta_sigmas"}) config.expect_off(key, false);
     for (const char* key : {"sigma_min", "sigma_max"}) config.expect_off(key);
@@ -197,8 +256,11 @@ void refuse_other_settings(const Settings& config, Method method) {
 
 }  // namespace
 
-Scheduler::Scheduler(const fs::path& file, std::string class_name, bool mend_old_settings)
-    : config_(read_config(file)), class_name_(std::move(class_name)), mend_old_settings_(mend_old_settings) {}
+Scheduler::Scheduler(const fs::path& file, std::string class_name, bool mend_old_settings, bool is_flow)
+    : config_(read_config(file)),
+      class_name_(std::move(class_name)),
+      mend_old_settings_(mend_old_settings),
+      is_flow_(is_flow) {}
 
 const SamplerSpec& Scheduler::own_sampler() const {
   const SamplerSpec* own = nullptr;
@@ -226,26 +288,39 @@ const SamplerSpec& Scheduler::own_sampler() const {
   return *own;
 }
 
-Schedule Scheduler::plan(const std::string& sampler, std::int64_t steps) const {
+Schedule Scheduler::plan(const std::string& sampler, std::int64_t steps, const ScheduleOptions& options) const {
+  Schedule schedule =
+      is_flow_ ? plan_flow(config_, steps, options.patches) : plan_diffusion(sampler, steps, options.spacing);
+  if (options.strength) leave_out_noisiest(schedule, steps, *options.strength);
+  return schedule;
+}
+
+Schedule Scheduler::plan_diffusion(const std::string& sampler, std::int64_t steps, const std::string& spacing) const {
   Schedule schedule{.sampler = sampler.empty() ? own_sampler() : sampler_named(sampler)};
   const Method method = schedule.sampler.method;
   refuse_other_settings(config_, method);
   schedule.v_prediction = config_.choice("prediction_type", {"epsilon", "v_prediction"}, "epsilon") != "epsilon";
-  schedule.alpha_bars = read_alpha_bars(config_);
+  schedule.alpha_bars = read_alpha_bars(config_, method);
 
   // A mended setting reaches another sampler only if the file has it.
   const auto mended = [&](const char* key) {
     return mend_old_settings_ && (schedule.sampler.diffusers_class == class_name_ || config_.find(key));
   };
-  const bool strided = method == Method::ddim || method == Method::pndm;
-  const Spacing spacing{
-      config_.choice("timestep_spacing", {"linspace", "leading", "trailing"}, strided ? "leading" : "linspace"),
-      std::ssize(schedule.alpha_bars), mended("steps_offset") ? 1 : config_.integer("steps_offset", 0)};
-  if (steps > spacing.trained) refuse_steps(schedule, steps);
-  (strided ? plan_strides : plan_sigmas)(schedule, config_, spacing, steps);
-  if (method == Method::ddim && !mended("clip_sample") && config_.flag("clip_sample", true)) {
+  const bool clips = method == Method::ddim || method == Method::lcm;
+  if (clips && !mended("clip_sample") && config_.flag("clip_sample", method == Method::ddim))
     schedule.clip_range = config_.number("clip_sample_range", 1);
+  if (method == Method::lcm) {
+    if (!spacing.empty()) refuse("the sampler lcm has timesteps of its own. Leave 'timestep_spacing' out.");
+    plan_lcm(schedule, config_, steps);
+    return schedule;
   }
+  const bool strided = method == Method::ddim || method == Method::pndm;
+  const std::string own =
+      config_.choice("timestep_spacing", {"linspace", "leading", "trailing"}, strided ? "leading" : "linspace");
+  const Spacing spaced{spacing.empty() ? own : spacing, std::ssize(schedule.alpha_bars),
+                       mended("steps_offset") ? 1 : config_.integer("steps_offset", 0)};
+  if (steps > spaced.trained) refuse_steps(schedule, steps);
+  (strided ? plan_strides : plan_sigmas)(schedule, config_, spaced, steps);
   return schedule;
 }
 

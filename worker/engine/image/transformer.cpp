@@ -41,15 +41,16 @@ void SpatialTransformer::read(const at::Tensor& text, std::vector<at::Tensor>& m
   for (const Block& block : blocks_) memories.push_back(widened(block.cross_kv(text)));
 }
 
-at::Tensor SpatialTransformer::operator()(const at::Tensor& map, std::span<const at::Tensor>& memories) const {
+at::Tensor SpatialTransformer::operator()(const at::Tensor& map, TextMemories& memories) const {
   at::Tensor x = in_(to_tokens(norm_(map)));  // [B, H W, C]
   const at::ScalarType type = x.scalar_type();
   at::Tensor change;  // What the next norm adds to x.
   for (const Block& block : blocks_) {
-    const auto text = memories.front().chunk(2, -1);
-    memories = memories.subspan(1);
+    const auto text = memories.keys_and_values.front().chunk(2, -1);
+    memories.keys_and_values = memories.keys_and_values.subspan(1);
     change = block.self_out(attend_to_itself(widened(block.self_qkv(block.norm1(x, change))), heads_).to(type));
-    change = block.cross_out(attend(widened(block.cross_q(block.norm2(x, change))), text[0], text[1], heads_).to(type));
+    const at::Tensor queries = widened(block.cross_q(block.norm2(x, change)));
+    change = block.cross_out(attend(queries, text[0], text[1], heads_, {.bias = memories.mask}).to(type));
     change = block.contract(gate_by_gelu_of_second_half(block.expand(block.norm3(x, change))));
   }
   if (change.defined()) x += change;

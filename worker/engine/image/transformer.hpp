@@ -9,6 +9,12 @@
 
 namespace promptherd {
 
+// What is left of the prompts for the transformers that are still to run.
+struct TextMemories {
+  std::span<const at::Tensor> keys_and_values;
+  at::Tensor mask;  // As Denoiser has it.
+};
+
 class SpatialTransformer {
  public:
   SpatialTransformer(const Weights& weights, const UnetShape& shape, const UnetLevel& level);
@@ -17,7 +23,7 @@ class SpatialTransformer {
   void read(const at::Tensor& text, std::vector<at::Tensor>& memories) const;
 
   // map: [B, C, H, W]. Takes what read() made from the front of `memories`.
-  at::Tensor operator()(const at::Tensor& map, std::span<const at::Tensor>& memories) const;
+  at::Tensor operator()(const at::Tensor& map, TextMemories& memories) const;
 
  private:
   struct Block {

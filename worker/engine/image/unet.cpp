@@ -1,6 +1,6 @@
 #include "worker/engine/image/unet.hpp"
 
-#include <cmath>
+#include "worker/engine/runtime/tuning.hpp"
 
 namespace promptherd {
 namespace {
@@ -14,11 +14,6 @@ T pop(std::vector<T>& stack) {
 
 }  // namespace
 
-Unet::Embedder Unet::read_embedder(const Weights& weights, std::int64_t in) const {
-  return {Linear(weights / "linear_1", in, time_width(), true),
-          Linear(weights / "linear_2", time_width(), time_width(), true)};
-}
-
 Unet::Layer Unet::read_layer(const Weights& stage, std::int64_t index, std::int64_t in, const UnetLevel& level,
                              bool attends) const {
   Layer layer{ResnetBlock(stage / "resnets" / std::to_string(index), in, level.channels, groups(), time_width())};
@@ -28,11 +23,11 @@ Unet::Layer Unet::read_layer(const Weights& stage, std::int64_t index, std::int6
 
 Unet::Unet(const UnetShape& shape, const Weights& weights)
     : shape_(shape),
-      time_embedder_(read_embedder(weights / "time_embedding", shape.levels.front().channels)),
+      time_embedder_(weights / "time_embedding", shape.levels.front().channels, time_width()),
       conv_in_(weights / "conv_in", shape.latent_channels, shape.levels.front().channels),
       norm_out_(weights / "conv_norm_out", shape.levels.front().channels, groups()),
       conv_out_(weights / "conv_out", shape.levels.front().channels, shape.latent_channels) {
-  if (shape.added_width != 0) added_embedder_ = read_embedder(weights / "add_embedding", shape.added_width);
+  if (shape.added_width != 0) added_embedder_.emplace(weights / "add_embedding", shape.added_width, time_width());
   const std::size_t count = shape.levels.size();
   std::int64_t channels = shape.levels.front().channels;
   std::vector<std::int64_t> skips = {channels};  // The channels of what the way down leaves for the way up.
@@ -68,26 +63,20 @@ Unet::Unet(const UnetShape& shape, const Weights& weights)
   }
 }
 
-at::Tensor Unet::Layer::operator()(const at::Tensor& x, const at::Tensor& time,
-                                   std::span<const at::Tensor>& memories) const {
+at::Tensor Unet::Layer::operator()(const at::Tensor& x, const at::Tensor& time, TextMemories& memories) const {
   return transformer ? (*transformer)(resnet(x, time), memories) : resnet(x, time);
 }
 
-// values: [...] in fp32. Returns [..., width].
-at::Tensor Unet::sinusoids(const at::Tensor& values, std::int64_t width) const {
-  const std::int64_t half = width / 2;
-  const at::Tensor exponents =
-      -std::log(10000.0) * at::arange(half, values.options()) / (static_cast<double>(half) - shape_.frequency_shift);
-  const at::Tensor angles = values.unsqueeze(-1) * exponents.exp();
-  const at::Tensor waves =
-      shape_.cosine_first ? at::cat({angles.cos(), angles.sin()}, -1) : at::cat({angles.sin(), angles.cos()}, -1);
-  return at::constant_pad_nd(waves, {0, width % 2});
-}
-
-std::vector<at::Tensor> Unet::prepare(const Conditions& conditions, const at::Tensor& sizes) const {
+std::vector<at::Tensor> Unet::prepare(const Conditions& conditions, const BatchSettings& settings) const {
   std::vector<at::Tensor> prepared;
   if (added_embedder_) {
-    const at::Tensor size_embedding = sinusoids(sizes, shape_.size_embedding_width).flatten(1);
+    // The original height and width, the top and left of the crop, and the final height and width.
+    const auto [width, height] = settings.size;
+    const at::Tensor sizes = at::tensor(std::vector<std::int64_t>{height, width, 0, 0, height, width}, at::kLong);
+    const at::Tensor size_embedding =
+        waves(upload(sizes.to(at::kFloat), conditions.text.device()), shape_.size_embedding_width)
+            .view({1, -1})
+            .expand({conditions.text.size(0), -1});
     prepared.push_back((*added_embedder_)(at::cat({conditions.pooled, size_embedding.type_as(conditions.pooled)}, 1)));
   }
   const auto read = [&](const std::vector<Layer>& layers) {
@@ -101,12 +90,12 @@ std::vector<at::Tensor> Unet::prepare(const Conditions& conditions, const at::Te
   return prepared;
 }
 
-at::Tensor Unet::operator()(const at::Tensor& latents, const at::Tensor& timesteps,
+at::Tensor Unet::operator()(const at::Tensor& latents, const at::Tensor& timesteps, const at::Tensor& text_mask,
                             std::span<const at::Tensor> prepared) const {
-  at::Tensor time = time_embedder_(sinusoids(timesteps, shape_.levels.front().channels).type_as(latents));
+  at::Tensor time = time_embedder_(waves(timesteps, shape_.levels.front().channels).type_as(latents));
   if (added_embedder_) time += prepared.front();
   at::silu_(time);
-  std::span<const at::Tensor> memories = prepared.subspan(added_embedder_ ? 1 : 0);
+  TextMemories memories{prepared.subspan(added_embedder_ ? 1 : 0), text_mask};
 
   at::Tensor x = conv_in_(latents);
   std::vector<at::Tensor> skips = {x};

@@ -5,38 +5,24 @@
 #include <span>
 #include <vector>
 
+#include "worker/engine/image/denoiser.hpp"
 #include "worker/engine/image/transformer.hpp"
 
 namespace promptherd {
 
-// What the UNet is told about each image of a batch.
-struct Conditions {
-  at::Tensor text;    // [B, T, text_width]
-  at::Tensor pooled;  // [B, projection], for SDXL alone.
-};
-
-class Unet {
+class Unet : public Denoiser {
  public:
   Unet(const UnetShape& shape, const Weights& weights);
 
-  // All that depends on the conditions alone, and so serves every step. sizes: [B, 6] in fp32, which are the original
-  // height and width, the top and left of the crop, and the final height and width.
-  std::vector<at::Tensor> prepare(const Conditions& conditions, const at::Tensor& sizes) const;
-
-  // latents: [B, latent_channels, H, W]; timesteps: [B] in fp32. Returns the shape of `latents`.
-  at::Tensor operator()(const at::Tensor& latents, const at::Tensor& timesteps,
-                        std::span<const at::Tensor> prepared) const;
+  std::vector<at::Tensor> prepare(const Conditions& conditions, const BatchSettings& settings) const override;
+  at::Tensor operator()(const at::Tensor& latents, const at::Tensor& timesteps, const at::Tensor& text_mask,
+                        std::span<const at::Tensor> prepared) const override;
 
  private:
-  struct Embedder {
-    Linear first, second;
-    at::Tensor operator()(const at::Tensor& x) const { return second(at::silu(first(x))); }
-  };
-
   struct Layer {
     ResnetBlock resnet;
     std::optional<SpatialTransformer> transformer{};
-    at::Tensor operator()(const at::Tensor& x, const at::Tensor& time, std::span<const at::Tensor>& memories) const;
+    at::Tensor operator()(const at::Tensor& x, const at::Tensor& time, TextMemories& memories) const;
   };
 
   // The layers of one resolution, and the convolution on the way to the next.
@@ -47,10 +33,11 @@ class Unet {
 
   std::int64_t time_width() const { return 4 * shape_.levels.front().channels; }
   Groups groups() const { return {shape_.norm_groups, shape_.norm_eps}; }
-  Embedder read_embedder(const Weights& weights, std::int64_t in) const;
   Layer read_layer(const Weights& stage, std::int64_t index, std::int64_t in, const UnetLevel& level,
                    bool attends) const;
-  at::Tensor sinusoids(const at::Tensor& values, std::int64_t width) const;
+  at::Tensor waves(const at::Tensor& values, std::int64_t width) const {
+    return sinusoids(values, width, shape_.cosine_first, shape_.frequency_shift);
+  }
 
   UnetShape shape_;
   Embedder time_embedder_;

@@ -25,7 +25,8 @@ void* load_module(const Kernel& kernel, at::ScalarType type) {
   const std::string file = fmt::format("{}.cu", kernel.file);
   const std::string code =
       compile({file.c_str(), sources.at(kernel.file)},
-              {{"instructions.cuh", shared.at("instructions")},
+              {{"flux_tasks.cuh", shared.at("flux_tasks")},
+               {"instructions.cuh", shared.at("instructions")},
                {"numbers.cuh", shared.at("numbers")},
                {"tasks.cuh", shared.at("tasks")}},
               {fmt::format("-DNUMBER={}", type_name(type)), fmt::format("-DHEAD_WIDTH={}", kernel.head_width),
