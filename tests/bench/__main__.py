@@ -30,6 +30,7 @@ SUITE = [
     "update",
     "parquet",
     "sdxl",
+    "flux",
     "text",
     "json",
     "offline",

@@ -72,6 +72,22 @@ def make_sdxl(folder: Path, unet_layers: list[int], encoder_layers: tuple[int, i
     ).save_pretrained(folder)
 
 
+def make_flux(folder: Path) -> None:
+    """FLUX.1-dev's real widths, in bf16 as it is published, with 3 of its 57 blocks and 1 of T5's 24 layers."""
+    torch.manual_seed(0)
+    with torch.device("meta"):
+        transformer = diffusers.FluxTransformer2DModel(num_layers=1, num_single_layers=2, guidance_embeds=True)
+    diffusers.FluxPipeline(
+        transformer=pipelines.randomize(transformer.to_empty(device=QUICKEST), gain=0.8).bfloat16(),
+        vae=pipelines.make_vae(**VAE | pipelines.FLUX_VAE).bfloat16(),
+        text_encoder=text_encoder(transformers.CLIPTextModel, 768, 2, "quick_gelu").bfloat16(),
+        text_encoder_2=pipelines.make_t5(d_model=4096, d_kv=64, d_ff=10_240, num_layers=1, num_heads=64).bfloat16(),
+        tokenizer=pipelines.make_tokenizer("<|endoftext|>"),
+        tokenizer_2=pipelines.make_t5_tokenizer(),
+        scheduler=pipelines.make_flux_scheduler("dev"),
+    ).save_pretrained(folder)
+
+
 def make_llama(folder: Path, sizes: dict[str, int]) -> None:
     """The tests' tiny checkpoint gives the tokenizer. Its weights are so large that 16 bits would agree on nothing."""
     checkpoints.make_checkpoint(folder, "llama3")
@@ -89,6 +105,7 @@ MAKERS = {
     "tiny-sdxl": pipelines.make_tiny_sdxl,
     "shallow-sdxl": partial(make_sdxl, unet_layers=[1, 2, 2], encoder_layers=(2, 2)),
     "full-sdxl": partial(make_sdxl, unet_layers=[1, 2, 10], encoder_layers=(12, 32)),
+    "shallow-flux": make_flux,
     "tiny-llama": partial(make_llama, sizes={}),
     "llama-8b": partial(make_llama, sizes=LLAMA_8B),
     "smollm2": partial(make_llama, sizes=SMOLLM2),

@@ -5,15 +5,15 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from diffusers import StableDiffusionXLPipeline
+from diffusers import DiffusionPipeline, FluxPipeline
 
 from bench.peers.job import Job, Measured, Settings, serve
 from bench.peers.pytorch import DTYPES
 from bench.processes import Stopwatch
 
 
-def load(model: str, device: str = "cpu", dtype: str = "fp32", tuned: bool = False) -> StableDiffusionXLPipeline:
-    pipeline = StableDiffusionXLPipeline.from_pretrained(model, torch_dtype=DTYPES[dtype]).to(device)
+def load(model: str, device: str = "cpu", dtype: str = "fp32", tuned: bool = False) -> DiffusionPipeline:
+    pipeline = DiffusionPipeline.from_pretrained(model, torch_dtype=DTYPES[dtype]).to(device)
     pipeline.set_progress_bar_config(disable=True)
     torch.backends.cudnn.benchmark = tuned
     if tuned:
@@ -23,14 +23,16 @@ def load(model: str, device: str = "cpu", dtype: str = "fp32", tuned: bool = Fal
     return pipeline
 
 
-def draw(pipeline: StableDiffusionXLPipeline, batch: list[dict[str, Any]], folder: Path) -> list[Path]:
+def draw(pipeline: DiffusionPipeline, batch: list[dict[str, Any]], folder: Path) -> list[Path]:
     params = batch[0]["params"]
-    shape = (1, 4, params["height"] // 8, params["width"] // 8)
+    shape = (1, pipeline.vae.config.latent_channels, params["height"] // 8, params["width"] // 8)
     # Drawn in 16 bits, a seed would give other noise.
     noise = torch.cat([torch.randn(shape, generator=torch.Generator().manual_seed(each["seed"])) for each in batch])
+    if isinstance(pipeline, FluxPipeline):  # It takes them in patches.
+        noise = torch.pixel_unshuffle(noise, 2).flatten(2).transpose(1, 2)
     images = pipeline(
         [request["prompt"] for request in batch],
-        latents=noise.to(pipeline.unet.dtype),
+        latents=noise.to(pipeline.text_encoder.dtype),
         num_inference_steps=params["steps"],
         width=params["width"],
         height=params["height"],
