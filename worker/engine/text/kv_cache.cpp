@@ -2,9 +2,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <memory>
-
-#include <sys/mman.h>
 
 #include "worker/engine/kernels/kernels.hpp"
 
@@ -13,14 +10,7 @@ namespace promptherd {
 KvCache::KvCache(const Architecture& shape, std::int64_t tokens, at::TensorOptions options)
     : tokens_(tokens),
       memory_(at::empty({2 * shape.layers, spare_place() + kernels::block_tokens, shape.kv_heads, shape.head_width},
-                        options)) {
-  // A host's memory comes page by page as the cache fills, and with small pages that takes longer than to fill them.
-  constexpr std::size_t huge_page = std::size_t{2} << 20U;
-  void* first = memory_.data_ptr();
-  std::size_t bytes = memory_.nbytes();
-  if (memory_.is_cpu() && std::align(huge_page, huge_page, first, bytes) != nullptr)
-    madvise(first, bytes / huge_page * huge_page, MADV_HUGEPAGE);
-}
+                        options)) {}
 
 std::int64_t KvCache::bytes_per_token(const Architecture& shape, at::TensorOptions options) {
   return 2 * shape.layers * shape.kv_heads * shape.head_width * static_cast<std::int64_t>(options.dtype().itemsize());
