@@ -1,6 +1,8 @@
 #include "worker/engine/template/template.hpp"
 
 #include <algorithm>
+#include <charconv>
+#include <cstdint>
 
 #include "common/base/error.hpp"
 #include "common/base/json_text.hpp"
@@ -11,7 +13,7 @@
 namespace promptherd::jinja {
 namespace {
 
-constexpr std::size_t max_source_bytes = 256'000;  // Published templates have up to a tenth of this.
+constexpr std::size_t max_source_bytes = 100'000;  // Compiling takes quadratic time in the length of an expression.
 
 // Enough for a template that looks through all the messages for each of them.
 std::uint64_t fuel_for(std::size_t input_bytes) {
@@ -40,6 +42,28 @@ std::string without_generation_tags(std::string source) {
   return source;
 }
 
+// minijinja knows no \U0001F642, so each in a tag becomes the escapes of UTF-16.
+std::string without_long_escapes(std::string source) {
+  bool in_tag = false;
+  for (std::size_t at = 0; at + 1 < source.size(); ++at) {
+    const std::string_view two = std::string_view(source).substr(at, 2);
+    if (two == "{{" || two == "{%" || two == "}}" || two == "%}") in_tag = two[0] == '{';
+    if (!in_tag || two[0] != '\\') continue;
+    std::uint32_t code = 0;
+    const std::string digits = source.substr(at + 2, 8);
+    const char* end = std::from_chars(digits.data(), digits.data() + digits.size(), code, 16).ptr;
+    if (two[1] == 'U' && end == digits.data() + 8) {
+      const std::uint32_t beyond = code - 0x10000;
+      source.replace(at, 10,
+                     code < 0x10000
+                         ? fmt::format("\\u{:04x}", code)
+                         : fmt::format("\\u{:04x}\\u{:04x}", 0xD800 + (beyond >> 10U), 0xDC00 + (beyond & 0x3FFU)));
+    }
+    ++at;
+  }
+  return source;
+}
+
 [[noreturn]] void refuse_with(const std::string& failure) {
   const Json error = try_parse_json(failure);
   if (!error.is_object()) refuse("{}.", shorten(failure, 300));
@@ -62,7 +86,8 @@ std::string without_generation_tags(std::string source) {
 
 Template::Template(std::string source) : source_(std::move(source)) {
   if (source_.size() > max_source_bytes) refuse("it is longer than {}.", format_bytes(max_source_bytes));
-  const std::string text = without_generation_tags(replace_all(replace_all(source_, "\r\n", "\n"), "\r", "\n"));
+  const std::string text =
+      without_long_escapes(without_generation_tags(replace_all(replace_all(source_, "\r\n", "\n"), "\r", "\n")));
   std::string failure;
   crate::Template* parsed = crate::template_new(crate::lend(text), answer_call, crate::into(failure));
   if (parsed == nullptr) refuse_with(failure);
