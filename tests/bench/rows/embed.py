@@ -1,6 +1,7 @@
 """5,000 sentences on all-MiniLM-L6-v2 in fp32, beside sentence-transformers and ONNX Runtime."""
 
 import random
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -42,7 +43,8 @@ def sentences(count: int) -> list[str]:
 def run(race: Race) -> Iterator[Finding]:
     texts, peers = sentences(race.sized(5000, least=8)), {}
     for name, files in {} if race.only_ours else PEERS.items():
-        peers[name] = Peer(race, "sentence_embeddings", {"library": name, "model": download(*files), "texts": texts})
+        job = {"library": name, "model": download(*files), "texts": texts}
+        peers[name] = Peer(race, "sentence_embeddings", job, installed=True, python=Path(sys.executable))
         peers[name].tune(name, {"batch size": [64, 32, 16, 8]}, texts=texts[: len(texts) // 3])
     body = {"model": download(*PEERS["sentence-transformers"]), "task": "embed", "params": {"dtype": "fp32"}}
     with fresh_herd('[pools.local]\nidle_timeout = "1h"') as herd:
