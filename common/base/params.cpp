@@ -97,7 +97,7 @@ void refuse_request_key(const std::string& name) {
 [[noreturn]] void refuse_unknown(const std::string& name, const Declaration& declaration) {
   if (name == "seed")
     refuse(R"('seed' is not a parameter. Give it with <<@seed>>, or as "seed" beside a prompt's "params".)");
-  if (Declaration::of_all(declaration.task.value_or(Task::generate)).find(name) != nullptr) {
+  if (Declaration::of_builtin(declaration.task.value_or(Task::generate)).find(name) != nullptr) {
     if (declaration.task == Task::embed) {
       refuse("{} would ignore '{}'. Leave it out, or use the built-in engine or transformers.",
              declaration.engine.empty() ? "this engine" : declaration.engine, name);
@@ -197,12 +197,6 @@ const Declaration& Declaration::of_builtin(Task task) {
   return *std::ranges::find(all, std::optional(task), &Declaration::task);
 }
 
-const Declaration& Declaration::of_all(Task task) {
-  static const auto of = [](Task each) { return Declaration{each, builtin_params(each)}; };
-  static const std::array all = {of(Task::generate), of(Task::embed), of(Task::image)};
-  return *std::ranges::find(all, std::optional(task), &Declaration::task);
-}
-
 const Declaration& Declaration::of_own_engine() {
   static const Declaration own = [] {
     Declaration all{std::nullopt, builtin_params(Task::generate)};
@@ -238,7 +232,7 @@ void Declaration::check(const Json& given, ParamScope given_by) const {
   for (const auto& param : given.items()) {
     checking_field(param.key(), [&] {
       const ParamSpec* spec = find(param.key());
-      if (spec == nullptr && takes_others && param.key() != "seed" && of_all(*task).find(param.key()) == nullptr) {
+      if (spec == nullptr && takes_others && param.key() != "seed" && of_builtin(*task).find(param.key()) == nullptr) {
         refuse_request_key(param.key());
         refuse_remote_references(param.value(), param.key());
         if (param.key() == "extra_body") check_value({param.key(), ParamType::object}, param.value());

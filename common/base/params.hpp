@@ -45,11 +45,8 @@ struct ParamSpec {
 
 // What an engine takes for one task.
 struct Declaration {
-  // Without defaults, which depend on the model.
+  // Without defaults, which depend on the model. Other engines start from these too.
   static const Declaration& of_builtin(Task task);
-
-  // With those that only some engines have.
-  static const Declaration& of_all(Task task);
 
   // For a user's own engine, which declares nothing and takes anything. The names of the built-in engine's parameters
   // still tell which columns are parameters, and how to read them.

@@ -149,7 +149,7 @@ Json read_option(const std::string& key, const Json& value, const Json& body, Ta
   if (task == Task::image && key == "output_format") params["format"] = value;
   if (task == Task::image && key == "size") checking_field(key, [&] { read_size(value, params = Json::object()); });
   if (!params.is_null()) return params;
-  if (!is_harmless(key, value) && Declaration::of_all(task).find(key) != nullptr) return {{key, value}};
+  if (!is_harmless(key, value) && Declaration::of_builtin(task).find(key) != nullptr) return {{key, value}};
   expect_harmless(key, value);
   return Json::object();
 }

@@ -87,7 +87,7 @@ ModelFacts describe_engine(const NamedEngine& engine, const CampaignSpec& spec) 
                  "engine llama.cpp>>.",
                  spec.model);
   }
-  ModelFacts facts{.engine = Declaration::of_all(spec.task.value_or(Task::generate)),
+  ModelFacts facts{.engine = Declaration::of_builtin(spec.task.value_or(Task::generate)),
                    .has_chat_template = traits.chat_template != ""};
   facts.engine.engine = spec.server.empty() ? spec.engine : "";
   if (spec.task == Task::generate) {

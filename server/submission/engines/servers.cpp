@@ -121,7 +121,7 @@ NamedEngine any_server_engine() {
   return {.tasks = {Task::generate, Task::embed},
           .declare =
               [](Declaration& declaration, const CampaignSpec&, const ModelTraits&) {
-                declaration = Declaration::of_all(declaration.task.value_or(Task::generate));
+                declaration = Declaration::of_builtin(declaration.task.value_or(Task::generate));
                 remove_params(declaration, {"dtype", "batch_size", "prompt_name", "truncate", "normalize"});
                 declaration.takes_others = true;
               },

@@ -165,10 +165,11 @@ std::int64_t free_memory(const Device& device) {
   return static_cast<std::int64_t>(free);
 }
 
-void refuse_memory(const EngineConfig& config, const Device& device) {
+void refuse_memory(const EngineConfig& config, const Device& device, bool overflows_fp16) {
+  const bool can_halve = device.dtype == "fp32" && (device.has_bf16 || !overflows_fp16);
   fail(ErrorKind::unavailable, "{} does not fit the memory of this job's {} in {}. Use a pool with more{}{}.",
        config.model_name, device.name == "cuda" ? "GPU" : "host", device.dtype,
-       device.dtype == "fp32" ? fmt::format(", or set dtype={}", device.has_bf16 ? "bf16" : "fp16") : "",
+       can_halve ? fmt::format(", or set dtype={}", device.has_bf16 ? "bf16" : "fp16") : "",
        device.name == "cuda" ? advice_for_gpus(config) : "");
 }
 

@@ -32,7 +32,7 @@ std::string overflow_advice(const Device& device);
 std::int64_t free_memory(const Device& device);
 
 // Refuses a model that did not fit while it was loaded.
-[[noreturn]] void refuse_memory(const EngineConfig& config, const Device& device);
+[[noreturn]] void refuse_memory(const EngineConfig& config, const Device& device, bool overflows_fp16 = false);
 
 // Whether an allocation failed, on either device. That leaves the device usable.
 bool is_out_of_memory(const std::exception& error);

@@ -56,7 +56,8 @@ BatchSize choose_batch_size(const EngineConfig& config, const Architecture& shap
   const bool gpu = device.name == "cuda";
   const std::int64_t affordable =
       free_memory(device) / 100 * (gpu ? 85 : 50) / KvCache::bytes_per_token(shape, device.options);
-  if (affordable < std::min<std::int64_t>(shape.context_length, 512)) refuse_memory(config, device);
+  if (affordable < std::min<std::int64_t>(shape.context_length, 512))
+    refuse_memory(config, device, shape.overflows_fp16);
   const std::int64_t growth = std::min(max_tokens, TextEngineOptions().room_to_grow);
   const std::int64_t usual_row = std::min(shape.context_length, usual_prompt + growth);
   const int capacity = config.batch_size.value_or(std::clamp<std::int64_t>(affordable / usual_row, 1, gpu ? 1024 : 64));
@@ -115,7 +116,7 @@ std::unique_ptr<Engine> load_text_engine(const EngineConfig& config) {
                                                   .token_ids = config.token_ids}});
     return with_pictures(std::move(engine), vision, device);
   } catch (const std::exception& error) {
-    if (is_out_of_memory(error)) refuse_memory(config, device);
+    if (is_out_of_memory(error)) refuse_memory(config, device, shape.overflows_fp16);
     throw;
   }
 }
