@@ -104,14 +104,18 @@ class PartChooser {
       : paths_(paths), cached_(cached), wanted_(wanted), model_(model) {}
 
   FileChoice pipeline() && {
-    if (!paths_.contains("unet/config.json")) {
+    const bool has_unet = paths_.contains("unet/config.json");
+    const bool may_be_flux = paths_.contains("transformer/config.json") &&
+                             paths_.contains("text_encoder_2/config.json") &&
+                             !paths_.contains("text_encoder_3/config.json");
+    if (!has_unet && !may_be_flux) {
       refuse(
-          "'{}' is a diffusers pipeline without a UNet, and the built-in engine runs Stable Diffusion 1, 2 and XL. To "
-          "run it, <<@pass engine diffusers>>.",
+          "'{}' is a diffusers pipeline without a UNet or FLUX's parts, and the built-in engine runs Stable Diffusion "
+          "1, 2 and XL, and FLUX.1. To run it, <<@pass engine diffusers>>.",
           model_);
     }
     for (const char* path : {"model_index.json", "scheduler/scheduler_config.json"}) add_small(path);
-    add_network("unet/", "diffusion_pytorch_model");
+    add_network(has_unet ? "unet/" : "transformer/", "diffusion_pytorch_model");
     if (wanted_.use == Use::model_without_vae) {
       add_small("vae/config.json");  // The model is first checked by itself.
     } else {

@@ -70,6 +70,29 @@ void check_builtin_chat(const NewPrompt& prompt, const Json& params, const std::
     refuse_formatted_prompt(text, model().chat_openers);
 }
 
+// The size of a picture to start from stands in for the model's usual one.
+void settle_source_picture(const NewPrompt& prompt, const Json& given, Json& effective) {
+  if (prompt.attachments.empty() && find_member(given, "strength") != nullptr) {
+    refuse_field(
+        "strength",
+        "'strength' is for a prompt with a picture to start from. Give one with <<@attach>>, or leave it out.");
+  }
+  for (const char* side : {"width", "height"}) {
+    if (!prompt.attachments.empty() && find_member(given, side) == nullptr) effective[side] = nullptr;
+  }
+}
+
+// Returns a prompt's effective parameters, and notes in it those that neither it nor its campaign has.
+Json settle_params(const CampaignSpec& spec, const Declaration& engine, const Json& given, NewPrompt& prompt) {
+  Json effective = engine.effective(given);
+  if (engine.task == Task::image && runs_built_in(spec)) settle_source_picture(prompt, given, effective);
+  for (const auto& [name, value] : effective.items()) {
+    if ((prompt.params.contains(name) ? prompt.params : spec.effective_params).value(name, Json()) != value)
+      prompt.implied_params[name] = value;
+  }
+  return effective;
+}
+
 }  // namespace
 
 bool takes_attachments(const CampaignSpec& spec) {
@@ -105,13 +128,9 @@ Completion completion_for(const CampaignSpec& spec, const Declaration& engine, s
     if (!engine.task) return;
     Json given = spec.params;
     if (prompt.params.is_object()) given.update(prompt.params);
-    const Json effective = engine.effective(given);
+    const Json effective = settle_params(spec, engine, given, prompt);
     Declaration::check_together(effective);
     if (is_second_run) refuse_equal_runs(given, effective, *engine.task);
-    for (const auto& [name, value] : effective.items()) {
-      if ((prompt.params.contains(name) ? prompt.params : spec.effective_params).value(name, Json()) != value)
-        prompt.implied_params[name] = value;
-    }
     if (spec.engine_name().empty() && AnswerChecks::concern(prompt.params)) {
       if (!answers) answers = std::make_shared<AnswerChecks>(known().builtin_folder);
       answers->check(effective);

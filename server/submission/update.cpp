@@ -51,6 +51,18 @@ struct LengthLimit {
   bool stops_loops = false;
 };
 
+// Takes it out of the parameters. Before it existed, prompts were cut.
+Json take_long_prompts(Json& params) {
+  Json way = params.value("long_prompts", Json("cut"));
+  params.erase("long_prompts");
+  return way;
+}
+
+bool was_short_prompt(const Json& meta, std::int64_t flags) {
+  return find_member(meta, "dropped_tokens") != nullptr && find_member(meta, "long_prompt") == nullptr &&
+         (flags & wire::flag_input_cut) == 0;
+}
+
 // All that format 7 knows of an engine.
 bool is_same_engine_as_in_format_7(const CampaignSpec& then, const CampaignSpec& now) {
   const auto identity = [](const CampaignSpec& spec) {
@@ -80,6 +92,9 @@ bool still_holds(wire::Request then, wire::Request now, const Json& meta, std::i
                  const Declaration& engine) {
   then.params = params_of_request(std::move(then.params), engine);
   now.params = params_of_request(std::move(now.params), engine);
+  if (engine.find("long_prompts") != nullptr && take_long_prompts(then.params) != take_long_prompts(now.params) &&
+      !was_short_prompt(meta, flags))
+    return false;
   const LengthLimit before = LengthLimit::from(then.params);
   const LengthLimit after = LengthLimit::from(now.params);
   if (then.seed != now.seed || then.task != now.task || then.text != now.text || then.turns != now.turns ||
@@ -193,11 +208,19 @@ void Update::match(CheckedPrompt& prompt) {
                         .seed;
 }
 
-// Format 7 has stored no defaults. They were today's, but for a chat's length and its date.
+// Format 7 has stored no defaults. They were today's, but for a chat's length and its date, for long prompts, and
+// for the steps and the guidance of a Turbo model, which its results tell.
 wire::Request Update::earlier_request(const Rows& row) const {
   wire::Request request = wire::request_of(earlier_.spec.task, earlier_.spec.effective_params, prompt_from(row));
   if (!earlier_.spec.engine_version.empty()) return request;
   if (request.task == Task::generate) request.params.emplace("max_tokens", continuation_tokens);
+  if (engine_.find("long_prompts") != nullptr) {
+    request.params.emplace("long_prompts", "cut");
+    const Json meta = row.parsed_json("meta");
+    for (const char* name : {"steps", "guidance"}) {
+      if (const Json* used = find_member(meta, name)) request.params.emplace(name, Json(*used));
+    }
+  }
   request.params = engine_.effective(request.params);
   return request;
 }

@@ -3,14 +3,15 @@
 import json
 import shutil
 
+import diffusers
 import pytest
 from PIL import Image
 
 from harness import read_lines
 from parity import loras
 from parity.checkpoints import edit_json
-from parity.images import LIMIT, distance, draw_reference, load_reference, request
-from parity.pipelines import make_pipeline, make_tiny_sdxl, make_vae
+from parity.images import LIMIT, distance, draw_reference, load_reference, make_picture, request
+from parity.pipelines import make_flux, make_pipeline, make_tiny_sdxl, make_vae
 
 
 @pytest.fixture(scope="module")
@@ -59,6 +60,48 @@ def test_the_safety_checker_is_mentioned_once_and_cut_prompts_are_summed_up(serv
     assert (first.count("safety checker"), again.count("safety checker")) == (1, 0)
     assert "2 prompts did not fit the model's text encoder: it dropped 25 tokens in all, and at most 20" in first
     assert "3 negative prompts did not fit" in first
+
+
+def test_long_prompts_are_read_whole_and_an_update_draws_only_those_again(served, sdxl):
+    served.write("prompts.txt", "\n".join(["a cat", "a cat " * 50 + "x y z"]))
+    command = ["run", "prompts.txt", "--model", sdxl, "--set", "steps=2", "--out", "out"]
+
+    def run(*options):
+        served.cli(*command, *options)
+        results = read_lines(served.folder / "out/results.jsonl")
+        files = [served.folder / "out" / result["files"][0] for result in results]
+        return (
+            [result["flags"] for result in results],
+            [file.stat().st_ino for file in files],
+            Image.open(files[1]).copy(),
+        )
+
+    cut_flags, cut_files, cut = run("--set", "long_prompts=cut")
+    flags, files, whole = run("--update")
+    assert (cut_flags, flags) == ([[], ["input_cut"]], [[], []])
+    assert files[0] == cut_files[0]
+    assert distance(cut, whole) > LIMIT
+
+
+def test_a_turbo_model_takes_one_step_and_a_column_with_a_new_name_stays_data(served, tmp_path):
+    served.write("prompts.csv", "prompt,strength\na cat,mighty\n")
+    served.cli("run", "prompts.csv", "--model", make_pipeline(tmp_path / "turbo", "sd-turbo"), "--out", "out")
+    (result,) = read_lines(served.folder / "out/results.jsonl")
+    assert (result["meta"]["steps"], result["meta"]["guidance"], result["params"]) == (1, 0, {})
+
+
+def test_flux_draws_from_an_attached_picture_at_its_size(served):
+    model = make_flux(served.folder / "flux", "schnell")
+    path, picture = make_picture(served.folder, 96, 48)
+    served.write("rows.csv", f"prompt,picture,seed\na cat,{path.name},7\n")
+    options = ["--model", model, "--set", "dtype=fp32", "--set", "strength=0.5", "--out", "out"]
+    assert "'strength' is for a prompt with a picture" in served.refusal("run", "rows.csv", *options)
+    served.cli("run", "rows.csv", "--attach", "picture", *options)
+
+    reference = load_reference(model, diffusers.FluxImg2ImgPipeline)
+    expected = draw_reference(reference, request(steps=4, strength=0.5, width=96, height=48), image=picture)
+    (result,) = read_lines(served.folder / "out/results.jsonl")
+    assert distance(Image.open(served.folder / "out" / result["files"][0]), expected) <= LIMIT
 
 
 def test_what_can_be_known_is_refused_at_submission(served, sdxl, sd15):

@@ -31,7 +31,7 @@ NamedEngine transformers_engine() {
 // A pipeline's own arguments are parameters too, and the engine refuses those that it lacks.
 NamedEngine diffusers_engine() {
   const auto declare = [](Declaration& declaration, const CampaignSpec&, const ModelTraits&) {
-    remove_params(declaration, {"sampler", "lora", "lora_scale", "vae"});
+    remove_params(declaration, {"sampler", "lora", "lora_scale", "vae", "long_prompts", "timestep_spacing"});
     declaration.takes_others = true;
   };
   return {.tasks = {Task::image}, .declare = declare, .command = python_command};

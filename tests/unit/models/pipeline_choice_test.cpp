@@ -55,6 +55,18 @@ TEST_F(PipelineChoice, each_part_has_its_own_variant_and_may_be_sharded) {
   EXPECT_EQ(contents(pull().folder), files);
 }
 
+TEST_F(PipelineChoice, flux_is_fetched_without_the_single_files_that_repeat_its_weights) {
+  files = named({"model_index.json", "scheduler/scheduler_config.json", "transformer/config.json",
+                 "transformer/a.safetensors", "vae/config.json", "vae/diffusion_pytorch_model.safetensors",
+                 "text_encoder/config.json", "text_encoder/model.safetensors", "text_encoder_2/config.json",
+                 "text_encoder_2/b.safetensors", "tokenizer/vocab.json", "tokenizer/merges.txt",
+                 "tokenizer_2/tokenizer.json", "tokenizer_2/tokenizer_config.json"});
+  files["transformer/diffusion_pytorch_model.safetensors.index.json"] = R"({"weight_map": {"x": "a.safetensors"}})";
+  files["text_encoder_2/model.safetensors.index.json"] = R"({"weight_map": {"x": "b.safetensors"}})";
+  hub.publish(joined({files, named({"flux1-dev.safetensors", "ae.safetensors", "tokenizer_2/spiece.model"})}));
+  EXPECT_EQ(contents(pull().folder), files);
+}
+
 TEST_F(PipelineChoice, a_vae_is_fetched_without_its_pipeline_and_the_other_way_round) {
   hub.publish(joined({small, half}));
   wanted.use = Use::vae;

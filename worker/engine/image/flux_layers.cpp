@@ -38,7 +38,7 @@ void HeadNorms::place(const at::Tensor& qkv, const at::Tensor& turns, const at::
   const std::int64_t head_width = weights_.size(1);
   const std::int64_t tokens = qkv.size(1);
   if (tuning().gpu_kernels && std::has_single_bit(static_cast<std::uint64_t>(head_width)) && head_width >= pack_width &&
-      head_width <= pack_width * warp_threads) {
+      head_width / pack_width <= warp_threads) {
     const PlaceHeadsTask task{.qkv = numbers_in(qkv),
                               .weights = numbers_in(weights_),
                               .turns = turns.const_data_ptr<float>(),
