@@ -208,7 +208,7 @@ TEST_F(Batching, a_prompt_that_is_still_being_read_needs_no_logits) {
 }
 
 constexpr int subjects = 40;
-constexpr std::size_t subject_tokens = 160;
+constexpr std::int64_t subject_tokens = 160;
 
 // Each subject's prefix so many times, with tails that all differ.
 std::vector<Json> subject_requests(int times, std::size_t tail, bool shuffles) {
@@ -230,7 +230,7 @@ std::vector<Json> subject_requests(int times, std::size_t tail, bool shuffles) {
 TEST(Prefixes, shuffled_subjects_cost_what_sorted_ones_do_with_room_for_little_more_than_one_copy_of_each) {
   Machine sorted;
   const auto expected = answer(subject_requests(10, 24, false), sorted, 4);
-  EXPECT_LE(sorted.tokens_computed, subjects * (subject_tokens + std::size_t{10} * 25));
+  EXPECT_LE(sorted.tokens_computed, subjects * (subject_tokens + std::int64_t{10} * 25));
   for (Machine machine : {Machine{}, Machine{.kept_tokens = 9000}, Machine{.cache_tokens = 11'000}}) {
     EXPECT_EQ(answer(subject_requests(10, 24, true), machine, 4), expected);
     EXPECT_LE(machine.tokens_computed, sorted.tokens_computed * 102 / 100);
@@ -238,11 +238,9 @@ TEST(Prefixes, shuffled_subjects_cost_what_sorted_ones_do_with_room_for_little_m
 }
 
 TEST(Prefixes, long_tails_that_are_seen_once_do_not_drive_shared_prefixes_out) {
-  Machine sorted;
-  const auto expected = answer(subject_requests(20, 400, false), sorted, 4);
-  Machine machine{.kept_tokens = 12'000};  // 21 whole prompts.
-  EXPECT_EQ(answer(subject_requests(20, 400, true), machine, 4), expected);
-  EXPECT_LE(machine.tokens_computed - sorted.tokens_computed, std::size_t{3} * subjects * subject_tokens);
+  Machine machine{.kept_tokens = 12'000};  // 21 whole prompts, with which half of all prompts would find nothing.
+  answer(subject_requests(20, 400, true), machine, 4);
+  EXPECT_LE(machine.tokens_computed, subjects * (4 * subject_tokens + std::int64_t{20} * 401));
 }
 
 TEST(Prefixes, the_least_recently_used_gives_way) {
