@@ -38,7 +38,7 @@ bool AnswerChecks::concern(const Json& params) {
 }
 
 // Empty if the engine has ended or hangs.
-std::string AnswerChecks::ask(const std::string& line) {
+std::string AnswerChecks::ask(const std::string& line) const {
   for (std::string_view rest = line; !rest.empty();) {
     const ssize_t count = write(requests_.write_end.get(), rest.data(), rest.size());
     if (count < 0 && errno != EINTR) return "";

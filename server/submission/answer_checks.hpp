@@ -24,7 +24,7 @@ class AnswerChecks {
   void check(const Json& params);
 
  private:
-  std::string ask(const std::string& line);
+  std::string ask(const std::string& line) const;
 
   Pipe requests_;
   Pipe verdicts_;

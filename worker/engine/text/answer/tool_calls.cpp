@@ -45,7 +45,7 @@ const CallStyle& style_of(std::string_view chat_template) {
 }
 
 // Templates take a function with or without OpenAI's wrapping.
-const Json& function_in(const Json& tool) { return tool.contains("function") ? tool.at("function") : tool; }
+Json function_in(const Json& tool) { return tool.contains("function") ? tool.at("function") : tool; }
 
 Json schema_of_call(const Json& function, std::string_view arguments_key, std::size_t place) {
   const Json* parameters = find_member(function, "parameters");
@@ -62,7 +62,7 @@ Json schema_of_call(const Json& function, std::string_view arguments_key, std::s
 Json schema_of_choice(const Json& choice, const Json& tools, std::string_view arguments_key) {
   Json calls = Json::array();
   for (const Json& tool : tools) {
-    const Json& function = function_in(tool);
+    const Json function = function_in(tool);
     if (choice == "required" || function.at("name") == text_or_empty(function_in(choice), "name"))
       calls.push_back(schema_of_call(function, arguments_key, calls.size()));
   }

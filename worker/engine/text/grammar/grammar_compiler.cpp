@@ -8,15 +8,12 @@
 #include "worker/engine/text/grammar/matching.hpp"
 
 namespace promptherd {
+namespace {
 
 struct GrammarSource {
   std::string field;  // The parameter that it comes from.
   std::string text;
-
-  bool operator==(const GrammarSource&) const = default;
 };
-
-namespace {
 
 constexpr std::size_t most_grammars_kept = 64;
 
@@ -58,7 +55,7 @@ std::optional<GrammarSource> source_in(const Settings& params, const AnswerReade
 }  // namespace
 
 struct GrammarCompiler::Compiled {
-  using Entry = std::pair<GrammarSource, std::shared_ptr<const crate::Matcher>>;
+  using Entry = std::pair<std::string, std::shared_ptr<const crate::Matcher>>;  // By field and text.
 
   std::shared_ptr<const crate::Matcher> find(const GrammarSource& source);
 
@@ -68,7 +65,8 @@ struct GrammarCompiler::Compiled {
 };
 
 std::shared_ptr<const crate::Matcher> GrammarCompiler::Compiled::find(const GrammarSource& source) {
-  if (const auto known = std::ranges::find(recent, source, &Entry::first); known != recent.end()) {
+  const std::string key = source.field + ' ' + source.text;
+  if (const auto known = std::ranges::find(recent, key, &Entry::first); known != recent.end()) {
     recent.splice(recent.begin(), recent, known);
     return known->second;
   }
@@ -81,7 +79,7 @@ std::shared_ptr<const crate::Matcher> GrammarCompiler::Compiled::find(const Gram
   bool may_end = false;
   if (!matcher || !crate::matcher_mask(matcher.get(), &may_end, crate::into(output)))
     refuse_grammar(source.field, plain_cause(output));
-  recent.emplace_front(source, matcher);
+  recent.emplace_front(key, matcher);
   if (recent.size() > most_grammars_kept) recent.pop_back();
   return matcher;
 }
