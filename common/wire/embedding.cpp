@@ -19,7 +19,7 @@ static_assert(std::endian::native == std::endian::little);
 
 std::vector<float> floats_in(std::string_view bytes) {
   std::vector<float> numbers(bytes.size() / sizeof(float));
-  std::copy_n(bytes.data(), numbers.size() * sizeof(float), reinterpret_cast<char*>(numbers.data()));
+  bytes.copy(reinterpret_cast<char*>(numbers.data()), numbers.size() * sizeof(float));
   return numbers;
 }
 

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <iostream>
 #include <iterator>
+#include <ranges>
 #include <utility>
 
 #include "common/base/error.hpp"
@@ -114,7 +115,7 @@ EmbeddingEngine::Batch EmbeddingEngine::start_batch(std::vector<Json>& replies) 
     options_.batch_tokens = tokens / 2;
     std::cerr << fmt::format("warning: memory ran out, so a batch now has at most {}.\n",
                              count_of(tokens / 2, "token"));
-    std::move(batch.texts.rbegin(), batch.texts.rend(), std::front_inserter(waiting_));
+    std::ranges::move(std::views::reverse(batch.texts), std::front_inserter(waiting_));
     return {};
   }
 }
