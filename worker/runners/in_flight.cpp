@@ -5,7 +5,7 @@
 
 namespace promptherd::worker {
 
-void InFlight::credit_waiting(std::vector<SentRequest>::iterator advanced, Duration now) {
+void InFlight::credit_waiting(const std::deque<SentRequest>::iterator& advanced, Duration now) {
   using enum SentRequest::Phase;
   for (auto request = requests_.begin(); request != requests_.end(); ++request) {
     if (request->phase == waiting || (request->phase == unreported && request > advanced)) request->progressed_at = now;
@@ -34,6 +34,12 @@ std::optional<SentRequest> InFlight::take(const std::string& id, Duration now) {
   SentRequest request = std::move(*found);
   requests_.erase(found);
   return request;
+}
+
+std::vector<SentRequest> InFlight::take_all() {
+  std::vector<SentRequest> all(std::make_move_iterator(requests_.begin()), std::make_move_iterator(requests_.end()));
+  requests_.clear();
+  return all;
 }
 
 void InFlight::mark_garbled(const std::string& id, const std::string& problem, Duration now) {

@@ -1,6 +1,7 @@
 // The prompts that an engine has been given and has not answered, and when they time out.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <optional>
 #include <set>
@@ -43,7 +44,7 @@ class InFlight {
 
   // For a reply, which is progress too.
   std::optional<SentRequest> take(const std::string& id, Duration now);
-  std::vector<SentRequest> take_all() { return std::exchange(requests_, {}); }
+  std::vector<SentRequest> take_all();
 
   // Notes what was wrong with a line that seemed to answer `id`.
   void mark_garbled(const std::string& id, const std::string& problem, Duration now);
@@ -58,9 +59,9 @@ class InFlight {
   std::map<LeaseId, int> count_by_lease() const;
 
  private:
-  void credit_waiting(std::vector<SentRequest>::iterator advanced, Duration now);
+  void credit_waiting(const std::deque<SentRequest>::iterator& advanced, Duration now);
 
-  std::vector<SentRequest> requests_;
+  std::deque<SentRequest> requests_;  // Most leave from the front, and there may be thousands.
 };
 
 }  // namespace promptherd::worker
