@@ -69,17 +69,14 @@ def test_long_prompts_are_read_whole_and_an_update_draws_only_those_again(served
     def run(*options):
         served.cli(*command, *options)
         results = read_lines(served.folder / "out/results.jsonl")
-        files = [served.folder / "out" / result["files"][0] for result in results]
-        return (
-            [result["flags"] for result in results],
-            [file.stat().st_ino for file in files],
-            Image.open(files[1]).copy(),
-        )
+        return [result["flags"] for result in results], Image.open(
+            served.folder / "out" / results[1]["files"][0]
+        ).copy()
 
-    cut_flags, cut_files, cut = run("--set", "long_prompts=cut")
-    flags, files, whole = run("--update")
+    cut_flags, cut = run("--set", "long_prompts=cut")
+    flags, whole = run("--update")
     assert (cut_flags, flags) == ([[], ["input_cut"]], [[], []])
-    assert files[0] == cut_files[0]
+    assert served.get("/campaigns/c2")["updated"]["kept"] == 1
     assert distance(cut, whole) > LIMIT
 
 
