@@ -14,6 +14,12 @@
 namespace promptherd {
 namespace {
 
+// One that starts with a bracket may be in a chat template's format already.
+bool is_plain_text(const NewPrompt& prompt) {
+  return prompt.params.is_null() && prompt.messages.is_null() && prompt.attachments.is_null() && prompt.turns.empty() &&
+         !trim(prompt.text).starts_with('<') && !trim(prompt.text).starts_with('[');
+}
+
 // Precedes the texts of a row.
 struct RowStart {
   std::int64_t place;
@@ -138,9 +144,7 @@ PromptRow row_of(const NewPrompt& prompt) {
 }
 
 void complete_prompt(const NewPrompt& prompt, bool is_second_run, const Completion& complete, const PromptSink& sink) {
-  const bool is_plain =
-      prompt.params.is_null() && prompt.messages.is_null() && prompt.attachments.is_null() && prompt.turns.empty();
-  if (!complete || (is_plain && !is_second_run)) {
+  if (!complete || (is_plain_text(prompt) && !is_second_run)) {
     sink(prompt);
     return;
   }
@@ -170,7 +174,14 @@ CheckedPrompts::CheckedPrompts(const GivenPrompts& given, const Declaration& eng
                           true};
   const PromptSink add_one = [this](const NewPrompt& prompt) { add(prompt); };
   Scratch request_hashes(scratch_folder);
+  bool has_met_plain_text = false;
   reading_ = given.read(engine, seed, limits, [&](const NewPrompt& prompt) {
+    // The campaign's parameters may suit no plain text at all, so the first one stands for the rest.
+    if (!has_met_plain_text && complete && is_plain_text(prompt) && !prompt.fails_alone && prompt.awaits < 0) {
+      has_met_plain_text = true;
+      NewPrompt first = prompt;
+      complete(first, false);
+    }
     if (count_ % variations_.factor() == 0) put(request_hashes, given.hash_of(prompt, count_));
     complete_prompt(prompt, variations_.turn_of(count_) == 1, complete, add_one);
   });
