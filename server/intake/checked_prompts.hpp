@@ -15,7 +15,7 @@ using IdSource = std::function<void(const std::function<void(const std::string&)
 // The message for a prompt whose id, as JSON text, was first seen at `first_place`.
 std::string repeated_id_message(const std::string& id, const std::string& first_place);
 
-// Sees each prompt that is more than a text or is a second run, and may add to it or refuse it.
+// Sees each prompt that is more than a plain text or is a second run, and may add to it or refuse it.
 using Completion = std::function<void(NewPrompt&, bool is_second_run)>;
 
 // Passes the prompt to `sink`, by way of `complete` if that is for it.
