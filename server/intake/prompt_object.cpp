@@ -127,9 +127,9 @@ NewPrompt PromptReader::read_object(Json& record) {
 }
 
 void PromptReader::check_params(NewPrompt& prompt) const {
-  // A conversation may be given as the engine protocol has it.
+  // A conversation may be given as the engine protocol has it. An empty one stays a parameter of a user's own engine.
   if (const Json* messages = find_member(prompt.params, "messages");
-      messages != nullptr && engine_.task.value_or(Task::generate) == Task::generate) {
+      messages != nullptr && (engine_.task ? engine_.task == Task::generate : !messages->empty())) {
     if (!prompt.messages.is_null()) refuse("'messages' is given twice, by itself or in 'params'. Keep one.");
     if (engine_.task || !prompt.attachments.is_null() || !prompt.turns.is_null()) check_messages(*messages);
     prompt.messages = *messages;

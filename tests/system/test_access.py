@@ -17,7 +17,7 @@ def ways_in(method, path):
         return set()
     if path.startswith("/api/v1/worker/"):
         return {"jobToken"}
-    reads = method == "get" and not path.endswith(("/log", "/script", "/job", "/hooks"))
+    reads = method == "get" and not path.endswith(("/log", "/script", "/job", "/hooks", "/attachments/{sha256}"))
     return {"token", "session"} | ({"readOnlyToken"} if reads or path == "/api/v1/downloads" else set())
 
 

@@ -86,7 +86,7 @@ def test_the_real_model_answers_chats_and_completions_as_it_answers_a_campaign(s
     stop = plain[1]["text"][2:4]
     lines = [
         chat("a", texts[0], model=real_model, **greedy),
-        chat("bad", model=real_model, frequency_penalty=1),
+        chat("bad", model=real_model, frequency_penalty=9),
         chat("b", texts[1], model=real_model, stop=[stop], **greedy),
         chat("hot", model=real_model, temperature="hot"),
         chat("long", "many words " * 9000, model=real_model),

@@ -1,4 +1,20 @@
 find_package(Libtorch REQUIRED)
+find_package(PNG REQUIRED)
+find_package(JPEG)
+find_package(Webp)
+
+# SOURCE refuses by name a format whose library is missing.
+function(promptherd_picture_formats target source)
+  target_link_libraries(${target} PRIVATE PNG::PNG)
+  if(JPEG_FOUND)
+    target_link_libraries(${target} PRIVATE JPEG::JPEG)
+    set_property(SOURCE ${source} APPEND PROPERTY COMPILE_DEFINITIONS PROMPTHERD_JPEG)
+  endif()
+  if(Webp_FOUND)
+    target_link_libraries(${target} PRIVATE Webp::Webp)
+    set_property(SOURCE ${source} APPEND PROPERTY COMPILE_DEFINITIONS PROMPTHERD_WEBP)
+  endif()
+endfunction()
 
 add_subdirectory(crate)
 add_subdirectory(kernels)

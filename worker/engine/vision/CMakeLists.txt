@@ -1,19 +1,6 @@
-find_package(PNG REQUIRED)
-find_package(JPEG)
-find_package(Webp)
-
-promptherd_library(engine_pictures SOURCES orientation.cpp picture.cpp picture_file.cpp PRIVATE PNG::PNG)
+promptherd_library(engine_pictures SOURCES orientation.cpp picture.cpp picture_file.cpp)
 set_source_files_properties(picture.cpp PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
-
-# A format whose library is missing is refused by name.
-if(JPEG_FOUND)
-  target_link_libraries(engine_pictures PRIVATE JPEG::JPEG)
-  set_property(SOURCE picture_file.cpp APPEND PROPERTY COMPILE_DEFINITIONS PROMPTHERD_JPEG)
-endif()
-if(Webp_FOUND)
-  target_link_libraries(engine_pictures PRIVATE Webp::Webp)
-  set_property(SOURCE picture_file.cpp APPEND PROPERTY COMPILE_DEFINITIONS PROMPTHERD_WEBP)
-endif()
+promptherd_picture_formats(engine_pictures picture_file.cpp)
 
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
