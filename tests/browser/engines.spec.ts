@@ -43,9 +43,8 @@ test("a model gets an engine, with the fields that apply to it", async ({ page, 
   await openForm(page, herd);
   await page.getByLabel("Model").fill(model);
   await expect(page.getByLabel(/Arguments of the engine|Concurrency|GPUs for each engine/)).toHaveCount(0);
-  await page.getByLabel("Task").selectOption("embed");
-  await expectRefusal(page, "Task", "set “Engine” to transformers");
-  await page.getByLabel("Task").selectOption("");
+  await run(page);
+  await expect(page.getByRole("alert")).toContainText("set “Engine” to vllm or transformers");
 
   await engineChooser(page).selectOption("vllm");
   await page.getByLabel("Arguments of the engine").fill("--api-key k");

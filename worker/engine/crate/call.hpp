@@ -30,8 +30,9 @@ struct Sink {
 
 // The call's output, or its error, replaces the content of `target`.
 inline Sink into(std::string& target) {
-  return {[](void* text, Slice<char> bytes) noexcept { static_cast<std::string*>(text)->assign(bytes.data, bytes.size); },
-          &target};
+  return {
+      [](void* text, Slice<char> bytes) noexcept { static_cast<std::string*>(text)->assign(bytes.data, bytes.size); },
+      &target};
 }
 
 }  // namespace promptherd::crate
