@@ -143,7 +143,7 @@ TEST_P(Kernels, attention_equals_the_plain_one) {
 TEST_P(Kernels, the_tokens_of_a_picture_see_each_other) {
   const Architecture shape{.layers = 1, .heads = 4, .kv_heads = 2, .head_width = 16, .pictures_see_ahead = true};
   const std::vector<TokenId> tokens(50);
-  const at::Tensor qkv = random({50, 8 * 16});
+  const at::Tensor qkv = random({50, 8L * 16});
   const auto heads = qkv.to(at::kFloat).view({1, 50, 8, 16}).transpose(1, 2).split_with_sizes({4, 2, 2}, 1);
   const at::Tensor positions = at::arange(50, qkv.options().dtype(at::kLong));
   const at::Tensor distance = positions.unsqueeze(1) - positions;

@@ -62,7 +62,8 @@ PROMPTHERD_KERNEL double amount_from(std::span<const float> weights, float floor
     Floats part{};
     for (std::int64_t i = first; i < first + chunk; i += lanes) {
       const Floats x = load(&weights[i]);
-      part += x >= floor ? (What == Measure::weight ? x : splat(1)) : Floats{};
+      const Floats amount = What == Measure::weight ? x : splat(1);
+      part += x >= floor ? amount : Floats{};
     }
     total += sum(part);
   }

@@ -66,7 +66,8 @@ void Sequence::prepare_choices(const Settings& params, EncodedPrompt& prompt) {
   const std::int64_t vocabulary = checkpoint_->architecture.vocabulary;
   for (const Candidate& candidate : candidates) check_known(candidate.tokens, "a choice", vocabulary);
   const std::set<TokenId>& ends = generation_.end_tokens;
-  choices_.emplace(std::move(candidates), std::set(ends.begin(), ends.lower_bound(prompt.is_chat ? vocabulary : 0)));
+  choices_ = std::make_unique<ChoiceTree>(std::move(candidates),
+                                          std::set(ends.begin(), ends.lower_bound(prompt.is_chat ? vocabulary : 0)));
 }
 
 void Sequence::check_prompt() const {

@@ -100,7 +100,7 @@ class Sequence {
   TokenAmounts penalties_;
   std::vector<Scores> logprobs_;  // Of the completion's first tokens. Those of forced ones come a step later.
 
-  std::optional<ChoiceTree> choices_;
+  std::unique_ptr<ChoiceTree> choices_;
   Phase phase_ = Phase::writing;
   std::int64_t answer_start_ = 0;  // Where a thought has ended, and then where the candidates begin.
   ChoiceTree::Verdict verdict_;
