@@ -3,7 +3,9 @@
 import contextlib
 import json
 import os
+import queue
 import subprocess
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -18,6 +20,9 @@ Message = dict[str, Any]
 class Engine:
     def __init__(self, process: subprocess.Popen[str]) -> None:
         self._process = process
+        # Else long requests and many replies at once would leave both sides waiting to write.
+        self._lines: queue.SimpleQueue[str] = queue.SimpleQueue()
+        threading.Thread(target=self._collect, args=[os.dup(process.stdout.fileno())], daemon=True).start()
         self._capacity = self._read()["capacity"]
 
     def ask(self, requests: list[Message]) -> list[Message]:
@@ -30,8 +35,14 @@ class Engine:
         replies += [self._read() for _ in requests[len(replies) :]]
         return sorted(replies, key=lambda reply: int(reply["id"]))
 
+    def _collect(self, descriptor: int) -> None:
+        with open(descriptor, encoding="utf-8") as output:
+            for line in output:
+                self._lines.put(line)
+        self._lines.put("")
+
     def _read(self) -> Message:
-        line = self._process.stdout.readline()
+        line = self._lines.get()
         if not line or "error" in (message := json.loads(line)):
             raise RuntimeError(f"the engine failed: {line or 'it has ended'}")
         return message
