@@ -14,8 +14,9 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Outcome, {{Outcome::failed, "failed"},
 // NOLINTEND(modernize-avoid-c-arrays)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Container, runtime, image, mounts, options, engine)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Ticket, job, addresses, token, device, gpus, gpus_per_engine, cpus,
-                                                scratch, idle_timeout_ms, orphan_timeout_ms, walltime_ms, fingerprint,
-                                                container, grant_variable, gpu_ids, moved, engine)
+                                                scratch, idle_timeout_ms, orphan_timeout_ms, walltime_ms,
+                                                max_walltime_ms, fingerprint, container, grant_variable, gpu_ids, moved,
+                                                engine)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Registration, protocol, session, host, pid, gpu)
 // A JSON object copies its members as it grows, so the largest member of each message comes last.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Welcome, worker)

@@ -37,8 +37,9 @@ struct Ticket {
   std::string scratch;  // Empty for the node's temporary folder.
   std::int64_t idle_timeout_ms = 0;
   std::int64_t orphan_timeout_ms = 0;
-  std::int64_t walltime_ms = 0;  // 0 if the pool does not say.
-  std::string fingerprint;       // Of the certificate that an https address must show.
+  std::int64_t walltime_ms = 0;      // What the job asked for; 0 if the pool does not say.
+  std::int64_t max_walltime_ms = 0;  // What the pool's longest jobs have; 0 if all have the same.
+  std::string fingerprint;           // Of the certificate that an https address must show.
   Container container;
 
   // Grid Engine grants GPUs in a variable of its own, by ids that `gpu_ids` lists in CUDA's order.

@@ -26,7 +26,9 @@ struct Pool {
   std::string device = "auto";
   int cpus = 0;
   std::int64_t memory_mib = 0;
-  Duration walltime{};
+  Duration walltime{};      // What a job asks for. Within a range, the plan shortens it for each job.
+  Duration min_walltime{};  // The ends of the range, or zero if `walltime` is fixed. A scheduler that can fit a job
+  Duration max_walltime{};  // into a gap may grant it as little as the first.
   int max_jobs = 4;
   std::vector<std::string> setup;
   std::vector<std::string> directives;

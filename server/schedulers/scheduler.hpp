@@ -39,6 +39,10 @@ struct JobRequest {
   Pool pool;
   fs::path worker;        // The program.
   std::string cluster{};  // As Scheduler::destination gave it.
+
+  // Where the job should not start, by the names that workers gave, which the scheduler may know otherwise or not at
+  // all. An adapter leaves out those that would get the job rejected.
+  std::vector<std::string> excluded_hosts{};
 };
 
 struct JobText {
