@@ -1,6 +1,7 @@
 #include "worker/agent/engine_loop.hpp"
 
 #include <ranges>
+#include <set>
 
 #include <poll.h>
 #include <sys/eventfd.h>
@@ -9,7 +10,9 @@
 #include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
 #include "common/system/log.hpp"
+#include "common/wire/job_log_lines.hpp"
 #include "worker/runners/conversation.hpp"
+#include "worker/runners/process/job_log.hpp"
 #include "worker/runners/reply_keys.hpp"
 
 namespace promptherd::worker {
@@ -30,6 +33,7 @@ EngineLoop::EngineLoop(SharedState& shared, Meter& meter, wire::Ticket ticket, S
                        std::string label)
     : shared_(shared),
       meter_(meter),
+      label_(label),
       context_{.ticket = std::move(ticket),
                .share = std::move(share),
                .label = std::move(label),
@@ -126,7 +130,7 @@ void EngineLoop::feed() {
       return false;
     });
     if (is_too_late) run_out_of_time();
-    if (to_load) load(to_load->engine);
+    if (to_load) load(*to_load);
     if (batch.empty()) return;
     start(std::move(batch));
   }
@@ -145,8 +149,21 @@ bool EngineLoop::may_work() {
   return prepared;
 }
 
-void EngineLoop::load(const wire::EngineSpec& spec) {
+// From now on the log's lines name the lease's campaign, beside those that still have prompts in the engine.
+void EngineLoop::name_in_log(const wire::Lease& lease) {
+  if (labelled_.contains(lease.id)) return;
+  const auto in_flight = runner_ ? runner_->prompts_by_lease() : std::map<LeaseId, int>();
+  std::erase_if(labelled_, [&](const auto& entry) { return !in_flight.contains(entry.first); });
+  labelled_[lease.id] = lease.campaign;
+  std::set<CampaignId> campaigns;
+  for (const auto& [id, campaign] : labelled_) campaigns.insert(campaign);
+  context_.label = label_ + wire::campaigns_tag(campaigns);
+}
+
+void EngineLoop::load(const wire::Lease& lease) {
+  const wire::EngineSpec& spec = lease.engine;
   stop_engine();
+  name_in_log(lease);
   status_.key = spec.key;
   status_.whole_chunks = takes_whole_chunks(spec);
   load_started_ = now();
@@ -166,6 +183,7 @@ void EngineLoop::load(const wire::EngineSpec& spec) {
 }
 
 void EngineLoop::start(std::vector<Attempt> batch) {
+  name_in_log(*batch.front().lease);
   if (const Attempt& first = batch.front(); !first.fetch_error.empty()) {
     hand_in(first, {report_on(first, wire::Outcome::failed, first.fetch_error, {})});
     return;
@@ -261,6 +279,7 @@ void EngineLoop::hand_in(const Attempt& attempt, AttemptOutput output) {
   output = join_turns(attempt, std::move(output));
   if (!is_done) check_node();
   if (!is_done && !scratch.fault().empty() && !may_work()) return;
+  if (!is_done) copy_to_job_log(context_.label + wire::failure_note(attempt.lease->id, attempt.prompt.index));
   // A failure may have been quick or a timeout, and so says nothing about the next prompt.
   limit_.note_result(Duration(is_done ? output.report.duration_ms : 0), now());
   meter_.note_result(output.report);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 
@@ -28,7 +29,8 @@ class EngineLoop {
   Duration now();
   void feed();
   bool may_work();
-  void load(const wire::EngineSpec& spec);
+  void name_in_log(const wire::Lease& lease);
+  void load(const wire::Lease& lease);
   void start(std::vector<Attempt> batch);
   void receive(RunnerEvents events);
   void note_facts();
@@ -43,6 +45,8 @@ class EngineLoop {
 
   SharedState& shared_;
   Meter& meter_;
+  const std::string label_;                 // The agent's own. That of the context names the campaigns too,
+  std::map<LeaseId, CampaignId> labelled_;  // which are those of these leases.
   RunnerContext context_;
   TimeLimit limit_;
   Descriptor wake_;  // Readable when the shared state has changed.
