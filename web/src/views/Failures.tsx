@@ -5,7 +5,7 @@ import { countOf, number } from "../format.ts";
 import { Badge } from "../parts/Badge.tsx";
 import { Empty } from "../parts/Empty.tsx";
 import { useTitle } from "../route.ts";
-import { Resume, Retry } from "./campaign/Actions.tsx";
+import { PauseOrResume, Retry } from "./campaign/Actions.tsx";
 import { Causes } from "./campaign/Causes.tsx";
 import { FailedPrompts } from "./campaign/FailedPrompts.tsx";
 
@@ -36,7 +36,7 @@ export function Failures() {
               </span>
             </div>
             <div className="row">
-              <Resume campaign={campaign} />
+              {campaign.state === "paused" && <PauseOrResume campaign={campaign} />}
               <Retry campaign={campaign} />
             </div>
           </header>

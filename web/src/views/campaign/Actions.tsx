@@ -1,4 +1,4 @@
-import { Ban, Download, Pause, Play, RotateCcw, Trash2 } from "lucide-react";
+import { Ban, CopyPlus, Download, Pause, Play, RotateCcw, Trash2 } from "lucide-react";
 import { useState } from "react";
 import { deleteCampaign, needsBudget, steer, unfinished } from "../../api/campaigns.ts";
 import { useIsOwner } from "../../api/session.ts";
@@ -10,15 +10,25 @@ import { attempt, toast } from "../../parts/Toasts.tsx";
 import { ExportDialog } from "./ExportDialog.tsx";
 import { useProceed } from "./useProceed.tsx";
 
-export function Resume({ campaign }: { campaign: Campaign }) {
+/** One button that pauses and resumes, so that it keeps its place and the focus. */
+export function PauseOrResume({ campaign }: { campaign: Campaign }) {
   const { id, state, pause_reason } = campaign;
   const { proceed, question } = useProceed(id);
-  if (!useIsOwner() || (state !== "paused" && state !== "blocked") || needsBudget(campaign)) return null;
-  const label = pause_reason === "pilot" ? "Run the rest" : "Resume";
+  const isPaused = state === "paused";
+  // Such a campaign asks for a new budget further down.
+  const isHeld = needsBudget(campaign);
+  const resumption = pause_reason === "pilot" ? "Run the rest" : "Resume";
+  const canResume = isPaused && !isHeld;
+  if (!useIsOwner()) return null;
   return (
     <>
-      <Action icon={Play} className="primary" work={() => proceed("resume")}>
-        {state === "paused" ? label : "Try again now"}
+      <Action
+        icon={canResume ? Play : Pause}
+        className={canResume ? "toggle primary" : "toggle"}
+        isOff={isHeld || unfinished(campaign) === 0}
+        work={() => (isPaused ? proceed("resume") : steer(id, "pause"))}
+      >
+        {canResume ? resumption : isHeld ? "Paused" : "Pause"}
       </Action>
       {question}
     </>
@@ -40,11 +50,14 @@ export function Retry({ campaign: { id, counts, refused } }: { campaign: Campaig
 }
 
 export function Actions({ campaign }: { campaign: Campaign }) {
-  const { id, name, state, counts } = campaign;
+  const { id, name, counts } = campaign;
   const [dialog, setDialog] = useState<"export" | "cancel" | "delete" | null>(null);
   const close = () => setDialog(null);
   const isOwner = useIsOwner();
   const left = unfinished(campaign);
+  // Pause and Cancel stay when the campaign ends, or another button would slide under the pointer.
+  const [wasUnfinished, setWasUnfinished] = useState(false);
+  if (left > 0 && !wasUnfinished) setWasUnfinished(true);
   const remove = async () => {
     await deleteCampaign(id);
     location.hash = "#/";
@@ -52,17 +65,16 @@ export function Actions({ campaign }: { campaign: Campaign }) {
   };
   return (
     <div className="row">
-      <Resume campaign={campaign} />
-      <Retry campaign={campaign} />
-      {isOwner && left > 0 && state !== "paused" && (
-        <Action icon={Pause} work={() => steer(id, "pause")}>
-          Pause
-        </Action>
-      )}
-      {isOwner && left > 0 && (
-        <button type="button" onClick={() => setDialog("cancel")}>
+      {wasUnfinished && <PauseOrResume campaign={campaign} />}
+      {isOwner && wasUnfinished && (
+        <button type="button" aria-disabled={left === 0} onClick={() => left > 0 && setDialog("cancel")}>
           <Ban /> Cancel
         </button>
+      )}
+      {isOwner && (
+        <a className="button" href={`#/new?again=${id}`}>
+          <CopyPlus /> Run again
+        </a>
       )}
       <button type="button" onClick={() => setDialog("export")}>
         <Download /> Export

@@ -12,7 +12,7 @@ import { Problem } from "../../parts/Message.tsx";
 import { hrefWith, useRoute, useTitle } from "../../route.ts";
 import { Timeline } from "../cluster/Timeline.tsx";
 import { Results } from "../results/Results.tsx";
-import { Actions } from "./Actions.tsx";
+import { Actions, Retry } from "./Actions.tsx";
 import { Causes } from "./Causes.tsx";
 import { ChunkMap } from "./ChunkMap.tsx";
 import { FailedPrompts } from "./FailedPrompts.tsx";
@@ -75,7 +75,10 @@ function Progress({ campaign }: { campaign: Campaign }) {
       <Stats stats={stats} />
       <div className="stack tight">
         <Bar shares={sharesOf(counts)} />
-        <Legend shares={sharesOf(counts)} />
+        <div className="row spread">
+          <Legend shares={sharesOf(counts)} />
+          <Retry campaign={campaign} />
+        </div>
       </div>
       <FlagCounts campaign={campaign} isExplained />
       <Origins campaign={campaign} />
@@ -175,7 +178,7 @@ function Tabs({ campaign }: { campaign: Campaign }) {
 
 export function CampaignView({ id }: { id: string }) {
   const { campaign, error } = useCampaign(id);
-  useTitle(campaign ? `${percent(campaign.counts.done, campaign.counts.total)} ${campaign.name}` : id);
+  useTitle(campaign ? `${percent(campaign.counts.done, campaign.counts.total)} ${id} ${campaign.name}` : id);
   if (!campaign) return <Problem error={error} />;
   return (
     <>
@@ -185,7 +188,7 @@ export function CampaignView({ id }: { id: string }) {
             <h1>{campaign.name}</h1>
             <Badge state={campaign.state} />
           </div>
-          <p className="muted one-line">
+          <p className="muted clamped" title={engineOf(campaign)}>
             {campaign.id} · {engineOf(campaign)}
           </p>
         </div>
