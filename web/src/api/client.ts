@@ -1,6 +1,7 @@
 // Requests that carry the session. A `path` is what follows /api/v1.
 import { onlineManager, QueryClient } from "@tanstack/react-query";
 import { awayMessage, fetchOk, jsonPost, Refusal, send } from "./http.ts";
+import { readJson } from "./json.ts";
 import { link } from "./live.ts";
 import { session, sessionHeader } from "./session.ts";
 
@@ -44,11 +45,11 @@ export async function getOpenApi<T>(signal: AbortSignal): Promise<T> {
 }
 
 export async function get<T>(path: string, signal?: AbortSignal): Promise<T> {
-  return (await request(path, { signal })).json();
+  return readJson(await request(path, { signal }));
 }
 
 export async function post<T>(path: string, body: unknown = {}, headers?: Record<string, string>): Promise<T> {
-  return (await request(path, jsonPost(body, headers))).json();
+  return readJson(await request(path, jsonPost(body, headers)));
 }
 
 const saveAs = (href: string, name: string) =>

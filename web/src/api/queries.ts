@@ -3,6 +3,7 @@ import { keepPreviousData, queryOptions, useInfiniteQuery, useQuery } from "@tan
 import { useEffect, useRef, useState } from "react";
 import { type Query, withQuery } from "../route.ts";
 import { get, request } from "./client.ts";
+import { readJson } from "./json.ts";
 import { newestFirst } from "./live.ts";
 
 export interface Page<T> {
@@ -35,7 +36,7 @@ function useReply<T>(path: string | null, read: (response: Response) => Promise<
 
 /** A null path asks for nothing. */
 export function useJson<T>(path: string | null, refresh: Refresh = {}) {
-  return useReply<T>(path, (response) => response.json(), refresh);
+  return useReply<T>(path, readJson, refresh);
 }
 
 export function useText(path: string | null, refresh: Refresh = {}) {
