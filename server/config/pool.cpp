@@ -38,6 +38,23 @@ const PoolSchema* read_scheduler(Pool& pool, const Table& table, const std::vect
   return schema == schemas.end() ? nullptr : &*schema;
 }
 
+void read_walltime(Pool& pool, const Json& given, const std::string& place) {
+  const auto time_in = [&](const Json& value) {
+    if (!value.is_string()) refuse(R"({} needs a unit, as in "2h" or "90m".)", place);
+    return expect_duration(value, place, 1s);
+  };
+  if (!given.is_array()) {
+    pool.walltime = time_in(given);
+    return;
+  }
+  if (given.size() != 2 || time_in(given[0]) > time_in(given[1]))
+    refuse(R"({} must be one time, or the shortest and then the longest, as in ["20m", "4h"].)", place);
+  pool.walltime = time_in(given[1]);
+  if (time_in(given[0]) == pool.walltime) return;
+  pool.min_walltime = time_in(given[0]);
+  pool.max_walltime = pool.walltime;
+}
+
 void read_resources(Pool& pool, const Table& table) {
   table.read("gpus", pool.gpus, 0, 64);
   table.read("gpus_per_engine", pool.gpus_per_engine, 1, 64);
@@ -45,10 +62,7 @@ void read_resources(Pool& pool, const Table& table) {
   table.read("device", pool.device, {"auto", "cuda", "cpu"});
   table.read("cpus", pool.cpus, 1, 4096);
   if (table.has("memory")) pool.memory_mib = expect_mebibytes(table.at("memory"), table.place("memory"));
-  if (table.has("walltime") && !table.at("walltime").is_string()) {
-    refuse(R"({} needs a unit, as in "2h" or "90m".)", table.place("walltime"));
-  }
-  table.read("walltime", pool.walltime, 1s);
+  if (table.has("walltime")) read_walltime(pool, table.at("walltime"), table.place("walltime"));
   table.read("max_jobs", pool.max_jobs, 1, 10'000);
   table.read_word("queue", pool.queue);
   table.read_word("account", pool.account);
@@ -73,6 +87,8 @@ void read_directives(Pool& pool, const Table& table, const PoolSchema& schema) {
     if (kind == DirectiveKind::malformed)
       refuse("{}. Write each as an option, such as '{}'.", fault, schema.example_directive);
     if (kind == DirectiveKind::reserved) refuse("{}, which promptherd must decide itself. Remove it.", fault);
+    if (kind == DirectiveKind::time_limit && pool.has_walltime_range())
+      refuse("{}, which would override the range in walltime. Remove one of the two.", fault);
     if (kind == DirectiveKind::time_limit) pool.directives_set_time_limit = true;
   }
 }

@@ -46,6 +46,7 @@ struct Pool {
   std::string grant_variable;              // Names a job's GPUs, where CUDA_VISIBLE_DEVICES does not.
   std::vector<std::string> gpu_ids;        // The names that it uses, in CUDA's order.
   bool shared_filesystem = true;
+  bool sizes_jobs = false;            // Each job asks for the memory and the disk that the campaigns need.
   std::vector<std::string> node_has;  // "engine" and "models" need not be transferred.
   std::any scheduler_settings;        // The keys that only the scheduler's own code reads.
 
@@ -55,6 +56,7 @@ struct Pool {
   Pool for_engines_of(std::int64_t gpus_each) const;
 
   int workers_per_job() const { return std::max(gpus / gpus_per_engine, 1); }
+  bool has_walltime_range() const { return max_walltime > Duration(); }
   bool nodes_have(const std::string& what) const;
 
   template <class Settings>

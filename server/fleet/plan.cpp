@@ -1,6 +1,7 @@
 #include "server/fleet/plan.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "server/campaigns/hand_out.hpp"
 #include "server/campaigns/hosts.hpp"
@@ -15,6 +16,31 @@ bool can_serve(const Job& job, const std::set<std::string>& engines) {
              : !engines.empty();
 }
 
+void add_busy_time(Backlog& backlog, const Campaign& campaign, const Pool& pool) {
+  backlog.load_time = std::max(backlog.load_time, campaign.load_time);
+  if (!backlog.busy_time) return;
+  const auto time = time_to_finish(campaign, pool.workers_per_job());
+  const bool matters = time && *backlog.busy_time + *time < pool.max_walltime;
+  backlog.busy_time = matters ? std::optional(*backlog.busy_time + *time) : std::nullopt;
+}
+
+Pool with_planned_walltime(Pool pool, const Backlog& backlog, const PoolHealth& health) {
+  if (!pool.has_walltime_range()) return pool;
+  // The last job may have been too short for a load or a prompt. Only a whole one can tell slow from hung.
+  if (health.breaker.failures > 0 && health.trouble != Trouble::limit) {
+    pool.min_walltime = pool.max_walltime = Duration();
+    return pool;
+  }
+  // No job is so short that it would load for longer than it computes.
+  pool.min_walltime = std::clamp(2 * backlog.load_time, pool.min_walltime, pool.max_walltime);
+  if (backlog.busy_time) {
+    // Prompts vary, and a job that ends too early costs another wait in the queue and another load.
+    const Duration needed = std::chrono::ceil<std::chrono::minutes>(*backlog.busy_time * 5 / 4 + 1min);
+    pool.walltime = std::clamp(needed, pool.min_walltime, pool.max_walltime);
+  }
+  return pool;
+}
+
 }  // namespace
 
 std::int64_t workers_worth_adding(const Campaign& campaign, std::int64_t workers, TimePoint now) {
@@ -26,9 +52,23 @@ std::int64_t workers_worth_adding(const Campaign& campaign, std::int64_t workers
   return std::max<std::int64_t>(0, static_cast<std::int64_t>(work_seconds / in_seconds(load)) - workers);
 }
 
+std::optional<Duration> time_to_finish(const Campaign& campaign, int new_workers) {
+  const auto rate = campaign.pace.per_second();
+  const auto done = static_cast<double>(campaign.counts.done * campaign.spec.gpus_per_engine);
+  if (!rate || done == 0) return std::nullopt;
+  // What a prompt takes of one worker. The recent rate cannot say so once the workers that achieved it have gone.
+  const double seconds_each =
+      std::max(static_cast<double>(campaign.worker_count) / *rate, campaign.allocation.computing_seconds / done);
+  if (seconds_each <= 0) return std::nullopt;
+  const double share = std::ceil(static_cast<double>(campaign.counts.unfinished()) /
+                                 static_cast<double>(campaign.worker_count + new_workers));
+  return campaign.load_time + Duration(std::llround(1000 * share * seconds_each));
+}
+
 Backlog measure_backlog(Database& db, const Pool& pool, TimePoint now) {
   const std::int64_t most_workers = std::int64_t{pool.max_jobs} * pool.workers_per_job();
   Backlog backlog;
+  if (pool.has_walltime_range()) backlog.busy_time = Duration();
   for_each_active_campaign(db, pool.name, [&](const Campaign& campaign) {
     if (campaign.spec.gpus_per_engine != pool.gpus_per_engine) return true;
     const Breaker& loading = campaign.loading;
@@ -42,8 +82,10 @@ Backlog measure_backlog(Database& db, const Pool& pool, TimePoint now) {
         campaign.piloting ? std::min(limit, pilot_backlog(db, campaign)) : waiting_chunks(db, campaign.id, limit);
     backlog.waiting_chunks += chunks;
     if (chunks > 0) backlog.waiting.insert(campaign.engine_key);
-    // More would change no plan, unless the jobs must carry each campaign's files.
-    return backlog.waiting_chunks < most_workers || !pool.shared_filesystem;
+    add_busy_time(backlog, campaign, pool);
+    // More would change no plan, unless each campaign bears on a job's files, size or time.
+    return backlog.waiting_chunks < most_workers || !pool.shared_filesystem || pool.sizes_jobs ||
+           backlog.busy_time.has_value();
   });
   return backlog;
 }
@@ -73,6 +115,7 @@ PoolPlan plan_pool(const Pool& pool, const Backlog& backlog, std::span<const Job
   if (health.breaker.failures > 0) room = probing || now < health.next_try() ? 0 : std::min(room, 1);
   plan.submit =
       static_cast<int>(std::max<std::int64_t>(0, std::min<std::int64_t>(room, (unclaimed + per_job - 1) / per_job)));
+  if (plan.submit > 0) plan.pool = with_planned_walltime(pool, backlog, health);
   return plan;
 }
 

@@ -20,6 +20,13 @@ std::string essential_variables() {
   return lines;
 }
 
+// Schedulers number a node's GPUs as nvidia-smi does, while CUDA by default puts the fastest first. Among unlike cards,
+// an engine would then take another job's.
+std::string device_order_line() {
+  const auto own = variable("CUDA_DEVICE_ORDER");
+  return fmt::format("export CUDA_DEVICE_ORDER={}\n", own ? shell_quote(*own) : "\"${CUDA_DEVICE_ORDER:-PCI_BUS_ID}\"");
+}
+
 // Not `set -e`, which the site's own profile and module scripts are not written for.
 std::string setup_lines(const Pool& pool) {
   std::string lines;
@@ -36,16 +43,17 @@ std::string setup_lines(const Pool& pool) {
 }  // namespace
 
 // With exec, the scheduler's signals reach the worker itself.
-std::string job_script(const JobRequest& request, const std::string& header) {
+std::string job_script(const JobRequest& request, const std::string& header, const std::string& prelude) {
   const Pool& pool = request.pool;
   const std::string start = "#!/bin/bash\n" + header + "\n";
+  const std::string preparation = device_order_line() + prelude + setup_lines(pool);
   if (!pool.shared_filesystem) {
     const JobFolder arrived{};
-    return start + "export PATH\nsandbox=$PWD\n" + setup_lines(pool) +
+    return start + "export PATH\nsandbox=$PWD\n" + preparation +
            fmt::format("cd \"$sandbox\" && exec {} --ticket {}\n", arrived.transferred("promptherd-worker").string(),
                        arrived.ticket().string());
   }
-  return start + (pool.getenv ? "" : essential_variables()) + setup_lines(pool) +
+  return start + (pool.getenv ? "" : essential_variables()) + preparation +
          fmt::format("exec {} --ticket {}\n", shell_quote(request.worker.string()),
                      shell_quote(request.folder.ticket().string()));
 }

@@ -1,6 +1,7 @@
 // What the fleet asks of a scheduler. An adapter only translates; it decides nothing.
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <optional>
@@ -33,6 +34,12 @@ struct JobFolder {
   fs::path path;
 };
 
+// What the work of a job takes, for a scheduler whose own defaults would starve it. Zero unless Pool::sizes_jobs.
+struct JobNeeds {
+  std::int64_t memory_mib = 0;
+  std::int64_t disk_mib = 0;
+};
+
 struct JobRequest {
   std::string name;  // Unique, and stored before the scheduler hears it.
   JobFolder folder;
@@ -43,6 +50,7 @@ struct JobRequest {
   // Where the job should not start, by the names that workers gave, which the scheduler may know otherwise or not at
   // all. An adapter leaves out those that would get the job rejected.
   std::vector<std::string> excluded_hosts{};
+  JobNeeds needs{};
 };
 
 struct JobText {
@@ -88,6 +96,7 @@ struct ListedJob {
   std::string cluster{};
   bool interrupted = false;  // A person or a more urgent job ended it.
   bool certain = false;      // We saw its process end, so no heartbeat can say otherwise.
+  bool starting = false;     // Queued, but it has its place, and `detail` says all that it waits for.
 };
 
 // By name.
@@ -131,6 +140,9 @@ class Scheduler {
 
   // Why a queued job waits, where a listing does not say; may be empty.
   virtual std::string explain(const JobHandle&) const { return ""; }
+
+  // The log of a running job that writes it on its node, from the first byte. Empty if it cannot be had for now.
+  virtual std::string peek_log(const JobHandle&) { return ""; }
 
   // Empty if there is no record yet. Throws an Error if it could not ask.
   virtual std::optional<Accounting> account(const JobHandle&) const { return std::nullopt; }

@@ -201,6 +201,7 @@ def test_without_nvml_or_a_sure_name_the_work_is_done_and_nothing_is_made_up(her
         # Stands in front of any that this machine has.
         herd.env["LD_LIBRARY_PATH"] = str(herd.write("libnvidia-ml.so.1", "").parent)
     elif trouble == "unlike cards":
+        herd.env["CUDA_DEVICE_ORDER"] = "FASTEST_FIRST"
         gpus.change(1, name="A faster one")
         gpus.change_world(cuda_order=[])
     else:

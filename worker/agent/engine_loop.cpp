@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
+#include "common/base/environment.hpp"
 #include "common/base/error.hpp"
 #include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
@@ -41,7 +42,7 @@ EngineLoop::EngineLoop(SharedState& shared, Meter& meter, wire::Ticket ticket, S
                .usage = meter.engines(),
                .now = [this] { return now(); },
                .job_is_ending = [this](const std::optional<EngineExit>& exited) { return job_is_ending(exited); }},
-      limit_(Duration(context_.ticket.walltime_ms)),
+      limit_(context_.ticket, current_environment()),
       wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
   if (!wake_) fail_on_file("make", "an event descriptor");
   shared_.signal().set_listener([wake = wake_.get()] { eventfd_write(wake, 1); });
@@ -239,6 +240,10 @@ void EngineLoop::enforce_time_limits() {
     receive(runner_->time_out(fmt::format("within the load_timeout of {:g}s", in_seconds(load_timeout_))));
   } else if (since && limit_.is_outlasted_by(*since, time) && !shared_.ending()) {
     const std::string walltime = format_duration(limit_.walltime());
+    if (limit_.is_shortened()) {
+      shared_.end({.reason = fmt::format("its wall time of {} was too short, so a longer job takes over", walltime)});
+      return;
+    }
     receive(runner_->time_out(fmt::format("within a whole job (raise the pool's walltime of {})", walltime)));
     run_out_of_time();
   }

@@ -5,6 +5,7 @@
 
 #include <unistd.h>
 
+#include "common/base/text.hpp"
 #include "common/system/process.hpp"
 
 namespace promptherd::worker {
@@ -21,6 +22,13 @@ Duration age_of_process() {
   if (!ticks || clock_gettime(CLOCK_BOOTTIME, &since_boot) != 0) return {};
   const Duration now(since_boot.tv_sec * 1000 + since_boot.tv_nsec / 1'000'000);
   return std::max(now - Duration(*ticks * 1000 / sysconf(_SC_CLK_TCK)), Duration());
+}
+
+TimeLimit::TimeLimit(const wire::Ticket& ticket, const Environment& environment)
+    : walltime_(ticket.walltime_ms), longest_(ticket.max_walltime_ms) {
+  const auto left = parse_integer(variable(environment, "PROMPTHERD_SECONDS_LEFT").value_or(""));
+  if (walltime_ == 0s || !left || *left > walltime_ / 1s) return;
+  walltime_ = std::chrono::seconds(std::max<std::int64_t>(*left, 1));
 }
 
 void TimeLimit::note_loading(Duration now) {

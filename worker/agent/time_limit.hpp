@@ -3,6 +3,8 @@
 #include <optional>
 
 #include "common/base/clock.hpp"
+#include "common/base/environment.hpp"
+#include "common/wire/worker_protocol.hpp"
 
 namespace promptherd::worker {
 
@@ -15,6 +17,9 @@ class TimeLimit {
   // 0 is no limit.
   explicit TimeLimit(Duration walltime) : walltime_(walltime) {}
 
+  // The ticket's, unless the job's script says in PROMPTHERD_SECONDS_LEFT that the scheduler has granted less.
+  TimeLimit(const wire::Ticket& ticket, const Environment& environment);
+
   void note_loading(Duration now);
   void note_ready(Duration now);
 
@@ -25,15 +30,19 @@ class TimeLimit {
   bool allows_start(Duration now) const;
   bool allows_load(Duration now) const;
 
-  // Whether the job is about to end on work that has had all of it, and so would get no further in another.
+  // Whether the job is about to end on work that has had all of it, and so would get no further in one as long.
   bool is_outlasted_by(Duration started, Duration now) const;
 
   Duration walltime() const { return walltime_; }
+
+  // Whether the pool has jobs that are much longer than this one.
+  bool is_shortened() const { return walltime_ < longest_ * 9 / 10; }
 
  private:
   bool fits(Duration work, Duration now) const;
 
   Duration walltime_;
+  Duration longest_{};
   std::optional<Duration> first_load_;
   std::optional<Duration> first_result_;
   Duration last_load_{};

@@ -88,7 +88,8 @@ void Container::prepare(const wire::Ticket& ticket, const Share& share, const fs
       .environment = engine.environment,
       .shell_command = fmt::format("/bin/sh {}; exit $?", shell_quote((folder_ / "start.sh").native()))};
   Environment fixed;
-  for (const char* name : {grant_variable, "PYTHONUNBUFFERED", "USER", wire::server_key_variable}) {
+  for (const char* name :
+       {grant_variable, "CUDA_DEVICE_ORDER", "PYTHONUNBUFFERED", "USER", wire::server_key_variable}) {
     if (engine.environment.contains(name)) fixed[name] = engine.environment.at(name);
   }
   if (!container.uses_gpu) {

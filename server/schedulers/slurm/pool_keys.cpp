@@ -10,10 +10,11 @@ void read_keys(const Table& table, Pool& pool) {
   table.read_word("qos", own.qos);
   table.read_word("constraint", own.constraint);
   table.read("requeue", own.requeue);
+  const Duration shortest = pool.has_walltime_range() ? pool.min_walltime : pool.walltime;
   // Slurm may send the signal a minute early, which would take too much of a short job.
-  if (pool.walltime >= 30min) own.early_signal = 30s;
+  if (shortest >= 30min) own.early_signal = 30s;
   table.read("early_signal", own.early_signal, 0s);
-  if (pool.walltime > 0s && own.early_signal >= pool.walltime)
+  if (shortest > 0s && own.early_signal >= shortest)
     refuse("{} must be shorter than the walltime.", table.place("early_signal"));
   pool.scheduler_settings = own;
   if (!table.has("getenv")) pool.getenv = true;

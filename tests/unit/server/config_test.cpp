@@ -25,6 +25,16 @@ TEST(Config, ReadsAPool) {
   EXPECT_THAT(pool.setup, ElementsAre("module load cuda"));
 }
 
+TEST(Config, AWallTimeMayBeARange) {
+  const auto times = [](const std::string& value) {
+    const Pool pool = parse("[pools.a]\nscheduler = 'gridengine'\nwalltime = " + value).pool("a");
+    return std::vector{pool.walltime, pool.min_walltime, pool.max_walltime};
+  };
+  EXPECT_THAT(times("['20m', '4h']"), ElementsAre(4h, 20min, 4h));
+  EXPECT_THAT(times("['60m', '1h']"), ElementsAre(1h, 0s, 0s));
+  EXPECT_THAT(times("'1h'"), ElementsAre(1h, 0s, 0s));
+}
+
 TEST(Config, LocalIsTheDefaultOnlyWithoutAClusterPool) {
   EXPECT_EQ(parse("").choose_default_pool(), "local");
   EXPECT_EQ(parse("pools.a.scheduler = 'slurm'").choose_default_pool(), "a");
@@ -60,6 +70,11 @@ TEST(Config, BadSettingsAreRefusedByName) {
       {"device = 'gpu'", "'device' in [pools.a] cannot be 'gpu'"},
       {"memory = 'lots'", "'memory' in [pools.a]"},
       {"walltime = 60", "needs a unit"},
+      {"walltime = [10, '1h']", "needs a unit"},
+      {"walltime = ['1h']", "the shortest and then the longest"},
+      {"walltime = ['2h', '1h']", "the shortest and then the longest"},
+      {"walltime = ['1h', '2h']\ndirectives = ['--time=5']", "would override the range"},
+      {"walltime = ['1m', '2h']\nearly_signal = '90s'", "must be shorter than the walltime"},
       {"[*x]", "is not valid TOML"},
       {"é = 1", "is not valid TOML"},
       {R"(queue = "a\nb")", "line break"},

@@ -44,6 +44,22 @@ TEST(TimeLimit, OnlyWorkThatHadTheWholeJobIsBlamedForItsEnd) {
   EXPECT_FALSE(loaded(1h, 40min, 41min).is_outlasted_by(41min, 1h));
 }
 
+TEST(TimeLimit, TheSchedulerMayGrantLessThanWasAskedButNeverMore) {
+  const auto granted = [](const wire::Ticket& ticket, const std::string& seconds) {
+    const TimeLimit limit(ticket, {{"PROMPTHERD_SECONDS_LEFT", seconds}});
+    return std::pair(limit.walltime() / 1s, limit.is_shortened());
+  };
+  const wire::Ticket range{.walltime_ms = 3'600'000, .max_walltime_ms = 3'600'000};
+  EXPECT_THAT(granted(range, "600"), testing::Pair(600, true));
+  EXPECT_THAT(granted(range, "3598"), testing::Pair(3598, false));
+  EXPECT_THAT(granted(range, "-5"), testing::Pair(1, true));
+  for (const char* seconds : {"", "soon", "9223372036854775807"})
+    EXPECT_THAT(granted(range, seconds), testing::Pair(3600, false));
+  EXPECT_THAT(granted({.walltime_ms = 60'000, .max_walltime_ms = 3'600'000}, ""), testing::Pair(60, true));
+  EXPECT_THAT(granted({.walltime_ms = 3'600'000}, "600"), testing::Pair(600, false));
+  EXPECT_THAT(granted({}, "600"), testing::Pair(0, false));
+}
+
 TEST(LogAllowance, AFloodIsCutAndWhatFollowsLaterSaysHowMuchIsMissing) {
   LogAllowance allowance;
   const std::string line = std::string(999, 'x') + "\n";
