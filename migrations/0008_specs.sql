@@ -302,3 +302,31 @@ CREATE TABLE prefix_queue (
   PRIMARY KEY (campaign_id, prompt_index)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX prefix_claims ON prefix_queue (campaign_id, worker_id, place);
+
+-- Why it was blocked when it was paused, if it was.
+ALTER TABLE campaigns ADD COLUMN block_reason TEXT;
+
+ALTER TABLE jobs ADD COLUMN excluded_hosts TEXT;  -- JSON: where it was asked not to start.
+ALTER TABLE jobs ADD COLUMN refusal TEXT;         -- Why the server did not admit its worker.
+ALTER TABLE workers ADD COLUMN fault TEXT;        -- What has kept it from working, such as an engine that did not load.
+
+-- Each kind of trouble has its own count, so that one does not hide another.
+CREATE TABLE new_pool_troubles (
+  pool          TEXT NOT NULL,
+  failures      INTEGER NOT NULL,
+  kind          TEXT NOT NULL CHECK (kind IN ('limit', 'interrupted', 'broken')),
+  reason        TEXT NOT NULL,
+  failed_at     INTEGER NOT NULL,
+  config_digest TEXT NOT NULL,  -- Once the pool is edited, the row no longer counts.
+  PRIMARY KEY (pool, kind)
+) STRICT;
+INSERT INTO new_pool_troubles SELECT * FROM pool_troubles;
+DROP TABLE pool_troubles;
+ALTER TABLE new_pool_troubles RENAME TO pool_troubles;
+
+-- The prompts whose results a person has picked.
+CREATE TABLE stars (
+  campaign_id  INTEGER NOT NULL,
+  prompt_index INTEGER NOT NULL,
+  PRIMARY KEY (campaign_id, prompt_index)
+) STRICT, WITHOUT ROWID;

@@ -99,7 +99,8 @@ Progress Campaign::progress() const {
       .fraction = static_cast<double>(total - unfinished()) / static_cast<double>(std::max<std::int64_t>(total, 1)),
       .figures = pace().empty() ? tally() : tally() + ", " + pace(),
       .remark = waiting};
-  if (state == "paused") progress.remark = pause_reason.empty() ? "paused" : "paused: " + waiting;
+  const bool needs_no_reason = pause_reason.empty() && text_of(json, "block_reason").empty();
+  if (state == "paused") progress.remark = needs_no_reason ? "paused" : "paused: " + waiting;
   if (state == "blocked") progress.remark = "blocked: " + waiting;
   return progress;
 }

@@ -58,6 +58,7 @@ void show_job(const Arguments& arguments) {
                            {"State", text_of(job, "state")},
                            {"Reason", text_of(job, "reason")},
                            {"Host", text_of(job, "hosts")},
+                           {"Avoids", text_of(job, "excluded_hosts")},
                            {"Loads", text_of(job, "loads")},
                            {"Prompts", text_of(job, "prompts")},
                            {"Submitted", local_time(text_of(job, "created_at"))}};

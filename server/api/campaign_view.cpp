@@ -41,6 +41,7 @@ Json view_campaign(Services& services, Database& db, const Campaign& campaign) {
                {"rate", rate ? Json(*rate) : Json()},
                {"seconds_left", rate && status.state == "active" ? Json(std::llround(left / *rate)) : Json()},
                {"waiting", text_or_json_null(status.waiting)},
+               {"block_reason", text_or_json_null(status.block_reason)},
                {"next_try_at", status.next_try ? Json(format_time(*status.next_try)) : Json()},
                {"workers", campaign.worker_count},
                {"excluded_hosts", excluded},

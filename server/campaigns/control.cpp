@@ -19,9 +19,10 @@ void clear_obstacles(Database& db, CampaignId id) {
 
 }  // namespace
 
-void pause_campaign(Database& db, CampaignId id, std::string_view reason) {
+void pause_campaign(Database& db, CampaignId id, std::string_view reason, std::string_view block_reason) {
   if (load_campaign(db, id).counts.unfinished() == 0) return;
-  db.run("UPDATE campaigns SET paused = 1, pause_reason = ?2 WHERE id = ?1", {id, text_or_null(reason)});
+  db.run("UPDATE campaigns SET paused = 1, pause_reason = ?2, block_reason = ?3 WHERE id = ?1",
+         {id, text_or_null(reason), text_or_null(block_reason)});
 }
 
 void lift_pause(Database& db, CampaignId id, std::string_view reason) {
@@ -120,7 +121,7 @@ bool remove_leftovers(Database& db, CampaignId id, std::int64_t count) {
       from == 0
           ? 0
           : db.integer("SELECT chunk_index FROM prompts WHERE campaign_id = ?1 AND prompt_index = ?2", {id, from});
-  for (const char* table : {"attempts", "results", "lost_results", "awaited", "prefix_queue", "prompts"}) {
+  for (const char* table : {"attempts", "results", "lost_results", "awaited", "prefix_queue", "stars", "prompts"}) {
     db.run(fmt::format("DELETE FROM {} WHERE campaign_id = ?1 AND prompt_index >= ?2", table), {id, from});
   }
   for (const char* table : {"leases", "chunks"}) {

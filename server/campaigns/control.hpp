@@ -9,8 +9,8 @@
 namespace promptherd {
 
 // Workers hear of it at their next call, finish what is in flight and give back the rest. `reason` is empty for a
-// person.
-void pause_campaign(Database& db, CampaignId id, std::string_view reason = {});
+// person. `block_reason` is what blocks it now, if anything does.
+void pause_campaign(Database& db, CampaignId id, std::string_view reason = {}, std::string_view block_reason = {});
 
 // Ends a pause that has that reason.
 void lift_pause(Database& db, CampaignId id, std::string_view reason);

@@ -19,12 +19,15 @@ struct Loss {
 };
 
 void assign_blame(Database& db, const Loss& loss, TimePoint now) {
-  for (const LeaseRecord& lease : open_leases(db, loss.worker)) {
-    if (!loss.engine_ready &&
-        !db.integer("SELECT 1 FROM attempts WHERE campaign_id = ?1 AND fault IS NOT 'scheduler'", {lease.campaign})) {
-      record_load_failure(db, lease,
-                          "its job died while the engine was loading, perhaps for lack of memory: " + loss.reason, now);
-    } else if (const auto isolated = isolated_prompt(db, lease.id)) {
+  const std::vector<LeaseRecord> leases = open_leases(db, loss.worker);
+  // A worker tells the server that its engine is ready before it starts a prompt, and serves its leases in order.
+  if (!loss.engine_ready && !leases.empty()) {
+    record_load_failure(db, leases.front(),
+                        "its job died while the engine was loading, perhaps for lack of memory: " + loss.reason, now);
+    return;
+  }
+  for (const LeaseRecord& lease : leases) {
+    if (const auto isolated = isolated_prompt(db, lease.id)) {
       accept_report(db, loss.job,
                     {.lease = lease.id,
                      .campaign = lease.campaign,

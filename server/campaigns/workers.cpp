@@ -47,6 +47,11 @@ void record_load_success(Database& db, CampaignId campaign) {
   db.run("UPDATE campaigns SET load_failures = 0 WHERE id = ?1 AND load_failures > 0", {campaign});
 }
 
+// Its job has failed if it ends with such a fault and without any work done. An empty one ends it.
+void record_worker_fault(Database& db, WorkerId worker, const std::string& fault) {
+  db.run("UPDATE workers SET fault = ?2 WHERE id = ?1", {worker, text_or_null(fault)});
+}
+
 void record_load_time(Database& db, const Worker& worker, TimePoint now) {
   const std::vector<LeaseRecord> leases = open_leases(db, worker.id);
   // A later load may have begun long after its lease did.
@@ -57,7 +62,10 @@ void record_load_time(Database& db, const Worker& worker, TimePoint now) {
 // Returns how many counted in each campaign.
 std::map<CampaignId, int> apply_reports(Database& db, const Worker& worker, const wire::SyncRequest& request,
                                         TimePoint now) {
-  if (request.loads > worker.loads) record_load_time(db, worker, now);
+  if (request.loads > worker.loads) {
+    record_load_time(db, worker, now);
+    record_worker_fault(db, worker.id, "");
+  }
   if (request.engine) note_engine_facts(db, request, *request.engine, now);
   std::map<CampaignId, int> accepted = accept_reports(db, worker.job, request.reports, now);
   int total = 0;
@@ -76,6 +84,8 @@ std::map<CampaignId, int> apply_reports(Database& db, const Worker& worker, cons
 
 void apply_releases(Database& db, const Worker& worker, const wire::SyncRequest& request, TimePoint now) {
   for (const wire::Release& release : request.releases) {
+    const std::string reason = shorten(release.reason, max_reason_bytes);
+    if (release.load_failed) record_worker_fault(db, worker.id, reason);
     const auto lease = find_lease(db, release.lease, worker.job);
     // What a worker gives back as it ends was interrupted, and end_worker records it so.
     if (!lease || !lease->open || (!request.leaving.empty() && !release.load_failed)) continue;
@@ -83,13 +93,13 @@ void apply_releases(Database& db, const Worker& worker, const wire::SyncRequest&
       take_back_prompts(db, *lease, release, now);
       continue;
     }
-    const std::string reason = shorten(release.reason, max_reason_bytes);
     take_back_lease(db, lease->id, release.load_failed ? "failed" : "released", reason, now);
     if (release.load_failed) record_load_failure(db, *lease, reason, now, release.container_failed);
   }
 }
 
 void end_on_gpu_fault(Database& db, const Worker& worker, const std::string& fault, TimePoint now) {
+  record_worker_fault(db, worker.id, fault);
   end_worker(db, worker.id, "left", fault, now, "host");
   for (const Campaign& campaign : unfinished_campaigns(db)) {
     if (campaign.uses(worker.pool)) note_gpu_fault(db, campaign.id, worker.host, fault, now);
@@ -203,6 +213,8 @@ SyncOutcome sync_worker(Database& db, JobId job, const wire::SyncRequest& reques
   if (!request.leaving.empty() && !request.gpu_fault().empty()) {
     end_on_gpu_fault(db, worker, shorten(request.gpu_fault(), max_reason_bytes), now);
   } else if (!request.leaving.empty()) {
+    if (!request.obstacle.empty())
+      record_worker_fault(db, worker.id, "its worker " + shorten(request.obstacle, max_reason_bytes));
     end_worker(db, worker.id, "left", shorten(request.leaving, max_reason_bytes), now);
   } else if (worker.job_cancelled) {
     reply.stop = "its job was cancelled";

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/text.hpp"
+#include "server/campaigns/control.hpp"
 #include "server/campaigns/hosts.hpp"
 
 namespace promptherd {
@@ -30,12 +31,16 @@ std::string describe_jobs(const Pool& pool, const std::vector<Job>& jobs, const 
   };
   if (const auto silent = first([](const Job& job) { return job.started_at && job.workers.registered == 0; });
       silent != jobs.end()) {
+    if (!silent->refusal.empty())
+      return fmt::format("the server refused the worker of job {}: {}", job_label(silent->id), silent->refusal);
     if (wall_clock() - silent->started_at.value_or(TimePoint()) < 15s) return "a job is starting";
     return fmt::format("job {} started, and its worker has not called yet{}", job_label(silent->id),
                        fleet.files().log_excerpt(silent->id));
   }
   if (const auto queued = first([](const Job& job) { return job.state == "queued"; }); queued != jobs.end()) {
-    return fmt::format("job {} is queued in pool {}{}", job_label(queued->id), pool.name,
+    const std::string avoided = shorten(join(queued->excluded_hosts, ", "), 200);
+    return fmt::format("job {} is queued in pool {}{}{}", job_label(queued->id), pool.name,
+                       avoided.empty() ? "" : ", and avoids " + avoided,
                        queued->reason.empty() ? "" : ": " + queued->reason);
   }
   if (first([](const Job& job) { return job.workers.running > job.workers.idle; }) != jobs.end()) {
@@ -54,7 +59,7 @@ bool has_untried_worker(Database& db, const Campaign& campaign) {
   return std::ranges::any_of(pools, [&](const std::string& pool) { return campaign.uses(pool); });
 }
 
-CampaignStatus status_while_paused(const Campaign& campaign) {
+CampaignStatus status_while_paused(Database& db, const Campaign& campaign) {
   const std::string resume = "promptherd resume " + campaign_label(campaign.id);
   if (campaign.pause_reason == "engine_changed") {
     return {"blocked", fmt::format("the engine has changed since its first results, in {}. Undo that, or repeat "
@@ -68,7 +73,11 @@ CampaignStatus status_while_paused(const Campaign& campaign) {
   }
   if (campaign.pause_reason == "pilot")
     return {"paused", fmt::format("its pilot has ended; `{}` runs the rest", resume)};
-  return {"paused", fmt::format("`{}` continues it", resume)};
+  Rows row = db.query("SELECT block_reason FROM campaigns WHERE id = ?1 AND block_reason IS NOT NULL", {campaign.id});
+  if (!row.next()) return {"paused", fmt::format("`{}` continues it", resume)};
+  const std::string block = row.text("block_reason");
+  return {"paused", fmt::format("it was blocked: {}\nOnce that is mended, `{}` continues it", block, resume),
+          std::nullopt, block};
 }
 
 CampaignStatus status_in_pool(Database& db, const std::string& name, const Campaign& campaign, const Config& config,
@@ -94,12 +103,10 @@ CampaignStatus status_in_pool(Database& db, const std::string& name, const Campa
   return {"active", describe_jobs(pool, jobs, fleet)};
 }
 
-}  // namespace
-
-CampaignStatus status_of(Database& db, const Campaign& campaign, const Config& config, const Fleet& fleet) {
+CampaignStatus find_status(Database& db, const Campaign& campaign, const Config& config, const Fleet& fleet) {
   const std::string label = campaign_label(campaign.id);
   if (campaign.counts.unfinished() == 0) return {campaign.counts.state()};
-  if (campaign.paused) return status_while_paused(campaign);
+  if (campaign.paused) return status_while_paused(db, campaign);
   if (const Breaker& loading = campaign.loading; loading.failures > 0) {
     return {loading.is_open() ? "blocked" : "active",
             fmt::format("the engine failed to start {}: {}", count_of(loading.failures, "time"), loading.reason),
@@ -131,6 +138,18 @@ CampaignStatus status_of(Database& db, const Campaign& campaign, const Config& c
     reasons.push_back(std::move(status.waiting));
   }
   return {all_blocked ? "blocked" : "active", join(reasons, "\n"), next_try};
+}
+
+}  // namespace
+
+CampaignStatus status_of(Database& db, const Campaign& campaign, const Config& config, const Fleet& fleet) {
+  CampaignStatus status = find_status(db, campaign, config, fleet);
+  if (status.state == "blocked") status.block_reason = status.waiting;
+  return status;
+}
+
+void pause_keeping_block(Database& db, CampaignId id, const Config& config, const Fleet& fleet) {
+  pause_campaign(db, id, {}, status_of(db, load_campaign(db, id), config, fleet).block_reason);
 }
 
 }  // namespace promptherd

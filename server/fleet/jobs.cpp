@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 
+#include "common/base/json_text.hpp"
+#include "common/base/text.hpp"
 #include "common/system/hash.hpp"
 #include "server/campaigns/allocation.hpp"
 #include "server/campaigns/losses.hpp"
@@ -14,7 +16,7 @@ namespace {
 JobWorkers workers_of(Database& db, JobId job) {
   JobWorkers workers;
   Rows rows = db.query(R"sql(
-    SELECT state, reason, interrupted, reports, seen_at,
+    SELECT state, reason, interrupted, reports, seen_at, fault, loads = 0 AND NOT engine_ready AND engine_key IS NOT NULL AS loading,
            EXISTS (SELECT 1 FROM leases WHERE worker_id = w.id AND outcome IS NULL) AS busy
     FROM workers w WHERE job_id = ?1 ORDER BY id)sql",
                        {job});
@@ -25,6 +27,8 @@ JobWorkers workers_of(Database& db, JobId job) {
     workers.idle += state == "running" && !rows.flag("busy") ? 1 : 0;
     workers.left += state == "left" ? 1 : 0;
     workers.interrupted |= rows.flag("interrupted");
+    workers.loading |= rows.flag("loading");
+    if (rows.has("fault")) workers.fault = rows.text("fault");
     workers.reports += rows.integer("reports");
     workers.last_seen = std::max(workers.last_seen, rows.time("seen_at"));
     if (state == "left") workers.leave_reason = rows.text_or_empty("reason");
@@ -36,7 +40,7 @@ std::vector<Job> load_jobs(Database& db, const std::string& scheduler, bool canc
   std::vector<Job> jobs;
   Rows rows = db.query(R"sql(
     SELECT id, name, pool, state, scheduler_id, cluster, reason, gone_since, started_at, created_at, cancelled_at,
-           engine_keys, gpus_per_engine
+           engine_keys, gpus_per_engine, coalesce(excluded_hosts, '[]') AS excluded_hosts, refusal
     FROM jobs INDEXED BY live_jobs
     WHERE ended_at IS NULL AND scheduler BETWEEN ?1 AND iif(?1 = '', '~', ?1) AND (cancelled_at IS NOT NULL OR NOT ?2))sql",
                        {scheduler, cancelled_only});
@@ -57,7 +61,9 @@ std::vector<Job> load_jobs(Database& db, const std::string& scheduler, bool canc
                                        ? std::optional(rows.parsed_json("engine_keys").get<std::vector<std::string>>())
                                        : std::nullopt,
                     .workers = workers_of(db, rows.integer("id")),
-                    .gpus_per_engine = rows.integer("gpus_per_engine")});
+                    .gpus_per_engine = rows.integer("gpus_per_engine"),
+                    .excluded_hosts = rows.parsed_json("excluded_hosts").get<std::vector<std::string>>(),
+                    .refusal = rows.text_or_empty("refusal")});
   }
   std::ranges::sort(jobs, {}, &Job::id);
   return jobs;
@@ -80,8 +86,15 @@ Job record_job(Database& db, const Pool& pool, const NewJob& job, TimePoint now)
       {pool.name, pool.scheduler, sha256(job.token), now, text_or_null(job.cluster),
        job.engine_keys ? std::optional(dump_json(*job.engine_keys)) : std::nullopt, pool.gpus_per_engine, pool.gpus});
   const std::string name = fmt::format("{}{}-{}", job.prefix, job_label(id), random_hex(3));
-  db.run("UPDATE jobs SET name = ?2 WHERE id = ?1", {id, name});
-  return {.id = id, .name = name, .pool = pool.name, .state = "submitting", .cluster = job.cluster, .created_at = now};
+  db.run("UPDATE jobs SET name = ?2, excluded_hosts = ?3 WHERE id = ?1",
+         {id, name, json_or_null(Json(job.excluded_hosts))});
+  return {.id = id,
+          .name = name,
+          .pool = pool.name,
+          .state = "submitting",
+          .cluster = job.cluster,
+          .created_at = now,
+          .excluded_hosts = job.excluded_hosts};
 }
 
 std::optional<JobId> job_with_token(Database& db, const std::string& token) {
@@ -117,6 +130,10 @@ WorkerId admit_worker(Database& db, JobId job, const wire::Registration& registr
                WHERE id = ?1 AND ended_at IS NULL AND cancelled_at IS NULL)sql",
          {job, now});
   return worker;
+}
+
+void note_refusal(Database& db, JobId job, const std::string& reason) {
+  db.run("UPDATE jobs SET refusal = ?2 WHERE id = ?1 AND ended_at IS NULL", {job, shorten(reason, 1000)});
 }
 
 }  // namespace promptherd

@@ -22,6 +22,8 @@ struct JobWorkers {
   std::int64_t reports = 0;
   TimePoint last_seen;
   std::string leave_reason;
+  std::string fault{};   // What has kept one of them from working, such as an engine that did not load.
+  bool loading = false;  // One has had a lease, and its first engine is not ready yet.
 };
 
 // A job that has not ended.
@@ -44,6 +46,8 @@ struct Job {
   std::optional<std::vector<std::string>> engine_keys;  // The keys of the engines that it can run, if not all.
   JobWorkers workers;
   std::int64_t gpus_per_engine = 1;
+  std::vector<std::string> excluded_hosts{};  // Where it was asked not to start.
+  std::string refusal{};                      // Why the server did not admit its worker.
 };
 
 // Oldest first. An empty `scheduler` means all.
@@ -59,6 +63,7 @@ struct NewJob {
   std::string token;
   std::string cluster{};
   std::optional<std::vector<std::string>> engine_keys{};
+  std::vector<std::string> excluded_hosts{};
 };
 
 // Stores the intent to submit. The name starts with `prefix` and is unique, among copies of the home too.
@@ -83,5 +88,8 @@ bool job_exists(Database& db, JobId id);
 
 // Registers a worker of the job, which is running from then on.
 WorkerId admit_worker(Database& db, JobId job, const wire::Registration& registration, TimePoint now);
+
+// After a registration that was refused, so that the job is not taken for one that never called.
+void note_refusal(Database& db, JobId job, const std::string& reason);
 
 }  // namespace promptherd

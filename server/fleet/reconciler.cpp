@@ -7,6 +7,7 @@
 #include "common/system/hash.hpp"
 #include "common/system/log.hpp"
 #include "server/campaigns/workers.hpp"
+#include "server/fleet/exclusions.hpp"
 #include "server/fleet/heartbeat.hpp"
 #include "server/fleet/plan.hpp"
 #include "server/fleet/record_verdict.hpp"
@@ -30,7 +31,7 @@ void record_submission(Database& db, const Job& job, const Pool& pool, const Sub
                                    state = iif(state = 'submitting', 'queued', state)
                    WHERE id = ?1)sql",
              {job.id, submitted.id, text_or_null(submitted.cluster)});
-      if (load_pool_health(db, pool).trouble == Trouble::limit) clear_trouble(db, pool.name);
+      clear_limit(db, pool.name);
       break;
     case Submitted::Outcome::unknown:
       db.run("UPDATE jobs SET reason = ?2 WHERE id = ?1 AND cancelled_at IS NULL", {job.id, submitted.message});
@@ -124,7 +125,7 @@ void Reconciler::poll(const Config& config, const std::vector<Job>& known) {
 // Explaining costs a controller more than listing, so it is asked about one job of a pool, and seldom.
 void Reconciler::explain(const Job& job, ListedJob& listed) {
   const TimePoint now = context_.clock();
-  if (listed.phase != ListedJob::Phase::queued || job.cancelled || now - job.created_at < 3s) return;
+  if (listed.phase != ListedJob::Phase::queued || listed.starting || job.cancelled || now - job.created_at < 3s) return;
   Explanation& explanation = explanations_[job.pool];
   if (now - explanation.asked_at > (explanation.text.empty() ? 10s : 60s)) {
     explanation = {now, scheduler_->explain({job.name, listed.id, job.cluster})};
@@ -170,23 +171,34 @@ std::vector<std::int64_t> Reconciler::engine_sizes(const Pool& pool, const std::
 void Reconciler::adjust(const Pool& pool) {
   const TimePoint now = context_.clock();
   Backlog backlog;
+  std::string reason = "there was no work left for it";
   const PoolPlan plan = context_.store.read([&](Database& db) {
     backlog = measure_backlog(db, pool, now);
-    return plan_pool(pool, backlog, live_jobs(db, kind_), load_pool_health(db, pool), now);
+    const std::vector<Job> live = live_jobs(db, kind_);
+    const PoolHealth health = load_pool_health(db, pool);
+    PoolPlan usual = plan_pool(pool, backlog, live, health, now);
+    if (usual.submit > 0 || !usual.cancel.empty() || backlog.waiting_chunks == 0 || !all_jobs_avoid_hosts(pool, live))
+      return usual;
+    reason = "it made way for a job that may start on a host that it avoided";
+    return plan_probe_job(pool, find_excluded_hosts(db, pool, now), live, health, now);
   });
   if (!plan.cancel.empty()) {
     context_.store.write([&](Database& db) {
-      for (const JobId id : plan.cancel) request_cancel(db, id, "there was no work left for it", now);
+      for (const JobId id : plan.cancel) request_cancel(db, id, reason, now);
     });
   }
   for (int count = 0; count < std::min(plan.submit, max_submissions_per_pass); ++count) {
-    if (!submit(pool, backlog.engines)) break;
+    if (!submit(plan.pool, backlog.engines)) break;
   }
 }
 
 bool Reconciler::submit(const Pool& pool, std::span<const wire::EngineSpec> engines) {
   NewJob intent{context_.name_prefix, random_hex(32)};
   if (!pool.shared_filesystem) intent.engine_keys = names_of(engines, &wire::EngineSpec::key);
+  intent.excluded_hosts = context_.store.read([&](Database& db) {
+    const ExcludedHosts hosts = find_excluded_hosts(db, pool, context_.clock());
+    return hosts.empty() ? std::vector<std::string>() : hosts_to_avoid(pool, hosts, live_jobs(db, kind_));
+  });
   Submitted submitted;
   const auto attempt = [&](const auto& action) {
     try {
@@ -202,6 +214,12 @@ bool Reconciler::submit(const Pool& pool, std::span<const wire::EngineSpec> engi
   const Job job = context_.store.write([&](Database& db) { return record_job(db, pool, intent, context_.clock()); });
   attempt(
       [&] { submitted = scheduler_->submit(context_.files.prepare(job, pool, intent.token, engines, *scheduler_)); });
+  // No other host may be able to run it. If the pool is at fault, the job for the next probe shows that.
+  if (submitted.outcome == Submitted::Outcome::rejected && !job.excluded_hosts.empty()) {
+    submitted.outcome = Submitted::Outcome::deferred;
+    submitted.message = fmt::format("a job that avoids {} is rejected, so the next one waits for a probe: {}",
+                                    shorten(join(job.excluded_hosts, ", "), 200), submitted.message);
+  }
   changed_at_ = context_.clock();
   context_.store.write([&](Database& db) { record_submission(db, job, pool, submitted, changed_at_); });
 

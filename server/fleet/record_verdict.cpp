@@ -38,7 +38,9 @@ void record_verdict(Database& db, const Job& job, const Verdict& verdict, const 
   // A worker that found nothing to do is no sign of trouble.
   if (job.workers.registered == 0 ||
       measure_backlog(db, pool->for_engines_of(job.gpus_per_engine), now).waiting_chunks > 0) {
-    record_trouble(db, *pool, *verdict.trouble,
+    // A job that has left a log did run, though the reply to its submission was lost.
+    const bool has_run = verdict.trouble == Trouble::limit && !log_excerpt.empty();
+    record_trouble(db, *pool, has_run ? Trouble::broken : *verdict.trouble,
                    fmt::format("job {}: {}{}", job_label(job.id), verdict.reason, log_excerpt), job.created_at, now);
   }
 }

@@ -42,6 +42,7 @@ Json view_job_row(Database& db, const Rows& job) {
   view.update(job.object({"name", "pool", "scheduler", "scheduler_id", "cluster", "state", "reason", "code",
                           "created_at", "started_at", "ended_at"}));
   view.update({{"hosts", workers.parsed_json("hosts")},
+               {"excluded_hosts", job.has("excluded_hosts") ? job.parsed_json("excluded_hosts") : Json::array()},
                {"loads", workers.integer("loads")},
                {"prompts", workers.integer("reports")},
                {"accounting", job.parsed_json("accounting")}});

@@ -38,6 +38,7 @@ bool SimWorker::compute(World& world) {
     const bool exclusive =
         std::ranges::any_of(in_flight, [](const worker::Attempt& attempt) { return attempt.prompt.alone; });
     step = holdings.next_step({static_cast<int>(in_flight.size()), exclusive});
+    if (step == Step::start && !holdings.has_told_of_load()) break;
     if (step == Step::start) in_flight.push_back(holdings.start());
     if (step == Step::load) {
       in_flight.clear();

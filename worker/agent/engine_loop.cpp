@@ -25,6 +25,9 @@ constexpr Duration idle_tick = 250ms;
 // After this many in a row the agent ends, since the node may be at fault.
 constexpr int max_load_failures = 3;
 
+// How long an engine that has got ready waits for the server to hear of it.
+constexpr Duration time_to_tell = 500ms;
+
 // A check of the disk and the GPU takes as long as hundreds of quick failures, so its verdict holds for this long.
 constexpr Duration node_check_interval = 1s;
 
@@ -201,13 +204,18 @@ void EngineLoop::start(std::vector<Attempt> batch) {
 
 void EngineLoop::receive(RunnerEvents events) {
   if (runner_->capacity() != status_.capacity) {
-    if (!status_.ready()) {
+    const bool is_new = !status_.ready();
+    if (is_new) {
       ++status_.loads;
       limit_.note_ready(now());
       note_facts();
     }
     status_.capacity = runner_->capacity();
     publish_status();
+    // The server blames the loading for a job that dies before it has heard of this, and otherwise the prompts.
+    if (is_new)
+      shared_.wait_for(time_to_tell,
+                       [](const AgentState& state) { return state.ending || state.queue.has_told_of_load(); });
   }
   if (events.stopped) {
     if (!events.stopped->empty()) node_checked_at_.reset();

@@ -50,6 +50,9 @@ class WorkQueue {
 
   void set_engine(const EngineStatus& engine);
 
+  // Whether the server has heard that the engine got ready.
+  bool has_told_of_load() const { return told_loads_ == engine_.loads; }
+
   // Gives back the leases that need this engine, which did not get ready.
   void fail_load(const std::string& engine_key, const std::string& reason, bool container_failed = false);
 

@@ -130,6 +130,10 @@ export interface Campaign {
    * Why nothing is running, or why it is blocked.
    */
   waiting: string | null;
+  /**
+   * Why it is blocked, or was when it was paused.
+   */
+  block_reason: string | null;
   next_try_at: TimeOrNull;
   /**
    * How many hold its prompts.
@@ -314,6 +318,10 @@ export interface Job {
    */
   code: "stuck" | "never_called" | null;
   hosts: Texts;
+  /**
+   * Where it was asked not to start.
+   */
+  excluded_hosts: string[];
   /**
    * How often an engine got ready.
    */
