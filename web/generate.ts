@@ -26,6 +26,7 @@ const program = resolve(import.meta.dirname, process.env.PROMPTHERD_TEST_BIN ?? 
 // What the dashboard reads: these components, the replies of these operations, and all that they refer to.
 const components = [
   "Campaign",
+  "FailedPrompt",
   "Failure",
   "Forecast",
   "Job",
@@ -35,8 +36,10 @@ const components = [
   "Problem",
   "Result",
   "StoredSubmission",
+  "Totals",
 ];
 const replies = {
+  AttemptLog: "getAttemptLog",
   ChunkMap: "getChunkMap",
   JobMetrics: "getJobMetrics",
   ResultDetail: "getResult",

@@ -64,8 +64,9 @@ void say_blame(Connection& connection, const Campaign& campaign) {
   }
   std::vector<Row> rows = {{"FAULT", "ATTEMPTS", "PROMPTS", "CAUSE"}};
   for (const Json& group : get_items(connection, "/campaigns/" + campaign.id + "/failures", {}, 5)) {
+    const char* remark = group.value("present", 1) == 0 ? "(overcome) " : "";
     rows.push_back({text_of(group, "fault"), text_of(group, "attempts"), text_of(group, "prompts"),
-                    shorten(text_of(group, "cause"), 100)});
+                    remark + shorten(text_of(group, "cause"), 100)});
   }
   if (rows.size() > 1)
     say("\nAttempts without a result (only the prompt's own fault is charged):\n{}", indent(format_table(rows), "  "));
@@ -83,6 +84,8 @@ void status(const Arguments& arguments) {
   if (const std::string flags = campaign.explain_flags(); !flags.empty()) say("\n{}", flags);
   if (campaign.pause_reason == "pilot") say("\n{}", describe_forecast(get(connection, campaign.route("/forecast"))));
   if (campaign.state == "paused" && campaign.pause_reason != "budget") {
+    if (const std::string block = text_of(campaign.json, "block_reason"); !block.empty())
+      say("\nIt was blocked when it was paused:\n{}", indent(block, "  "));
     say("\n{} continues it.", connection.hint("resume " + campaign.id));
   } else if (!campaign.waiting.empty()) {
     say("\n{}:\n{}", campaign.state == "blocked" ? "Blocked" : "Waiting", indent(campaign.waiting, "  "));

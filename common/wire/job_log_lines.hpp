@@ -22,7 +22,10 @@ inline constexpr std::string_view failure_note_start = "promptherd: prompt ";
 
 // Follows the tag when an attempt has failed. It leaves the error out, since that may quote the prompt.
 inline std::string failure_note(LeaseId lease, std::int64_t index) {
-  return fmt::format("{}{} has failed (lease {}).\n", failure_note_start, index, lease);
+  return fmt::format("{}{} has failed (lease {})", failure_note_start, index, lease);
 }
+
+// Ends a note if the lines before it may be about other prompts too.
+inline constexpr std::string_view failure_note_among_others = ", with others in flight";
 
 }  // namespace promptherd::wire

@@ -8,20 +8,42 @@
 #include "server/campaigns/control.hpp"
 #include "server/campaigns/file_audit.hpp"
 #include "server/campaigns/stepwise.hpp"
+#include "server/fleet/campaign_status.hpp"
 #include "server/submission/request.hpp"
 
 namespace promptherd::api {
 namespace {
 
+CampaignSearch campaigns_wanted_by(Services& services, const Request& request) {
+  CampaignSearch search = all_campaigns(services);
+  search.state = choice_in(request, "state", {"active", "blocked", "paused", "done", "failed", "cancelled"});
+  search.text = request.option("text");
+  search.only_troubled = choice_in(request, "troubled", {"true", "false"}) == "true";
+  search.read_only = request.read_only;
+  return search;
+}
+
 Response send_campaigns(Services& services, const Request& request) {
   const PageRange paging = range_in(request, newest);
-  const std::string state = choice_in(request, "state", {"active", "blocked", "paused", "done", "failed", "cancelled"});
+  const CampaignSearch search = campaigns_wanted_by(services, request);
   return page_response(services.store.read([&](Database& db) {
     return list_campaigns(db, paging, request.option("name"), request.option("idempotency_key"),
                           [&](const Campaign& campaign) {
-                            Json view = view_campaign(services, db, campaign);
-                            return state.empty() || view["state"] == state ? view : Json();
+                            return search.admits(db, campaign) ? view_campaign(services, db, campaign) : Json();
                           });
+  }));
+}
+
+Response send_totals(Services& services, const Request& request) {
+  return http::json_response(services.store.read(total_campaigns, campaigns_wanted_by(services, request)));
+}
+
+Response send_stages(Services& services, const Request& request) {
+  const PageRange paging = range_in(request, 0);
+  return page_response(services.store.read([&](Database& db) {
+    Page page = page_of(stages_of(db, load_campaign(db, campaign_in(request)).id), paging);
+    for (Json& stage : page.items) stage = view_campaign(services, db, load_campaign(db, stage.get<CampaignId>()));
+    return page;
   }));
 }
 
@@ -52,7 +74,8 @@ Response pause(Services& services, const Request& request) {
   const CampaignId id = campaign_in(request);
   request.json({});
   catch_up_hooks(services, id);
-  services.store.write([&](Database& db) { pause_campaign(db, id); });
+  const auto config = services.config.current();
+  services.store.write([&](Database& db) { pause_keeping_block(db, id, *config, services.fleet); });
   services.changes.raise();
   return campaign_response(services, id);
 }
@@ -126,7 +149,10 @@ Response remove(Services& services, const Request& request) {
 }  // namespace
 
 void add_campaign_routes(RouteTable& table) {
-  table.add("GET", "/campaigns", send_campaigns, {"cursor", "limit", "state", "name", "idempotency_key"});
+  table.add("GET", "/campaigns", send_campaigns,
+            {"cursor", "limit", "state", "text", "troubled", "name", "idempotency_key"});
+  table.add("GET", "/totals", send_totals, {"state", "text", "troubled"});
+  table.add("GET", "/campaigns/{id}/stages", send_stages, {"cursor", "limit"});
   table.add("GET", "/campaigns/{id}", show_campaign, {"wait"});
   table.add("DELETE", "/campaigns/{id}", remove);
   table.add("POST", "/campaigns/{id}/pause", pause);

@@ -69,4 +69,10 @@ Json view_campaign(Services& services, CampaignId id) {
   return services.store.read([&](Database& db) { return view_campaign(services, db, load_campaign(db, id)); });
 }
 
+CampaignSearch all_campaigns(Services& services) {
+  return {.status = [&services](Database& db, const Campaign& campaign) {
+    return status_of(db, campaign, *services.config.current(), services.fleet);
+  }};
+}
+
 }  // namespace promptherd::api

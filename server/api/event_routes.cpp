@@ -27,6 +27,7 @@ Snapshot take_snapshot(Services& services, bool read_only) {
       if (read_only) redact(view);
       snapshot[{"campaign", campaign_label(campaign.id)}] = dump_json(view);
     }
+    snapshot[{"totals", ""}] = dump_json(total_campaigns(db, all_campaigns(services)));
   });
   add_list(services, "/campaigns?limit=50", "campaign", "id", read_only, snapshot);
   add_list(services, "/pools?limit=1000", "pool", "name", read_only, snapshot);

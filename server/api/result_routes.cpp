@@ -29,12 +29,6 @@ Response show_prompt(Services& services, const Request& request) {
   return http::json_response(prompt);
 }
 
-Response send_failures(Services& services, const Request& request) {
-  const CampaignId id = campaign_in(request);
-  return page_response(
-      read_campaign(services, id, [&](Database& db) { return list_failures(db, id, range_in(request, 0)); }));
-}
-
 Response send_chunks(Services& services, const Request& request) {
   return page_response(services.store.read(
       [&](Database& db) { return list_chunks(db, campaign_in(request), range_in(request, 0), state_in(request)); }));
@@ -95,7 +89,6 @@ Response send_result_file(Services& services, const Request& request) {
 void add_result_routes(RouteTable& table) {
   table.add("GET", "/campaigns/{id}/prompts/{index}", show_prompt);
   table.add("GET", "/campaigns/{id}/chunks", send_chunks, {"cursor", "limit", "state"});
-  table.add("GET", "/campaigns/{id}/failures", send_failures, {"cursor", "limit"});
   table.add("GET", "/campaigns/{id}/export", export_results, {"format", "state"});
   table.add("GET", "/campaigns/{id}/files", list_result_files, {"cursor", "limit"});
   table.add("GET", "/campaigns/{id}/files/{name}", send_result_file);

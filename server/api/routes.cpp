@@ -2,6 +2,7 @@
 
 #include "server/api/authorize.hpp"
 #include "server/api/dashboard.hpp"
+#include "server/api/failure_routes.hpp"
 #include "server/api/hook_routes.hpp"
 #include "server/api/openai_routes.hpp"
 #include "server/api/openapi/document.hpp"
@@ -51,6 +52,7 @@ http::Router make_router(Services& services) {
   add_hook_routes(table);
   add_openai_routes(table);
   add_result_routes(table);
+  add_failure_routes(table);
   add_report_routes(table);
   add_restore_routes(table);
   add_fleet_routes(table);

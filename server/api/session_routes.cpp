@@ -20,9 +20,15 @@ Response make_code(Services& services, const Request& request) {
 }
 
 Response sign_in(Services& services, const Request& request) {
-  const std::string given = replace_all(lower_case(trim(text_in(request.json({"code"}), "code"))), "-", "");
+  const Json body = request.json({"code", "full_only"});
+  const std::string given = replace_all(lower_case(trim(text_in(body, "code"))), "-", "");
   const SessionKey key = session_key(services);
   const TimePoint now = wall_clock();
+  if (expect_boolean(body.value("full_only", Json(false)), "'full_only'") &&
+      (role_of_token(services, given) == Role::reader ||
+       role_of_session(key, services.dashboard.sign_ins.peek(given, now).value_or(""), now) == Role::reader)) {
+    throw Error(ErrorKind::conflict, "this code is for a read-only session. It is still good.", {.code = "read_only"});
+  }
   std::string session = services.dashboard.sign_ins.redeem(given, now).value_or("");
   if (const auto role = role_of_token(services, given)) session = make_session(key, *role, now);
   const auto role = role_of_session(key, session, now);

@@ -27,11 +27,18 @@ class OneTimeCodes {
 
   std::optional<Value> redeem(std::string_view code, TimePoint now) {
     const std::scoped_lock lock(mutex_);
-    const auto found = std::ranges::find_if(open_, [&](const Open& open) { return same_secret(open.code, code); });
-    if (found == open_.end() || found->expires_at <= now) return std::nullopt;
+    const auto found = find(code, now);
+    if (found == open_.end()) return std::nullopt;
     std::optional<Value> value = std::move(found->value);
     open_.erase(found);
     return value;
+  }
+
+  // What redeem() would return. The code stays good.
+  std::optional<Value> peek(std::string_view code, TimePoint now) {
+    const std::scoped_lock lock(mutex_);
+    const auto found = find(code, now);
+    return found == open_.end() ? std::nullopt : std::optional(found->value);
   }
 
  private:
@@ -42,6 +49,11 @@ class OneTimeCodes {
     TimePoint expires_at;
     Value value;
   };
+
+  typename std::list<Open>::iterator find(std::string_view code, TimePoint now) {
+    return std::ranges::find_if(
+        open_, [&](const Open& open) { return same_secret(open.code, code) && open.expires_at > now; });
+  }
 
   Duration lifetime_;
   std::mutex mutex_;

@@ -60,22 +60,6 @@ Json view_prompt(Database& db, CampaignId id, std::int64_t index) {
   return view;
 }
 
-Page list_failures(Database& db, CampaignId id, PageRange range) {
-  // The first line of an error is its cause; the rest is the engine's last output.
-  Rows rows = db.query(R"sql(
-      SELECT fault, substr(error, 1, instr(error || char(10), char(10)) - 1) AS cause, count(*) AS attempts,
-             count(DISTINCT prompt_index) AS prompts, json_group_array(DISTINCT host) AS hosts, min(prompt_index) AS example,
-             row_number() OVER (ORDER BY count(*) DESC, min(prompt_index)) - 1 AS place
-      FROM attempts WHERE campaign_id = ?1 AND fault IS NOT NULL
-      GROUP BY fault, cause ORDER BY place LIMIT -1 OFFSET ?2)sql",
-                       {id, range.cursor});
-  return fill_page(rows, "place", range.limit, [](const Rows& row) -> Json {
-    return {{"fault", row.text("fault")},          {"cause", row.text("cause")},
-            {"attempts", row.integer("attempts")}, {"prompts", row.integer("prompts")},
-            {"hosts", row.parsed_json("hosts")},   {"example", row.integer("example")}};
-  });
-}
-
 Page list_chunks(Database& db, CampaignId id, PageRange range, const std::string& state) {
   const auto next = [&](std::int64_t first) { return state.empty() ? first : next_chunk_with(db, id, state, first); };
   const std::int64_t end = load_campaign(db, id).chunks;

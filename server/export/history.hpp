@@ -9,9 +9,6 @@ namespace promptherd {
 // A result with its request and its attempts. Null if there is no such prompt.
 Json view_prompt(Database& db, CampaignId id, std::int64_t index);
 
-// The attempts without a result by their cause, commonest first.
-Page list_failures(Database& db, CampaignId id, PageRange range);
-
 // An empty `state` takes all.
 Page list_chunks(Database& db, CampaignId id, PageRange range, const std::string& state);
 

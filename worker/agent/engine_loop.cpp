@@ -231,7 +231,8 @@ void EngineLoop::receive(RunnerEvents events) {
       for (const Attempt& attempt : std::views::reverse(events.unfinished)) state.queue.put_back(attempt);
     });
   }
-  for (FinishedAttempt& finished : events.finished) hand_in(finished.attempt, std::move(finished.output));
+  for (FinishedAttempt& finished : events.finished)
+    hand_in(finished.attempt, std::move(finished.output), &finished != &events.finished.back());
 }
 
 // The dtype that an engine was given counts, so that one which names another is not restarted for ever.
@@ -276,7 +277,13 @@ void EngineLoop::check_node() {
   node_checked_at_ = now();
 }
 
-void EngineLoop::hand_in(const Attempt& attempt, AttemptOutput output) {
+void EngineLoop::note_failure(const Attempt& attempt, bool others_follow) const {
+  const bool has_company = others_follow || (runner_ && runner_->occupancy().prompts > 0);
+  copy_to_job_log(fmt::format("{}{}{}\n", context_.label, wire::failure_note(attempt.lease->id, attempt.prompt.index),
+                              has_company ? wire::failure_note_among_others : ""));
+}
+
+void EngineLoop::hand_in(const Attempt& attempt, AttemptOutput output, bool others_follow) {
   Scratch& scratch = context_.scratch;
   if (!output.paths.empty() && scratch.is_brim_full()) {
     const char* error = "its files filled the scratch folder. Set the pool's scratch to a larger disk.";
@@ -292,7 +299,7 @@ void EngineLoop::hand_in(const Attempt& attempt, AttemptOutput output) {
   output = join_turns(attempt, std::move(output));
   if (!is_done) check_node();
   if (!is_done && !scratch.fault().empty() && !may_work()) return;
-  if (!is_done) copy_to_job_log(context_.label + wire::failure_note(attempt.lease->id, attempt.prompt.index));
+  if (!is_done) note_failure(attempt, others_follow);
   // A failure may have been quick or a timeout, and so says nothing about the next prompt.
   limit_.note_result(Duration(is_done ? output.report.duration_ms : 0), now());
   meter_.note_result(output.report);

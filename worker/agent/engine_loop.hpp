@@ -37,7 +37,8 @@ class EngineLoop {
   void enforce_time_limits();
   bool job_is_ending(const std::optional<EngineExit>& exited);
   void check_node();
-  void hand_in(const Attempt& attempt, AttemptOutput output);
+  void hand_in(const Attempt& attempt, AttemptOutput output, bool others_follow = false);
+  void note_failure(const Attempt& attempt, bool others_follow) const;
   void ask_next_turn(Attempt attempt);
   void fail_load(const std::string& reason, bool container_failed);
   void run_out_of_time();

@@ -137,6 +137,7 @@ class Client:
     def real_path(self, operation):
         ids = {"/api/v1/jobs": "j1", "/v1/files": self.known["file"], "/v1/batches": self.known["batch"]}
         values = {"id": ids.get(operation.path.partition("/{")[0], "c1"), "index": 0, "other": "c2"}
+        values["cause"] = self.known["cause"]
         values["sha256"] = self.known["attachment"]
         values["name"] = "local" if "/pools/" in operation.path else "00000000_cat.png"
         return {name: value for name, value in values.items() if f"{{{name}}}" in operation.path}

@@ -69,4 +69,5 @@ def populate(herd):
     wait_until(lambda: herd.get(first)["notify"]["deliveries"][0]["state"] == "delivered", "the hook")
     upload = herd.request("POST", "/uploads?name=a.csv", data=b"prompt,mood\ncat,calm\n").json()["id"]
     batches = {"file": file, "batch": batch, "running_batch": running_batch}
-    return batches | {"upload": upload, "cancelled": cancelled, "attachment": attachment}
+    cause = herd.items(f"{first}/failures")[0]["id"]
+    return batches | {"cause": cause, "upload": upload, "cancelled": cancelled, "attachment": attachment}
