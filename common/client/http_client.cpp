@@ -122,7 +122,8 @@ std::optional<std::string> HttpClient::send_if_connected(const HttpCall& call) {
   request.headers.insert(call.headers.begin(), call.headers.end());
   request.body = call.body;
   request.set_header("Authorization", "Bearer " + server_.token);
-  request.set_header("Content-Type", call.body_file.empty() ? "application/json" : "application/octet-stream");
+  if (!request.has_header("Content-Type"))
+    request.set_header("Content-Type", call.body_file.empty() ? "application/json" : "application/octet-stream");
 
   // The library's frames are not written for exceptions, so ours wait here until it returns.
   std::exception_ptr failure;

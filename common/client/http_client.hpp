@@ -21,7 +21,7 @@ namespace promptherd {
 struct HttpCall {
   std::string method = "GET";
   std::string target;
-  std::string body{};    // JSON.
+  std::string body{};    // JSON, unless `headers` has a Content-Type.
   fs::path body_file{};  // Streamed in place of `body`.
   std::map<std::string, std::string> headers{};
   std::function<void(std::string_view)> on_data{};  // Takes a successful reply in pieces, in place of the result.

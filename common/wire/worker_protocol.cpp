@@ -16,7 +16,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Container, runtime, image, mount
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Ticket, job, addresses, token, device, gpus, gpus_per_engine, cpus,
                                                 scratch, idle_timeout_ms, orphan_timeout_ms, walltime_ms,
                                                 max_walltime_ms, fingerprint, container, grant_variable, gpu_ids, moved,
-                                                engine)
+                                                engine, sends_log)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Registration, protocol, session, host, pid, gpu)
 // A JSON object copies its members as it grows, so the largest member of each message comes last.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Welcome, worker)

@@ -4,6 +4,7 @@
 //   POST /api/v1/worker/sync       SyncRequest  -> SyncReply    heartbeat, results and new leases in one trip
 //   PUT  /api/v1/worker/leases/{lease}/prompts/{index}/files/{sha256}    before the report that names the file
 //   GET  /api/v1/worker/leases/{lease}/attachments/{sha256}              a file that goes with a prompt of the lease
+//   PUT  /api/v1/worker/log?offset=N                                     a piece of the job's log -> {"size": N}
 //
 // Absent fields take their defaults and unknown ones are ignored, so adding a field needs no new version.
 #pragma once
@@ -50,6 +51,8 @@ struct Ticket {
   // in the folder where the job starts.
   std::map<std::string, std::string> moved;
   std::string engine;  // promptherd-engine, if it is not beside the worker.
+
+  bool sends_log = false;  // The job's log lies on its node, and the worker copies it to the server as it grows.
 };
 
 // A job with several engines registers once for each.

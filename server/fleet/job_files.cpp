@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <fcntl.h>
 #include <sched.h>
 
 #include "common/base/environment.hpp"
@@ -48,6 +49,7 @@ JobRequest JobFiles::prepare(const Job& job, const Pool& pool, const std::string
                              std::span<const wire::EngineSpec> engines, const Scheduler& scheduler) const {
   JobRequest request = request_for(job.name, folder_of(job.id), pool);
   request.cluster = job.cluster;
+  request.excluded_hosts = job.excluded_hosts;
   write_text(request, scheduler);
   Endpoints way = endpoints_for(pool.scheduler);
   // No scheduler cleans up after a local job that was killed, so its scratch lies where retire() finds it.
@@ -63,6 +65,7 @@ JobRequest JobFiles::prepare(const Job& job, const Pool& pool, const std::string
                       .idle_timeout_ms = pool.idle_timeout.count(),
                       .orphan_timeout_ms = pool.orphan_timeout.count(),
                       .walltime_ms = pool.directives_set_time_limit ? 0 : pool.walltime.count(),
+                      .max_walltime_ms = pool.max_walltime.count(),
                       .fingerprint = std::move(way.fingerprint),
                       .container = pool.container,
                       .grant_variable = pool.grant_variable,
@@ -96,6 +99,23 @@ void JobFiles::readdress(JobId id, const std::string& scheduler) const try {
   write_file(folder_of(id).ticket(), wire::encode(ticket));
 } catch (const Error& error) {
   log::warn("job {} will not find this server: {}", job_label(id), error.what());
+}
+
+void JobFiles::peek_at_log(const Job& job, Scheduler& scheduler) const try {
+  if (!job.engine_keys || job.workers.registered > 0 || job.cancelled) return;
+  // Whatever the worker or the scheduler has written there meanwhile starts with the same bytes.
+  if (const std::string text = scheduler.peek_log(handle_of(job)); !text.empty())
+    File(folder_of(job.id).log(), O_WRONLY | O_CREAT).write(text);
+} catch (const Error& error) {
+  log::warn("cannot fetch the log of job {}: {}", job_label(job.id), error.what());
+}
+
+std::int64_t JobFiles::store_log(JobId id, std::int64_t offset, std::string_view piece) const {
+  File file(folder_of(id).log(), O_WRONLY | O_CREAT | (offset == 0 ? O_TRUNC : 0));
+  if (const std::int64_t size = file.size(); size < offset) return size;
+  file.seek(offset);
+  file.write(piece);
+  return offset + std::ssize(piece);
 }
 
 std::string JobFiles::log_excerpt(JobId id) const {

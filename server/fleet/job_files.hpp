@@ -28,7 +28,8 @@ class JobFiles {
   JobHandle handle_of(const Job& job) const;
   Endpoints endpoints_for(const std::string& scheduler) const { return endpoints_for_(scheduler != "local"); }
 
-  // Writes all that the job needs. `engines` are those whose files it must carry, if its pool needs that.
+  // Writes all that the job needs. `engines` are those that it is sized for and whose files it carries, if its pool
+  // needs that.
   JobRequest prepare(const Job& job, const Pool& pool, const std::string& token,
                      std::span<const wire::EngineSpec> engines, const Scheduler& scheduler) const;
 
@@ -40,6 +41,14 @@ class JobFiles {
 
   // Points the ticket of an earlier server's job at this one.
   void readdress(JobId id, const std::string& scheduler) const;
+
+  // A job that shares no files logs on its node, and its worker sends that. Until the worker has called, this fetches
+  // the log through the scheduler, since it may say why the worker cannot.
+  void peek_at_log(const Job& job, Scheduler& scheduler) const;
+
+  // Stores a piece of such a log, unless that would leave a gap, and returns from where to go on. May be repeated. The
+  // first piece replaces the log of an earlier run.
+  std::int64_t store_log(JobId id, std::int64_t offset, std::string_view piece) const;
 
   // A few lines, to follow a reason; empty if the log is.
   std::string log_excerpt(JobId id) const;

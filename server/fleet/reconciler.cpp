@@ -111,6 +111,7 @@ void Reconciler::poll(const Config& config, const std::vector<Job>& known) {
   for (const Job& job : jobs()) {
     auto listed = listing.extract(job.name);
     if (listed) explain(job, listed.mapped());
+    if (listed && listed.mapped().phase == ListedJob::Phase::running) context_.files.peek_at_log(job, *scheduler_);
     apply(job, listed ? &listed.mapped() : nullptr, config);
   }
   // What is left alive was given up before it appeared.
