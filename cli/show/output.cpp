@@ -5,13 +5,13 @@
 #include <bit>
 #include <cerrno>
 
-#include <poll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "common/base/environment.hpp"
 #include "common/base/files.hpp"
 #include "common/base/text.hpp"
+#include "common/system/write_all.hpp"
 
 namespace promptherd::cli {
 namespace {
@@ -26,21 +26,6 @@ std::size_t printable_length(std::string_view text) {
   const auto length = static_cast<std::size_t>(std::countl_one(lead));
   if (!is_utf8(text.substr(0, length))) return 0;
   return lead == 0xC2 && static_cast<unsigned char>(text[1]) < 0xA0 ? 0 : length;  // U+0080 to U+009F are controls too.
-}
-
-bool write_all(int descriptor, std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count = write(descriptor, bytes.data(), bytes.size());
-    if (count >= 0) {
-      bytes.remove_prefix(static_cast<std::size_t>(count));
-    } else if (errno == EAGAIN) {  // Whoever shares the stream may have made it non-blocking.
-      pollfd stream{descriptor, POLLOUT, 0};
-      poll(&stream, 1, -1);
-    } else if (errno != EINTR) {
-      return false;
-    }
-  }
-  return true;
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
 #include "common/system/base64.hpp"
+#include "common/wire/embedding.hpp"
 #include "server/intake/batch_line.hpp"
 
 namespace promptherd {
@@ -98,10 +99,8 @@ Json embeddings_body(std::span<const Json> results, const BodyHeading& heading) 
   Json data = Json::array();
   for (const Json& result : results) {
     Json embedding = answer_in(result, "embedding");
-    if (text_or_empty(result.at("meta"), "encoding_format") == "base64") {
-      const auto numbers = embedding.get<std::vector<float>>();
-      embedding = base64({reinterpret_cast<const char*>(numbers.data()), numbers.size() * sizeof(float)});
-    }
+    if (text_or_empty(result.at("meta"), "encoding_format") == "base64")
+      embedding = base64(wire::embedding_bytes(embedding));
     data.push_back({{"object", "embedding"}, {"index", data.size()}, {"embedding", std::move(embedding)}});
   }
   // OpenAI's type has no room for an unknown count.
