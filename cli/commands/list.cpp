@@ -34,6 +34,7 @@ void list(const Arguments& arguments) {
     std::string standing =
         fmt::format("waits for {}: {} of {}", text_of(submission, "model"), format_bytes(submission.at("bytes_done")),
                     format_bytes(submission.at("bytes_total")));
+    if (const std::string waiting = text_of(submission, "waiting"); !waiting.empty()) standing += "; " + waiting;
     if (submission.at("state") == "waiting") standing = "goes on at the next run, submit or serve";
     if (submission.at("state") == "failed")
       standing = "failed: " + join_parts(submission.at("error_parts"), word_as_flag);

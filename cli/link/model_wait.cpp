@@ -42,12 +42,15 @@ class DownloadWatcher {
   Progress progress_of(const Json& pull) {
     const auto done = pull.at("bytes_done").get<std::int64_t>();
     const auto total = pull.at("bytes_total").get<std::int64_t>();
+    const char* noun = model_.starts_with(hub_url_start) ? "data set" : "model";
+    const std::string waiting = text_of(pull, "waiting");
+    if (total == 0) return {.figures = fmt::format("looking up the {}", noun), .remark = waiting};
     Progress progress{
         .fraction = static_cast<double>(done) / static_cast<double>(std::max<std::int64_t>(total, 1)),
-        .figures = fmt::format("downloading the {}: {} of {}", model_.starts_with(hub_url_start) ? "data set" : "model",
-                               format_bytes(done), format_bytes(total))};
-    // A resumed download starts far in, so the rate counts from the first look.
-    if (first_bytes_ <= 0) {
+        .figures = fmt::format("downloading the {}: {} of {}", noun, format_bytes(done), format_bytes(total)),
+        .remark = waiting};
+    // A resumed download starts far in, so the rate counts from the first look, or from the last wait.
+    if (first_bytes_ <= 0 || !waiting.empty()) {
       first_bytes_ = done;
       first_look_ = Stopwatch::now();
     } else if (done > first_bytes_) {

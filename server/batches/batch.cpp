@@ -85,10 +85,15 @@ void name_model(Database& db, const std::string& id, const std::string& model) {
   db.run("UPDATE batches SET model = ?2 WHERE id = ?1", {id, text_or_null(model)});
 }
 
+void note_outage(Database& db, const std::string& id, const Json& errors) {
+  db.run("UPDATE batches SET errors = ?2 WHERE id = ?1 AND status = 'validating'", {id, json_or_null(errors)});
+}
+
 void link_campaign(Database& db, const std::string& id, CampaignId campaign, TimePoint now) {
   db.run(R"sql(
     UPDATE batches SET campaign_id = ?2, in_progress_at = ?3, status = iif(status = 'validating', 'in_progress', status),
-                       model = coalesce((SELECT json_extract(spec, '$.model') FROM campaigns WHERE id = ?2), model)
+                       model = coalesce((SELECT json_extract(spec, '$.model') FROM campaigns WHERE id = ?2), model),
+                       errors = NULL
     WHERE id = ?1)sql",
          {id, campaign, now});
 }
@@ -104,7 +109,8 @@ void begin_finalizing(Database& db, const std::string& id, TimePoint now) {
 
 void end_batch(Database& db, const std::string& id, const BatchEnd& end, TimePoint now) {
   db.run(R"sql(
-    UPDATE batches SET status = iif(status = 'cancelling', 'cancelled', ?2), errors = ?3, request_counts = ?4,
+    UPDATE batches SET status = iif(status = 'cancelling', 'cancelled', ?2), request_counts = ?4,
+                       errors = coalesce(?3, iif(status = 'cancelling', NULL, errors)),
                        usage = ?5, output_file = ?6, error_file = ?7, ended_at = ?8, options = NULL
     WHERE id = ?1 AND ended_at IS NULL)sql",
          {id, end.status, json_or_null(end.errors), json_or_null(end.request_counts), json_or_null(end.usage),

@@ -55,6 +55,9 @@ void cancel_batch(Database& db, const std::string& id, TimePoint now);
 // As its lines do. The campaign's own takes its place, unless that has a command.
 void name_model(Database& db, const std::string& id, const std::string& model);
 
+// Shows why one that is validating has to wait. The errors go once it has a campaign, and stay if it expires.
+void note_outage(Database& db, const std::string& id, const Json& errors);
+
 void link_campaign(Database& db, const std::string& id, CampaignId campaign, TimePoint now);
 
 // Before its campaign is cancelled. Does nothing to one that is being cancelled.

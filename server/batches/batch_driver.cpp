@@ -6,6 +6,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/json_text.hpp"
+#include "common/base/text.hpp"
 #include "common/system/log.hpp"
 #include "server/batches/batch_request.hpp"
 #include "server/batches/files.hpp"
@@ -63,13 +64,14 @@ void BatchDriver::pass() {
 void BatchDriver::start(const Batch& batch) {
   auto earlier = pending_.extract(batch.id);
   if (const auto made = store_.read(campaign_with_key, batch.id)) {
+    outages_.erase(batch.id);
     store_.write([&](Database& db) { link_campaign(db, batch.id, *made, wall_clock()); });
   } else if (batch.status == "cancelling" || wall_clock() >= batch.expires_at) {
     submissions_.withdraw(store_.read(submission_with_key, batch.id).value_or(0));
     // It may have become a campaign at the last moment, and the next pass then cancels that.
     if (store_.read(campaign_with_key, batch.id)) return;
     end(batch, {batch.status == "cancelling" ? "cancelled" : "expired"});
-  } else {
+  } else if (!outages_.contains(batch.id) || Stopwatch::now() >= outages_.at(batch.id).next_try) {
     try {
       const auto pending = earlier ? earlier.mapped() : submit(batch);
       if (pending && pending->is_over()) {
@@ -80,9 +82,20 @@ void BatchDriver::start(const Batch& batch) {
     } catch (const Error& error) {
       // A full disk may be mended, and the next server may do what this one no longer will.
       if (error.kind() == ErrorKind::storage || closing_) throw;
-      end(batch, failure(error));
+      error.kind() == ErrorKind::unavailable ? wait_out(batch, error) : end(batch, failure(error));
     }
   }
+}
+
+// The batch is not at fault, so it is tried again until its window ends.
+void BatchDriver::wait_out(const Batch& batch, const Error& error) {
+  Outage& outage = outages_[batch.id];
+  const Duration delay = backoff(++outage.failures, 1s, 5min);
+  outage.next_try = Stopwatch::now() + delay;
+  log::warn("{} is tried again in {}: {}", batch.id, format_duration(delay), error.what());
+  Json cause = batch_error(error);
+  cause["code"] = "temporarily_unavailable";
+  store_.write([&](Database& db) { note_outage(db, batch.id, Json::array({cause})); });
 }
 
 // Empty if its file has ended the batch.
@@ -122,6 +135,7 @@ void BatchDriver::follow(const Batch& batch, CampaignId campaign) {
 }
 
 void BatchDriver::end(const Batch& batch, const BatchEnd& how) {
+  outages_.erase(batch.id);
   store_.write([&](Database& db) { end_batch(db, batch.id, how, wall_clock()); });
 }
 

@@ -14,9 +14,16 @@ class BatchDriver {
   ~BatchDriver() { closing_ = true; }
 
  private:
+  // The failures in a row of a batch whose submission needs something that is down, such as the Hub.
+  struct Outage {
+    int failures = 0;
+    Stopwatch::time_point next_try;
+  };
+
   void pass();
   void start(const Batch& batch);
   std::optional<PendingSubmission> submit(const Batch& batch);
+  void wait_out(const Batch& batch, const Error& error);
   void follow(const Batch& batch, CampaignId campaign);
   void end(const Batch& batch, const BatchEnd& how);
 
@@ -27,6 +34,7 @@ class BatchDriver {
   ChangeSignal& changes_;
   std::map<std::string, PendingSubmission> pending_;        // By batch, while its model is fetched.
   std::map<std::string, Stopwatch::time_point> failed_at_;  // By batch, for a while after a step has thrown.
+  std::map<std::string, Outage> outages_;                   // By batch.
   std::atomic<bool> closing_ = false;
   Ticker ticker_;
 };

@@ -96,8 +96,7 @@ PulledDataset pull_dataset(const DatasetOrder& order, const HubSettings& setting
         "dataset' on a host that reaches the Hub, and name its files.",
         url.name.text(), url.name.repository);
   }
-  const hub::Cancellation cancellation(hooks.cancelled);
-  const hub::Listing listing = hub::HubApi(url.name, settings, cancellation).list();
+  const hub::Listing listing = hub::list_repository(url.name, settings, hooks);
   const std::vector<std::string> names = hub::choose_dataset_files(url, listing, order.any_ending);
 
   std::int64_t bytes = 0;

@@ -83,8 +83,7 @@ Snapshot pull(const ModelName& name, const HubSettings& settings, const PullHook
         "variable, on a host that reaches the Hub.",
         name.text(), settings.cache.string(), name.pull_command());
   }
-  const Cancellation cancellation(hooks.cancelled);
-  return SnapshotDownload(name, HubApi(name, settings, cancellation).list(), cache, settings, hooks).run(wanted);
+  return SnapshotDownload(name, list_repository(name, settings, hooks), cache, settings, hooks).run(wanted);
 }
 
 }  // namespace

@@ -29,6 +29,9 @@ struct HubSettings {
   int max_attempts = 5;
   Duration retry_delay = std::chrono::milliseconds{500};
 
+  // How long one request may wait for the Hub's rate limit in all. The limit is counted in windows of five minutes.
+  Duration rate_limit_patience = std::chrono::minutes{30};
+
   std::string http_proxy;
   std::string https_proxy;
   std::string no_proxy;
@@ -61,10 +64,12 @@ struct PullProgress {
   std::string file;
   std::int64_t bytes_done = 0;
   std::int64_t bytes_total = 0;
+  std::string waiting{};  // Why no bytes come for now, and for how long. It may be set before any file is known.
 };
 
 // Each may be empty. All run on the thread that pulls, and what they throw passes through unchanged.
 struct PullHooks {
+  // Without it nobody could be told of a long wait, so the pull does not wait for the Hub's rate limit.
   std::function<void(const PullProgress&)> on_progress;
 
   // Called once the small files are there and before any weights are fetched, for a cached model too.

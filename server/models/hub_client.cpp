@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <exception>
 #include <new>
+#include <utility>
 
 #include <fmt/format.h>
 
 #include "common/base/text.hpp"
 #include "server/models/curl_handle.hpp"
+#include "server/models/retry_after.hpp"
 
 namespace promptherd::hub {
 namespace {
@@ -69,6 +71,7 @@ class Transfer {
                     .origin = origin_,
                     .error_code = curl_.header("X-Error-Code"),
                     .next_page = next_link(curl_.header("Link"))};
+    reply.retry_after = read_retry_after(curl_.header("RateLimit"), curl_.header("Retry-After"), wall_clock());
     if (result != CURLE_OK) {
       reply.failure = failure_.empty() ? curl_.describe(result) : failure_;
       reply.mend = mend_for(result);
@@ -165,6 +168,22 @@ HttpReply HubClient::get(const HttpRequest& request) {
     if (url.empty() || !reply.failure.empty()) return reply;
   }
   return {.origin = endpoint_origin_, .failure = "its redirects lead to no web page", .mend = "Check HF_ENDPOINT."};
+}
+
+bool HubClient::replace_token() {
+  if (token_.empty()) return false;
+  std::string saved = find_token(settings_);
+  if (saved != token_ && !saved.empty() && !std::exchange(was_token_renewed_, true)) {
+    token_ = std::move(saved);
+  } else {
+    drop_token();
+  }
+  return true;
+}
+
+void HubClient::drop_token() {
+  token_.clear();
+  was_token_rejected_ = true;
 }
 
 std::string url_segment(const std::string& text) {

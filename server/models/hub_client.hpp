@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -28,6 +29,7 @@ struct HttpReply {
   std::string next_page;   // From the Link header.
   std::string failure;     // Not empty if the transfer broke: why, as a clause.
   std::string mend;        // For a failure that would only happen again: what to do about it, as a sentence.
+  std::optional<Duration> retry_after{};  // How long the server asks us to wait.
 
   bool success() const { return failure.empty() && (status == 200 || status == 206); }
 };
@@ -42,7 +44,13 @@ class HubClient {
   // Network trouble is in the reply. Throws only on cancellation, and what the sink throws.
   HttpReply get(const HttpRequest& request);
 
+  // After a 401. It goes on with the saved token if that has been renewed meanwhile, and otherwise without one.
+  // Returns false if there was no token to blame.
+  bool replace_token();
+  void drop_token();
+
   bool has_token() const { return !token_.empty(); }
+  bool was_token_rejected() const { return was_token_rejected_; }
   const std::string& endpoint_origin() const { return endpoint_origin_; }
 
  private:
@@ -50,6 +58,8 @@ class HubClient {
   const Cancellation& cancellation_;
   std::string endpoint_origin_;
   std::string token_;
+  bool was_token_renewed_ = false;
+  bool was_token_rejected_ = false;
   std::shared_ptr<void> multi_;  // libcurl's pool of connections.
 };
 

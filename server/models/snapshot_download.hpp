@@ -22,7 +22,9 @@ class SnapshotDownload {
         cache_(cache),
         hooks_(hooks),
         cancellation_(hooks.cancelled),
-        api_(name, settings, cancellation_) {}
+        api_(name, settings, cancellation_, wait_reporter()) {
+    api_.continue_from(listing_);
+  }
 
   Snapshot run(const Wanted& wanted) {
     std::set<std::string> paths;
@@ -87,7 +89,16 @@ class SnapshotDownload {
     if (!hooks_.on_progress || !step.counted) return;
     if (!always && elapsed_since(last_report_) < progress_interval) return;
     last_report_ = Stopwatch::now();
-    hooks_.on_progress({step.file->path, bytes_done_ + bytes_of_file, bytes_total_});
+    reported_ = {step.file->path, bytes_done_ + bytes_of_file, bytes_total_};
+    hooks_.on_progress(reported_);
+  }
+
+  HubApi::OnWait wait_reporter() {
+    if (!hooks_.on_progress) return {};
+    return [this](const std::string& waiting) {
+      reported_.waiting = waiting;
+      hooks_.on_progress(reported_);
+    };
   }
 
   // Last of all, so that a broken update leaves the name on the older snapshot, which still serves offline.
@@ -109,6 +120,7 @@ class SnapshotDownload {
   std::int64_t bytes_done_ = 0;  // Of finished files.
   std::int64_t bytes_total_ = 0;
   Stopwatch::time_point last_report_{};
+  PullProgress reported_;
 };
 
 }  // namespace promptherd::hub

@@ -17,6 +17,13 @@ def as_bytes(content):
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
+        if refusal := self.server.refuse(self.headers):
+            self.server.refused.append(self.path)
+            self.send_response(refusal[0])
+            for name, value in (refusal[1] | {"Content-Length": "0"}).items():
+                self.send_header(name, value)
+            self.end_headers()
+            return
         content = self.server.answer(urlsplit(self.path).path)
         self.send_response(404 if content is None else 200)
         self.send_header("Content-Length", str(len(as_bytes(content or ""))))
@@ -31,7 +38,8 @@ class Hub(ThreadingHTTPServer):
     def __init__(self, repositories):
         super().__init__(("127.0.0.1", 0), Handler)
         self.commits, self.heads = {}, {}
-        self.requests, self.downloads = [], []
+        self.requests, self.downloads, self.refused = [], [], []
+        self.refuse = lambda _: None  # From a request's headers to the status and headers of a refusal.
         for name, files in repositories.items():
             self.publish(name, files)
 

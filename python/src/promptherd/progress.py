@@ -94,8 +94,10 @@ def showing_download(link: Link, model: str | None) -> Iterator[None]:
             while not finished.wait(0.5):
                 for pull in link.items("/pulls"):
                     done, total = pull["bytes_done"], pull["bytes_total"]
-                    if pull["model"] == model and total > 0:
-                        progress.show(done, total, f"downloading, {done / 1e6:,.0f} of {total / 1e6:,.0f} MB")
+                    waiting = pull.get("waiting") or ""
+                    if pull["model"] == model and (total > 0 or waiting):
+                        figures = f"downloading, {done / 1e6:,.0f} of {total / 1e6:,.0f} MB" if total else "looking up"
+                        progress.show(done, max(total, 1), figures, waiting)
 
     watcher = threading.Thread(target=watch, daemon=True)
     if model:
