@@ -14,7 +14,7 @@ promptherd_library(command_line
     commands/resume.cpp commands/retry.cpp commands/run.cpp commands/serve.cpp commands/status.cpp commands/stop.cpp
     commands/submit.cpp commands/token.cpp commands/watch.cpp commands/dashboard.cpp commands/forward.cpp
     commands/compare.cpp commands/report.cpp commands/completion.cpp completion/offer.cpp completion/place.cpp
-    doctor/checks.cpp doctor/engine_trial.cpp doctor/stages.cpp doctor/node.cpp doctor/probe.cpp
+    doctor/checks.cpp doctor/engine_trial.cpp doctor/home.cpp doctor/stages.cpp doctor/node.cpp doctor/probe.cpp
     init/draft.cpp init/pool_file.cpp init/sites.cpp
     link/api.cpp link/connection.cpp link/home_server.cpp link/interrupts.cpp link/model_wait.cpp link/relay.cpp
     results/claim.cpp results/cut_prompts.cpp results/exporter.cpp results/fingerprint.cpp results/out_endings.cpp

@@ -29,7 +29,7 @@ if(PROMPTHERD_SERVER)
 endif()
 
 
-promptherd_library(common_wire SOURCES wire/campaign_fields.cpp wire/data_files.cpp wire/embedding.cpp wire/engine_figures.hpp wire/flags.cpp wire/home.cpp wire/request.cpp wire/worker_protocol.cpp PUBLIC common_system)
+promptherd_library(common_wire SOURCES wire/campaign_fields.cpp wire/data_files.cpp wire/embedding.cpp wire/engine_figures.hpp wire/file_group.cpp wire/flags.cpp wire/home.cpp wire/request.cpp wire/worker_protocol.cpp PUBLIC common_system)
 
 find_path(HTTPLIB_INCLUDE_DIR httplib.h REQUIRED)
 promptherd_library(common_client SOURCES client/http_client.cpp PRIVATE common_system common_wire OpenSSL::SSL)

@@ -3,6 +3,7 @@
 
 #include "cli/commands/commands.hpp"
 #include "cli/doctor/engine_trial.hpp"
+#include "cli/doctor/home.hpp"
 #include "cli/doctor/node.hpp"
 #include "cli/doctor/probe.hpp"
 #include "cli/link/model_wait.hpp"
@@ -118,6 +119,8 @@ ProbeStatus follow_probe(Connection& connection, Probe& probe, Checklist& checks
 Json examine(Connection& connection, Probe& probe, Checklist& checks, const std::string& model_path,
              const Arguments& arguments, const std::string& engine) {
   const Duration timeout = timeout_of(arguments);
+  checks.settle(check_home(connection));
+  if (!checks.names_with(failed).empty()) return {};
   try {
     probe.submit();
   } catch (const Error& error) {

@@ -24,8 +24,8 @@ void print(const Check& check) {
 }  // namespace
 
 Checklist::Checklist(bool prints, const std::string& last)
-    : prints_(prints),
-      names_{"submission", "start", "route", "container", "host", "user", "system", "space", "gpus", "model", last} {}
+    : prints_(prints), names_{"home", "submission", "start", "route", "container", "host",
+                              "user", "system",     "space", "gpus",  "model",     last} {}
 
 void Checklist::settle(const Check& check) {
   if (std::ranges::find(checks_, check.name, &Check::name) != checks_.end()) return;

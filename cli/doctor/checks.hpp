@@ -17,7 +17,7 @@ struct Check {
   std::string mend{};  // For every warning and failure.
 };
 
-// Takes checks in their order, from "submission" to "kernel", and prints each at once unless the answer is to be JSON.
+// Takes checks in their order, from "home" to "kernel", and prints each at once unless the answer is to be JSON.
 class Checklist {
  public:
   // `last` is "kernel", or for an engine other than ours "engine".

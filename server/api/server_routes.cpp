@@ -2,6 +2,7 @@
 #include "common/base/environment.hpp"
 #include "server/api/replies.hpp"
 #include "server/export/backup.hpp"
+#include "server/store/file_system.hpp"
 #include "server/store/set_aside.hpp"
 
 namespace promptherd::api {
@@ -48,6 +49,10 @@ Response back_up(Services& services, const Request& request) {
                               {"lost_files", size.lost_files}});
 }
 
+Response try_storage(Services& services, const Request&) {
+  return http::json_response(examine_file_system(services.home.folder));
+}
+
 Response wake(Services& services, const Request& request) {
   services.fleet.wake();
   return show_server(services, request);
@@ -65,6 +70,7 @@ void add_server_routes(RouteTable& table) {
   table.add("POST", "/server/stop", stop);
   table.add("POST", "/server/tokens", show_tokens);
   table.add("POST", "/server/backup", back_up);
+  table.add("POST", "/server/storage", try_storage);
   table.add("POST", "/server/wake", wake);
   table.add("POST", "/server/release", release);
 }

@@ -1,12 +1,14 @@
-// The routes of common/wire/worker_protocol.hpp.
+// The routes of common/wire/worker_protocol.hpp and file_group.hpp.
 #include <algorithm>
 
 #include "common/base/error.hpp"
 #include "common/system/log.hpp"
+#include "common/wire/file_group.hpp"
 #include "server/api/replies.hpp"
 #include "server/campaigns/reports.hpp"
 #include "server/campaigns/workers.hpp"
 #include "server/fleet/heartbeat.hpp"
+#include "server/fleet/jobs.hpp"
 #include "server/metrics/record.hpp"
 
 namespace promptherd::api {
@@ -19,12 +21,16 @@ Response message_response(const Message& message) {
   return {200, "application/json", wire::encode(message)};
 }
 
-Response welcome(Services& services, const Request& request) {
+Response welcome(Services& services, const Request& request) try {
   const auto registration = wire::decode<wire::Registration>(request.body);
   const WorkerId id =
       services.store.write([&](Database& db) { return admit_worker(db, request.job, registration, wall_clock()); });
   log::info("worker {} of job {} called", worker_label(id), job_label(request.job));
   return message_response(wire::Welcome{id});
+} catch (const Error& error) {
+  if (error.kind() == ErrorKind::bad_input)
+    services.store.write([&](Database& db) { note_refusal(db, request.job, error.what()); });
+  throw;
 }
 
 // Empty if every file is on disk, and has a name that can be exported.
@@ -123,11 +129,28 @@ http::Receiver receive_file(Services& services, const Request& request) {
   return receive_result_file(services, *campaign, index, request.path.at("sha256"));
 }
 
+Response receive_file_group(Services& services, const Request& request) {
+  const std::vector<wire::GroupedFile> files = wire::decode_file_group(request.body);
+  std::vector<ArrivedFile> wanted;
+  Json stored = Json::array();
+  services.store.read([&](Database& db) {
+    for (const wire::GroupedFile& file : files) {
+      const auto campaign = campaign_awaiting(db, request.job, file.lease, file.index);
+      stored.push_back(campaign.has_value());
+      if (campaign)
+        wanted.push_back({services.result_files.path_of(*campaign, file.index, file.sha256), file.sha256, file.bytes});
+    }
+  });
+  store_together(wanted);
+  return http::json_response({{"stored", stored}});
+}
+
 }  // namespace
 
 void add_worker_routes(RouteTable& table) {
   table.add("POST", "/worker/register", welcome);
   table.add("POST", "/worker/sync", sync);
+  table.add("POST", "/worker/files", receive_file_group);
   table.add("PUT", "/worker/leases/{lease}/prompts/{index}/files/{sha256}", receive_file);
 }
 

@@ -1,8 +1,16 @@
 #include "server/store/result_files.hpp"
 
+#include <atomic>
+#include <functional>
+#include <future>
+#include <semaphore>
+#include <set>
+
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "common/base/error.hpp"
+#include "common/base/scope_exit.hpp"
 #include "common/system/folders.hpp"
 #include "server/store/set_aside.hpp"
 
@@ -16,6 +24,40 @@ constexpr mode_t read_only = 0444;
 
 void check_digest(const std::string& sha256) {
   if (!is_hex(sha256, 64)) refuse("a file's checksum must be 64 hexadecimal digits.");
+}
+
+// Runs `action` on each number below `count`. An fsync mostly waits for a disk or a file server, and those that wait
+// at the same time share that wait. All callers share the extra threads, and each works on its own thread too.
+void for_each_at_once(std::size_t count, const std::function<void(std::size_t)>& action) {
+  static std::counting_semaphore<> spare_threads(32);
+  std::atomic<std::size_t> next = 0;
+  const auto work = [&] {
+    for (std::size_t taken = 0; (taken = next++) < count;) action(taken);
+  };
+  std::ptrdiff_t borrowed = 0;
+  const ScopeExit give_back([&] { spare_threads.release(borrowed); });
+  std::vector<std::future<void>> others;
+  while (others.size() + 1 < count && spare_threads.try_acquire()) {
+    ++borrowed;
+    // Where the user may start no more threads, this defers the work instead of failing.
+    others.push_back(std::async(std::launch::async | std::launch::deferred, work));
+  }
+  work();
+  for (std::future<void>& other : others) other.get();
+}
+
+// Like a PendingFile, and with a name that is swept like one, but its folder is left to be synced.
+void place_file(const ArrivedFile& arrived) {
+  File file(arrived.destination.parent_path() / fmt::format(".{}.part", random_hex(8)), O_WRONLY | O_CREAT | O_EXCL,
+            read_only);
+  try {
+    file.write(arrived.bytes);
+    file.sync();
+    if (rename(file.path().c_str(), arrived.destination.c_str()) != 0) fail_on_file("write", arrived.destination);
+  } catch (...) {
+    remove_quietly(file.path());
+    throw;
+  }
 }
 
 }  // namespace
@@ -61,6 +103,17 @@ bool ResultFiles::bring_back(const fs::path& path) const {
   rmdir(place.parent_path().c_str());
   rmdir(place.parent_path().parent_path().c_str());
   return true;
+}
+
+void store_together(std::span<const ArrivedFile> files) {
+  std::set<fs::path> folders;
+  for (const ArrivedFile& file : files) {
+    if (sha256(file.bytes) != file.sha256) refuse("a file does not match its checksum.");
+    folders.insert(file.destination.parent_path());
+  }
+  for (const fs::path& folder : folders) make_folders(folder);
+  for_each_at_once(files.size(), [&](std::size_t place) { place_file(files[place]); });
+  for (const fs::path& folder : folders) sync_folder(folder);
 }
 
 IncomingFile::IncomingFile(const fs::path& destination, std::string sha256)

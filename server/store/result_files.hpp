@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <fmt/format.h>
@@ -59,6 +61,17 @@ class ResultFiles {
 inline std::string exported_name(std::int64_t index, const std::string& name) {
   return fmt::format("{:08}_{}", index, name);
 }
+
+// A result file that has arrived whole, in memory.
+struct ArrivedFile {
+  fs::path destination;
+  std::string sha256;
+  std::string_view bytes;
+};
+
+// Stores them all for the price of a few fsyncs in a row, and each is durable on return. Stores none if one does not
+// match its checksum. After any other failure some may be there, each of them whole.
+void store_together(std::span<const ArrivedFile> files);
 
 // A result file on its way in.
 class IncomingFile {

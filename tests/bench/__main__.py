@@ -24,6 +24,7 @@ SUITE = [
     "busy",
     "dispatch",
     "refusals",
+    "files",
     "crowd",
     "backlog",
     "large",

@@ -5,6 +5,7 @@ import fcntl
 import hashlib
 import json
 import os
+import re
 import shutil
 import signal
 import struct
@@ -63,6 +64,19 @@ def test_a_full_disk_pauses_the_work_says_why_and_charges_nobody(herd, mount):
     assert {(result["state"], result["attempts"]) for result in results} == {("done", 1)}
     assert herd.calls() == ["<load>", *prompts]
     assert herd.request("GET", f"{campaign}/files/00000100_out.txt").text == "file 99"
+
+
+def test_doctor_warns_of_a_home_with_little_space_and_few_inodes(herd, mount):
+    mount(herd.home, "-t", "tmpfs", "-o", "size=16m,nr_inodes=500", "none")
+    home = json.loads(herd.serve().cli("doctor", "--json", check=False).stdout)["checks"][0]
+    assert (home["name"], home["status"]) == ("home", "warning")
+    assert re.search(r"on tmpfs: [\d.]+ MB free, 4\d\d free inodes", home["detail"])
+    assert all(word in home["mend"] for word in ("space", "inode", "--home"))
+
+    fill(herd.home)
+    home, submission, *_ = json.loads(herd.cli("doctor", "--json", check=False).stdout)["checks"]
+    assert (home["status"], submission["status"]) == ("failed", "skipped")
+    assert "No space left" in home["detail"]
 
 
 @pytest.fixture

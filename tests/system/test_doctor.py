@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import time
@@ -18,7 +19,7 @@ def examine(herd, *arguments):
     result = herd.cli("doctor", "--json", *arguments, check=False)
     assert result.stdout, result.stderr
     report = json.loads(result.stdout)
-    assert [check["name"] for check in report["checks"]] == CHECKS
+    assert [check["name"] for check in report["checks"]] == ["home", *CHECKS]
     assert all(check["mend"] for check in report["checks"] if check["status"] in ("warning", "failed"))
     assert result.returncode == (0 if report["ok"] else 1)
     assert_nothing_is_left(herd)
@@ -39,7 +40,8 @@ def test_a_sound_pool_passes_every_check_under_awkward_names(herd):
     (awkward / "hub").mkdir(parents=True)
     herd.env["HF_HUB_CACHE"] = str(awkward / "hub")
     herd.configure(f"[pools.local]\nscratch = {json.dumps(str(awkward))}")
-    lines = herd.cli("doctor", "--pool", "local").stdout.splitlines()
+    output = herd.cli("doctor", "--pool", "local").stdout
+    lines = output[output.index("ok       submission") :].splitlines()
 
     assert [line.split()[:2] for line in lines[:11]] == [["skipped" if n == "container" else "ok", n] for n in CHECKS]
     assert os.uname().nodename in lines[4]
@@ -50,6 +52,18 @@ def test_a_sound_pool_passes_every_check_under_awkward_names(herd):
     assert "promptherd run" in lines[-1]
     assert herd.record is None
     assert_nothing_is_left(herd)
+
+
+def test_it_reports_the_file_system_of_the_home(served):
+    found = served.post("/server/storage")
+    listed = served.shell("df", "--output=fstype,avail,iavail", "--block-size=1", served.home).split()[-3:]
+    assert found["type"] == listed[0]
+    assert found["free_bytes"] == pytest.approx(int(listed[1]), rel=0.2)
+    assert (found["free_inodes"] or 0) == pytest.approx(int(listed[2].replace("-", "0")), rel=0.2)
+
+    detail = json.loads(served.cli("doctor", "--json").stdout)["checks"][0]["detail"]
+    assert re.fullmatch(rf".*/home is on {listed[0]}: .*B free, .*free inodes.*, fsync takes [\d.]+ ms", detail)
+    assert not list(served.home.glob(".*.part"))
 
 
 def test_a_model_and_a_gpu_that_the_node_lacks_fail_together(herd):
@@ -110,7 +124,7 @@ def test_another_campaign_is_left_alone_and_its_job_takes_the_probe(served):
     served.finish(other)
     report = json.loads(served.cli("doctor", "--json").stdout)
 
-    assert "j1 took the probe" in report["checks"][0]["detail"]
+    assert "j1 took the probe" in report["checks"][1]["detail"]
     assert [campaign["state"] for campaign in served.items("/campaigns")] == ["done"]
     assert len(served.items("/jobs")) == 1
 

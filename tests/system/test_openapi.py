@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import json
 import os
 import re
 
@@ -87,6 +88,9 @@ def test_the_document_is_valid_and_every_route_answers_a_good_request_as_it_says
     lease = api.call("syncWorker", body={"worker": worker, "want": 1}).json()["leases"][0]
     place = {"lease": lease["id"], "index": lease["prompts"][0]["index"], "sha256": digest}
     api.call("putResultFile", path=place, body=b"x")
+    assert api.call("putResultFiles", body=json.dumps([place | {"size": 1}]).encode() + b"\nx").json()["stored"] == [
+        True
+    ]
     assert api.call("fetchAttachment", path={"lease": lease["id"]}).content == b"x"
     for action in ("pause", "resume", "cancel", "retry", "delete"):
         api.call(f"{action}Campaign", path=new)
@@ -106,7 +110,7 @@ def test_the_document_is_valid_and_every_route_answers_a_good_request_as_it_says
         use_hub(herd, hub)
         herd.serve()
         api.call("uploadFromHub", body={"url": "hf://datasets/org/a/a.jsonl"})
-    for name in ("wakeServer", "releaseServer", "stopServer"):
+    for name in ("tryStorage", "wakeServer", "releaseServer", "stopServer"):
         api.call(name)
     assert api.answered == api.operations.keys()
 

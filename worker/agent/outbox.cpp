@@ -1,5 +1,7 @@
 #include "worker/agent/outbox.hpp"
 
+#include "common/wire/file_group.hpp"
+
 namespace promptherd::worker {
 namespace {
 
@@ -31,9 +33,19 @@ void Outbox::add(wire::Release release) {
   pass_those_without_files();
 }
 
-std::optional<AttemptOutput> Outbox::next_upload() const {
-  if (queued_.empty()) return std::nullopt;
-  return std::get<AttemptOutput>(queued_.front().content);
+std::vector<AttemptOutput> Outbox::next_uploads() const {
+  std::vector<AttemptOutput> outputs;
+  std::size_t files = 0;
+  std::int64_t bytes = 0;
+  for (const Entry& entry : queued_) {
+    if (!entry.has_files()) continue;
+    const auto& output = std::get<AttemptOutput>(entry.content);
+    files += output.paths.size();
+    bytes += entry.file_bytes;
+    if (!outputs.empty() && (files > wire::max_grouped_files || bytes > wire::max_grouped_bytes)) break;
+    outputs.push_back(output);
+  }
+  return outputs;
 }
 
 void Outbox::finish_upload(std::optional<wire::Report> report) {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 #include <variant>
+#include <vector>
 
 #include "worker/runners/attempt.hpp"
 
@@ -18,16 +19,16 @@ inline constexpr std::int64_t max_spooled_bytes = std::int64_t{1} << 30U;
 inline constexpr std::int64_t sync_batch_bytes = std::int64_t{1} << 20U;
 
 // What the server has yet to acknowledge, in order: a report follows its files, and a release follows the reports
-// before it. Outputs with files pass the uploader one by one, and all leave in batches.
+// before it. Outputs with files pass the uploader in order, and all leave in batches.
 class Outbox {
  public:
   void add(AttemptOutput output);
   void add(wire::Release release);
 
-  // A copy of the oldest output that the uploader has not dealt with.
-  std::optional<AttemptOutput> next_upload() const;
+  // Copies of the oldest outputs that the uploader has not dealt with: the first, and those that fit in its group.
+  std::vector<AttemptOutput> next_uploads() const;
 
-  // Replaces that output by its final report, or by nothing if the server no longer wants it.
+  // Replaces the first of those by its final report, or by nothing if the server no longer wants it.
   void finish_upload(std::optional<wire::Report> report);
 
   // For a worker that must end now: drops the outputs whose files are not up, so that the rest can leave.

@@ -3,13 +3,16 @@
 #include <atomic>
 #include <optional>
 #include <string>
+#include <vector>
 
+#include "common/wire/file_group.hpp"
 #include "worker/agent/server_connection.hpp"
 #include "worker/agent/shared_state.hpp"
 
 namespace promptherd::worker {
 
-// Takes each output of the outbox in turn: sends its files, removes its folder, and lets its report leave.
+// Takes the outputs of the outbox in turn: sends their files, removes their folders, and lets their reports leave.
+// Small files that wait at the same time go in one request.
 class Uploader {
  public:
   Uploader(SharedState& shared, const fs::path& ticket_file, const wire::Ticket& ticket, std::string label);
@@ -21,8 +24,18 @@ class Uploader {
   void stop();
 
  private:
-  std::optional<wire::Report> upload(const AttemptOutput& output);
+  // Files for one request, each with the place for its checksum in its report.
+  struct Group {
+    std::vector<wire::GroupedFile> files;
+    std::vector<std::string*> checksums;
+    std::int64_t bytes = 0;
+  };
+
+  void upload_small_files(std::vector<AttemptOutput>& outputs);
+  void upload_group(const Group& group);
+  std::optional<wire::Report> upload_rest(const AttemptOutput& output);
   bool put(const wire::Report& report, const wire::ResultFile& file, const fs::path& path);
+  std::optional<std::string> deliver(const HttpCall& call);
 
   SharedState& shared_;
   ServerConnection connection_;

@@ -1,5 +1,6 @@
 #include "worker/agent/outbox.hpp"
 
+#include "common/wire/file_group.hpp"
 #include "tests/unit/support.hpp"
 
 namespace promptherd::worker {
@@ -23,6 +24,26 @@ TEST(Outbox, a_release_waits_behind_a_report_that_waits_for_its_files) {
   outbox.finish_upload(success(0));
   EXPECT_EQ(batch_of(outbox).reports.size(), 1);
   EXPECT_EQ(batch_of(outbox).releases.size(), 1);
+}
+
+TEST(Outbox, uploads_leave_in_groups_of_limited_count_and_size) {
+  Outbox outbox;
+  const auto add = [&](std::int64_t size) {
+    wire::Report report = success(0);
+    report.result.files.push_back({.name = "a.png", .size = size});
+    outbox.add(AttemptOutput{.report = report, .paths = {"a.png"}});
+    outbox.add(wire::Release{.lease = 1});
+  };
+  for (std::size_t i = 0; i < wire::max_grouped_files + 2; ++i) add(1);
+  add(wire::max_grouped_bytes + 1);
+  add(1);
+  std::vector<std::size_t> sizes;
+  for (std::vector<AttemptOutput> group; !(group = outbox.next_uploads()).empty();) {
+    sizes.push_back(group.size());
+    for (const AttemptOutput& output : group) outbox.finish_upload(output.report);
+  }
+  EXPECT_THAT(sizes, ElementsAre(wire::max_grouped_files, 2, 1, 1));
+  EXPECT_FALSE(outbox.is_uploading());
 }
 
 TEST(Outbox, an_acknowledgement_covers_only_what_its_request_carried) {
