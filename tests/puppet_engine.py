@@ -12,7 +12,7 @@ A prompt's first word may be an order; any other prompt is answered in capitals.
     env         answers with the engine's environment
 
 It does not get ready while a file named `broken` exists, and fails every prompt while one named `sick-HOST` does.
-The parameter `capacity` is its capacity.
+While one named `deadly` exists, it kills its worker as it loads. The parameter `capacity` is its capacity.
 """
 
 import json
@@ -78,6 +78,9 @@ def answer(request):
 note("<load>")
 if Path("broken").exists():
     sys.exit("the weights are on fire")
+if Path("deadly").exists():
+    os.kill(find_worker(), signal.SIGKILL)
+    time.sleep(3600)
 capacity = json.loads(os.environ["PROMPTHERD_CONFIG"])["params"].get("capacity", 1)
 print(json.dumps({"ready": True, "capacity": capacity}), flush=True)
 for line in sys.stdin.buffer:

@@ -56,7 +56,7 @@ void redact(Json& reply) {
       value = cause_in_parts(value);
     } else if (!value.is_string()) {
       redact(value);
-    } else if (key == "error" || key == "reason" || key == "waiting" || key == "message") {
+    } else if (key == "error" || key == "reason" || key == "block_reason" || key == "waiting" || key == "message") {
       value = cause_of(value.get<std::string>());
     } else if (key == "command" || key == "server" || key == "script") {
       value = without_arguments(command);

@@ -1,11 +1,12 @@
 """Whose fault a failure is, and that every loop ends."""
 
 import os
+import signal
 import time
 
 import pytest
 
-from harness import PUPPET, read_lines
+from harness import PUPPET, read_lines, wait_until
 
 SICK = f"sick-{os.uname().nodename}"
 
@@ -43,6 +44,48 @@ def test_an_engine_that_fails_everything_blocks_the_campaign_and_charges_no_prom
     sickness.unlink()
     herd.cli(*command)
     assert {result["attempts"] for result in read_lines(herd.folder / "out/results.jsonl")} == {1}
+
+
+def test_jobs_that_die_while_loading_charge_no_prompt_and_a_pause_keeps_the_block(served):
+    served.configure("[pools.local]\nmax_jobs = 1")
+    campaign = served.submit(["a", "wait gate", "c"], chunk_size=3, max_attempts=1)
+    served.wait_for(campaign, lambda state: state["counts"]["done"] == 1)
+    deadly = served.write("deadly", "")
+    os.kill(served.items("/workers")[0]["pid"], signal.SIGKILL)
+    blocked = served.wait_for(campaign, lambda state: state["state"] == "blocked")
+    assert "died while the engine was loading" in blocked["block_reason"]
+    assert [result["attempts"] for result in served.results(campaign)] == [1, 0, 0]
+
+    for _ in range(2):
+        assert served.post(f"{campaign}/pause")["block_reason"] == blocked["block_reason"]
+    deadly.unlink()
+    assert served.post(f"{campaign}/resume")["block_reason"] is None
+    assert served.post(f"{campaign}/pause")["block_reason"] is None
+    served.post(f"{campaign}/resume")
+    served.open_gate()
+    assert {(result["state"], result["attempts"]) for result in served.finish(campaign)} == {("done", 1)}
+
+
+def test_a_first_prompt_that_kills_its_job_at_once_is_not_taken_for_a_failed_load(served):
+    campaign = served.submit(["kill-job", "b"], chunk_size=2, max_attempts=1)
+
+    assert [result["state"] for result in served.finish(campaign)] == ["failed", "done"]
+    assert not any("before its engine was ready" in (job["reason"] or "") for job in served.items("/jobs"))
+
+
+def test_a_reader_sees_why_an_engine_did_not_load_but_not_what_it_printed(served):
+    served.write("broken", "")
+    campaign = served.submit(["a"])
+    served.wait_for(campaign, lambda state: state["state"] == "blocked")
+    served.post(f"{campaign}/pause")
+    wait_until(lambda: served.get("/jobs/j1")["state"] == "failed")
+
+    token = served.post("/server/tokens")["read_only_token"]
+    for path, key in ((campaign, "block_reason"), ("/jobs/j1", "reason")):
+        assert "the weights are on fire" in served.get(path)[key]
+        shown = served.request("GET", path, token=token)
+        assert "before it was ready" in shown.json()[key]
+        assert "the weights are on fire" not in shown.text
 
 
 @pytest.mark.parametrize("start", [0, 130, 260])

@@ -88,6 +88,7 @@ def test_a_worker_and_a_server_that_cannot_work_together_say_so_and_cost_no_atte
     for shown in (served.cli("status").stdout, served.cli("logs").stdout, doctor.stdout):
         assert "the worker speaks protocol 99 and the server" in " ".join(shown.split())
         assert "Install both from one release" in " ".join(shown.split())
+    assert served.get("/jobs/j1")["reason"].startswith("the server refused its worker: the worker speaks protocol 99")
 
     served.configure("")
     assert [(result["state"], result["attempts"]) for result in served.finish("/campaigns/c1")] == [("done", 1)]
