@@ -34,7 +34,7 @@ def test_files_of_any_number_and_size_arrive_whole(served):
         f"{index:08}_{name}": (name * size)[:size] for index, files in enumerate(wanted) for name, size in files.items()
     }
     assert not list(served.home.rglob("*.part"))
-    assert "one by one" not in (served.home / "jobs/j1/job.log").read_text()
+    assert "one by one" not in (served.home / "jobs/j1/log").read_text()
 
 
 def entry(content, **keys):
