@@ -68,10 +68,11 @@ void note_losses(const Connection& connection, const Campaign& campaign) {
 std::string describe_refusals(const Connection& connection, const Campaign& campaign) {
   if (const std::string source = text_of(campaign.json, "from"); !source.empty())
     return fmt::format(
-        "A prompt that has failed with its source runs as soon as that has a result. {} tries those again.",
+        "Some prompts failed because their input failed in the source campaign. They run once it succeeds; {} retries "
+        "it.",
         connection.hint("retry " + source));
   return fmt::format(
-      "No retry runs what was refused at submission: {}. Mend such lines, and add them under new ids with {}.",
+      "Lines that were refused at submission cannot be retried: {}. Fix them, and add them under new ids with {}.",
       count_of(campaign.refused, "prompt"), connection.hint("submit FILE --append " + campaign.id));
 }
 

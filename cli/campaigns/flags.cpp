@@ -61,7 +61,8 @@ Json value_from(const Arguments& arguments, const Field& field) {
 // What an editor on Windows adds is no part of it.
 std::string read_template(const fs::path& path) {
   std::string text = read_file(path);
-  if (!is_utf8(text) || text.find('\0') != std::string::npos) refuse("{} is not UTF-8. Save it so.", path.string());
+  if (!is_utf8(text) || text.find('\0') != std::string::npos)
+    refuse("{} is not UTF-8. Save it as UTF-8.", path.string());
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
   if (text.empty()) refuse("{} is empty. Write the template there, with a {{column}} for each value.", path.string());
   return replace_all(text, "\r\n", "\n");
@@ -98,25 +99,26 @@ std::vector<OptionSpec> options_for(const std::vector<Field>& fields) {
   for (const Field& field : fields) {
     const bool repeats = field.type == FieldType::texts || contains(field.placeholder, "=");
     if (field.has_flag())
-      options.push_back({flag_of(field.key), field.placeholder, field.help + (repeats ? "; repeat it for several" : ""),
-                         repeats, 0, field.choices});
+      options.push_back({flag_of(field.key), field.placeholder, field.help + (repeats ? "; repeatable" : ""), repeats,
+                         0, field.choices});
   }
   return options;
 }
 
 std::vector<OptionSpec> reading_options() {
   std::vector<OptionSpec> options = options_for(reading_fields());
-  options.insert(options.begin(),
-                 {
-                     {"dry-run", "", "Check all that needs no weights, show the first prompts, and submit nothing"},
-                     {"config", "FILE", "Take the options, and the file of prompts, from a TOML file; flags win"},
-                     {"template-file", "FILE", "A template, exactly as that file has it"},
-                     {"recipe", "FILE", "In place of FILE: a template and its word lists, in TOML or JSON"},
-                     {.name = "input-format",
-                      .value = "FORMAT",
-                      .help = "text, csv, tsv, json, jsonl, xlsx, parquet or arrow (default: by the file's ending)",
-                      .choices = {"text", "csv", "tsv", "json", "jsonl", "xlsx", "parquet", "arrow"}},
-                 });
+  options.insert(
+      options.begin(),
+      {
+          {"dry-run", "", "Check the options and show the first prompts, without downloading weights or submitting"},
+          {"config", "FILE", "Read the options and FILE from a TOML file; flags override it"},
+          {"template-file", "FILE", "Read --template from this file, verbatim"},
+          {"recipe", "FILE", "Instead of a file of prompts: a template and its word lists, in TOML or JSON"},
+          {.name = "input-format",
+           .value = "FORMAT",
+           .help = "text, csv, tsv, json, jsonl, xlsx, parquet or arrow (default: from the file's extension)",
+           .choices = {"text", "csv", "tsv", "json", "jsonl", "xlsx", "parquet", "arrow"}},
+      });
   return options;
 }
 
@@ -126,7 +128,7 @@ Json fields_from(const Arguments& arguments, const std::vector<Field>& fields) {
     if (field.has_flag() && arguments.has(flag_of(field.key))) body[field.key] = value_from(arguments, field);
   }
   if (arguments.has("template-file")) {
-    if (body.contains("template")) refuse("--template and --template-file exclude each other. Keep one.");
+    if (body.contains("template")) refuse("--template and --template-file cannot be used together. Remove one.");
     body["template"] = read_template(arguments.value("template-file"));
   }
   Json checked = body;
@@ -138,7 +140,7 @@ PromptFile prompt_file_from(const Arguments& arguments) {
   const std::string format = arguments.value("input-format");
   if (arguments.has("from")) {
     if (!arguments.operand.empty() || arguments.has("recipe") || !format.empty())
-      refuse("--from stands in place of a file of prompts. Leave out the file, --recipe and --input-format.");
+      refuse("--from replaces the file of prompts. Leave out the file, --recipe and --input-format.");
     return PromptFile::none();
   }
   if (arguments.operand.empty() && !arguments.has("recipe"))
@@ -157,7 +159,7 @@ PromptFile prompt_file_from(const Arguments& arguments) {
     return file;
   }
   if (!arguments.operand.empty() || !format.empty()) {
-    refuse("--recipe stands in place of a file of prompts. Leave out {}.",
+    refuse("--recipe replaces the file of prompts. Leave out {}.",
            format.empty() ? arguments.operand : "--input-format");
   }
   return {{arguments.value("recipe")}, "recipe"};

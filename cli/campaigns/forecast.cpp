@@ -20,7 +20,7 @@ std::string describe_forecast(const Json& forecast) {
   add("gpu_hours", "Allocated GPU hours",
       [](double hours) { return fmt::format("{:.{}f}", hours, hours < 0.1 ? 4 : 2); });
   add("computing_seconds", "Computing time", time);
-  add("seconds", fmt::format("Time with {}, less the queue", count_of(forecast.at("workers"), "worker")), time);
+  add("seconds", fmt::format("Time with {}, without queueing", count_of(forecast.at("workers"), "worker")), time);
   add("joules", "Energy", format_energy);
   add("bytes", "Disk", [](double bytes) { return format_bytes(std::llround(bytes)); });
   add("cut", "Cut answers", share);

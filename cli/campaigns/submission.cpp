@@ -12,12 +12,13 @@ namespace promptherd::cli {
 
 std::vector<OptionSpec> submission_options() {
   std::vector<OptionSpec> options = options_for(campaign_fields());
-  options.insert(options.end(),
-                 {
-                     {"notify-command", "COMMAND", "Run by sh in this folder when the campaign ends or blocks"},
-                     {"notify-url", "URL", "A webhook to call then; @FILE reads the address from a file"},
-                     {"notify-timeout", "TIME", "The longest that either may take (default: 1m)"},
-                 });
+  options.insert(
+      options.end(),
+      {
+          {"notify-command", "COMMAND", "A shell command to run in this folder when the campaign ends or is blocked"},
+          {"notify-url", "URL", "A webhook to call at the same times; @FILE reads the URL from a file"},
+          {"notify-timeout", "TIME", "The timeout for that command or webhook (default: 1m)"},
+      });
   std::ranges::move(reading_options(), std::back_inserter(options));
   return options;
 }
@@ -29,13 +30,13 @@ std::string folder_of_commands(const Arguments& arguments) {
 Json submission_from(const Arguments& arguments) {
   std::vector<std::string> engines = {arguments.has("server") ? "server" : "model", "command", "script"};
   std::erase_if(engines, [&](const std::string& option) { return !arguments.has(option); });
-  if (engines.size() > 1) refuse("--{} and --{} exclude each other. Keep one.", engines[0], engines[1]);
+  if (engines.size() > 1) refuse("--{} and --{} cannot be used together. Remove one.", engines[0], engines[1]);
   // The lines of an OpenAI batch file name their model.
   const bool may_be_batch =
       arguments.operand == "-" || contains(lower_case(arguments.operand) + arguments.value("input-format"), "json");
   if (engines.empty() && !may_be_batch) {
     refuse(
-        "nothing says what answers the prompts. Pass --model NAME, --command COMMAND for your own engine, or --script "
+        "no model was given. Pass --model NAME, --command COMMAND for your own engine, or --script "
         "COMMAND for a batch script.");
   }
   Json body = fields_from(arguments, all_fields());

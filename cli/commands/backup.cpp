@@ -25,8 +25,8 @@ CommandSpec backup_spec() {
   return {
       .name = "backup",
       .operand = "DIR",
-      .summary = "Copy the home as it is at one moment, while work goes on",
-      .details = "DIR is new or empty. It becomes a home of its own, with new tokens and no jobs.",
+      .summary = "Back up all campaigns and results, even while they run",
+      .details = "DIR must be new or empty. To use the backup, pass --home DIR. It gets new tokens, and has no jobs.",
       .examples = {"/project/promptherd-friday"},
       .action = back_up,
   };

@@ -22,8 +22,10 @@ CommandSpec cancel_spec() {
   return {
       .name = "cancel",
       .operand = "CAMPAIGN",
-      .summary = "Give up a campaign's unfinished prompts",
-      .details = "The results so far are kept, and `promptherd retry` takes the rest up again.",
+      .summary = "Cancel a campaign's unfinished prompts",
+      .details =
+          "Finished results are kept, and `promptherd retry` runs the cancelled prompts later.\n"
+          "It also cancels a submission that waits for a download, given its id, such as s3.",
       .examples = {"c3"},
       .action = cancel,
   };

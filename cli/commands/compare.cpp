@@ -93,11 +93,11 @@ CommandSpec compare_spec() {
   return {
       .name = "compare",
       .operand = "CAMPAIGN CAMPAIGN",
-      .summary = "Show which settings and answers of two campaigns differ",
+      .summary = "Compare the settings and answers of two campaigns",
       .details =
-          "A folder of results stands for its campaign.\n"
-          "Prompts are aligned by their ids if both campaigns have some, and else by their text.",
-      .options = {{"limit", "N", "How many of the answers that differ to show side by side (default: 10)"},
+          "You can also give a folder of results as a CAMPAIGN.\n"
+          "Prompts are matched by id if both campaigns have ids, and otherwise by their text.",
+      .options = {{"limit", "N", "How many differing answers to show side by side (default: 10)"},
                   {"all", "", "Print every pair as a line of JSON"}},
       .examples = {"c3 c4 --all | jq 'select(.verdict == \"different\")'", "greedy/ sampled/", "c3 c4"},
       .action = compare_campaigns,

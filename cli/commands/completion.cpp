@@ -38,7 +38,7 @@ CommandSpec completion_spec() {
   return {
       .name = "completion",
       .operand = "bash|zsh",
-      .summary = "Print the script that lets a shell complete these commands",
+      .summary = "Print the tab completion script for a shell",
       .details =
           "To use it, put `eval \"$(promptherd completion bash)\"` into ~/.bashrc, or the same with zsh into "
           "~/.zshrc.\n"

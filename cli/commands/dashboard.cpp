@@ -21,9 +21,9 @@ CommandSpec dashboard_spec() {
       .name = "dashboard",
       .summary = "Print a link that opens the dashboard in a browser",
       .details =
-          "The link signs in once, and the browser then stays signed in. A server that this command starts stays\n"
-          "until no dashboard has been open for 15 minutes.",
-      .options = {{"read-only", "", "A link for a colleague or a wall screen"}},
+          "The link works once, and the browser then stays signed in. If this command has to start the server,\n"
+          "the server keeps running until no dashboard has been open for 15 minutes.",
+      .options = {{"read-only", "", "Print a link that can only view, for a colleague or a wall display"}},
       .examples = {"", "--read-only"},
       .action = dashboard,
   };

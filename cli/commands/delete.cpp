@@ -28,9 +28,9 @@ CommandSpec delete_spec() {
   return {
       .name = "delete",
       .operand = "CAMPAIGN",
-      .summary = "Remove a campaign and its results from the server",
-      .details = "Folders that it was exported to stay as they are.",
-      .options = {{"force", "", "Even if it is unfinished"}},
+      .summary = "Delete a campaign and its results from the server",
+      .details = "Results that you have exported are kept.",
+      .options = {{"force", "", "Delete it even if it is unfinished"}},
       .examples = {"c3"},
       .action = delete_campaign,
   };

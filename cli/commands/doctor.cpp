@@ -47,8 +47,8 @@ std::string describe_missing_pool(Connection& connection) {
   const std::string program = find_submit_program();
   const auto is_local = [](const Json& pool) { return pool.at("scheduler") == "local"; };
   if (program.empty() || !std::ranges::all_of(get_items(connection, "/pools"), is_local)) return "";
-  return fmt::format("That was this host alone: no cluster pool exists, though {} is here. {} makes one.", program,
-                     connection.hint("init"));
+  return fmt::format("Only this host was tested: no cluster pool exists, though {} is installed. {} creates one.",
+                     program, connection.hint("init"));
 }
 
 fs::path hub_cache() {
@@ -148,7 +148,7 @@ void see_off(Connection& connection, Probe& probe) {
   const std::vector<std::string> left = probe.await_jobs(ending_time);
   show_passing_line("");
   if (!left.empty()) {
-    note("Job {} has not ended yet; it does at the pool's idle_timeout, or on {}.", fmt::join(left, ", "),
+    note("Job {} is still running. It ends after the pool's idle_timeout, or when you run {}.", fmt::join(left, ", "),
          connection.hint("stop"));
   }
 }
@@ -170,12 +170,12 @@ void doctor(const Arguments& arguments) {
   const std::vector<std::string> inputs = model_paths(connection, arguments.value("model"), engine, pool);
   Checklist checks(!arguments.json(), engine.empty() ? "kernel" : "engine");
   Probe probe(connection, pool, inputs, engine);
-  note("Trying pool {} with one job, for up to {}.", name, format_duration(timeout));
+  note("Testing pool {} with one job, for up to {}.", name, format_duration(timeout));
   Json probe_job;
   try {
     probe_job = examine(connection, probe, checks, inputs.empty() ? "" : inputs.front(), arguments, engine);
   } catch (const Interrupted&) {
-    note("Interrupted. Withdrawing the probe.");
+    note("Interrupted. Cancelling the test job.");
     see_off(connection, probe);
     throw;
   }
@@ -202,7 +202,7 @@ void doctor(const Arguments& arguments) {
   }
   see_off(connection, probe);
   if (failures.empty()) return;
-  fail(ErrorKind::conflict, "pool {} failed at: {}. Mend that, and run this again.{}", name, fmt::join(failures, ", "),
+  fail(ErrorKind::conflict, "pool {} failed at: {}. Fix that, and run this again.{}", name, fmt::join(failures, ", "),
        probe_job.is_null()
            ? ""
            : fmt::format(" {} shows the job's log.", connection.hint("logs " + text_of(probe_job, "id"))));
@@ -213,19 +213,20 @@ void doctor(const Arguments& arguments) {
 CommandSpec doctor_spec() {
   return {
       .name = "doctor",
-      .summary = "Try a pool with one job, and say what to mend",
+      .summary = "Check your setup with one test job, and say what to fix",
       .details =
-          "It checks submission, start, the route back to the server, container, host, user, system, free space, "
-          "GPUs,\n"
-          "the model's path and a kernel on the device. It leaves no campaign, and exits 0 unless a check failed.",
-      .options = {{"pool", "NAME", "The pool to try (default: the default pool)"},
-                  {"model", "NAME", "A model that the node must be able to read (default: the cache's folder)"},
+          "It checks the home's file system, and that a job is accepted, starts and reaches the server. On the node, "
+          "it\n"
+          "checks the container, user, scratch space and GPUs, access to the model, and a small computation.\n"
+          "It leaves no campaign behind, and exits with 1 if a check fails.",
+      .options = {{"pool", "NAME", "The pool to test (default: the default pool)"},
+                  {"model", "NAME", "Check that the node can read this model (default: the Hugging Face cache)"},
                   {.name = "engine",
                    .value = "NAME",
-                   .help = "An engine to try in place of the kernel; with --model it answers a prompt",
+                   .help = "Test this engine instead of the built-in one; with --model it answers a prompt",
                    .choices = engine_names()},
-                  {"timeout", "TIME", "How long to wait for the job, its time in the queue included (default: 15m)"},
-                  {"dry-run", "", "Print a job's files and its submit command, and submit nothing"}},
+                  {"timeout", "TIME", "How long to wait for the job, including its time in the queue (default: 15m)"},
+                  {"dry-run", "", "Print the job script and the submit command without submitting"}},
       .examples = {"--pool gpu", "--pool gpu --model ./checkpoint --timeout 2h", "--pool gpu --engine vllm",
                    "--pool gpu --dry-run"},
       .action = doctor,

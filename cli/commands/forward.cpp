@@ -36,11 +36,11 @@ void forward(const Arguments& arguments) {
 CommandSpec forward_spec() {
   return {
       .name = "forward",
-      .summary = "Bring a server on another host to a loopback port of this one",
+      .summary = "Forward a local port to the server on another host",
       .details =
-          "For a browser, Prometheus or any other HTTP client; commands and the Python package need none of this.\n"
-          "It follows the server when that moves, and runs until Ctrl-C. Callers still need a token.",
-      .options = {{"listen", "HOST:PORT", "A loopback address (default: the one that the server has on its own host)"}},
+          "Use it for a browser, Prometheus or another HTTP client. Commands and the Python package do not need it.\n"
+          "It reconnects if the server moves to another host, and runs until Ctrl-C. Clients still need a token.",
+      .options = {{"listen", "HOST:PORT", "The loopback address to listen on (default: the same as the server's)"}},
       .examples = {"", "--listen 127.0.0.1:8765"},
       .action = forward,
   };

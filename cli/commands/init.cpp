@@ -98,17 +98,20 @@ void init(const Arguments& arguments) {
 CommandSpec init_spec() {
   return {
       .name = "init",
-      .summary = "Find the scheduler and its GPU queues, and write a pool",
-      .details = "The pool is added to the home's promptherd.toml. What is there already stays as it is.",
+      .summary = "Detect the cluster's scheduler and GPU queues, and configure a pool",
+      .details =
+          "A pool says which jobs to request: the queue, GPUs, wall time and so on.\n"
+          "It is added to promptherd.toml in the home. Existing settings are kept.",
       .options = {{"pool", "NAME", "What to call the pool (default: gpu)"},
                   {.name = "scheduler",
                    .value = "NAME",
                    .help = fmt::format("{} (default: the one in PATH)", fmt::join(cluster_scheduler_names(), ", ")),
                    .choices = cluster_scheduler_names()},
-                  {"queue", "NAME", "The partition or queue, or HTCondor's schedd (default: the likeliest)"},
-                  {"site", "SITE", fmt::format("Start from a profile: {}", fmt::join(site_names(), ", "))},
-                  {"timeout", "TIME", "The longest that a scheduler's command may take (default: 20s)"},
-                  {"dry-run", "", "Print the pool, and write nothing"}},
+                  {"queue", "NAME",
+                   "The partition or queue, or HTCondor's schedd (default: a guess among those with GPUs)"},
+                  {"site", "SITE", fmt::format("Start from a site's settings: {}", fmt::join(site_names(), ", "))},
+                  {"timeout", "TIME", "The timeout for each scheduler command (default: 20s)"},
+                  {"dry-run", "", "Print the pool without saving it"}},
       .examples = {"", "--pool big --queue a100", "--site lrz --dry-run"},
       .action = init,
   };

@@ -107,13 +107,14 @@ CommandSpec jobs_spec() {
       .operand = "[JOB|CAMPAIGN]",
       .summary = "List the scheduler jobs, newest first",
       .details =
-          "With CAMPAIGN, only those that were handed some of its prompts. With JOB, that one, its GPUs and its "
+          "With CAMPAIGN, it lists the jobs that worked on it. With JOB, such as j7, it shows that job's GPUs and "
           "accounting.",
       .options = {{.name = "state",
                    .value = "STATE",
-                   .help = "live, submitting, queued, running, done, failed or cancelled",
+                   .help =
+                       "Only jobs that are live (not ended), submitting, queued, running, done, failed or cancelled",
                    .choices = {"live", "submitting", "queued", "running", "done", "failed", "cancelled"}},
-                  {"pool", "NAME", "Only those of this pool"},
+                  {"pool", "NAME", "Only the jobs of this pool"},
                   {"limit", "N", "Only the newest N (default: 30, and all with --json)"}},
       .examples = {"--state live", "c3", "j7"},
       .action = jobs,

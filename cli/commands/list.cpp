@@ -35,10 +35,10 @@ void list(const Arguments& arguments) {
         fmt::format("waits for {}: {} of {}", text_of(submission, "model"), format_bytes(submission.at("bytes_done")),
                     format_bytes(submission.at("bytes_total")));
     if (const std::string waiting = text_of(submission, "waiting"); !waiting.empty()) standing += "; " + waiting;
-    if (submission.at("state") == "waiting") standing = "goes on at the next run, submit or serve";
+    if (submission.at("state") == "waiting") standing = "continues at the next run, submit or serve";
     if (submission.at("state") == "failed")
       standing = "failed: " + join_parts(submission.at("error_parts"), word_as_flag);
-    note("Submission {} ({}) {}\n  {} withdraws it.", id, one_line(text_of(submission, "name")), standing,
+    note("Submission {} ({}) {}\n  {} cancels it.", id, one_line(text_of(submission, "name")), standing,
          connection.hint("cancel " + id));
   }
   if (const Json aside = get(connection, "/server").at("set_aside"); !aside.empty()) {
@@ -57,7 +57,7 @@ CommandSpec list_spec() {
       .summary = "List the campaigns, newest first",
       .options = {{.name = "state",
                    .value = "STATE",
-                   .help = "Only those that are active, blocked, paused, done, failed or cancelled",
+                   .help = "Only campaigns that are active, blocked, paused, done, failed or cancelled",
                    .choices = {"active", "blocked", "paused", "done", "failed", "cancelled"}},
                   {"limit", "N", "Only the newest N"}},
       .examples = {"", "--state active --json"},

@@ -119,7 +119,7 @@ void print_script(const Arguments& arguments) {
 
 void print_logs(const Arguments& arguments) {
   if (arguments.has("server") && !arguments.operand.empty()) {
-    refuse("--server and '{}' exclude each other. Keep one.", arguments.operand);
+    refuse("--server and '{}' cannot be used together. Remove one.", arguments.operand);
   }
   Connection connection(arguments.value("home"));
   const Pass pass = choose_pass(connection, arguments);
@@ -134,10 +134,13 @@ CommandSpec logs_spec() {
       .name = "logs",
       .operand = "[JOB|CAMPAIGN]",
       .summary = "Print the log of a job, of a campaign's jobs, or of the server",
-      .details = "A job's log has what its worker and its engines printed. The default is the newest job.",
-      .options = {{"server", "", "The log of a server that a command started"},
-                  {"script", "", "What was submitted for JOB, in place of its log"},
-                  {.name = "follow", .value = "", .help = "Go on until the job or campaign ends", .letter = 'f'}},
+      .details =
+          "A job's log has the output of its workers and engines. JOB is an id such as j7; the default is the newest "
+          "job.",
+      .options =
+          {{"server", "", "Print the log of the background server"},
+           {"script", "", "Print the job script instead of the log"},
+           {.name = "follow", .value = "", .help = "Keep printing until the job or campaign ends", .letter = 'f'}},
       .examples = {"--server", "c3 --follow", "j7"},
       .action = [](const Arguments& given) { given.has("script") ? print_script(given) : print_logs(given); },
   };

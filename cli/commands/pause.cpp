@@ -19,8 +19,8 @@ CommandSpec pause_spec() {
   return {
       .name = "pause",
       .operand = "CAMPAIGN",
-      .summary = "Start no more of a campaign's prompts",
-      .details = "Prompts in flight finish. Jobs with no other work end.",
+      .summary = "Pause a campaign",
+      .details = "Running prompts finish, and jobs with no other work end. `promptherd resume` continues it.",
       .examples = {"c3"},
       .action = pause_campaign,
   };

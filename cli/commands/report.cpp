@@ -7,7 +7,7 @@ namespace promptherd::cli {
 namespace {
 
 void report(const Arguments& arguments) {
-  if (arguments.json() && arguments.has("config")) refuse("--json and --config exclude each other. Keep one.");
+  if (arguments.json() && arguments.has("config")) refuse("--json and --config cannot be used together. Remove one.");
   Connection connection(arguments.value("home"));
   const Campaign campaign = campaign_or_folder(connection, arguments.operand);
   const Json manifest = get(connection, campaign.route("/report"));
@@ -32,9 +32,9 @@ CommandSpec report_spec() {
       .operand = "[CAMPAIGN]",
       .summary = "Describe a campaign for a paper's methods section",
       .details =
-          "A folder of results stands for its campaign.\n"
-          "It prints a paragraph. With --json it prints all the facts, as manifest.json has them.",
-      .options = {{"config", "", "Print the TOML file that repeats the campaign with `run --config`"},
+          "You can also give a folder of results as the CAMPAIGN.\n"
+          "It prints a paragraph. With --json it prints the full manifest, as in manifest.json.",
+      .options = {{"config", "", "Print a TOML file that reproduces the campaign with `run --config`"},
                   {"out", "FILE", "Write to this file; the paths of --config are then relative to it"}},
       .examples = {"c3 --config --out experiment.toml", "c3 --json", "c3"},
       .action = report,

@@ -31,7 +31,7 @@ CommandSpec retry_spec() {
       .name = "retry",
       .operand = "CAMPAIGN",
       .summary = "Run a campaign's failed and cancelled prompts again",
-      .details = "They keep their seeds.",
+      .details = "Each prompt keeps its seed.",
       .examples = {"c3"},
       .action = retry,
   };

@@ -31,13 +31,14 @@ bool is_hopeless(const Campaign& campaign) {
 std::string describe_shortfall(Connection& connection, const Campaign& campaign, const OutFolder& folder) {
   if (is_hopeless(campaign)) {
     return fmt::format(
-        "campaign {} is blocked, and is now paused:\n{}\nMend that and run the same command again; "
+        "campaign {} is blocked, and is now paused:\n{}\nFix that and run the same command again; "
         "another model, command or parameter needs --update.",
         campaign.title(), indent(campaign.waiting, "  "));
   }
   if (campaign.has_halted()) {
-    const char* mend = campaign.pause_reason == "budget" ? "The same command with a higher --max-gpu-hours goes on."
-                                                         : "`run` takes --keep-results too.";
+    const char* mend = campaign.pause_reason == "budget"
+                           ? "To continue, run the same command with a higher --max-gpu-hours."
+                           : "`run` takes --keep-results too.";
     return fmt::format("campaign {} has stopped at {}, as {}\n{}", campaign.title(), campaign.tally(), campaign.waiting,
                        mend);
   }
@@ -88,7 +89,7 @@ void show_pilot(Connection& connection, const Campaign& campaign, const OutFolde
 
 void run(const Arguments& arguments) {
   const Json submission = submission_from(arguments);
-  if (!arguments.has("out")) refuse("nothing says where the results go. Pass --out DIR.");
+  if (!arguments.has("out")) refuse("no output folder was given. Pass --out DIR.");
   refuse_file_name_for_folder(arguments.value("out"));
   const PromptFile prompts = prompt_file_from(arguments);
   Connection connection(arguments.value("home"));
@@ -125,13 +126,14 @@ CommandSpec run_spec() {
   std::vector<OptionSpec> options = submission_options();
   options.insert(
       options.begin(),
-      {{"out", "DIR", "Where results.jsonl, manifest.json and the result files go (required)"},
+      {{"out", "DIR", "The folder for results.jsonl, manifest.json and result files (required)"},
        {.name = "format",
         .value = "FORMAT",
-        .help = "parquet adds results.parquet to the folder",
+        .help = "With parquet, also write results.parquet",
         .choices = {"jsonl", "parquet"}},
-       {"update", "", "Bring --out up to date with changed prompts, options or engine; computes only what differs"},
-       {"keep-results", "", "If the engine has changed, keep the results of its earlier version"}});
+       {"update", "", "After a change of prompts, options or engine, recompute only the results that it affects"},
+       {"keep-results", "",
+        "If the model or engine has changed, keep the earlier results instead of recomputing them"}});
   return {
       .name = "run",
       .operand = "FILE...",
@@ -140,8 +142,9 @@ CommandSpec run_spec() {
           "FILE is text with one prompt per line, CSV, TSV, JSON, JSONL, xlsx, Parquet or Arrow; - reads standard "
           "input.\n"
           "It may also be several files, a folder of shards or of pictures, or hf://datasets/ORG/NAME/PATTERN.\n"
-          "The same command again continues the same campaign and retries what failed. Ctrl-C leaves it running.\n"
-          "Exits 0 only if every prompt is done, or if a pilot has ended.",
+          "After Ctrl-C the campaign keeps running. Run the same command again to continue it and retry failed "
+          "prompts.\n"
+          "It exits with 0 only if every prompt is done, or a --pilot has finished.",
       .options = options,
       .examples = {"--config experiment.toml --pilot 50",
                    "questions.jsonl --model ./checkpoint --pool gpu --set max_tokens=256 --out answers/",

@@ -31,10 +31,10 @@ CommandSpec serve_spec(Serve serve) {
       .name = "serve",
       .summary = "Run the server in the foreground until it is stopped",
       .details =
-          "Other commands start a server by themselves, for as long as there is work. Use this one to keep a server\n"
-          "for notebooks. Its address and token are in server.json in the home.",
-      .options = {{"listen", "HOST:PORT", "A loopback address; port 0 takes a free one (default: the last port used)"},
-                  {"tls", "", "Listen for commands and notebooks on other hosts, before any job needs that"},
+          "Other commands start a background server, which exits when there is no work. Use this one to keep a server\n"
+          "running, as for notebooks. Its address and token are in server.json in the home.",
+      .options = {{"listen", "HOST:PORT", "A loopback address; port 0 picks a free one (default: the last port used)"},
+                  {"tls", "", "Accept TLS connections from other hosts right away, not only once a job needs them"},
                   {"on-demand", "", ""}},
       .examples = {"", "--listen 127.0.0.1:8765"},
       .action = [serve = std::move(serve)](const Arguments& arguments) { run_server(serve, arguments); },

@@ -105,8 +105,8 @@ CommandSpec status_spec() {
   return {
       .name = "status",
       .operand = "[CAMPAIGN]",
-      .summary = "Show how far a campaign is, why it waits, and what failed",
-      .details = "CAMPAIGN is an id or a name. The default is the newest.",
+      .summary = "Show a campaign's progress, why it is waiting, and what failed",
+      .details = "You can also give a folder of results as the CAMPAIGN. The default is the newest campaign.",
       .examples = {"", "questions --json", "c3"},
       .action = status,
   };

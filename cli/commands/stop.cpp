@@ -22,7 +22,7 @@ void stop(const Arguments& arguments) {
   const auto cancelled = reply.at("cancelled_jobs").get<std::int64_t>();
   std::string text = "Stopped the server.";
   if (cancelled > 0) text = fmt::format("Stopped the server and cancelled {}.", count_of(cancelled, "job"));
-  if (keep_jobs) text += " Its jobs wait a while for the next one.";
+  if (keep_jobs) text += " Its jobs keep running for a while, and reconnect to the next server.";
   answer(arguments.json(), reply, text);
 }
 
@@ -32,8 +32,8 @@ CommandSpec stop_spec() {
   return {
       .name = "stop",
       .summary = "Stop the server and cancel its jobs",
-      .details = "Campaigns keep their results, and go on at the next run, watch, submit, resume, retry or serve.",
-      .options = {{"keep-jobs", "", "Leave the jobs running, as for a restart"}},
+      .details = "Campaigns keep their results, and continue at the next run, watch, submit, resume, retry or serve.",
+      .options = {{"keep-jobs", "", "Leave the jobs running, to restart the server"}},
       .examples = {"", "--keep-jobs"},
       .action = stop,
   };

@@ -33,7 +33,7 @@ void refuse_campaign_options(const Arguments& arguments) {
   const std::vector<OptionSpec> allowed = reading_options();
   for (const OptionSpec& option : submission_options()) {
     if (arguments.has(option.name) && std::ranges::find(allowed, option.name, &OptionSpec::name) == allowed.end()) {
-      refuse("--{} cannot go with --append, since the campaign keeps its own. Leave it out.", option.name);
+      refuse("--{} cannot go with --append, since the campaign keeps its settings. Remove it.", option.name);
     }
   }
 }
@@ -53,7 +53,7 @@ void submit(const Arguments& arguments) {
         appending ? append(connection, arguments, prompts) : create(connection, submission, prompts);
     answer(arguments.json(), campaign.json, campaign.id);
   } catch (const Interrupted&) {
-    note("Interrupted. {} shows whether the prompts got through.", connection.hint("list"));
+    note("Interrupted. {} shows whether the prompts were submitted.", connection.hint("list"));
     throw;
   }
 }
@@ -66,7 +66,7 @@ CommandSpec submit_spec() {
   return {
       .name = "submit",
       .operand = "FILE...",
-      .summary = "Start a campaign, print its id, and leave it running",
+      .summary = "Submit a file of prompts and print the campaign's id, without waiting",
       .details =
           "FILE is text with one prompt per line, CSV, TSV, JSON, JSONL, xlsx, Parquet or Arrow; - reads standard "
           "input.\n"

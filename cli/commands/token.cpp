@@ -17,10 +17,12 @@ void token(const Arguments& arguments) {
 CommandSpec token_spec() {
   return {
       .name = "token",
-      .summary = "Print the server's token, or replace it",
-      .details = "Whoever has the full token can run commands as you. The read-only one shows campaigns and results.",
-      .options = {{"read-only", "", "The token for showing a colleague"},
-                  {"rotate", "", "First replace both tokens. Jobs are not disturbed"}},
+      .summary = "Print or replace the server's access token",
+      .details =
+          "Keep the full token secret: it can run commands as you. The read-only token can only view campaigns and "
+          "results.",
+      .options = {{"read-only", "", "Print the read-only token, to share with a colleague"},
+                  {"rotate", "", "Replace both tokens first. Running jobs are not affected"}},
       .examples = {"--read-only", "--rotate"},
       .action = token,
   };

@@ -38,7 +38,7 @@ CommandSpec watch_spec() {
       .name = "watch",
       .operand = "[CAMPAIGN]",
       .summary = "Show a campaign's progress until it ends",
-      .details = "CAMPAIGN is an id or a name. The default is the newest. Exits 0 only if every prompt is done.",
+      .details = "The default is the newest campaign. It exits with 0 only if every prompt is done.",
       .examples = {"", "c3"},
       .action = watch,
   };

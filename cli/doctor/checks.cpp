@@ -16,7 +16,7 @@ std::string_view word_for(Check::Status status) {
 
 void print(const Check& check) {
   const std::string head = fmt::format("{:9}{:12}", word_for(check.status), check.name);
-  const std::string body = check.detail + (check.mend.empty() ? "" : "\nMend: " + check.mend);
+  const std::string body = check.detail + (check.mend.empty() ? "" : "\nFix: " + check.mend);
   show_passing_line("");
   say("{}{}", head, indent(body, std::string(head.size(), ' ')).substr(head.size()));
 }

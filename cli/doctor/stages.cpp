@@ -40,7 +40,7 @@ std::string mend_for_early_end(const ProbeStatus& now) {
   if (text_of(now.job, "code") == "stuck") {
     return fmt::format("change what {} asks for, or ask the site why the job is held.", table);
   }
-  if (text_of(now.job, "state") == "cancelled") return "run this again, and let its job be.";
+  if (text_of(now.job, "state") == "cancelled") return "run this again, and do not cancel its job.";
   return "unless someone removed the job, keep promptherd, its libraries and its home (--home) on a file system that "
          "the nodes mount. The interactive job below shows what they see.";
 }
@@ -130,7 +130,7 @@ std::vector<Check> judge_stages(const ProbeStatus& now) {
 }
 
 Check judge_timeout(const std::string& name, const ProbeStatus& now, Duration timeout) {
-  const std::string late = "nothing came of it within " + format_duration(timeout);
+  const std::string late = "there was no result within " + format_duration(timeout);
   const std::string detail = late + (now.waiting.empty() ? "" : ": " + now.waiting) + log_excerpt(now);
   if (name == "submission") {
     return {name, failed, detail, "see with `promptherd jobs` whether the pool is full, or raise --timeout."};

@@ -27,7 +27,7 @@ void check_free(const std::string& text, const fs::path& file, const std::string
   try {
     document = parse_toml(text);
   } catch (const Error& error) {
-    refuse("{}: {} Mend the file first.", file.string(), error.what());
+    refuse("{}: {} Fix the file first.", file.string(), error.what());
   }
   if (document["pools"].contains(name)) {
     fail(ErrorKind::conflict, "{} already has a pool '{}'. Edit it there, or add another with --pool NAME.",

@@ -76,12 +76,12 @@ ServerRecord Connection::find_or_start(HomeServer& home_server) {
   const auto start = Stopwatch::now();
   for (int round = 1;; ++round) {
     if (client_ && start_ != Start::never && fs::exists(home.stopped_file())) {
-      throw ServerLost(fmt::format(
-          "the server was stopped. Finished work is kept; {} or the same `run` goes on with it.", hint("watch")));
+      throw ServerLost(fmt::format("the server was stopped. Finished work is kept; {} or the same `run` continues it.",
+                                   hint("watch")));
     }
     if (const auto record = home_server.find()) return *record;
     if (const auto job = home_server.expected_from()) {
-      if (round == 1) note("Waiting for the server, which {} brings. {} gives that up.", *job, hint("stop"));
+      if (round == 1) note("Waiting for the server, which {} will start. {} cancels that.", *job, hint("stop"));
       await_job(*job, start);
       continue;
     }
@@ -100,7 +100,7 @@ ServerRecord Connection::find_or_start(HomeServer& home_server) {
 // The job may be long in the queue, and a command that follows a campaign has nothing better to do.
 void Connection::await_job(const std::string& job, Stopwatch::time_point since) {
   if (!keeps_awake_ && elapsed_since(since) >= brief_outage) {
-    throw ServerLost(fmt::format("{} has not brought the server yet. Try again once it runs, or give it up with {}.",
+    throw ServerLost(fmt::format("{} has not started the server yet. Try again once it runs, or cancel it with {}.",
                                  job, hint("stop")));
   }
   interrupts_.sleep(250ms);

@@ -82,7 +82,8 @@ Marker claim_for_run(Connection& connection, const OutFolder& folder, const Json
     if (changed.empty() && (!updates || earlier->settings == settings)) {
       for (const auto& setting : settings.items()) {
         if (!earlier->campaign.empty() && text_of(settings, setting.key()) != text_of(earlier->settings, setting.key()))
-          note("--{} was fixed at submission, so the new value is ignored. --update takes it.", flag_of(setting.key()));
+          note("--{} was fixed at submission, so the new value is ignored. Pass --update to apply it.",
+               flag_of(setting.key()));
       }
       return *earlier;
     }
@@ -141,7 +142,8 @@ Campaign campaign_or_folder(Connection& connection, const std::string& word) try
   if (!marker) throw;
   if (auto campaign = campaign_of(connection, *marker)) return std::move(*campaign);
   fail(ErrorKind::not_found,
-       "this server does not have the campaign of {}. Repeat its `run`, which takes the results back.", word);
+       "this server does not have the campaign of {}. Repeat its `run`, which restores the results from that folder.",
+       word);
 }
 
 Marker claim_for_export(Connection& connection, const OutFolder& folder, const Campaign& campaign, Marker fresh) {

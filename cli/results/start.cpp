@@ -20,7 +20,7 @@ Campaign restore(Connection& connection, const Campaign& campaign, const OutFold
   if (campaign.state == "done" || !marker.held.is_null()) return campaign;
   const std::int64_t count = restore_rows(connection, campaign, folder, marker);
   if (count == 0) return campaign;
-  note("Took {} back from {}.", count_of(count, "result"), folder.path().string());
+  note("Restored {} from {}.", count_of(count, "result"), folder.path().string());
   const bool is_complete = count == campaign.total - campaign.done;  // Then its pause would hold up a later append.
   return is_complete ? Campaign(post(connection, campaign.route("/resume"))) : refreshed(connection, campaign);
 }
@@ -71,7 +71,7 @@ std::vector<std::string> files_that_differ_here(Connection& connection, const Ca
 [[noreturn]] void refuse_changed_engine(const OutFolder& folder, const std::vector<std::string>& files) {
   fail(ErrorKind::conflict,
        "the engine has changed since the results in {} were made{}. To compute them again, pass --update. To keep them "
-       "and go on with both versions, pass --keep-results.",
+       "and continue with both versions, pass --keep-results.",
        folder.path().string(), files.empty() ? "" : ", in " + shorten(join(files, ", "), 1000));
 }
 
@@ -117,8 +117,8 @@ Campaign submit_update(Connection& connection, const OutFolder& folder, const Ma
   }
   if (!earlier && has_finished_rows(folder)) {
     fail(ErrorKind::conflict,
-         "the server no longer has the campaign whose results are in {}. Run that once more as it was, which takes "
-         "them back, and then update it.",
+         "the server no longer has the campaign whose results are in {}. Repeat its original `run` to restore them, "
+         "and then update it.",
          folder.path().string());
   }
   Json submission = order.submission;
@@ -202,7 +202,7 @@ Campaign start_run(Connection& connection, const OutFolder& folder, Marker& mark
       withdraw_claim(folder, marker);
     throw;
   } catch (const Interrupted&) {
-    note("Interrupted while submitting. Run the same command to continue. A download goes on, and {} shows it.",
+    note("Interrupted while submitting. Run the same command to continue. Any download continues, and {} shows it.",
          connection.hint("list"));
     throw;
   }

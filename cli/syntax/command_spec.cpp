@@ -33,10 +33,11 @@ std::optional<Duration> Arguments::duration(const std::string& name) const {
 
 const std::vector<OptionSpec>& common_options() {
   static const std::vector<OptionSpec> options = {
-      {"home", "DIR", "The server's state (default: $PROMPTHERD_HOME, else ~/.local/state/promptherd)"},
-      {"json", "", "Print the API's objects, for scripts"},
+      {"home", "DIR",
+       "The folder for settings and results (default: $PROMPTHERD_HOME, else ~/.local/state/promptherd)"},
+      {"json", "", "Print JSON, for scripts"},
       {.name = "help", .value = "", .help = "Show this help", .letter = 'h'},
-      {"version", "", "Show the release, and the formats and protocols that it knows"},
+      {"version", "", "Show the version, and those of its database and protocols"},
   };
   return options;
 }

@@ -110,7 +110,7 @@ Arguments parse_arguments(std::vector<std::string> words, const CommandSpec& com
   if (second != nullptr) {
     if (!second->empty()) arguments.second_operand = second->results().front();
     if (arguments.second_operand.empty())
-      refuse("`{}` takes two, as in `{} {}`.", usage, usage, command.examples.back());
+      refuse("`{}` needs two arguments, as in `{} {}`.", usage, usage, command.examples.back());
   }
   // An option that takes the same kind of value, as --recipe FILE does, may stand in for the operand. So may --from.
   const std::string label = replace_all(command.operand, "...", "");

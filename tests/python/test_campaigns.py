@@ -233,7 +233,7 @@ def test_init_and_doctor_are_the_programs(herd, client, capsys):
     herd.configure("[pools.local]\nidle_timeout = '1s'\n")
     assert "[pools.big]" in str(client.init(site="lrz", pool="big", dry_run=True))
     assert {check["name"]: check for check in client.doctor(pool="local")["checks"]}.keys() >= {"submission", "start"}
-    assert capsys.readouterr().err.startswith("Trying pool local with one job, for up to 15m 00s.\n")
+    assert capsys.readouterr().err.startswith("Testing pool local with one job, for up to 15m 00s.\n")
     with pytest.raises(promptherd.PromptherdError, match="Did you mean '--pool'"):
         client.doctor(pol="local")
 

@@ -26,7 +26,7 @@ def test_results_go_back_to_a_campaign_that_was_deleted_and_nothing_is_computed_
     expected, calls = rows(served), served.calls()
     served.cli("delete", "c1")
 
-    assert "Took 40 results back" in served.cli(*command).stderr
+    assert "Restored 40 results from" in served.cli(*command).stderr
     assert rows(served) == served.results("/campaigns/c2") == expected
     assert served.request("GET", "/campaigns/c2/files/00000039_out.txt").text == "file 39"
     assert served.calls() == calls

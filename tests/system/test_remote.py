@@ -115,9 +115,9 @@ def test_nothing_starts_a_server_while_a_job_is_to_bring_one(herd):
     expected = herd.home / "server.expected"
     expected.write_text("job 7\n")
     listing = herd.start("list")
-    assert "which job 7 brings" in listing.stderr.readline()
+    assert "which job 7 will start" in listing.stderr.readline()
     link = promptherd.link.Link(promptherd.home.Home(herd.home), promptherd.program.Program(None))
-    with pytest.raises(promptherd.Unavailable, match="job 7 has not brought the server yet"):
+    with pytest.raises(promptherd.Unavailable, match="job 7 has not started the server yet"):
         link.server(outage=0)
     assert not (herd.home / "promptherd.db").exists()
 

@@ -37,7 +37,7 @@ def test_run_keeps_prompts_intact_and_continues_only_the_same_script(herd):
     ("arguments", "message"),
     [
         (("--script", "true"), "goes together"),
-        (("--script", "true", "--command", "true"), "--command and --script exclude each other"),
+        (("--script", "true", "--command", "true"), "--command and --script cannot be used together"),
         (("--script", "true", "--outputs", "a.png"), "needs {n}"),
         (("--script", "true", "--outputs", "{n}", "--input", ".", "--input", "nope"), "there is no input"),
     ],

@@ -349,7 +349,7 @@ def create_campaign(link: Link, body: Json, key: str | None) -> Campaign:
         with showing_download(link, body.get("model")):
             info = link.post("/campaigns", body, key=key or uuid.uuid4().hex, is_slow=True)
     except KeyboardInterrupt:
-        note("Interrupted. campaigns() and submissions() show whether the prompts got through.")
+        note("Interrupted. campaigns() and submissions() show whether the prompts were submitted.")
         raise
     note_notices(info)
     if changes := wording.changes(info):

@@ -137,7 +137,7 @@ class Client:
         options = with_config(options | {"prompts": prompts, "out": out})
         adds_parquet = options.pop("out_format", None) == "parquet"
         if (out := options.pop("out", None)) is None:
-            raise Refused("nothing says where the results go. Pass `out`.")
+            raise Refused("no output folder was given. Pass `out`.")
         campaign = start_run(self._link, submission_body(self._link, options), out)
         try:
             campaign.wait(progress=progress)

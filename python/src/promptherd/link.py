@@ -147,7 +147,7 @@ class Link:
             if (job := home.expected_from()) is not None:
                 if time.monotonic() >= deadline + outage:
                     raise Unavailable(
-                        f"{job} has not brought the server yet. Try again once it runs, or give it up with "
+                        f"{job} has not started the server yet. Try again once it runs, or cancel it with "
                         "`promptherd stop`."
                     )
             elif time.monotonic() >= deadline and not home.is_changing_hands():
@@ -192,7 +192,7 @@ class Link:
 def choose_place(home: str | os.PathLike[str] | None, url: str | None, token: str | None) -> Home | Server:
     """As the command line chooses: a home that is named, else a URL, else the default home."""
     if home and url:
-        raise Refused("`home` and `url` exclude each other. Keep one.")
+        raise Refused("`home` and `url` cannot be used together. Remove one.")
     if not home and not url:
         url = os.environ.get("PROMPTHERD_URL")
     if not url:

@@ -96,7 +96,7 @@ def _line_of(row: Any, number: int, name: str, attach: Collection[str]) -> bytes
     try:
         value = plain_row(row, attach)
     except TypeError as error:
-        raise Refused(f"{name}, row {number}: {error}. Mend that, or leave it out.") from None
+        raise Refused(f"{name}, row {number}: {error}. Fix that, or leave it out.") from None
     if isinstance(value, list) and value and isinstance(value[0], dict):
         value = {"messages": value}
     if not isinstance(value, (str, dict)):

@@ -65,13 +65,13 @@ def prompts_body(link: Link, prompts: Prompts | None, options: Mapping[str, Any]
     body = _plain_options(options)
     input_format = body.pop("input_format", None)
     for key in body.keys() - READING_KEYWORDS:
-        raise Refused(f"`{key}` cannot go with an append, since the campaign keeps its own. Leave it out.")
+        raise Refused(f"`{key}` cannot go with an append, since the campaign keeps its settings. Remove it.")
     for key in ("keep", "attach"):
         if isinstance(body.get(key), str):
             body[key] = [body[key]]
     if "template_file" in body:
         if "template" in body:
-            raise Refused("`template` and `template_file` exclude each other. Keep one.")
+            raise Refused("`template` and `template_file` cannot be used together. Remove one.")
         body["template"] = _read_template(body.pop("template_file"))
     if "from_campaign" in body:
         body["from"] = body.pop("from_campaign")
@@ -98,7 +98,7 @@ def _read_template(path: str) -> str:
     except OSError as error:
         raise Refused(f"cannot read the `template_file` {path}: {error.strerror}. Check the path.") from None
     except ValueError:
-        raise Refused(f"the `template_file` {path} is not UTF-8. Save it so.") from None
+        raise Refused(f"the `template_file` {path} is not UTF-8. Save it as UTF-8.") from None
     if not text:
         raise Refused(f"the `template_file` {path} is empty. Write the template there.")
     return text

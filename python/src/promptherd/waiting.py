@@ -43,7 +43,7 @@ def follow(link: Link, id: str, timeout: float | None, progress: bool, through_b
                 if campaign["state"] == "blocked" and not through_blocks:
                     raise Blocked(
                         f"campaign {id} is blocked at {wording.tally(campaign)}: {campaign['waiting']}\n"
-                        "It is tried again now and then. Mend the cause and call resume(), or call cancel()."
+                        "It is tried again now and then. Fix the cause and call resume(), or call cancel()."
                     )
                 if time.monotonic() >= deadline:
                     why = f" ({wording.reason(campaign)})" if wording.reason(campaign) else ""

@@ -16,7 +16,7 @@ _FLAG_MEANINGS = {
 _FORECAST_FIGURES: tuple[tuple[str, str, Callable[[float], str]], ...] = (
     ("gpu_hours", "Allocated GPU hours", lambda hours: f"{hours:.3g}"),
     ("computing_seconds", "Computing time", lambda seconds: _duration(seconds)),
-    ("seconds", "Time, less the queue", lambda seconds: _duration(seconds)),
+    ("seconds", "Time, without queueing", lambda seconds: _duration(seconds)),
     ("joules", "Energy", lambda joules: f"{joules / 3600:,.1f} Wh"),
     ("bytes", "Disk", lambda size: f"{size / 1e6:,.1f} MB"),
     ("cut", "Cut answers", lambda share: f"{share:.0%}"),
@@ -51,7 +51,7 @@ def reason(campaign: Json) -> str:
         waiting = waiting.partition("; ")[0] + ". resume(max_gpu_hours=...) sets a higher one."
     elif campaign["pause_reason"] == "engine_changed":
         waiting = waiting.partition(". Undo that")[0] + (
-            ". Undo that, or call update() to compute them again. resume(keep_results=True) goes on with both versions."
+            ". Undo that, or call update() to compute them again. resume(keep_results=True) keeps both versions."
         )
     return f"{campaign['state']}: {waiting}" if campaign["state"] in ("blocked", "paused") else waiting
 
@@ -87,7 +87,7 @@ def failure(campaign: Json, index: int, error: str | None) -> str:
     """One failed prompt, and what can be done about all that have failed."""
     refused = campaign["refused"]
     if refused == campaign["counts"]["failed"]:
-        return f"Prompt {index} was refused: {error}\nNo retry runs it. Mend it, and append() it under a new id."
+        return f"Prompt {index} was refused: {error}\nIt cannot be retried. Fix it, and append() it under a new id."
     advice = "failures() sums up the causes, and retry() tries again"
     if refused:
         advice += f", except for the {refused:,} that the server refused at submission"

@@ -90,7 +90,7 @@ TEST(Submission, holds_only_what_was_given) {
 
 TEST(Submission, needs_exactly_one_engine_and_sound_values) {
   EXPECT_THAT(submission_refusal("submit a.txt"), HasSubstr("Pass --model NAME, --command"));
-  EXPECT_THAT(submission_refusal("submit a.txt --model m --command c"), HasSubstr("exclude each other"));
+  EXPECT_THAT(submission_refusal("submit a.txt --model m --command c"), HasSubstr("cannot be used together"));
   EXPECT_THAT(submission_refusal("submit a.txt --model m --seed -1"), HasSubstr("from 0 to 4294967295"));
   EXPECT_THAT(submission_refusal("submit a.txt --model m --set steps"), HasSubstr("KEY=VALUE"));
   EXPECT_THAT(submission_refusal("submit a.txt --model m --set system=\xff"), HasSubstr("not UTF-8"));
