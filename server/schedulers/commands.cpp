@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include <pwd.h>
+#include <unistd.h>
+
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 
@@ -47,6 +50,14 @@ bool mentions(std::string_view text, Words parts) {
 }
 
 bool is_one_of(std::string_view word, Words words) { return is_listed(word, words); }
+
+std::string user_name() {
+  passwd entry{};
+  passwd* found = nullptr;
+  std::string buffer(16384, '\0');
+  getpwuid_r(getuid(), &entry, buffer.data(), buffer.size(), &found);
+  return found != nullptr ? found->pw_name : variable("USER").value_or("*");
+}
 
 std::string as_shell_line(const Arguments& arguments) { return join(names_of(arguments, shell_quote), " "); }
 

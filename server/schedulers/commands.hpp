@@ -38,6 +38,9 @@ std::string complaint_of(const std::string& program, const CommandResult& result
 bool mentions(std::string_view text, Words parts);
 bool is_one_of(std::string_view word, Words words);
 
+// Whose jobs are ours.
+std::string user_name();
+
 // For a person to paste into a shell.
 std::string as_shell_line(const Arguments& arguments);
 

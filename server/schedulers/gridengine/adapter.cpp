@@ -1,20 +1,9 @@
-#include <pwd.h>
-#include <unistd.h>
-
 #include "common/base/error.hpp"
 #include "server/schedulers/gridengine/gridengine.hpp"
 #include "server/schedulers/job_script.hpp"
 
 namespace promptherd::gridengine {
 namespace {
-
-std::string user_name() {
-  passwd entry{};
-  passwd* found = nullptr;
-  std::string buffer(16384, '\0');
-  getpwuid_r(getuid(), &entry, buffer.data(), buffer.size(), &found);
-  return found != nullptr ? found->pw_name : variable("USER").value_or("*");
-}
 
 Arguments qsub(const JobRequest& request, Arguments options) {
   options.insert(options.begin(), "qsub");
