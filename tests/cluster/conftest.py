@@ -3,7 +3,8 @@ import tempfile
 
 import pytest
 
-from harness import ROOT, Herd
+from cluster.schedulers import SCHEDULERS
+from harness import ROOT, Herd, wait_until
 
 
 def pytest_collection_modifyitems():
@@ -17,3 +18,18 @@ def herd():
     herd = Herd(tempfile.mkdtemp(prefix="it's 100%j $α #", dir=ROOT / "work"), user=os.environ["TESTBED_USER"])
     yield herd
     herd.close()
+
+
+@pytest.fixture(params=[pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in SCHEDULERS])
+def scheduler(request, herd):
+    """Every test ends with no job of ours left, and with a bystander's job untouched."""
+    scheduler = SCHEDULERS[request.param](herd)
+    bystander = scheduler.submit_bystander(gpus=1)
+    yield scheduler
+    try:
+        herd.close()
+        assert scheduler.queue() == [bystander]
+    finally:
+        for job in scheduler.queue():
+            scheduler.remove(job)
+        wait_until(lambda: not scheduler.queue())

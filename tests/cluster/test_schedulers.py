@@ -1,4 +1,4 @@
-"""One suite for Slurm, Grid Engine and HTCondor."""
+"""One suite for Slurm, Grid Engine, HTCondor and PBS."""
 
 import json
 import os
@@ -9,26 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from cluster.schedulers import SCHEDULERS
 from harness import PUPPET, read_lines, wait_until
 
 RUN = ("run", "prompts.txt", "--command", PUPPET, "--max-attempts", "1", "--out", "out")
 GATED = ["a", "b", "wait gate", "d", "e"]
-
-
-@pytest.fixture(params=[pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in SCHEDULERS])
-def scheduler(request, herd):
-    """Every test ends with no job of ours left, and with a bystander's job untouched."""
-    scheduler = SCHEDULERS[request.param](herd)
-    bystander = scheduler.submit_bystander(gpus=1)
-    yield scheduler
-    try:
-        herd.close()
-        assert scheduler.queue() == [bystander]
-    finally:
-        for job in scheduler.queue():
-            scheduler.remove(job)
-        wait_until(lambda: not scheduler.queue())
 
 
 def stall(herd):
@@ -110,7 +94,7 @@ def test_workers_carry_on_while_the_controller_is_away(herd, scheduler, outage):
 
 
 def test_a_job_whose_submit_reply_is_lost_is_found_by_name_and_not_doubled(herd, scheduler):
-    passes_checks = 'case "$1" in --test-only | -w | -dry-run) exec $real "$@" ;; esac'
+    passes_checks = 'case "$1" in --test-only | -w | -dry-run | -h) exec $real "$@" ;; esac'
     scheduler.wrap(
         scheduler.submitter, f'{passes_checks}\n$real "$@" >/dev/null\necho "{scheduler.lost_reply}" >&2\nexit 1'
     )
