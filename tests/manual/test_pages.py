@@ -107,7 +107,7 @@ SCENES = {
 def test_the_page_does_what_it_shows(reader, page):
     with SCENES.get(page, contextlib.nullcontext)(reader):
         for block in blocks_of(page):
-            assert set(block.schedulers) <= {"slurm", "gridengine", "htcondor"}, block.place
+            assert set(block.schedulers) <= {"slurm", "gridengine", "htcondor", "pbs"}, block.place
             if not block.schedulers and block.language != "text":
                 reader.follow(block)
 

@@ -109,7 +109,7 @@ export function Cluster() {
         {pools.length === 1 && (
           <section className="card stack dashed">
             <h2>Add a cluster</h2>
-            <p className="muted">This finds Slurm, Grid Engine or HTCondor, writes a pool for it, and tries it.</p>
+            <p className="muted">This finds Slurm, Grid Engine, HTCondor or PBS, writes a pool, and tries it.</p>
             <Command line="promptherd init && promptherd doctor" />
           </section>
         )}
