@@ -304,7 +304,7 @@ class Campaign:
     # What happened
 
     def failures(self) -> Table:
-        """The attempts without a result, grouped by fault and cause, commonest first."""
+        """The failed attempts and refused lines, grouped by fault and cause. The present causes come first."""
         return Table(self._link.items(f"{self._route}/failures"))
 
     def history(self, index: int) -> Table:
