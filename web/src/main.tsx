@@ -3,7 +3,7 @@ import { createRoot } from "react-dom/client";
 import { App } from "./App.tsx";
 import { queries } from "./api/client.ts";
 import { stayConnected } from "./api/live.ts";
-import { signIn } from "./api/session.ts";
+import { isOwners, session, signIn } from "./api/session.ts";
 import { replaceRoute } from "./route.ts";
 import "./styles/index.css";
 
@@ -11,7 +11,7 @@ async function takeCodeFromLink(): Promise<void> {
   const code = /^#code=(.+)/.exec(location.hash)?.[1];
   if (!code) return;
   replaceRoute("#/");
-  await signIn(code);
+  await signIn(code, isOwners(session.get()));
 }
 
 addEventListener("hashchange", takeCodeFromLink);

@@ -1,9 +1,11 @@
 // Reading and steering campaigns.
+import { useRef } from "react";
+import type { Query } from "../route.ts";
 import { createStore } from "../store.ts";
 import { post, queries, request } from "./client.ts";
 import { live } from "./live.ts";
-import { useJson } from "./queries.ts";
-import type { Campaign, PromptState } from "./types.ts";
+import { type Page, useJson, usePages, useRefetch } from "./queries.ts";
+import type { Campaign, Failure, PromptState } from "./types.ts";
 
 /** In the order in which a bar shows them. */
 export const promptStates: PromptState[] = ["done", "failed", "cancelled", "running", "pending"];
@@ -24,11 +26,47 @@ export function useLiveCampaigns(): Record<string, Campaign> {
   return Object.fromEntries(all.flatMap(([id, campaign]) => (campaign ? [[id, campaign]] : [])));
 }
 
+/** Of all campaigns, also those that the stream does not tell of. */
+export const useTotals = () => live.useValue().totals;
+
 export function useCampaign(id: string) {
   const told = useLiveCampaigns()[id];
   const isDeleted = replies.useValue()[id] === null;
-  const old = useJson<Campaign>(told || isDeleted ? null : `/campaigns/${encodeURIComponent(id)}`);
-  return { campaign: told ?? (old.error ? undefined : old.data), error: old.error };
+  const path = told || isDeleted ? null : `/campaigns/${encodeURIComponent(id)}`;
+  const old = useJson<Campaign>(path, { version: useTotals().stamp });
+  // An old campaign leaves the stream when it ends, and its page must not blink until it has been fetched.
+  const last = useRef(told);
+  if (told) last.current = told;
+  else if (!old.isFetching) last.current = old.error ? undefined : old.data;
+  return { campaign: last.current, error: old.error };
+}
+
+/** Changes whenever a campaign may have entered or left a filter. */
+export function useListVersion(): string {
+  const { campaign, totals } = live.useValue();
+  const states = Object.values(campaign).map((one) => [one.id, one.state, isInTrouble(one)]);
+  return `${totals.stamp} ${states}`;
+}
+
+/** The campaigns that the server finds among all of them, newest first, each as fresh as the stream has it. */
+export function useFoundCampaigns(filter: Query, enabled = true) {
+  const told = useLiveCampaigns();
+  const { pages, items } = usePages<Campaign>("/campaigns", filter, enabled);
+  useRefetch(pages, useListVersion(), enabled);
+  return {
+    items: items.map((campaign) => told[campaign.id] ?? campaign),
+    isKnown: pages.isSuccess && !pages.isPlaceholderData,
+    error: pages.error,
+    showOlder: pages.hasNextPage ? () => pages.fetchNextPage() : null,
+  };
+}
+
+export function useFailures(campaign: Campaign, limit = 20) {
+  const isOver = unfinished(campaign) === 0;
+  return useJson<Page<Failure>>(`/campaigns/${campaign.id}/failures?limit=${limit}`, {
+    version: isOver ? progressOf(campaign) : `${campaign.state} ${campaign.counts.failed > 0}`,
+    every: !isOver && 5000,
+  });
 }
 
 type Steering = "pause" | "resume" | "cancel" | "retry" | "engine-check";
@@ -73,4 +111,6 @@ export const needsBudget = ({ state, pause_reason, gpu_hours, max_gpu_hours }: C
 export const progressOf = (campaign: Campaign) => JSON.stringify([campaign.counts, campaign.progressed_at]);
 
 export const isInTrouble = (campaign: Campaign) =>
-  campaign.counts.failed > 0 || campaign.state === "blocked" || campaign.excluded_hosts.length > 0;
+  campaign.counts.failed > 0 ||
+  campaign.block_reason !== null ||
+  (unfinished(campaign) > 0 && campaign.excluded_hosts.length > 0);

@@ -2,8 +2,9 @@
 import { createParser } from "eventsource-parser";
 import { createStore } from "../store.ts";
 import { Refusal, send } from "./http.ts";
+import { parseJson } from "./json.ts";
 import { isOwnServer, session, sessionHeader, signOut } from "./session.ts";
-import type { Campaign, Job, Pool } from "./types.ts";
+import type { Campaign, Job, Pool, Totals } from "./types.ts";
 
 interface Things {
   campaign: Record<string, Campaign>;
@@ -14,8 +15,16 @@ interface Things {
 
 const nothing = (): Things => ({ campaign: {}, pool: {}, job: {}, problem: {} });
 
+const noTotals: Totals = {
+  campaigns: 0,
+  troubled: 0,
+  counts: { total: 0, pending: 0, running: 0, done: 0, failed: 0, cancelled: 0 },
+  joules: null,
+  stamp: "",
+};
+
 /** `now` is by the server's clock, and is 0 until the server has been heard. */
-export const live = createStore({ ...nothing(), now: 0 });
+export const live = createStore({ ...nothing(), totals: noTotals, now: 0 });
 
 export const link = createStore<{ state: "connecting" | "live" | "away" }>({ state: "connecting" });
 
@@ -24,15 +33,17 @@ const longestSilence = 15_000;
 
 async function listen(held: string, stop: AbortController, heard: () => void): Promise<void> {
   const things = nothing();
+  let totals = noTotals;
   const parser = createParser({
     onEvent({ event = "", data }) {
-      const thing = JSON.parse(data);
+      const thing = parseJson<ReturnType<typeof JSON.parse>>(data);
+      if (event === "totals") totals = thing;
       if (event === "gone") delete things[thing.kind as keyof Things]?.[thing.id];
       if (event in things) things[event as keyof Things][thing.id ?? thing.name] = thing;
       if (event !== "tick") return;
       const { campaign, pool, job, problem } = things;
       const now = Date.parse(thing.time);
-      live.set({ campaign: { ...campaign }, pool: { ...pool }, job: { ...job }, problem: { ...problem }, now });
+      live.set({ campaign: { ...campaign }, pool: { ...pool }, job: { ...job }, problem: { ...problem }, totals, now });
       if (link.get().state !== "live") link.set({ state: "live" });
       heard();
     },

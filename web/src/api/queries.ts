@@ -18,6 +18,16 @@ interface Refresh {
   every?: number | false;
 }
 
+/** Asks again whenever `version` has changed, once the request under way has ended. */
+export function useRefetch(query: { isFetching: boolean; refetch: () => unknown }, version: unknown, enabled = true) {
+  const seen = useRef(version);
+  useEffect(() => {
+    if (seen.current === version || query.isFetching || !enabled) return;
+    seen.current = version;
+    query.refetch();
+  });
+}
+
 function useReply<T>(path: string | null, read: (response: Response) => Promise<T>, { version, every }: Refresh) {
   const query = useQuery({
     queryKey: [path],
@@ -25,12 +35,7 @@ function useReply<T>(path: string | null, read: (response: Response) => Promise<
     enabled: path !== null,
     refetchInterval: every,
   });
-  const seen = useRef(version);
-  useEffect(() => {
-    if (seen.current === version || query.isFetching || path === null) return;
-    seen.current = version;
-    query.refetch();
-  });
+  useRefetch(query, version, path !== null);
   return query;
 }
 
@@ -61,9 +66,10 @@ export function usePages<T>(path: string, query: Query, enabled = true) {
 }
 
 /** The event stream tells of the newest 50. This puts older ones behind them, when they are asked for. */
-export function useWithOlder<T extends { id: string }>(path: string, known: Record<string, T>) {
+export function useWithOlder<T extends { id: string }>(path: string, known: Record<string, T>, version?: unknown) {
   const [isWanted, setWanted] = useState(false);
   const { pages, items } = usePages<T>(path, { limit: 100 }, isWanted);
+  useRefetch(pages, version, isWanted);
   const all = Object.values({ ...Object.fromEntries(items.map((item) => [item.id, item])), ...known });
   const hasOlder = isWanted ? pages.hasNextPage : all.length >= 50;
   const showOlder = () => (isWanted ? pages.fetchNextPage() : setWanted(true));

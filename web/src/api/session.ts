@@ -3,7 +3,7 @@ import { hmac } from "@noble/hashes/hmac.js";
 import { sha256 } from "@noble/hashes/sha2.js";
 import { bytesToHex, randomBytes, utf8ToBytes } from "@noble/hashes/utils.js";
 import { createStore } from "../store.ts";
-import { jsonPost, send } from "./http.ts";
+import { jsonPost, Refusal, send } from "./http.ts";
 
 // One origin may show several servers, each under its own path.
 const key = `promptherd session ${location.pathname}`;
@@ -16,18 +16,25 @@ addEventListener("storage", (event) => {
 /** Why the sign-in page is shown, unless that was asked for. */
 export const signInProblem = createStore<string | null>(null);
 
-export const useIsOwner = () => session.useValue()?.startsWith("owner-") ?? false;
+export const isOwners = (held: string | null) => held?.startsWith("owner-") ?? false;
+
+export const useIsOwner = () => isOwners(session.useValue());
 
 export const randomKey = () => bytesToHex(randomBytes(16));
 
-export async function signIn(code: string): Promise<void> {
+/** A read-only code that the owner has opened, and has yet to accept. */
+export const readOnlyOffer = createStore<string | null>(null);
+
+/** With `fullOnly`, a read-only code is not used up, and becomes the `readOnlyOffer`. */
+export async function signIn(code: string, fullOnly = false): Promise<void> {
   try {
-    const reply: { session: string } = await (await send("/sessions", jsonPost({ code }))).json();
+    const reply: { session: string } = await (await send("/sessions", jsonPost({ code, full_only: fullOnly }))).json();
     localStorage.setItem(key, reply.session);
     signInProblem.set(null);
     session.set(reply.session);
   } catch (error) {
-    signInProblem.set((error as Error).message);
+    if (error instanceof Refusal && error.problem.code === "read_only") readOnlyOffer.set(code);
+    else signInProblem.set((error as Error).message);
   }
 }
 
@@ -35,6 +42,10 @@ export function signOut(reason: string | null): void {
   localStorage.removeItem(key);
   signInProblem.set(reason);
   session.set(null);
+  // The owner's session has turned out to be over, so there is nothing to ask about.
+  const offer = readOnlyOffer.get();
+  readOnlyOffer.set(null);
+  if (offer !== null) signIn(offer);
 }
 
 /** Whether whoever answers at this address knows the session's secret already, and so may be shown it. */

@@ -263,7 +263,31 @@ export interface Delivery {
   created_at: Time;
   next_try_at: TimeOrNull;
 }
+export interface FailedPrompt {
+  index: Count;
+  prompt: string;
+  state: PromptState;
+  error: string;
+}
+export interface Totals {
+  campaigns: Count;
+  troubled: Count;
+  counts: Counts;
+  joules: NumberOrNull;
+  stamp: string;
+}
+export interface AttemptLog {
+  job: JobId;
+  text: string;
+  exact: boolean;
+}
 export interface Failure {
+  id: string;
+  varies: boolean;
+  refused: boolean;
+  present: number;
+  failed: number;
+  example_attempt: number | null;
   fault: Fault;
   cause: string;
   attempts: Count;

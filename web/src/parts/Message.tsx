@@ -1,21 +1,23 @@
 import { CircleAlert, Info } from "lucide-react";
-import type { ReactNode } from "react";
+import { type ReactNode, useMemo } from "react";
 import { capitalised } from "../format.ts";
+import { readable } from "../terminal.ts";
 
 /** A sentence of the server's, with what it has in backquotes as code. */
 export function Sentence({ text }: { text: string }) {
-  const pieces = [...capitalised(text).matchAll(/`([^`]+)`|[^`]+|`/g)];
+  const pieces = [...capitalised(readable(text)).matchAll(/`([^`]+)`|[^`]+|`/g)];
   return pieces.map((piece) => (piece[1] ? <code key={piece.index}>{piece[1]}</code> : piece[0]));
 }
 
 export const firstLine = (text: string) => text.split("\n", 1)[0]?.replace(/:$/, "") ?? "";
 
-/** Output as it was written. It scrolls, starting at its end. */
+/** Output as a terminal would show it, less the colours. It scrolls, starting at its end. */
 export function Output({ text, label, fromStart }: { text: string; label: string; fromStart?: boolean }) {
+  const shown = useMemo(() => readable(text), [text]);
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: what scrolls must be within reach of the keyboard.
     <section className={fromStart ? "output" : "output from-end"} aria-label={label} tabIndex={0}>
-      <pre>{text}</pre>
+      <pre>{shown}</pre>
     </section>
   );
 }

@@ -1,26 +1,30 @@
-import { Layers, Plus, SearchX } from "lucide-react";
-import { engineOf, unfinished, useLiveCampaigns, whyWaiting } from "../api/campaigns.ts";
+import { Columns2, Layers, Plus, SearchX } from "lucide-react";
+import { engineOf, unfinished, useFoundCampaigns, useListVersion, useLiveCampaigns, useTotals, whyWaiting } from "../api/campaigns.ts";
 import { live } from "../api/live.ts";
-import { useWithOlder } from "../api/queries.ts";
+import { useJson, useWithOlder } from "../api/queries.ts";
 import { useIsOwner } from "../api/session.ts";
 import { useSubmissions } from "../api/submissions.ts";
-import type { Campaign } from "../api/types.ts";
-import { ago, capitalised, duration, energy, number, percent, rate, unknown } from "../format.ts";
+import type { Campaign, Totals as Sums } from "../api/types.ts";
+import { ago, capitalised, countOf, duration, energy, number, percent, rate, unknown } from "../format.ts";
 import { Badge } from "../parts/Badge.tsx";
 import { Bar, sharesOf } from "../parts/Bar.tsx";
 import { Command } from "../parts/Command.tsx";
 import { Empty } from "../parts/Empty.tsx";
 import { Facts, Stats } from "../parts/Facts.tsx";
 import { FlagCounts } from "../parts/Flags.tsx";
-import { firstLine, Sentence } from "../parts/Message.tsx";
+import { firstLine, Problem, Sentence } from "../parts/Message.tsx";
 import { SearchBox } from "../parts/SearchBox.tsx";
-import { hrefWith, replaceRoute, useRoute, useTitle } from "../route.ts";
+import { hrefWith, replaceRoute, useRoute, useTitle, withQuery } from "../route.ts";
+import { useSettled } from "../timing.ts";
 import { LatestImages } from "./LatestImages.tsx";
 import { Submissions } from "./Submissions.tsx";
 
 const states = ["active", "blocked", "paused", "done", "failed", "cancelled"];
 
-function Totals({ campaigns }: { campaigns: Campaign[] }) {
+function Totals() {
+  // The stream tells of every unfinished campaign.
+  const campaigns = Object.values(useLiveCampaigns());
+  const { counts, joules, campaigns: count } = useTotals();
   const sum = (values: (number | null | undefined)[]) =>
     values.reduce<number | null>((total, value) => (value == null ? total : (total ?? 0) + value), null);
   const active = campaigns.filter((campaign) => campaign.state === "active");
@@ -30,12 +34,12 @@ function Totals({ campaigns }: { campaigns: Campaign[] }) {
     {
       label: "Active campaigns",
       value: number(active.length),
-      note: blocked ? `and ${blocked} blocked` : "none blocked",
+      note: `of ${number(count)}, ${blocked ? `and ${blocked} blocked` : "none blocked"}`,
     },
     {
       label: "Prompts done",
-      value: number(sum(campaigns.map((campaign) => campaign.counts.done))),
-      note: `${number(sum(campaigns.map(unfinished)))} to go`,
+      value: number(counts.done),
+      note: `${number(counts.pending + counts.running)} to go`,
     },
     { label: "Rate", value: rate(sum(active.map((campaign) => campaign.rate))), note: "of the active campaigns" },
     {
@@ -45,7 +49,7 @@ function Totals({ campaigns }: { campaigns: Campaign[] }) {
     },
     {
       label: "Energy",
-      value: energy(sum(campaigns.map(({ energy }) => energy.joules))),
+      value: energy(joules),
       note: "used by GPUs",
       isOptional: true,
     },
@@ -60,12 +64,12 @@ function Row({ campaign, now, hasStrip }: { campaign: Campaign; now: number; has
     <li className="campaign-row">
       <div className="stack tight">
         <div className="row unbroken">
-          <a className="cover one-line" href={`#/campaigns/${id}`}>
+          <a className="cover" href={`#/campaigns/${id}`}>
             {campaign.name}
           </a>
           <Badge state={state} />
         </div>
-        <p className="muted small one-line">
+        <p className="muted small clamped">
           {id} {campaign.from && `from ${campaign.from}`} · {ago(campaign.created_at, now)} · {engineOf(campaign)}
         </p>
       </div>
@@ -91,7 +95,7 @@ function Row({ campaign, now, hasStrip }: { campaign: Campaign; now: number; has
         ]}
       />
       {waiting && (
-        <p className={`why small ${state === "blocked" ? "bad" : "muted"}`}>
+        <p className={`why small ${campaign.block_reason !== null ? "bad" : "muted"}`}>
           <Sentence text={firstLine(waiting)} />
         </p>
       )}
@@ -116,19 +120,33 @@ function Welcome() {
   );
 }
 
+/** The campaigns that the address asks for, unfinished ones first. The server searches, since the stream has only some. */
+function useShown() {
+  const { query } = useRoute();
+  const state = states.find((name) => name === query.get("state")) ?? "";
+  const text = useSettled(query.get("text") ?? "", 200).trim();
+  const isFiltered = state !== "" || text !== "";
+  const totals = useTotals();
+  const all = useWithOlder("/campaigns", useLiveCampaigns(), totals.stamp);
+  const found = useFoundCampaigns({ state, text, limit: 50 }, isFiltered);
+  const sums = useJson<Sums>(isFiltered ? withQuery("/totals", { state, text }) : null, { version: useListVersion() });
+  const items = isFiltered ? found.items.filter((campaign) => !state || campaign.state === state) : all.items;
+  return {
+    state,
+    shown: items.toSorted((a, b) => Math.sign(unfinished(b)) - Math.sign(unfinished(a))),
+    tally: sums.data && `${number(sums.data.campaigns)} of ${countOf(totals.campaigns, "campaign")}`,
+    isNone: isFiltered && found.isKnown && items.length === 0,
+    error: isFiltered ? found.error : null,
+    showOlder: isFiltered ? found.showOlder : all.items.length < totals.campaigns && all.showOlder,
+  };
+}
+
 export function Campaigns() {
   useTitle("Campaigns");
-  const { items, showOlder } = useWithOlder("/campaigns", useLiveCampaigns());
+  const { state, shown, tally, isNone, error, showOlder } = useShown();
   const submissions = useSubmissions();
   const { now } = live.useValue();
-  const { query } = useRoute();
-  const state = query.get("state") ?? "";
-  const text = (query.get("text") ?? "").toLowerCase();
-  const shown = items
-    .filter((campaign) => !state || campaign.state === state)
-    .filter((campaign) => `${campaign.id} ${campaign.name} ${engineOf(campaign)}`.toLowerCase().includes(text))
-    .sort((a, b) => Math.sign(unfinished(b)) - Math.sign(unfinished(a)));
-  if (items.length === 0) {
+  if (Object.keys(useLiveCampaigns()).length === 0) {
     return (
       <>
         <h1>Campaigns</h1>
@@ -154,15 +172,23 @@ export function Campaigns() {
               </option>
             ))}
           </select>
+          <a className="button" href="#/compare">
+            <Columns2 /> Compare
+          </a>
         </div>
       </header>
       <div className="card">
-        <Totals campaigns={items} />
+        <Totals />
       </div>
       <Submissions submissions={submissions} />
-      {shown.length === 0 ? (
-        <Empty icon={SearchX} title="No campaign matches" />
-      ) : (
+      <Problem error={error} />
+      {tally && !isNone && (
+        <p className="muted" aria-live="polite">
+          {tally}
+        </p>
+      )}
+      {isNone && <Empty icon={SearchX} title="No campaign matches" />}
+      {shown.length > 0 && (
         <ul className="card list">
           {shown.map((campaign, place) => (
             <Row key={campaign.id} campaign={campaign} now={now} hasStrip={place < 4 && campaign.counts.done > 0} />

@@ -1,22 +1,27 @@
 import { CircleCheck } from "lucide-react";
-import { isInTrouble, useLiveCampaigns } from "../api/campaigns.ts";
-import { useWithOlder } from "../api/queries.ts";
+import { isInTrouble, useFoundCampaigns, useTotals } from "../api/campaigns.ts";
 import { countOf, number } from "../format.ts";
 import { Badge } from "../parts/Badge.tsx";
 import { Empty } from "../parts/Empty.tsx";
+import { Problem } from "../parts/Message.tsx";
 import { useTitle } from "../route.ts";
 import { PauseOrResume, Retry } from "./campaign/Actions.tsx";
 import { Causes } from "./campaign/Causes.tsx";
-import { FailedPrompts } from "./campaign/FailedPrompts.tsx";
+import { adviceOnRefusals, LostFiles } from "./campaign/FailedPrompts.tsx";
 
 export function Failures() {
   useTitle("Failures");
-  const { items, showOlder } = useWithOlder("/campaigns", useLiveCampaigns());
+  const count = useTotals().troubled;
+  const { items, error, showOlder } = useFoundCampaigns({ troubled: "true", limit: 20 });
   const troubled = items.filter(isInTrouble);
   return (
     <>
-      <h1>Failures</h1>
-      {troubled.length === 0 && (
+      <header className="row spread">
+        <h1>Failures</h1>
+        {count > 0 && <p className="muted">In {countOf(count, "campaign")}</p>}
+      </header>
+      <Problem error={error} />
+      {count === 0 && troubled.length === 0 && (
         <div className="card">
           <Empty icon={CircleCheck} title="Nothing needs you">
             <p>Failed prompts, blocked campaigns and excluded hosts would show here, grouped by cause.</p>
@@ -40,13 +45,14 @@ export function Failures() {
               <Retry campaign={campaign} />
             </div>
           </header>
-          <FailedPrompts campaign={campaign} />
+          <LostFiles campaign={campaign} />
           <Causes campaign={campaign} />
+          {campaign.refused > 0 && <p className="muted small">{adviceOnRefusals(campaign)}</p>}
         </section>
       ))}
       {showOlder && (
         <button type="button" className="centred" onClick={showOlder}>
-          Look in older campaigns
+          Show older campaigns
         </button>
       )}
     </>

@@ -15,10 +15,11 @@ import { Results } from "../results/Results.tsx";
 import { Actions, Retry } from "./Actions.tsx";
 import { Causes } from "./Causes.tsx";
 import { ChunkMap } from "./ChunkMap.tsx";
-import { FailedPrompts } from "./FailedPrompts.tsx";
+import { LostFiles, RefusedLines } from "./FailedPrompts.tsx";
 import { ForecastCard } from "./ForecastCard.tsx";
 import { Origins } from "./Origins.tsx";
 import { Report } from "./Report.tsx";
+import { Stages } from "./Stages.tsx";
 import { ThroughputChart } from "./ThroughputChart.tsx";
 import { Waiting } from "./Waiting.tsx";
 
@@ -90,7 +91,8 @@ function Progress({ campaign }: { campaign: Campaign }) {
         </p>
       )}
       <Waiting campaign={campaign} />
-      <FailedPrompts campaign={campaign} />
+      <LostFiles campaign={campaign} />
+      {campaign.refused > 0 && <RefusedLines campaign={campaign} />}
     </section>
   );
 }
@@ -196,6 +198,7 @@ export function CampaignView({ id }: { id: string }) {
       </header>
       <Progress campaign={campaign} />
       {campaign.pause_reason === "pilot" && <ForecastCard campaign={campaign} />}
+      <Stages campaign={campaign} />
       <div className="columns">
         <ChunkMap campaign={campaign} />
         <ThroughputChart campaign={campaign} />

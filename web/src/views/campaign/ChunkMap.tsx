@@ -5,7 +5,7 @@ import type { Campaign, ChunkMap as Cells } from "../../api/types.ts";
 import { countOf, number, sum } from "../../format.ts";
 import { Card } from "../../parts/Card.tsx";
 import { Problem } from "../../parts/Message.tsx";
-import { hrefWith } from "../../route.ts";
+import { useRoute, withQuery } from "../../route.ts";
 
 const countsIn = (map: Cells, cell: number) =>
   promptStates.map((state) => ({ state, count: map[state][cell] ?? 0 })).filter(({ count }) => count > 0);
@@ -33,6 +33,7 @@ function describe(map: Cells, cell: number): string {
 
 function Grid({ map }: { map: Cells }) {
   const [chosen, setChosen] = useState<number | null>(null);
+  const route = useRoute();
   const count = map.first_prompt.length;
   const columns = Math.max(12, Math.ceil(Math.sqrt(5 * count)));
   const cells = useMemo(
@@ -43,7 +44,9 @@ function Grid({ map }: { map: Cells }) {
     [map],
   );
   const show = (cell: number | null) => {
-    if (cell !== null) location.hash = hrefWith({ tab: null, text: null, state: "all", from: map.first_prompt[cell] });
+    // Any filter would hide some of its prompts.
+    const query = { layout: route.query.get("layout"), state: "all", from: map.first_prompt[cell ?? 0] };
+    if (cell !== null) location.hash = withQuery(`#${route.path}`, query);
   };
   const cellAt = ({ target }: MouseEvent) => {
     const { cell } = (target as HTMLElement).dataset;

@@ -4,7 +4,7 @@ import type { Campaign, Forecast, Interval } from "../../api/types.ts";
 import { bytes, countOf, duration, energy, number } from "../../format.ts";
 import { Card } from "../../parts/Card.tsx";
 import { Stats } from "../../parts/Facts.tsx";
-import { Problem } from "../../parts/Message.tsx";
+import { Message, Problem } from "../../parts/Message.tsx";
 
 const share = (part: number) => `${number(100 * part)}%`;
 
@@ -13,10 +13,17 @@ function stat(label: string, interval: Interval | null, format: (value: number) 
   return { label, value: format(interval.estimate), note: `${format(interval.low)} to ${format(interval.high)}` };
 }
 
+function againstBudget(hours: Interval | null, budget: number | null): string | null {
+  if (!hours || budget === null || hours.high <= budget) return null;
+  const verdict = hours.estimate > budget ? "is unlikely to be" : "may not be";
+  return `The budget of ${number(budget)} GPU hours ${verdict} enough. The campaign pauses once that is spent.`;
+}
+
 /** What a pilot that has ended says about the whole campaign. */
 export function ForecastCard({ campaign }: { campaign: Campaign }) {
   const { data, error } = useJson<Forecast>(`/campaigns/${campaign.id}/forecast`, { version: progressOf(campaign) });
   if (!data) return <Problem error={error} />;
+  const warning = againstBudget(data.gpu_hours, campaign.max_gpu_hours);
   const stats = [
     stat("Allocated GPU hours", data.gpu_hours, number),
     stat("Computing time", data.computing_seconds, duration),
@@ -29,6 +36,7 @@ export function ForecastCard({ campaign }: { campaign: Campaign }) {
   return (
     <Card title={`Forecast for all ${countOf(data.prompts, "prompt")}`}>
       <Stats stats={stats.flat()} />
+      {warning && <Message text={warning} />}
       <p className="muted small">
         From a sample of {number(data.sample)}, with 95% intervals. The time is for {countOf(data.workers, "worker")},
         and leaves out the wait in the queue.

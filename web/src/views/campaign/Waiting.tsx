@@ -39,7 +39,7 @@ export function Waiting({ campaign }: { campaign: Campaign }) {
   const isOwner = useIsOwner();
   if (!why) return null;
   return (
-    <Message text={why} isBad={campaign.state === "blocked"}>
+    <Message text={why} isBad={campaign.block_reason !== null}>
       <NextTry at={campaign.next_try_at} />
       {isOwner && campaign.state === "blocked" && <Unblock campaign={campaign} />}
       {isOwner && needsBudget(campaign) && <NewBudget campaign={campaign} />}

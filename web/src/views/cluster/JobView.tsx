@@ -64,6 +64,7 @@ function Accounting({ job }: { job: Job }) {
         facts={[
           ["Scheduler", `${job.scheduler}${job.scheduler_id ? `, as job ${job.scheduler_id}` : ""}`],
           ["Name", job.name],
+          ["Avoids", job.excluded_hosts.join(", ") || null],
           ["Submitted", time(job.created_at)],
           ["Started", time(job.started_at)],
           ["Ended", time(job.ended_at)],
