@@ -61,7 +61,13 @@ export function ago(text: string, now: number): string {
   return seconds < 60 ? "just now" : `${duration(seconds).split(" ")[0]} ago`;
 }
 
-export const capitalised = (text: string) => text.charAt(0).toUpperCase() + text.slice(1);
+// A text that starts with a name, such as max_tokens, pets.csv, org/model, c3 or a program's, or with a place in a file.
+const startsWithName =
+  /^(?:[^\s,:]*(?:[_/\d[A-Z]|\.\w)|\S+, (?:line|row|sheet) |(?:promptherd|vllm|sglang|transformers|diffusers|sbatch|qsub)\b)/;
+
+/** A name keeps its case. */
+export const capitalised = (text: string) =>
+  startsWithName.test(text) ? text : text.charAt(0).toUpperCase() + text.slice(1);
 
 export const plain = (value: unknown) => (typeof value === "string" ? value : JSON.stringify(value));
 

@@ -2,11 +2,11 @@ import { engineOf, unfinished, useCampaign } from "../../api/campaigns.ts";
 import { live, newestFirst } from "../../api/live.ts";
 import { type Page, useJson } from "../../api/queries.ts";
 import type { Campaign, Job } from "../../api/types.ts";
-import { countOf, duration, energy, number, percent, rate, secondsBetween, time, unknown } from "../../format.ts";
+import { countOf, duration, energy, number, percent, rate, secondsBetween, unknown } from "../../format.ts";
 import { Badge } from "../../parts/Badge.tsx";
 import { Bar, Legend, sharesOf } from "../../parts/Bar.tsx";
 import { Card } from "../../parts/Card.tsx";
-import { type Fact, Facts, factsOf, Stats } from "../../parts/Facts.tsx";
+import { Stats } from "../../parts/Facts.tsx";
 import { FlagCounts } from "../../parts/Flags.tsx";
 import { Problem } from "../../parts/Message.tsx";
 import { hrefWith, useRoute, useTitle } from "../../route.ts";
@@ -19,6 +19,7 @@ import { LostFiles, RefusedLines } from "./FailedPrompts.tsx";
 import { ForecastCard } from "./ForecastCard.tsx";
 import { Origins } from "./Origins.tsx";
 import { Report } from "./Report.tsx";
+import { Settings } from "./Settings.tsx";
 import { Stages } from "./Stages.tsx";
 import { ThroughputChart } from "./ThroughputChart.tsx";
 import { Waiting } from "./Waiting.tsx";
@@ -109,42 +110,6 @@ function Jobs({ campaign }: { campaign: Campaign }) {
         <Timeline jobs={data.items.map((job) => told[job.id] ?? job).sort(newestFirst)} />
       )}
     </Card>
-  );
-}
-
-function Settings({ campaign }: { campaign: Campaign }) {
-  const params = factsOf(campaign.effective_params).map(
-    ([name, value]): Fact => [name, name in campaign.params ? value : `${value} (default)`],
-  );
-  return (
-    <div className="columns">
-      <Card title="Submission">
-        <Facts
-          facts={[
-            ["Model", campaign.model],
-            ["Revision", campaign.revision],
-            ["Engine", campaign.model && !campaign.server ? (campaign.engine ?? "builtin") : null],
-            ["Inference server", campaign.server],
-            ["Arguments of the engine", campaign.engine_arg.join(" ") || null],
-            ["GPUs for each engine", campaign.gpus_per_engine],
-            ["Concurrency", campaign.concurrency],
-            ["Task", campaign.task],
-            ["Data type", campaign.dtype],
-            ["Engine version", campaign.engine_version],
-            ["Command", campaign.command ?? campaign.engine_command],
-            ["Script", campaign.script],
-            ["Folder", campaign.cwd],
-            ["Pools", campaign.pools.join(", ")],
-            ["Seed", campaign.seed],
-            ["Attempts", `${campaign.max_attempts} for each prompt`],
-            ["Submitted", time(campaign.created_at)],
-          ]}
-        />
-      </Card>
-      <Card title="Parameters">
-        {params.length > 0 ? <Facts facts={params} /> : <p className="muted">The engine’s defaults.</p>}
-      </Card>
-    </div>
   );
 }
 
