@@ -15,7 +15,7 @@ function Navigation() {
   const current = (...views: string[]) => (views.includes(view) ? "page" : undefined);
   return (
     <nav aria-label="Views">
-      <a href="#/" aria-current={current("campaigns")}>
+      <a href="#/" aria-current={current("campaigns", "compare")}>
         <Layers /> Campaigns
       </a>
       <a href="#/failures" aria-current={current("failures")}>
@@ -33,7 +33,7 @@ function Navigation() {
   );
 }
 
-function Away() {
+export function Away() {
   const { now } = live.useValue();
   const since = now > 0 ? `This page shows ${time(new Date(now).toISOString())}. ` : "";
   const mend = `${since}It reconnects by itself; if no server runs, \`promptherd dashboard\` starts one.`;

@@ -1,4 +1,4 @@
-import { Ban, CopyPlus, Download, Pause, Play, RotateCcw, Trash2 } from "lucide-react";
+import { Ban, Columns2, CopyPlus, Download, Pause, Play, RotateCcw, Trash2 } from "lucide-react";
 import { useState } from "react";
 import { deleteCampaign, needsBudget, steer, unfinished } from "../../api/campaigns.ts";
 import { useIsOwner } from "../../api/session.ts";
@@ -76,6 +76,9 @@ export function Actions({ campaign }: { campaign: Campaign }) {
           <CopyPlus /> Run again
         </a>
       )}
+      <a className="button" href={`#/compare?campaigns=${id}`}>
+        <Columns2 /> Compare
+      </a>
       <button type="button" onClick={() => setDialog("export")}>
         <Download /> Export
       </button>
