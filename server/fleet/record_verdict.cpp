@@ -3,11 +3,25 @@
 #include <fmt/format.h>
 
 #include "server/campaigns/losses.hpp"
+#include "server/fleet/exclusions.hpp"
 #include "server/fleet/plan.hpp"
 
 namespace promptherd {
 
 using enum Verdict::Action;
+
+namespace {
+
+// A scheduler may put a job there all the same, and its worker then says only that it got no work.
+std::string describe_excluded_host(Database& db, const Job& job, const Pool& pool, TimePoint now) {
+  const ExcludedHosts excluded = find_excluded_hosts(db, pool.for_engines_of(job.gpus_per_engine), now);
+  for (const std::string& host : db.texts("SELECT host FROM workers WHERE job_id = ?1", {job.id})) {
+    if (excluded.contains(host)) return fmt::format(" landed on the excluded host {}", host);
+  }
+  return "";
+}
+
+}  // namespace
 
 bool is_already_recorded(const Job& job, const Verdict& verdict) {
   if (verdict.action == doubt) return job.gone_since.has_value();
@@ -41,7 +55,9 @@ void record_verdict(Database& db, const Job& job, const Verdict& verdict, const 
     // A job that has left a log did run, though the reply to its submission was lost.
     const bool has_run = verdict.trouble == Trouble::limit && !log_excerpt.empty();
     record_trouble(db, *pool, has_run ? Trouble::broken : *verdict.trouble,
-                   fmt::format("job {}: {}{}", job_label(job.id), verdict.reason, log_excerpt), job.created_at, now);
+                   fmt::format("job {}{}: {}{}", job_label(job.id), describe_excluded_host(db, job, *pool, now),
+                               verdict.reason, log_excerpt),
+                   job.created_at, now);
   }
 }
 

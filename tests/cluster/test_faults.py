@@ -4,7 +4,9 @@ import json
 import shlex
 import sys
 
-from cluster.schedulers import Slurm
+import pytest
+
+from cluster.schedulers import SCHEDULERS, Slurm
 from cluster.test_schedulers import RUN, assert_done_once, jobs_of, stall
 from harness import wait_until
 
@@ -23,6 +25,11 @@ def ended_job(herd, label):
     return wait_until(lambda: [job for job in herd.items("/jobs") if job["id"] == label and job["ended_at"]])[0]
 
 
+@pytest.mark.parametrize(
+    "scheduler",
+    [pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in SCHEDULERS if name != "pbs"],
+    indirect=True,
+)
 def test_new_jobs_keep_off_an_excluded_host_unless_it_can_serve_them(herd, scheduler):
     # The test bed has one host, so the first job gives itself another name.
     rename = """exec unshare -ru sh -ec 'hostname elsewhere; exec bash "$0"' "$0" """
@@ -90,6 +97,7 @@ def test_the_job_of_a_refused_worker_says_so(herd, scheduler):
     assert job["reason"].startswith("the server refused its worker: the worker speaks protocol 99")
 
 
+@pytest.mark.xdist_group("slurm")
 def test_jobs_that_end_as_cancelled_before_they_call_block_their_pool(herd):
     Slurm(herd).configure("setup = ['echo the profile is broken; scancel $SLURM_JOB_ID; sleep 60']")
     herd.write("prompts.txt", "a\n")

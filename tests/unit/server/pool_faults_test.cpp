@@ -119,6 +119,15 @@ TEST_F(PoolFaults, AJobAvoidsWhatEveryWaitingCampaignHasExcluded) {
   EXPECT_THAT(avoided(), ElementsAre("n1", "n2"));
 }
 
+TEST_F(PoolFaults, AJobThatIdledOnAnExcludedHostHoldsThePoolBackAndNamesTheHost) {
+  note_gpu_fault(db, campaign, "n1", "Xid 79", time);
+  note_host_success(db, {.campaign = campaign, .host = "n2"}, time);
+  const WorkerId worker = admit(submit(), "n1");
+  sync_worker(db, 1, {.worker = worker, .leaving = "there was no work for 30s"}, time);
+  finish(false);
+  EXPECT_THAT(load_pool_health(db, pool).breaker.reason, HasSubstr("j1 landed on the excluded host n1"));
+}
+
 TEST_F(PoolFaults, OneJobAtATimeMayLandOnAHostThatIsDueForAProbe) {
   note_gpu_fault(db, campaign, "n1", "Xid 79", time);
   time += 30s;
