@@ -10,23 +10,16 @@
 
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
+#include "worker/engine/crate/base64.hpp"
 
 namespace promptherd {
 namespace {
 
 // A list of numbers would take the host longer to write and read than a GPU needs to compute it.
-// The engine does not link OpenSSL, whose encoder the other programs use.
 std::string floats_in_base64(std::span<const float> numbers) {
   static_assert(std::endian::native == std::endian::little);
-  constexpr std::string_view digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  const std::span<const std::byte> bytes = std::as_bytes(numbers);
-  std::string text((bytes.size() + 2) / 3 * 4, '=');
-  for (std::size_t first = 0; first < bytes.size(); first += 3) {
-    const std::size_t count = std::min<std::size_t>(3, bytes.size() - first);
-    std::uint32_t group = 0;
-    for (std::size_t i = 0; i < count; ++i) group |= std::to_integer<std::uint32_t>(bytes[first + i]) << (16 - 8 * i);
-    for (std::size_t i = 0; i <= count; ++i) text[first / 3 * 4 + i] = digits[(group >> (18 - 6 * i)) & 63U];
-  }
+  std::string text;
+  crate::base64_encode(crate::lend(std::as_bytes(numbers)), crate::into(text));
   return text;
 }
 

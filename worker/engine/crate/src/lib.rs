@@ -74,3 +74,8 @@ impl Sink {
         self.guard(work).map(|output| self.put(output)).is_some()
     }
 }
+
+#[unsafe(no_mangle)]
+extern "C" fn base64_encode(bytes: Slice<u8>, sink: Sink) {
+    sink.put(base64::encode(bytes.items()));
+}
