@@ -96,7 +96,7 @@ inline const std::vector<Field>& campaign_fields() {
       {.key = "engine", .label = "Engine", .placeholder = "NAME",
        .help = "What runs the model: builtin (the default), vllm, sglang, llama.cpp, transformers or diffusers",
        .member = &Spec::engine, .decides_results = true, .choices = engine_names()},
-      {"engine_arg", texts, "Arguments of the engine", "ARG", "An argument for the inference server; repeat it for each one",
+      {"engine_arg", texts, "Arguments of the engine", "ARG", "An argument for the inference server",
        &Spec::engine_args, true},
       {"server", text, "Inference server", "COMMAND",
        "Starts any OpenAI-compatible server in the job; {port} and {model} are filled in", &Spec::server, true},
