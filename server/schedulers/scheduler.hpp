@@ -125,6 +125,9 @@ class Scheduler {
   // The cluster or schedd that the pool's jobs go to now. It is stored with a job before that is submitted.
   virtual std::string destination(const Pool&) const { return ""; }
 
+  // Whether it can act on a request's `excluded_hosts`.
+  virtual bool can_exclude_hosts() const { return true; }
+
   // Asks whether the job would be taken, without queueing it. Its files are in its folder.
   virtual Submitted check(const JobRequest& request) const = 0;
 
