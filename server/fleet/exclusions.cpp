@@ -55,7 +55,6 @@ bool is_worth_a_job(const ExcludedHosts& hosts, const std::string& name, Duratio
 }  // namespace
 
 ExcludedHosts find_excluded_hosts(Database& db, const Pool& pool, TimePoint now) {
-  if (pool.scheduler == "local") return {};
   std::optional<ExcludedHosts> common;
   for_each_active_campaign(db, pool.name, [&](const Campaign& campaign) {
     const bool waits = campaign.spec.gpus_per_engine == pool.gpus_per_engine && may_load(campaign, now) &&

@@ -197,7 +197,8 @@ bool Reconciler::submit(const Pool& pool, std::span<const wire::EngineSpec> engi
   NewJob intent{context_.name_prefix, random_hex(32)};
   if (!pool.shared_filesystem) intent.engine_keys = names_of(engines, &wire::EngineSpec::key);
   intent.excluded_hosts = context_.store.read([&](Database& db) {
-    const ExcludedHosts hosts = find_excluded_hosts(db, pool, context_.clock());
+    const ExcludedHosts hosts =
+        scheduler_->can_exclude_hosts() ? find_excluded_hosts(db, pool, context_.clock()) : ExcludedHosts();
     return hosts.empty() ? std::vector<std::string>() : hosts_to_avoid(pool, hosts, live_jobs(db, kind_));
   });
   Submitted submitted;

@@ -32,6 +32,7 @@ class LocalScheduler : public Scheduler {
   }
 
   Submitted check(const JobRequest&) const override { return {Submitted::Outcome::accepted}; }
+  bool can_exclude_hosts() const override { return false; }
   Duration shortest_poll() const override { return 50ms; }
   Duration longest_poll() const override { return 500ms; }
 
