@@ -6,6 +6,7 @@ import { Empty } from "./parts/Empty.tsx";
 import { Toasts } from "./parts/Toasts.tsx";
 import { useRoute } from "./route.ts";
 import { Campaigns } from "./views/Campaigns.tsx";
+import { CausePrompts } from "./views/CausePrompts.tsx";
 import { CampaignView } from "./views/campaign/CampaignView.tsx";
 import { Cluster } from "./views/cluster/Cluster.tsx";
 import { JobView } from "./views/cluster/JobView.tsx";
@@ -15,12 +16,12 @@ import { Shell } from "./views/Shell.tsx";
 import { SignIn } from "./views/SignIn.tsx";
 
 function View() {
-  const [view = "campaigns", id] = useRoute().segments;
+  const [view = "campaigns", id, cause] = useRoute().segments;
   if (live.useValue().now === 0) return null;
   if (view === "campaigns") return id ? <CampaignView key={id} id={id} /> : <Campaigns />;
   if (view === "jobs" && id) return <JobView key={id} id={id} />;
   if (view === "cluster") return <Cluster />;
-  if (view === "failures") return <Failures />;
+  if (view === "failures") return id && cause ? <CausePrompts id={id} cause={cause} /> : <Failures />;
   if (view === "new") return <NewCampaign />;
   return (
     <Empty icon={Compass} title="There is no such page">

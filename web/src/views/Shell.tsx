@@ -1,6 +1,6 @@
 import { Layers, LogOut, Moon, Plus, Server, Sun, TriangleAlert, Unplug } from "lucide-react";
 import type { ReactNode } from "react";
-import { isInTrouble, useLiveCampaigns } from "../api/campaigns.ts";
+import { useTotals } from "../api/campaigns.ts";
 import { link, live } from "../api/live.ts";
 import { signOut, useIsOwner } from "../api/session.ts";
 import { time } from "../format.ts";
@@ -8,10 +8,11 @@ import logo from "../logo.svg";
 import { Sentence } from "../parts/Message.tsx";
 import { useRoute } from "../route.ts";
 import { switchTheme, theme } from "../theme.ts";
+import { ReadOnlyQuestion } from "./ReadOnlyQuestion.tsx";
 
 function Navigation() {
   const [view = "campaigns"] = useRoute().segments;
-  const troubled = Object.values(useLiveCampaigns()).filter(isInTrouble).length;
+  const { troubled } = useTotals();
   const current = (...views: string[]) => (views.includes(view) ? "page" : undefined);
   return (
     <nav aria-label="Views">
@@ -89,6 +90,7 @@ export function Shell({ children }: { children: ReactNode }) {
       <main className="stack loose" data-link={state}>
         {children}
       </main>
+      <ReadOnlyQuestion />
     </>
   );
 }
