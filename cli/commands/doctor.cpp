@@ -215,9 +215,8 @@ CommandSpec doctor_spec() {
       .name = "doctor",
       .summary = "Check your setup with one test job, and say what to fix",
       .details =
-          "It checks the home's file system, and that a job is accepted, starts and reaches the server. On the node, "
-          "it\n"
-          "checks the container, user, scratch space and GPUs, access to the model, and a small computation.\n"
+          "It checks the home's file system, and that a job is accepted, starts and reaches the server. On the node,\n"
+          "it checks the container, user, scratch space and GPUs, access to the model, and a small computation.\n"
           "It leaves no campaign behind, and exits with 1 if a check fails.",
       .options = {{"pool", "NAME", "The pool to test (default: the default pool)"},
                   {"model", "NAME", "Check that the node can read this model (default: the Hugging Face cache)"},
