@@ -10,6 +10,7 @@ A prompt's first word may be an order; any other prompt is answered in capitals.
     hang        never answers           kill-job     kills its worker
     big BYTES   leaves that many in out.txt      shout LINES  prints as many kilobytes first
     env         answers with the engine's environment
+    two-files   leaves its text in a.txt, and in capitals in b.txt
 
 It does not get ready while a file named `broken` exists, and fails every prompt while one named `sick-HOST` does.
 While one named `deadly` exists, it kills its worker as it loads. The parameter `capacity` is its capacity.
@@ -62,6 +63,10 @@ def answer(request):
     if order == "file":
         Path(request["dir"], "out.txt").write_bytes(prompt.encode())
         reply["files"] = ["out.txt"]
+    if order == "two-files":
+        Path(request["dir"], "a.txt").write_bytes(prompt.encode())
+        Path(request["dir"], "b.txt").write_bytes(prompt.upper().encode())
+        reply["files"] = ["a.txt", "b.txt"]
     if order == "big":
         try:
             Path(request["dir"], "out.txt").write_bytes(b"x" * int(argument))

@@ -130,7 +130,8 @@ def test_no_acknowledged_result_is_lost_with_the_power(herd, mount):
     # Neither a timer nor a rename may write what the server did not sync.
     disk = ("-o", "loop,commit=600,noauto_da_alloc", image)
     mount(herd.home, *disk)
-    prompts = [f"wait gate-{n}" if n % 100 == 99 else f"file {n}" for n in range(400)]
+    # A lone file may be synced by itself, and two always are as a group.
+    prompts = [f"wait gate-{n}" if n % 100 == 99 else f"{('file', 'two-files')[n % 2]} {n}" for n in range(400)]
     campaign = herd.serve().submit(prompts, params={"capacity": 4}, max_attempts=10)
 
     for cut in range(3):
