@@ -27,11 +27,12 @@ void put(wire::Figures& figures, const char* name, std::optional<double> value, 
 Device::Device(const GpuName& name) : device_(find_gpu(nvml_, name)) {
   if (!nvml_.card_of(device_, &card_)) card_ = device_;
   if (card_ != device_ && !nvml_.instance_id(device_, &instance_)) instance_ = nvml::no_instance;
-  identity_ = {.uuid = nvml::text_from(nvml_.uuid, device_),
-               .name = nvml::text_from(nvml_.name, device_),
-               .driver = nvml::text_from(nvml_.driver_version),
-               .memory_bytes = static_cast<std::int64_t>(memory().value_or(nvml::Memory{}).total),
-               .share = share_of_card()};
+  identity_ = {
+      .uuid = nvml::text_from(nvml_.uuid, device_),
+      .name = nvml::text_from(nvml_.name, device_),
+      .driver = nvml::text_from(nvml_.driver_version),
+      .memory_bytes = static_cast<std::int64_t>(nvml::memory_of(nvml_, device_).value_or(nvml::Memory{}).total),
+      .share = share_of_card()};
   if (identity_.uuid.empty()) fail(ErrorKind::unavailable, "NVML does not tell the UUID of GPU {}", name.granted);
   if (!nvml_.make_events(&events_) || !nvml_.register_events(card_, nvml::xid_event, events_)) events_ = nullptr;
 }
@@ -53,13 +54,6 @@ Reading Device::read(bool full) {
   return reading;
 }
 
-// The older call counts what the driver reserves as used.
-std::optional<nvml::Memory> Device::memory() const {
-  if (nvml::Memory2 newer; nvml_.memory2(device_, &newer)) return nvml::Memory{newer.total, newer.free, newer.used};
-  if (nvml::Memory older{}; nvml_.memory(device_, &older)) return older;
-  return std::nullopt;
-}
-
 // A card has as many slices as it can have instances.
 double Device::share_of_card() const {
   if (card_ == device_) return 1;
@@ -71,7 +65,8 @@ double Device::share_of_card() const {
 
 wire::Figures Device::read_gauges() const {
   wire::Figures gauges;
-  if (const auto bytes = memory()) gauges["memory_used_bytes"] = static_cast<double>(bytes->used);
+  if (const auto bytes = nvml::memory_of(nvml_, device_))
+    gauges["memory_used_bytes"] = static_cast<double>(bytes->used);
   if (nvml::Utilization busy{}; nvml_.utilization(device_, &busy) && busy.gpu <= 100 && busy.memory <= 100) {
     gauges["sm_percent"] = busy.gpu;
     gauges["memory_percent"] = busy.memory;

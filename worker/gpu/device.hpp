@@ -21,7 +21,6 @@ class Device {
   Reading read(bool full);
 
  private:
-  std::optional<nvml::Memory> memory() const;
   double share_of_card() const;
   wire::Figures read_gauges() const;
   wire::Figures read_counters() const;

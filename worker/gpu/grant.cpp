@@ -64,6 +64,13 @@ std::string device_of(const wire::Ticket& ticket) {
 
 std::string Share::gpu_list() const { return fmt::format("{}", fmt::join(gpus, ",")); }
 
+bool lacks_grant(const wire::Ticket& ticket, const Environment& environment) {
+  // Some sites name a job's GPUs for its containers alone.
+  const std::string for_containers = variable(environment, "NVIDIA_VISIBLE_DEVICES").value_or("");
+  return ticket.gpus > 0 && device_of(ticket) == "cuda" && !find_grant(ticket, environment) &&
+         for_containers.find_first_of("0123456789") == std::string::npos;
+}
+
 std::vector<Share> divide_grant(const wire::Ticket& ticket, const Environment& environment) {
   const std::string device = device_of(ticket);
   const auto grant = find_grant(ticket, environment);

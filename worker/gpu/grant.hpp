@@ -24,6 +24,9 @@ struct Share {
   std::string gpu_list() const;
 };
 
+// Whether the job is to use CUDA, and nothing names its GPUs.
+bool lacks_grant(const wire::Ticket& ticket, const Environment& environment);
+
 // One share for each engine's number of granted GPUs, up to the ticket's number, and never fewer than one. Where the
 // variable is unset, the site confines jobs in some other way, and one engine gets whatever the job can see. Refuses a
 // job that is to use CUDA and was granted too few.

@@ -83,6 +83,13 @@ Handle find_any(const nvml::Library& nvml, const GpuName& name) {
 
 }  // namespace
 
+std::vector<Handle> usable_devices(const nvml::Library& nvml) {
+  const std::vector<Handle> cards = open_cards(nvml);
+  std::vector<Handle> devices = with_instances(nvml, cards);
+  std::erase_if(devices, [&](Handle device) { return is_listed(device, cards) && is_divided(nvml, device); });
+  return devices;
+}
+
 Handle find_gpu(const nvml::Library& nvml, const GpuName& name) {
   Handle device = find_any(nvml, name);
   if (Handle card = nullptr; !nvml.card_of(device, &card) && is_divided(nvml, device)) {

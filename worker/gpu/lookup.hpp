@@ -3,6 +3,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "worker/gpu/nvml.hpp"
 
@@ -13,6 +14,9 @@ struct GpuName {
   std::string cuda_uuid{};    // Which device CUDA takes that for, if it has said.
   bool in_bus_order = false;  // CUDA_DEVICE_ORDER is PCI_BUS_ID.
 };
+
+// What an engine could be given: each card that this job can open, or its MIG instances if it is divided.
+std::vector<nvml::Handle> usable_devices(const nvml::Library& nvml);
 
 // A card or a MIG instance. Throws an Error if there is none, or no telling which.
 nvml::Handle find_gpu(const nvml::Library& nvml, const GpuName& name);

@@ -24,4 +24,11 @@ Library::Library() : DriverLibrary("libnvidia-ml.so.1") {
   }
 }
 
+// The older call counts what the driver reserves as used.
+std::optional<Memory> memory_of(const Library& nvml, Handle device) {
+  if (Memory2 newer; nvml.memory2(device, &newer)) return Memory{newer.total, newer.free, newer.used};
+  if (Memory older{}; nvml.memory(device, &older)) return older;
+  return std::nullopt;
+}
+
 }  // namespace promptherd::worker::nvml

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "worker/gpu/library.hpp"
@@ -11,6 +12,7 @@ namespace promptherd::worker::nvml {
 
 using Handle = struct OpaqueDevice*;
 using EventSet = struct OpaqueEventSet*;
+using Processes = struct OpaqueProcess*;  // Only counted, so none is ever passed.
 using Count = unsigned long long;
 
 inline constexpr unsigned text_size = 96;
@@ -25,6 +27,7 @@ inline constexpr int since_driver_load = 0;
 inline constexpr Count xid_event = 8;
 inline constexpr unsigned no_instance = 0xFFFFFFFF;
 inline constexpr int count_type = 3;
+inline constexpr int insufficient_size = 7;
 inline constexpr int driver_not_loaded = 9;
 inline constexpr int version_mismatch = 18;
 
@@ -88,6 +91,7 @@ struct Library : DriverLibrary {
   Function<Handle, unsigned*> milliwatts{*this, "nvmlDeviceGetPowerUsage"};
   Function<Handle, Memory*> memory{*this, "nvmlDeviceGetMemoryInfo"};
   Function<Handle, Memory2*> memory2{*this, "nvmlDeviceGetMemoryInfo_v2"};
+  Function<Handle, unsigned*, Processes> processes{*this, "nvmlDeviceGetComputeRunningProcesses_v3"};
   Function<Handle, Utilization*> utilization{*this, "nvmlDeviceGetUtilizationRates"};
   Function<Handle, int, unsigned*> clock{*this, "nvmlDeviceGetClockInfo"};
   Function<Handle, int, unsigned*> temperature{*this, "nvmlDeviceGetTemperature"};
@@ -100,6 +104,9 @@ struct Library : DriverLibrary {
   Function<Handle, Count, EventSet> register_events{*this, "nvmlDeviceRegisterEvents"};
   Function<EventSet, Event*, unsigned> next_event{*this, "nvmlEventSetWait_v2"};
 };
+
+// Of a card or a MIG instance. Empty if NVML does not say.
+std::optional<Memory> memory_of(const Library& nvml, Handle device);
 
 // What a call such as `uuid` or `name` says. Empty if it fails.
 template <class Call, class... Args>

@@ -117,7 +117,8 @@ ClusterSurvey survey() {
           .pool_lines = pool_lines,
           .example_directive = "-P lab",
           .advice_without_grant =
-              "this Grid Engine only counts GPUs. Ask the site for an RSMAP complex or a prolog that names them, or "
+              "this Grid Engine only counts GPUs, and the worker needs libnvidia-ml.so.1 to find a free one. Ask the "
+              "site for an RSMAP complex or a prolog that names them, or "
               "export CUDA_VISIBLE_DEVICES in setup the way the site advises. Until then set max_jobs = 1."};
 }
 

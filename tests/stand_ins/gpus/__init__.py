@@ -36,6 +36,7 @@ def card(number, watts, swing, period):
         "counting_since": yesterday,
         "memory_total": 80 << 30,
         "memory_used": 7 << 30,
+        "processes": 0,
         "sm_percent": 93,
         "memory_percent": 41,
         "sm_clock": 1980,

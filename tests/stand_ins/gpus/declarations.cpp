@@ -37,6 +37,7 @@ DriverLibrary::Function<typename Ours<Args>::type...> our_form_of(nvmlReturn_t (
 // NOLINTBEGIN(bugprone-sizeof-expression)
 SAME_TYPE(nvmlDevice_t, Handle);
 SAME_TYPE(nvmlEventSet_t, EventSet);
+SAME_TYPE(nvmlProcessInfo_t*, Processes);
 // NOLINTEND(bugprone-sizeof-expression)
 SAME_TYPE(nvmlMemory_t, Memory);
 SAME_TYPE(nvmlMemory_v2_t, Memory2);
@@ -76,6 +77,7 @@ SAME_CALL(nvmlDeviceGetTotalEnergyConsumption, millijoules);
 SAME_CALL(nvmlDeviceGetPowerUsage, milliwatts);
 SAME_CALL(nvmlDeviceGetMemoryInfo, memory);
 SAME_CALL(nvmlDeviceGetMemoryInfo_v2, memory2);
+SAME_CALL(nvmlDeviceGetComputeRunningProcesses_v3, processes);
 SAME_CALL(nvmlDeviceGetUtilizationRates, utilization);
 SAME_CALL(nvmlDeviceGetClockInfo, clock);
 SAME_CALL(nvmlDeviceGetTemperature, temperature);
@@ -102,6 +104,7 @@ static_assert(sync_boost_field == NVML_FI_DEV_PERF_POLICY_SYNC_BOOST);
 static_assert(Memory2().version == nvmlMemory_v2);
 static_assert(driver_not_loaded == NVML_ERROR_DRIVER_NOT_LOADED &&
               version_mismatch == NVML_ERROR_LIB_RM_VERSION_MISMATCH);
+static_assert(insufficient_size == NVML_ERROR_INSUFFICIENT_SIZE);
 static_assert(DriverLibrary::no_such_function == NVML_ERROR_FUNCTION_NOT_FOUND);
 
 }  // namespace promptherd::worker::nvml

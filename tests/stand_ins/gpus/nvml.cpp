@@ -176,6 +176,13 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t* me
   });
 }
 
+// Only for a caller that leaves no room, and so asks whether there are any.
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned* count, nvmlProcessInfo_t*) {
+  if (*count != 0) return NVML_ERROR_INVALID_ARGUMENT;
+  const nvmlReturn_t status = get(__func__, device, "processes", count);
+  return *count > 0 ? NVML_ERROR_INSUFFICIENT_SIZE : status;
+}
+
 nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_t* utilization) {
   return on_device(__func__, device, "sm_percent", [&](const World& busy, const World& card) {
     *utilization = {.gpu = busy, .memory = card["memory_percent"]};

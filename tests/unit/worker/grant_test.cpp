@@ -80,6 +80,16 @@ TEST(GridEngineGrant, APrologsGrantStandsAndAnAmountIsNone) {
   EXPECT_THAT(granted({{"SGE_HGR_gpu", "1.000000"}}), ElementsAre("as it is"));
 }
 
+TEST(Grant, only_a_cuda_job_whose_gpus_nothing_names_has_to_find_its_own) {
+  const wire::Ticket ticket{.gpus = 1, .grant_variable = "SGE_HGR_gpu"};
+  EXPECT_TRUE(lacks_grant(ticket, {}));
+  EXPECT_TRUE(lacks_grant(ticket, {{"SGE_HGR_gpu", "1.000000"}, {"NVIDIA_VISIBLE_DEVICES", "all"}}));
+  for (const char* name : {"SGE_HGR_gpu", "CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES"})
+    EXPECT_FALSE(lacks_grant(ticket, {{name, "2"}})) << name;
+  EXPECT_FALSE(lacks_grant({.device = "cpu", .gpus = 1}, {}));
+  EXPECT_FALSE(lacks_grant({.device = "cuda", .gpus = 0}, {}));
+}
+
 TEST(GridEngineGrant, ANameIsNotGuessedAt) {
   EXPECT_THAT(error_of([] { granted({{"SGE_HGR_gpu", "GPU1"}}); }), HasSubstr("gpu_ids"));
 }
