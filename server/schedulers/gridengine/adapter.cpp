@@ -11,13 +11,19 @@ Arguments qsub(const JobRequest& request, Arguments options) {
   return options;
 }
 
+Arguments submit_options(const JobRequest& request) {
+  Arguments options = exclusion_options(request);
+  options.insert(options.begin(), "-terse");
+  return options;
+}
+
 class GridEngine : public Scheduler {
  public:
   explicit GridEngine(SchedulerCommands commands) : commands_(std::move(commands)) {}
 
   JobText describe(const JobRequest& request) const override {
     return {.files = {{request.folder.script().filename(), job_script(request, header(request))}},
-            .submit = as_shell_line(qsub(request, {"-terse"})),
+            .submit = as_shell_line(qsub(request, submit_options(request))),
             .interactive = interactive_command(request.pool)};
   }
 
@@ -25,7 +31,12 @@ class GridEngine : public Scheduler {
     return read_verification(run_qsub(request, {"-w", "v"}), request.pool);
   }
 
-  Submitted submit(const JobRequest& request) override { return read_submission(run_qsub(request, {"-terse"})); }
+  Submitted submit(const JobRequest& request) override {
+    Submitted submitted = read_submission(run_qsub(request, submit_options(request)));
+    if (submitted.outcome != Submitted::Outcome::rejected || exclusion_options(request).empty()) return submitted;
+    // A site may forbid requests for hosts.
+    return read_submission(run_qsub(request, {"-terse"}));
+  }
 
   Listing list(const std::string& prefix, std::span<const JobHandle> known) override {
     Listing listing = read_listing(commands_.ask({"qstat", "-xml", "-u", user_name()}), prefix);

@@ -86,6 +86,20 @@ std::string header(const JobRequest& request) {
          (can_enter ? "" : fmt::format("cd {} && exec >>{} 2>&1\n", shell_quote(request.folder.path.string()), log));
 }
 
+// qsub does not look up the names in an expression. Grid Engine may know a host with or without its domain.
+Arguments exclusion_options(const JobRequest& request) {
+  const std::string directives = replace_all(" " + join(request.pool.directives, " "), ",", " ");
+  if (mentions(directives, {" h=", " hostname="})) return {};
+  std::vector<std::string> patterns;
+  for (const std::string& host : request.excluded_hosts) {
+    const std::string name = lower_case(host.substr(0, host.find('.')));
+    if (!name.empty() && name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_") == std::string::npos)
+      patterns.push_back(fmt::format("{0}|{0}.*", name));
+  }
+  if (patterns.empty()) return {};
+  return {"-l", fmt::format("h=!({})", fmt::join(patterns, "|"))};
+}
+
 std::string interactive_command(const Pool& pool) {
   return fmt::format("qrsh -now n {}", fmt::join(resource_options(pool), " "));
 }

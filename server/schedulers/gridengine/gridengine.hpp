@@ -23,6 +23,9 @@ struct Settings {
 // The #$ lines, for a qsub that runs in the job's folder. The pool's directives come last, and so win.
 std::string header(const JobRequest& request);
 
+// The options of qsub that keep the job off the request's excluded hosts. None if the pool chooses hosts itself.
+Arguments exclusion_options(const JobRequest& request);
+
 std::string interactive_command(const Pool& pool);
 
 // Reads the answer of `qsub -terse`.

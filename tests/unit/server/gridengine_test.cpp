@@ -48,6 +48,16 @@ TEST(GridEngine, SubmissionsAreToldApart) {
   EXPECT_EQ(gridengine::read_submission(failure("Unable to run job: unknown resource \"gpu\"")).outcome, rejected);
 }
 
+TEST(GridEngine, ExcludedHostsAreNamedWithAnyDomainUnlessThePoolChoosesHosts) {
+  JobRequest request{.excluded_hosts = {"G1.example.org", "g2", "odd|*"}};
+  EXPECT_THAT(gridengine::exclusion_options(request), ElementsAre("-l", "h=!(g1|g1.*|g2|g2.*)"));
+  request.pool.directives = {"-l arch=lx-amd64"};
+  EXPECT_EQ(gridengine::exclusion_options(request).size(), 2);
+  request.pool.directives = {"-l gpu=1,hostname=g*"};
+  EXPECT_TRUE(gridengine::exclusion_options(request).empty());
+  EXPECT_TRUE(gridengine::exclusion_options({}).empty());
+}
+
 TEST(GridEngine, VerificationProvesNothingAboutAMeasuredResource) {
   const auto verdict = [](const std::string& resource) {
     return gridengine::read_verification(
