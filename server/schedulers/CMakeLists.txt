@@ -1,5 +1,5 @@
 # Each of these is a folder here, whose NAME.hpp declares pool_schema(), survey() and make_adapter() in the namespace NAME.
-set(cluster_schedulers slurm gridengine htcondor)
+set(cluster_schedulers slurm gridengine htcondor pbs)
 
 set(sources commands.cpp job_script.cpp local/adapter.cpp registry.cpp scheduler.cpp survey.cpp survey.hpp)
 set(includes "")

@@ -1,5 +1,6 @@
-"""What the common suite needs to know of each real scheduler."""
+"""What the common suite needs to know of each scheduler."""
 
+import json
 import os
 import shutil
 import signal
@@ -13,6 +14,7 @@ class Scheduler:
     def __init__(self, herd):
         self.herd = herd
         self.folder = Path(os.environ["TESTBED_DIR"], self.name)
+        self.path = os.environ["PATH"]
 
     def configure(self, pool="", server=""):
         """A pool with one pretend GPU for each job. `pool` may repeat a key to change it."""
@@ -25,13 +27,13 @@ class Scheduler:
         """Puts a shell script in place of one of the commands. $real is the true one."""
         wrapper = self.herd.folder / "wrappers" / program
         wrapper.parent.mkdir(exist_ok=True)
-        wrapper.write_text(f"#!/bin/sh\nreal={shutil.which(program)}\n{script}\n")
+        wrapper.write_text(f"#!/bin/sh\nreal={shutil.which(program, path=self.path)}\n{script}\n")
         wrapper.chmod(0o755)
-        self.herd.env["PATH"] = f"{wrapper.parent}:{os.environ['PATH']}"
+        self.herd.env["PATH"] = f"{wrapper.parent}:{self.path}"
 
     def ask(self, *arguments):
         """Runs the true command that lists jobs."""
-        return self.herd.shell(shutil.which(self.lister), *arguments)
+        return self.herd.shell(shutil.which(self.lister, path=self.path), *arguments)
 
     def controller_pid(self):
         return int((self.folder / self.pid_file).read_text().split()[0])
@@ -134,4 +136,38 @@ class HTCondor(Scheduler):
         wait_until(lambda: subprocess.run(["condor_q"], capture_output=True).returncode == 0)
 
 
-SCHEDULERS = {kind.name: kind for kind in (Slurm, GridEngine, HTCondor)}
+class Pbs(Scheduler):
+    """A stand-in. Its commands hide Grid Engine's, so only this test's programs have them in their PATH."""
+
+    name = "pbs"
+    pool = ('queue = "gpu"',)
+    pid_file = "server.pid"
+    submitter, lister = "qsub", "qstat"
+    records = "$TESTBED_PBS_BIN/qstat -x -f"
+    short_walltime = "6s"
+    unknown_queue = "Unknown queue"
+    too_many_gpus = "no node has 5 GPUs"
+    lost_reply = "qsub: End of File"
+    stuck = ('queue = "repair"\ngpus = 0', "too many failed attempts to run")
+    slow = ('memory = "900G"', "Insufficient amount of resource: mem (R: 921600mb A: 67108864kb T: 67108864kb)")
+
+    def __init__(self, herd):
+        super().__init__(herd)
+        self.path = herd.env["PATH"] = f"{os.environ['TESTBED_PBS_BIN']}:{self.path}"
+
+    def change_site(self, **settings):
+        (self.folder / "site.next").write_text(json.dumps(settings))
+        (self.folder / "site.next").replace(self.folder / "site.json")
+
+    def queue(self):
+        return [line.split()[0] for line in self.ask().splitlines()]
+
+    def remove(self, job):
+        self.herd.shell("qdel", job)
+
+    def submit_bystander(self, gpus):
+        self.herd.write("bystander.sh", "sleep 900\n")
+        return self.herd.shell("qsub", "-l", f"select=1:ngpus={gpus}", "bystander.sh").strip()
+
+
+SCHEDULERS = {kind.name: kind for kind in (Slurm, GridEngine, HTCondor, Pbs)}

@@ -40,8 +40,13 @@ def path_without_other_schedulers(name):
     folder.chmod(0o755)
     (folder / "promptherd").write_text(PROMPTHERD)
     (folder / "promptherd").chmod(0o755)
-    taken = {"promptherd"} | {other.submitter for other in SCHEDULERS.values() if other.name != name}
-    for source in (Path(shutil.which("condor_submit")).parent, Path("/usr/bin")):
+    own = SCHEDULERS[name].submitter
+    taken = {"promptherd"} | {other.submitter for other in SCHEDULERS.values() if other.submitter != own}
+    sources = [Path(shutil.which("condor_submit")).parent, Path("/usr/bin")]
+    if name == "pbs":
+        sources.insert(0, Path(os.environ["TESTBED_PBS_BIN"]))
+        taken.add("qconf")
+    for source in sources:
         for program in source.iterdir():
             if program.name not in taken and not program.name.startswith("python"):
                 (folder / program.name).symlink_to(program)

@@ -1,6 +1,7 @@
 // All that the schedulers' commands print.
 #include "server/schedulers/gridengine/gridengine.hpp"
 #include "server/schedulers/htcondor/htcondor.hpp"
+#include "server/schedulers/pbs/pbs.hpp"
 #include "server/schedulers/slurm/slurm.hpp"
 #include "tests/fuzz/target.hpp"
 
@@ -17,6 +18,13 @@ int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
                  [&] { gridengine::read_qacct(text, "ph-1"); }, [&] { htcondor::read_submission(result); },
                  [&] { htcondor::read_dry_run(result); }, [&] { htcondor::read_listing(text, "ph-", "", listing); },
                  [&] { htcondor::read_explanation(text); }, [&] { htcondor::read_history(text, "ph-1"); });
+  fuzz::try_each([&] { pbs::read_submission(result); },
+                 [&] {
+                   for (const pbs::Record& job : pbs::read_jobs(result, 1)) {
+                     pbs::listed_job(job);
+                     pbs::accounting_of(job);
+                   }
+                 });
   for (const std::string& name : cluster_scheduler_names())
     fuzz::try_each([&] { survey_of(name).list_queues(query, false); });
   return 0;
