@@ -4,7 +4,8 @@ find_package(nlohmann_json 3.12 REQUIRED) # The conversion macros serve ordered_
 find_package(Threads REQUIRED)
 
 add_library(common_base STATIC
-  base/chat_rules.cpp base/environment.cpp base/files.cpp base/json.cpp base/message.cpp base/params.cpp base/text.cpp)
+  base/chat_rules.cpp base/denial.cpp base/environment.cpp base/files.cpp base/json.cpp base/message.cpp
+  base/params.cpp base/text.cpp)
 target_link_libraries(common_base PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
 target_compile_definitions(common_base PUBLIC PROMPTHERD_VERSION="${PROJECT_VERSION}")
 target_precompile_headers(common_base PRIVATE base/precompiled.hpp)

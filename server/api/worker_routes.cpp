@@ -1,6 +1,7 @@
 // The routes of common/wire/worker_protocol.hpp and file_group.hpp.
 #include <algorithm>
 
+#include "common/base/denial.hpp"
 #include "common/base/error.hpp"
 #include "common/system/log.hpp"
 #include "common/wire/file_group.hpp"
@@ -110,7 +111,9 @@ Response sync(Services& services, const Request& request) {
   for (wire::Report& report : call->reports) {
     if (report.outcome != wire::Outcome::done) continue;
     report.error = fault_in_files(services, report);
-    if (!report.error.empty()) report.outcome = wire::Outcome::failed;
+    if (report.error.empty()) continue;
+    expect_no_outage(services.home.folder);  // Then the file may well be there.
+    report.outcome = wire::Outcome::failed;
   }
   if (call->engine) services.submissions.versions().check_for_worker(*call);
   return answer_sync(services, {request.job, call, Stopwatch::now()});
@@ -145,6 +148,11 @@ Response receive_file_group(Services& services, const Request& request) {
   return http::json_response({{"stored", stored}});
 }
 
+Response receive_log(Services& services, const Request& request) {
+  const std::int64_t offset = request.integer_option("offset", 0, INT64_MAX).value_or(0);
+  return http::json_response({{"size", services.fleet.files().store_log(request.job, offset, request.body)}});
+}
+
 }  // namespace
 
 void add_worker_routes(RouteTable& table) {
@@ -152,6 +160,7 @@ void add_worker_routes(RouteTable& table) {
   table.add("POST", "/worker/sync", sync);
   table.add("POST", "/worker/files", receive_file_group);
   table.add("PUT", "/worker/leases/{lease}/prompts/{index}/files/{sha256}", receive_file);
+  table.add("PUT", "/worker/log", receive_log, {"offset"});
 }
 
 }  // namespace promptherd::api

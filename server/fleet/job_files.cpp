@@ -11,12 +11,17 @@
 #include "common/system/hash.hpp"
 #include "common/system/log.hpp"
 #include "server/fleet/file_transfer.hpp"
+#include "server/fleet/job_needs.hpp"
 
 namespace promptherd {
 namespace {
 
 JobRequest request_for(const std::string& name, const JobFolder& folder, const Pool& pool) {
-  return {name, folder, pool, sibling_program("promptherd-worker")};
+  return {.name = name,
+          .folder = folder,
+          .pool = pool,
+          .worker = sibling_program("promptherd-worker"),
+          .needs = pool.sizes_jobs ? needs_for(pool, 0, 0) : JobNeeds()};
 }
 
 // No scheduler divides this host's cores among local jobs, and threads that fight for one are slower than a single one.
@@ -28,11 +33,14 @@ int cpus_of(const Pool& pool) {
   return std::max(CPU_COUNT(&cores) / pool.max_jobs, 1);
 }
 
-void write_text(const JobRequest& request, const Scheduler& scheduler) {
+void make_folder(const JobRequest& request) {
   if (!fs::exists(request.worker)) {
     refuse("{} is missing. Build it with `./run build`, and keep it beside promptherd.", request.worker.string());
   }
   make_folders(request.folder.path);
+}
+
+void write_text(const JobRequest& request, const Scheduler& scheduler) {
   for (const auto& [name, text] : scheduler.describe(request).files) write_file(request.folder.path / name, text, 0700);
 }
 
@@ -50,7 +58,7 @@ JobRequest JobFiles::prepare(const Job& job, const Pool& pool, const std::string
   JobRequest request = request_for(job.name, folder_of(job.id), pool);
   request.cluster = job.cluster;
   request.excluded_hosts = job.excluded_hosts;
-  write_text(request, scheduler);
+  make_folder(request);
   Endpoints way = endpoints_for(pool.scheduler);
   // No scheduler cleans up after a local job that was killed, so its scratch lies where retire() finds it.
   const bool keeps_scratch = pool.scheduler == "local" && pool.scratch.empty();
@@ -69,8 +77,11 @@ JobRequest JobFiles::prepare(const Job& job, const Pool& pool, const std::string
                       .fingerprint = std::move(way.fingerprint),
                       .container = pool.container,
                       .grant_variable = pool.grant_variable,
-                      .gpu_ids = pool.gpu_ids};
+                      .gpu_ids = pool.gpu_ids,
+                      .sends_log = !pool.shared_filesystem};
   if (!pool.shared_filesystem) stage_transfer(request, engines, ticket);
+  if (pool.sizes_jobs) request.needs = measure_needs(request, engines);
+  write_text(request, scheduler);
   write_file(request.folder.ticket(), wire::encode(ticket));
   return request;
 }
@@ -80,6 +91,7 @@ Submitted JobFiles::try_pool(const Pool& pool, const Scheduler& scheduler) const
   const JobFolder folder{folder_ / ("trial-" + random_hex(4))};
   const ScopeExit clean_up([&] { remove_quietly(folder.path); });
   const JobRequest request = request_for("ph-trial", folder, pool);
+  make_folder(request);
   write_text(request, scheduler);
   write_file(folder.ticket(), "");
   make_folders(folder.transfer_folder());

@@ -60,7 +60,7 @@ def test_cern(herd, queue_job):
     job = htcondor_job(herd, queue_job("cern"))
 
     assert (job["requestgpus"], job["jobflavour"], job["testjob"]) == (1, "espresso", True)
-    assert job["shouldtransferfiles"] == "NO"
+    assert (job["shouldtransferfiles"], job["streamout"], job["streamerr"]) == ("YES", False, False)
     assert str(20 * 60) in job["periodicremove"]
 
 

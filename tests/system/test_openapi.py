@@ -88,6 +88,9 @@ def test_the_document_is_valid_and_every_route_answers_a_good_request_as_it_says
     lease = api.call("syncWorker", body={"worker": worker, "want": 1}).json()["leases"][0]
     place = {"lease": lease["id"], "index": lease["prompts"][0]["index"], "sha256": digest}
     api.call("putResultFile", path=place, body=b"x")
+    pieces = [(0, b"ab"), (2, b"\xff"), (2, b"\xff"), (9, b"gap"), (0, b"new run")]
+    sizes = [api.call("putJobLog", query={"offset": offset}, body=piece).json()["size"] for offset, piece in pieces]
+    assert sizes == [2, 3, 3, 3, 7]
     assert api.call("putResultFiles", body=json.dumps([place | {"size": 1}]).encode() + b"\nx").json()["stored"] == [
         True
     ]

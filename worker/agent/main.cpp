@@ -15,7 +15,9 @@
 #include "common/system/log.hpp"
 #include "common/wire/job_faults.hpp"
 #include "worker/agent/agent.hpp"
+#include "worker/agent/log_sender.hpp"
 #include "worker/agent/server_connection.hpp"
+#include "worker/gpu/claim.hpp"
 #include "worker/gpu/cuda.hpp"
 #include "worker/runners/process/reaper.hpp"
 
@@ -83,7 +85,10 @@ void watch_signals(const sigset_t& signals, std::deque<Agent>& agents, const std
 void work(const fs::path& ticket_file) {
   const sigset_t signals = block_signals();
   const wire::Ticket ticket = read_ticket(ticket_file);
-  const std::vector<Share> shares = divide_grant(ticket, current_environment());
+  const LogSender log_sender(ticket_file, ticket);
+  const GpuClaim claim(ticket, current_environment());
+  if (!claim.gpus().empty()) log::info("the scheduler named no GPU, so this job takes {}", join(claim.gpus(), ", "));
+  const std::vector<Share> shares = divide_grant(ticket, claim.environment());
   log::info("promptherd-worker {} runs job {} on {}{}", PROMPTHERD_VERSION, ticket.job, host_name(),
             wire::fault_tag(wire::worker_started));
   if (std::ssize(shares) * ticket.gpus_per_engine < ticket.gpus) {

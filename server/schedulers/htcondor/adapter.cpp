@@ -18,9 +18,9 @@ class HTCondor : public Scheduler {
     Arguments command = {"condor_submit", "-terse", description_file()};
     if (!request.pool.queue.empty()) command.insert(command.begin() + 1, {"-name", request.pool.queue});
     return {.files = {{description_file(), description(request)},
-                      {request.folder.script().filename(), job_script(request, "")}},
+                      {request.folder.script().filename(), job_script(request, "", script_prelude(request.pool))}},
             .submit = as_shell_line(command),
-            .interactive = interactive_command(request.pool)};
+            .interactive = interactive_command(request)};
   }
 
   std::string destination(const Pool& pool) const override {
@@ -33,8 +33,9 @@ class HTCondor : public Scheduler {
         read_dry_run(run_submit(request, {"condor_submit", "-dry-run", "/dev/null", description_file()}));
     if (answer.outcome != Submitted::Outcome::accepted) return answer;
     if (!pool.queue.empty()) {
+      // A schedd that is down leaves the collector too, so only a name that DNS does not know is surely wrong.
       const CommandResult found = commands_.run(at(pool.queue, {"condor_q", "-totals"}));
-      if (mentions(found.error + found.output, {"unknown host", "has no record of schedd"})) {
+      if (contains(found.error + found.output, "unknown host")) {
         return {.outcome = Submitted::Outcome::rejected, .message = complaint_of("condor_q", found)};
       }
     }
@@ -70,6 +71,18 @@ class HTCondor : public Scheduler {
 
   std::string explain(const JobHandle& job) const override {
     return read_explanation(commands_.run(at(job.cluster, {"condor_q", "-better-analyze", job.id})).output);
+  }
+
+  // Each call goes through the schedd to the node, which a firewall may keep waiting.
+  std::string peek_log(const JobHandle& job) override {
+    constexpr std::size_t max_bytes = 1'000'000;
+    if (job.id.empty() || Stopwatch::now() < next_peek_) return "";
+    next_peek_ = Stopwatch::now() + 10min;  // In case the program is missing.
+    CommandResult result =
+        commands_.run(at(job.cluster, {"condor_tail", "-maxbytes", std::to_string(max_bytes), job.id}));
+    next_peek_ = Stopwatch::now() + (result.status ? Duration(5s) : Duration(2min));
+    // Of a longer log it prints the end.
+    return result.success() && result.output.size() < max_bytes ? std::move(result.output) : "";
   }
 
   std::optional<Accounting> account(const JobHandle& job) const override {
@@ -110,6 +123,7 @@ class HTCondor : public Scheduler {
   }
 
   SchedulerCommands commands_;
+  Stopwatch::time_point next_peek_;
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-// HTCondor, through condor_submit, condor_q, condor_rm and condor_history.
+// HTCondor, through condor_submit, condor_q, condor_rm, condor_tail and condor_history.
 #pragma once
 
 #include <optional>
@@ -23,16 +23,23 @@ struct Settings {
 inline constexpr std::string_view name_attribute = "PromptherdJob";
 
 inline constexpr std::string_view listing_attributes =
-    "PromptherdJob,ClusterId,ProcId,JobStatus,HoldReason,HoldReasonCode";
+    "PromptherdJob,ClusterId,ProcId,JobStatus,HoldReason,HoldReasonCode,TransferringInput,TransferQueued";
 inline constexpr std::string_view history_attributes =
     "PromptherdJob,JobStatus,ExitCode,ExitSignal,RemoveReason,LastHoldReason,LastRemoteHost,RemoteWallClockTime,"
     "RemoteUserCpu,RemoteSysCpu,MemoryUsage,ResidentSetSize,AssignedGPUs,GPUsAverageUsage,GPUsMemoryUsage";
+
+// The value that the pool's directives give a submit command under any of those names, which are in lower case and
+// have "+" for "MY.". The last one counts.
+std::optional<std::string> directive_value(const Pool& pool, Words names);
 
 // For a condor_submit that runs in the job's folder, so that no path needs quoting. The pool's directives come last,
 // and so win.
 std::string description(const JobRequest& request);
 
-std::string interactive_command(const Pool& pool);
+// Shell lines that tell the worker how much of the wall time is left.
+std::string script_prelude(const Pool& pool);
+
+std::string interactive_command(const JobRequest& request);
 
 // Reads the answer of `condor_submit -terse`, or of `-dry-run`.
 Submitted read_submission(const CommandResult& result);

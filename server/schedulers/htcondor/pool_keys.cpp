@@ -11,6 +11,10 @@ std::string key_of(const std::string& directive) {
   return key.starts_with("my.") ? "+" + key.substr(3) : key;
 }
 
+std::string value_of(const std::string& directive) {
+  return std::string(trim(directive.substr(directive.find('=') + 1)));
+}
+
 // A +JobFlavour stands for a wall time.
 void read_flavour(const Table& table, const std::string& value, Pool& pool) {
   static const std::map<std::string, Duration> flavours = {
@@ -28,8 +32,9 @@ void read_keys(const Table& table, Pool& pool) {
   table.read_word("gpu_type", own.gpu_type);
   table.read("requirements", own.requirements);
   pool.scheduler_settings = own;
+  pool.sizes_jobs = true;
   for (const std::string& directive : pool.directives) {
-    const std::string value(trim(directive.substr(directive.find('=') + 1)));
+    const std::string value = value_of(directive);
     if (key_of(directive) == "+jobflavour") read_flavour(table, value, pool);
     if (key_of(directive) == "should_transfer_files" && lower_case(value) == "yes") pool.shared_filesystem = false;
   }
@@ -50,6 +55,14 @@ DirectiveKind classify_directive(const std::string& directive) {
 }
 
 }  // namespace
+
+std::optional<std::string> directive_value(const Pool& pool, Words names) {
+  std::optional<std::string> value;
+  for (const std::string& directive : pool.directives) {
+    if (is_one_of(key_of(directive), names)) value = value_of(directive);
+  }
+  return value;
+}
 
 PoolSchema pool_schema() {
   return {.scheduler = "htcondor",

@@ -1,5 +1,6 @@
 #include "server/schedulers/htcondor/htcondor.hpp"
 
+#include "server/fleet/job_needs.hpp"
 #include "tests/unit/support.hpp"
 
 namespace promptherd {
@@ -40,6 +41,58 @@ TEST(HTCondor, AMisspeltKeywordIsARejection) {
   EXPECT_EQ(htcondor::read_submission({ExitStatus{}, "3 - 4\n12.0 - 12.0\n"}).id, "12.0");
   EXPECT_EQ(htcondor::read_submission({ExitStatus{.code = 1}, "", "would exceed MAX_JOBS_PER_OWNER"}).outcome,
             deferred);
+}
+
+TEST(HTCondor, AJobHasNotStartedWhileItsInputIsOnItsWay) {
+  Listing listing;
+  htcondor::read_listing(R"([
+{"PromptherdJob": "ph-1", "JobStatus": 2, "TransferringInput": true, "TransferQueued": true},
+{"PromptherdJob": "ph-2", "JobStatus": 2, "TransferringInput": true, "TransferQueued": false},
+{"PromptherdJob": "ph-3", "JobStatus": 2, "TransferringInput": false, "TransferQueued": true}
+])",
+                         "ph-", "", listing);
+  EXPECT_EQ(listing["ph-1"].phase, Phase::queued);
+  EXPECT_THAT(listing["ph-1"].detail, HasSubstr("its turn"));
+  EXPECT_TRUE(listing["ph-2"].starting);
+  EXPECT_EQ(listing["ph-3"].phase, Phase::running);  // It is its output that waits.
+}
+
+TEST(HTCondor, OnlyAFailureThatWillNotPassIsARejection) {
+  const auto answer = [](const std::string& error) {
+    return htcondor::read_submission({ExitStatus{.code = 1}, "", "\nERROR: " + error + "\n"});
+  };
+  const std::string commit = "Failed to commit job submission into the queue.";
+  EXPECT_EQ(answer("Can't find address of local schedd").outcome, deferred);
+  EXPECT_EQ(answer("Can't find address of schedd one.example.org").outcome, deferred);
+  EXPECT_EQ(answer(commit).outcome, unknown);
+  EXPECT_EQ(answer(commit + "\nERROR: stream_out and stream_err are no longer supported").outcome, rejected);
+  const Submitted expired = answer("store_cred of Kerberos credential failed");
+  EXPECT_EQ(expired.outcome, deferred);
+  EXPECT_THAT(expired.message, HasSubstr("`kinit`"));
+}
+
+TEST(HTCondor, ExcludedHostsAreAddedToTheRequirementsThatCount) {
+  const auto described = [](const std::string& keys) {
+    return htcondor::description({.name = "n", .pool = pool_with(keys), .excluded_hosts = {"a", "b.org", "$(x)\""}});
+  };
+  const std::string avoided = R"re(!regexp("^(a([.].*)?|b([.]org)?)$", TARGET.Machine, "i"))re"
+                              "\nqueue\n";
+  EXPECT_THAT(described(R"("gpus": 1)"), HasSubstr("\nrequirements = " + avoided));
+  EXPECT_THAT(described(R"("requirements": "A || B")"), HasSubstr("\nrequirements = (A || B) && " + avoided));
+  EXPECT_THAT(described(R"("requirements": "A", "directives": ["Requirements = C == 1"])"),
+              HasSubstr("\nrequirements = (C == 1) && " + avoided));
+}
+
+TEST(HTCondor, EachEngineOfAJobAddsToItsNeeds) {
+  constexpr std::int64_t gib = 1 << 30;
+  const auto needs = [](const Pool& pool, std::int64_t weights) {
+    const JobNeeds found = needs_for(pool, weights, weights);
+    return std::pair(found.memory_mib / 1024, found.disk_mib / 1024);
+  };
+  using Gib = std::pair<std::int64_t, std::int64_t>;
+  EXPECT_EQ(needs(pool_with(R"("gpus": 2)"), 7 * gib), Gib(22, 9));
+  EXPECT_EQ(needs(pool_with(R"("gpus": 2)").for_engines_of(2), 140 * gib), Gib(72, 141));
+  EXPECT_EQ(needs(pool_with(R"("gpus": 0, "scratch": "/scratch")"), 2 * gib), Gib(6, 2));
 }
 
 TEST(HTCondor, AFlavourIsTheWallTime) {
