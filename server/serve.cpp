@@ -5,6 +5,7 @@
 #include <malloc.h>
 #include <sys/resource.h>
 
+#include "common/base/denial.hpp"
 #include "common/base/environment.hpp"
 #include "common/base/error.hpp"
 #include "common/base/scope_exit.hpp"
@@ -118,6 +119,8 @@ void run_until_stopped(api::Services& services, RecordWriter& record_writer, con
     if (elapsed_since(renewed_at) > 2s) {
       if (!record_writer.renew())
         fail(ErrorKind::conflict, "{} was removed, or another server took it.", services.home.folder.string());
+      if (const std::string outage = outage_at(services.home.folder); !outage.empty())
+        services.storage_alarm.raise(outage);
       renewed_at = Stopwatch::now();
     }
     if (services.on_demand)

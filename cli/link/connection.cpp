@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "cli/show/output.hpp"
+#include "common/base/denial.hpp"
 #include "common/base/error.hpp"
 #include "common/base/json.hpp"
 #include "common/base/text.hpp"
@@ -45,6 +46,7 @@ Connection::Connection(const std::string& home, Start start) : home_option_(home
   const auto url = variable("PROMPTHERD_URL");
   if (!url || !home.empty()) {
     home_server_.emplace(Home::locate(home), interrupts_);
+    depend_on_folder(home_server_->home().folder);
     return;
   }
   const auto token = variable("PROMPTHERD_TOKEN");
@@ -75,6 +77,9 @@ ServerRecord Connection::find_or_start(HomeServer& home_server) {
   const Home& home = home_server.home();
   const auto start = Stopwatch::now();
   for (int round = 1;; ++round) {
+    // The server that we know outlasts an expired token, and tells of it.
+    if (client_ && !outage_at(home.folder).empty()) return server_;
+    expect_no_outage(home.folder);
     if (client_ && start_ != Start::never && fs::exists(home.stopped_file())) {
       throw ServerLost(fmt::format("the server was stopped. Finished work is kept; {} or the same `run` continues it.",
                                    hint("watch")));

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/base/denial.hpp"
 #include "common/base/error.hpp"
 
 namespace promptherd {
@@ -27,8 +28,9 @@ void fail_on_file(std::string_view action, const fs::path& path) {
   const int code = errno;
   ErrorKind kind = ErrorKind::storage;
   if (code == ENOENT || code == ENOTDIR) kind = ErrorKind::not_found;
-  if (code == EACCES || code == EPERM) kind = ErrorKind::forbidden;
-  fail(kind, "cannot {} {}: {}.", action, path.string(), std::generic_category().message(code));
+  if ((code == EACCES || code == EPERM) && !is_outage(path, code)) kind = ErrorKind::forbidden;
+  fail(kind, "cannot {} {}: {}.{}", action, path.string(), std::generic_category().message(code),
+       advice_on_denial(path, code));
 }
 
 Descriptor& Descriptor::operator=(Descriptor&& other) noexcept {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/base/denial.hpp"
 #include "common/base/error.hpp"
 #include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
@@ -64,6 +65,10 @@ Response problem_from_exception() try { throw; } catch (const Error& error) {
   const auto* known = std::ranges::find(error_statuses, error.kind(), &ErrorStatus::kind);
   return problem(known->status, known->title, error.marked(), error.data());
 } catch (const std::exception& error) {
+  if (const auto* on_file = dynamic_cast<const fs::filesystem_error*>(&error)) {
+    if (const std::string outage = outage_at(on_file->path1()); !outage.empty())
+      return problem(507, "Insufficient Storage", marked("{}", outage));
+  }
   log::warn("a request failed unexpectedly: {}", error.what());
   return problem(500, "Internal Server Error", fmt::format("the server met a fault of its own: {}", error.what()));
 }

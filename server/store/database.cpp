@@ -2,6 +2,7 @@
 
 #include <sqlite3.h>
 
+#include "common/base/denial.hpp"
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 
@@ -206,6 +207,7 @@ void Database::check(int status, std::string_view sql) {
     case SQLITE_IOERR:
     case SQLITE_CANTOPEN:
     case SQLITE_READONLY:
+      expect_no_outage(file_);
       fail(ErrorKind::storage, "cannot use {}: {}. Check the free space and the quota there.", file_.string(),
            sqlite3_errstr(status));
     case SQLITE_CORRUPT:
