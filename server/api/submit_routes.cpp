@@ -1,4 +1,5 @@
 // Routes that bring prompts and models in.
+#include "common/base/json_text.hpp"
 #include "server/api/campaign_view.hpp"
 #include "server/api/download_wait.hpp"
 #include "server/api/hook_routes.hpp"
@@ -7,6 +8,7 @@
 #include "server/submission/engines/named_engine.hpp"
 #include "server/submission/fetch_model.hpp"
 #include "server/submission/request.hpp"
+#include "server/submission/resubmission.hpp"
 
 namespace promptherd::api {
 namespace {
@@ -34,6 +36,10 @@ Response append(Services& services, const Request& request) {
       services.submissions.append(id, request.body, request.header("idempotency-key"), wanted_check(services, request),
                                   [&] { catch_up_hooks(services, id); });
   return admitted_response(services, admitted, 200);
+}
+
+Response send_resubmission(Services& services, const Request& request) {
+  return http::json_response(services.store.read(view_resubmission, campaign_in(request)));
 }
 
 Response send_submissions(Services& services, const Request& request) {
@@ -90,7 +96,8 @@ Response list_pulls(Services& services, const Request& request) {
     pulls.push_back({{"model", model},
                      {"file", progress.file},
                      {"bytes_done", progress.bytes_done},
-                     {"bytes_total", progress.bytes_total}});
+                     {"bytes_total", progress.bytes_total},
+                     {"waiting", text_or_json_null(progress.waiting)}});
   }
   return page_response(page_of(pulls, range_in(request, 0)));
 }
@@ -100,6 +107,8 @@ Response list_pulls(Services& services, const Request& request) {
 void add_submit_routes(RouteTable& table) {
   table.add("POST", "/campaigns", submit);
   table.add("POST", "/campaigns/{id}/prompts", append);
+  // It has the whole command, which may hold a key.
+  table.add_at("GET", "/api/v1/campaigns/{id}/submission", http::Access::owner, send_resubmission);
   table.add("GET", "/submissions", send_submissions, {"cursor", "limit"});
   table.add("DELETE", "/submissions/{id}", withdraw);
   table.add("POST", "/previews", preview);

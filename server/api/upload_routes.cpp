@@ -1,7 +1,10 @@
-// Routes that make an upload: of one file, of several, or of a data set on the Hub.
+// Routes that make an upload: of one file, of several, of a data set on the Hub, or of a campaign's prompts.
 #include "common/base/json_text.hpp"
 #include "server/api/download_wait.hpp"
+#include "server/api/replies.hpp"
+#include "server/export/manifest.hpp"
 #include "server/intake/given_prompts.hpp"
+#include "server/intake/stored_prompts.hpp"
 #include "server/intake/uploads.hpp"
 #include "server/models/dataset.hpp"
 
@@ -21,10 +24,25 @@ std::string optional_text(const Json& body, const std::string& key) {
 }
 
 Response join_files(Services& services, const Request& request) {
-  const Json body = request.json({"uploads", "name"});
-  const auto ids =
-      checking_field("uploads", [&] { return expect_strings(body.value("uploads", Json()), "'uploads'"); });
-  return http::json_response(join_uploads(services.home.uploads_folder(), ids, optional_text(body, "name")), 201);
+  const Json body = request.json({"uploads", "attachments", "name", "format"});
+  const auto ids_in = [&](const std::string& key) {
+    return checking_field(key, [&] { return expect_strings(body.value(key, Json()), "'" + key + "'"); });
+  };
+  UploadsToJoin wanted{
+      .ids = ids_in("uploads"), .name = optional_text(body, "name"), .format = optional_text(body, "format")};
+  if (find_member(body, "attachments") != nullptr) wanted.attachments = ids_in("attachments");
+  return http::json_response(join_uploads(services.home.uploads_folder(), wanted), 201);
+}
+
+Response upload_from_campaign(Services& services, const Request& request) {
+  const Json body = request.json({"starred"});
+  const Json* starred = find_member(body, "starred");
+  const CampaignId id = campaign_in(request);
+  const PromptsToCopy wanted{id, starred != nullptr && expect_boolean(*starred, "'starred'"),
+                             services.store.read(view_input, id)};
+  return http::json_response(
+      upload_stored_prompts(services.store, services.home.uploads_folder(), wanted, wanted_check(services, request)),
+      201);
 }
 
 Response upload_from_hub(Services& services, const Request& request) {
@@ -55,6 +73,7 @@ void add_upload_routes(RouteTable& table) {
   table.add("POST", "/uploads", upload, {"name", "format"});
   table.add("POST", "/uploads/join", join_files);
   table.add("POST", "/uploads/hub", upload_from_hub);
+  table.add("POST", "/campaigns/{id}/upload", upload_from_campaign);
 }
 
 }  // namespace promptherd::api

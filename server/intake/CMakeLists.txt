@@ -13,7 +13,7 @@ promptherd_library(server_intake
     attachments.cpp pictures.cpp prompt_from_result.cpp read_options.cpp result_line.cpp
     cells.cpp chat_messages.cpp checked_prompts.cpp given_prompts.cpp
     preview.cpp prompt_file.cpp prompt_object.cpp prompt_template.cpp reading.cpp recipe.cpp scratch.cpp
-    setting_columns.cpp shards.cpp uploads.cpp variations.cpp
+    setting_columns.cpp shards.cpp stored_prompts.cpp uploaded_files.cpp uploads.cpp variations.cpp
     batch_file.cpp batch_line.cpp batch_options.cpp
     files/byte_stream.cpp files/columnar.cpp files/decoder_process.cpp
     files/delimited.cpp files/encoding.cpp files/json_records.cpp files/row_reader.cpp

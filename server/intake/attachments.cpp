@@ -95,17 +95,13 @@ Json Attachments::take_bytes(const std::string& name, std::string_view bytes, bo
   return {{"name", plain_name(name, bytes)}, {"size", bytes.size()}, {"sha256", digest}};
 }
 
-Json Attachments::take_path(const std::string& name, bool must_be_picture, bool keep) {
-  if (contains(name.substr(0, 10), "://"))
-    refuse("{} is a URL, and nothing is fetched. Download the file, and give its path.", shorten(name, 200));
+fs::path Attachments::find_on_host(const std::string& name) const {
   if (places_.base.empty() || name.find('\0') != std::string::npos) {
     refuse(
         "the attachment {} is a path, which is read only if the prompts are a file on the server's host. Submit that "
-        "from the command line or Python "
-        "there, or give the file's bytes.",
+        "from the command line or Python there, upload the file together with the prompts, or give its bytes.",
         describe_json(name));
   }
-  if (const auto known = by_path_.find(name); known != by_path_.end()) return known->second;
   // A table from Windows has backslashes.
   fs::path path = tidy_path(places_.base / name);
   std::error_code error;
@@ -120,9 +116,20 @@ Json Attachments::take_path(const std::string& name, bool must_be_picture, bool 
   if ((lies_in(home) && !lies_in(Home{home}.results_folder())) || lies_in("/proc") || lies_in("/sys") ||
       access(path.c_str(), R_OK) != 0)
     refuse("{} may not be attached. Attach a copy.", shorten(path.string(), 400));
-  check_attachment_size(path.string(), fs::file_size(path, error));
-  Json file = take_bytes(path, read_file(path), must_be_picture, keep);
-  file["path"] = path.string();
+  return path;
+}
+
+Json Attachments::take_path(const std::string& name, bool must_be_picture, bool keep) {
+  if (contains(name.substr(0, 10), "://"))
+    refuse("{} is a URL, and nothing is fetched. Download the file, and give its path.", shorten(name, 200));
+  if (const auto known = by_path_.find(name); known != by_path_.end()) return known->second;
+  const bool is_uploaded = !uploaded_.empty();
+  const fs::path path = is_uploaded ? uploaded_.find(name) : find_on_host(name);
+  const std::string shown = is_uploaded ? replace_all(name, "\\", "/") : path.string();
+  std::error_code error;
+  check_attachment_size(shown, fs::file_size(path, error));
+  Json file = take_bytes(shown, read_file(path), must_be_picture, keep);
+  if (!is_uploaded) file["path"] = shown;
   if (by_path_.size() == 10'000) by_path_.clear();
   return by_path_[name] = file;
 }

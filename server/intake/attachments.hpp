@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "common/base/json.hpp"
+#include "server/intake/uploaded_files.hpp"
 #include "server/store/result_files.hpp"
 
 namespace promptherd {
@@ -32,16 +33,21 @@ class Attachments {
 
   bool empty() const { return !has_files_; }
 
+  // If it has any, paths are looked for among these alone.
+  UploadedFiles& uploaded() { return uploaded_; }
+
   // Gives the campaign all that were kept. They are durable on return.
   void link_into(CampaignId campaign) const;
 
  private:
   Json take_bytes(const std::string& name, std::string_view bytes, bool must_be_picture, bool keep);
   Json take_path(const std::string& name, bool must_be_picture, bool keep);
+  fs::path find_on_host(const std::string& name) const;
   Json take_stored(const Json& file, bool must_be_picture, bool keep);
   fs::path find_stored(const std::string& sha256, std::size_t most_campaigns);
 
   Places places_;
+  UploadedFiles uploaded_;
   ResultFiles files_;
   fs::path folder_;
   bool has_files_ = false;

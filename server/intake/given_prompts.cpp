@@ -10,6 +10,7 @@
 #include "server/intake/read_options.hpp"
 #include "server/intake/setting_columns.hpp"
 #include "server/intake/shuffle.hpp"
+#include "server/intake/stored_prompts.hpp"
 #include "server/intake/uploads.hpp"
 
 namespace promptherd {
@@ -83,18 +84,8 @@ GivenPrompts::GivenPrompts(Json& body, const fs::path& uploads_folder, std::opti
   if (is_given("from") && !earlier_)
     refuse_field("from", "<<@from>> makes a new campaign, and cannot add to one. Submit it by itself.");
   if (is_given("upload")) {
-    const PromptFile file = find_upload(uploads_folder, text_or_empty(body, "upload"));
-    source_ = describe_source(body, file.name, file.size, file.sha256);
-    if (!file.url.empty()) source_["url"] = file.url;
-    for (const PromptFile& part : file.parts)
-      source_["parts"].push_back({{"name", part.name}, {"size", part.size}, {"sha256", part.sha256}});
-    if (!file.format.empty()) source_["options"]["input_format"] = file.format;
-    if (file.named_format() != "recipe") {
-      name_ = file.name;
-      file_ = file;
-      return;
-    }
-    take_recipe(read_recipe_file(file), file.name);
+    take_upload(body, find_upload(uploads_folder, text_or_empty(body, "upload")));
+    if (file_ && !is_stored()) return;
   } else if (earlier_) {
     source_ = describe_source(body, "from");
     source_["name"] = source_["options"]["from"] = name_ = campaign_label(earlier_->campaign);
@@ -110,6 +101,31 @@ GivenPrompts::GivenPrompts(Json& body, const fs::path& uploads_folder, std::opti
   for (const char* key : {"sheet", "encoding", "delimiter", "quoting", "header_line"}) {
     if (is_given(key)) refuse("<<@{}>> is for a file of prompts. Leave it out.", key);
   }
+}
+
+void GivenPrompts::take_upload(const Json& body, PromptFile file) {
+  source_ = describe_source(body, file.name, file.size, file.sha256);
+  if (!file.url.empty()) source_["url"] = file.url;
+  for (const PromptFile& part : file.parts)
+    source_["parts"].push_back({{"name", part.name}, {"size", part.size}, {"sha256", part.sha256}});
+  if (!file.origin.is_null()) {
+    source_["again"] = file.origin;
+    for (const char* key : {"column", "attach", "turns", "keep", "drop_last_answer"}) {
+      // Naming the attached columns again allows a template without a placeholder, as it did the first time.
+      const Json* given = find_member(body, key);
+      if (given != nullptr && *given != file.origin.at("options").value(key, Json()))
+        refuse_field(key, "<<@{}>> is for a file, and {} have been read already. Leave it out.", key, file.name);
+    }
+  } else if (!file.format.empty()) {
+    source_["options"]["input_format"] = file.format;
+  }
+  attachments_->uploaded() = UploadedFiles(file);
+  if (file.named_format() == "recipe") {
+    take_recipe(read_recipe_file(file), file.name);
+    return;
+  }
+  name_ = file.name;
+  file_ = std::move(file);
 }
 
 void GivenPrompts::pass_files(const Json& body) {
@@ -147,7 +163,7 @@ GivenPrompts::Source GivenPrompts::measure(const ReadLimits& limits) const {
     if (++count == needed || (!sample_ && meter.bytes() > max_submitted_bytes)) throw Enough();
   };
   with_place(reading, [&] {
-    if (file_) read_records(*file_, options_, reading, add);
+    if (file_) (is_stored() ? read_stored_records : read_records)(*file_, options_, reading, add);
     if (earlier_) earlier_->read(add);
     for (const Json& record : list_) {
       ++reading.place;
@@ -221,6 +237,14 @@ Reading GivenPrompts::read(const Declaration& engine, std::uint32_t seed, const 
     variations_.expand(prompt, engine, counted);
   };
   Reading reading = read_taken(engine, seed, source, limits, varied);
+  if (const UploadedFiles& uploaded = attachments_->uploaded();
+      !uploaded.empty() && !uploaded.was_any_found() && options_.attach.empty()) {
+    const std::string message = marked(
+        "files were uploaded together with {}, and no prompt has any. Name their column with <<@attach>>, or leave "
+        "them out.",
+        name_);
+    throw RefusedFile(Error(ErrorKind::bad_input, message, {.field = "attach"}), reading.found_columns);
+  }
   review_setting_columns(reading);
   if (with_empty_cells > 0)
     reading.notices.push_back(
@@ -270,17 +294,18 @@ std::vector<NewPrompt> GivenPrompts::read_result(Json line, const Declaration& e
 Reading GivenPrompts::read_taken(const Declaration& engine, std::uint32_t seed, const Source& source,
                                  const ReadLimits& limits, const PromptSink& sink) const {
   if (recipe_) return read_recipe(*recipe_, engine, seed, sink);
-  if (!sample_) return read_all(engine, sink);
+  if (!sample_) return read_all(engine, seed, sink);
   WorkMeter meter(limits);
 
   std::uint64_t index = 0;
-  return read_all(engine, [&](const NewPrompt& prompt) {
+  return read_all(engine, seed, [&](const NewPrompt& prompt) {
     meter.add(prompt_bytes(prompt));
     if (std::cmp_less(shuffled(index++, static_cast<std::uint64_t>(source.count), seed), *sample_)) sink(prompt);
   });
 }
 
-Reading GivenPrompts::read_all(const Declaration& engine, const PromptSink& sink) const {
+Reading GivenPrompts::read_all(const Declaration& engine, std::uint32_t seed, const PromptSink& sink) const {
+  if (is_stored()) return read_stored_prompts(*file_, engine, options_, seed, sink);
   if (file_) return read_prompt_file(*file_, engine, sink, options_);
   Reading reading{.name = name_, .format = earlier_ ? "campaign" : "list"};
   const bool has_columns =

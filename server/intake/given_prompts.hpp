@@ -69,10 +69,12 @@ class GivenPrompts {
   Reading read_taken(const Declaration& engine, std::uint32_t seed, const Source& source, const ReadLimits& limits,
                      const PromptSink& sink) const;
   NewPrompt with_attachments(NewPrompt prompt, const Declaration& engine, bool keep) const;
+  void take_upload(const Json& body, PromptFile file);
+  bool is_stored() const { return file_ && !file_->origin.is_null(); }
   void take_recipe(const Json& recipe, std::string name);
   Source measure(const ReadLimits& limits) const;
   void check_size(const Source& source, const ReadLimits& limits) const;
-  Reading read_all(const Declaration& engine, const PromptSink& sink) const;
+  Reading read_all(const Declaration& engine, std::uint32_t seed, const PromptSink& sink) const;
   Reading read_recipe(const Recipe& recipe, const Declaration& engine, std::uint32_t seed,
                       const PromptSink& sink) const;
 

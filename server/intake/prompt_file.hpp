@@ -18,8 +18,10 @@ struct PromptFile {
   std::string format;    // One of prompt_formats(); empty to go by the name and the content.
   std::string sha256{};  // Of an upload, and so are the following.
   std::int64_t size = 0;
-  std::vector<PromptFile> parts{};  // The shards, if it has any. Then `path` is the first one's.
-  std::string url{};                // Of a data set on the Hub, with its commit.
+  std::vector<PromptFile> parts{};        // The shards, if it has any. Then `path` is the first one's.
+  std::string url{};                      // Of a data set on the Hub, with its commit.
+  std::vector<PromptFile> attachments{};  // Files that its cells may name.
+  Json origin{};  // Of a campaign's stored prompts: that campaign, and the input that they first came from.
 };
 
 // Refuses a format that is neither empty nor known.

@@ -135,6 +135,9 @@ void PromptReader::check_params(NewPrompt& prompt) const {
     prompt.messages = *messages;
     prompt.params.erase("messages");
   }
+  // An engine that declares its parameters refuses this one by itself.
+  if (!engine_.task && find_member(prompt.params, "seed") != nullptr)
+    refuse(R"('seed' is not a parameter, and would not be the prompt's seed. Give "seed" beside its "params".)");
   try {
     if (!prompt.params.is_null()) engine_.check(prompt.params, ParamScope::prompt);
   } catch (const Error& error) {

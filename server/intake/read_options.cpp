@@ -54,7 +54,9 @@ ReadOptions read_options(const Json& body, const std::optional<EarlierResults>& 
   if (earlier && earlier->passes_files && options.attach.empty()) options.attach = {"files"};
   if (const std::string text = text_or_empty(body, "template"); !text.empty())
     options.prompt_template.emplace(text, options.attach);
-  if (const Json* keep = find_member(body, "keep")) options.keep = expect_strings(*keep, "'keep'");
+  if (const Json* keep = find_member(body, "keep")) options.keep = expect_strings(*keep, mention("keep"));
+  if (const Json* sweep = find_member(body, "sweep"); sweep != nullptr && sweep->is_object())
+    options.swept = names_of(sweep->items(), [](const auto& swept) { return swept.key(); });
   if (options.prompt_template && !options.column.empty())
     refuse("<<@column>> and <<@template>> exclude each other. Name the column in the template, as {{{}}}.",
            shorten(options.column, 60));
@@ -65,7 +67,7 @@ ReadOptions read_options(const Json& body, const std::optional<EarlierResults>& 
                  "<<@from>> needs to know what to make of each result. <<@Pass column text>> to take its answer, or "
                  "<<@pass template>>.");
   // iconv would take what follows a slash for leave to drop characters.
-  if (contains(options.encoding, "/")) refuse("'encoding' must be a plain name, such as cp1251.");
+  if (contains(options.encoding, "/")) refuse("<<@encoding>> must be a plain name, such as cp1251.");
   return options;
 }
 

@@ -35,6 +35,7 @@ void Reading::notice(std::string_view kind, const std::string& text) {
 std::string Reading::describe(std::int64_t at) const {
   if (at < 0) return name;
   if (format == "list") return fmt::format("{}[{}]", name, at);
+  if (format == "stored") return fmt::format("{}, index {}", name, at);
   const auto shard = static_cast<std::size_t>(at / places_in_shard);
   const std::string& file = shard == 0 ? name : shards.at(shard - 1);
   at %= places_in_shard;

@@ -36,6 +36,7 @@ struct ReadOptions {
   std::string turns{};
   bool drops_last_answer = false;
   Json campaign_params{};  // As they are given with these prompts.
+  std::vector<std::string> swept{};
 };
 
 enum class ColumnUse { prompt, id, seed, param, params, meta };

@@ -15,8 +15,8 @@ class IncomingUpload {
   IncomingUpload(const fs::path& folder, std::string name, std::string format);
   void write(std::string_view bytes);
 
-  // Returns {id, size, sha256}. The same name, format and content give the same id.
-  Json commit();
+  // Returns {id, size, sha256}. The same name, format and content give the same id. `more` goes into its label.
+  Json commit(const Json& more = Json::object());
 
  private:
   fs::path folder_;
@@ -27,9 +27,15 @@ class IncomingUpload {
   PendingFile file_;
 };
 
-// Makes one upload of several, which are read in that order. Returns what IncomingUpload::commit does, with the SHA-256
-// of the parts' digests.
-Json join_uploads(const fs::path& folder, const std::vector<std::string>& ids, const std::string& name);
+struct UploadsToJoin {
+  std::vector<std::string> ids;          // They are read in this order.
+  std::vector<std::string> attachments;  // The ids of files that their cells name.
+  std::string name;
+  std::string format;  // If set, in place of the one that each was uploaded with.
+};
+
+// Makes one upload of several. Returns what IncomingUpload::commit does, with the SHA-256 of the parts' digests.
+Json join_uploads(const fs::path& folder, const UploadsToJoin& wanted);
 
 // The same for the parts of `whole`, which stay where they lie, outside the folder.
 Json upload_in_place(const fs::path& folder, const PromptFile& whole);

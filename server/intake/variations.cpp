@@ -44,8 +44,8 @@ NewPrompt with_values(NewPrompt prompt, const Json& values, const Declaration& e
 Variations::Variations(const Json& body) {
   if (const Json* repeat = find_member(body, "repeat")) repeat_ = *repeat;
   if (const Json* sweep = find_member(body, "sweep")) {
-    if (expect_object(*sweep, "'sweep'").size() > max_swept)
-      refuse("'sweep' has over {} parameters. Use fewer.", max_swept);
+    if (expect_object(*sweep, mention("sweep")).size() > max_swept)
+      refuse("<<@sweep>> has over {} parameters. Use fewer.", max_swept);
     for (const auto& member : sweep->items()) sweep_.emplace_back(member.key(), member.value());
   }
   factor_ = capped_product(count_combinations(sweep_), repeat_);

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "common/base/json_text.hpp"
+#include "common/system/write_all.hpp"
 
 namespace promptherd {
 namespace {
@@ -39,11 +40,7 @@ bool AnswerChecks::concern(const Json& params) {
 
 // Empty if the engine has ended or hangs.
 std::string AnswerChecks::ask(const std::string& line) const {
-  for (std::string_view rest = line; !rest.empty();) {
-    const ssize_t count = write(requests_.write_end.get(), rest.data(), rest.size());
-    if (count < 0 && errno != EINTR) return "";
-    rest.remove_prefix(static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
-  }
+  if (!write_all(requests_.write_end.get(), line)) return "";
   std::string verdict;
   std::array<char, 4096> buffer{};
   while (!verdict.ends_with('\n')) {

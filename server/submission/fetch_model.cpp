@@ -74,6 +74,14 @@ fs::path find_addition(const std::string& key, const std::string& name, const fs
   }
 }
 
+// Of a place in the Hub's cache, which is known before the download has returned it.
+std::string commit_in(const fs::path& place) {
+  for (fs::path path = place; path.has_relative_path(); path = path.parent_path()) {
+    if (path.parent_path().filename() == "snapshots" && is_hex(path.filename().native(), 40)) return path.filename();
+  }
+  return "";
+}
+
 Model fetch_for_builtin(const CampaignSpec& order, const PullHooks& hooks,
                         const std::function<void(const Model&)>& accept) {
   const bool full_precision = text_or_empty(order.params, "dtype") == "fp32";
@@ -85,9 +93,12 @@ Model fetch_for_builtin(const CampaignSpec& order, const PullHooks& hooks,
     if (!lora.empty() || !vae.empty()) {  // Nothing is fetched for a model that could not use it.
       check_model(folder, order.model, CheckDepth::configuration).engine.check(order.params, ParamScope::campaign);
     }
-    if (!lora.empty()) model.params["lora"] = find_addition("lora", lora, order.cwd, hooks, {Use::lora}).string();
-    if (!vae.empty())
-      model.params["vae"] = find_addition("vae", vae, order.cwd, hooks, {Use::vae, full_precision}).string();
+    const auto add = [&](const std::string& key, const std::string& name, const Wanted& wanted) {
+      model.params[key] =
+          checking_field(key, [&] { return find_addition(key, name, order.cwd, hooks, wanted).string(); });
+    };
+    if (!lora.empty()) add("lora", lora, {Use::lora});
+    if (!vae.empty()) add("vae", vae, {Use::vae, full_precision});
     model.folder = folder;
     model.facts = check_model(folder, order.model, depth, model.params);
     accept(model);
@@ -98,7 +109,10 @@ Model fetch_for_builtin(const CampaignSpec& order, const PullHooks& hooks,
     return model;
   }
   PullHooks model_hooks = hooks;
-  model_hooks.before_weights = [&](const fs::path& folder) { examine(folder, CheckDepth::configuration); };
+  model_hooks.before_weights = [&](const fs::path& folder) {
+    model.revision = commit_in(folder);
+    examine(folder, CheckDepth::configuration);
+  };
   const Wanted wanted{vae.empty() ? Use::model : Use::model_without_vae, full_precision};
   model.revision = pull_from_hub(order.model, model_hooks, wanted).revision;
   check_model(model.folder, order.model, CheckDepth::tensors, model.params);
@@ -142,7 +156,10 @@ Model fetch_for(const NamedEngine& engine, CampaignSpec spec, const PullHooks& h
                 .to_pull = spec.model + " --engine " + (spec.server.empty() ? spec.engine : "vllm")};
   const std::string name = without_file(spec.model, wanted);
   PullHooks model_hooks = hooks;
-  model_hooks.before_weights = examine;
+  model_hooks.before_weights = [&](const fs::path& place) {
+    model.revision = commit_in(place);
+    examine(place);
+  };
   model.revision = pull_from_hub(name, model_hooks, wanted).revision;
   return model;
 }
@@ -151,7 +168,19 @@ Model fetch_for(const NamedEngine& engine, CampaignSpec spec, const PullHooks& h
 
 Model fetch_model(const CampaignSpec& spec, const PullHooks& hooks, const std::function<void(const Model&)>& accept) {
   const NamedEngine* engine = named_engine_of(spec);
-  return engine != nullptr ? fetch_for(*engine, spec, hooks, accept) : fetch_for_builtin(spec, hooks, accept);
+  bool is_accepting = false;  // What is refused then is about the prompts or the settings.
+  const auto accept_noted = [&](const Model& model) {
+    is_accepting = true;
+    accept(model);
+    is_accepting = false;
+  };
+  try {
+    return engine != nullptr ? fetch_for(*engine, spec, hooks, accept_noted)
+                             : fetch_for_builtin(spec, hooks, accept_noted);
+  } catch (const Error& error) {
+    if (is_accepting || error.kind() == ErrorKind::storage || error.kind() == ErrorKind::unavailable) throw;
+    error.rethrow("", "", {.field = "model"});
+  }
 }
 
 void look_at_model(CampaignSpec spec, const std::function<void()>& check_wanted,

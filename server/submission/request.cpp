@@ -13,13 +13,10 @@ namespace {
 // They travel in an environment variable, which Linux limits to 128 KiB.
 constexpr std::size_t max_params_bytes = 100'000;
 
-// The files that a command names count too.
 std::vector<std::string> find_inputs(const CampaignSpec& spec) {
   if (!spec.model.empty() && spec.engine_name().empty() && !spec.inputs.empty())
     refuse_field("inputs", "<<@inputs>> is for a command or a script; a model needs none. Leave it out.");
-  std::vector<std::string> inputs = files_named_in(spec.shell_command(), spec.cwd);
-  std::ranges::copy(files_named_in(join(names_of(spec.engine_args, shell_quote), " "), spec.cwd),
-                    std::back_inserter(inputs));
+  std::vector<std::string> inputs = files_named_by(spec);
   for (const std::string& name : spec.inputs) {
     const fs::path path = tidy_path(fs::path(spec.cwd) / name);
     std::error_code error;
@@ -114,8 +111,7 @@ CampaignSpec read_spec(const Json& body, const Config& config) {
   add_short_params(spec, body);
   checking_field("outputs", [&] { check_outputs(spec.outputs, !spec.script.empty()); });
   if (spec.name.size() > 200) refuse_field("name", "the name is longer than 200 bytes. Shorten it.");
-  if (spec.name.empty())
-    spec.name = shorten(spec.model.empty() ? spec.shell_command() : split("x/" + spec.model, '/').back(), 60);
+  if (spec.name.empty()) spec.name = default_name(spec);
   spec.cwd = read_cwd(body);
   if (!spec.script.empty()) spec.script = with_absolute_files(spec.script, spec.cwd);
   spec.inputs = find_inputs(spec);
@@ -125,7 +121,24 @@ CampaignSpec read_spec(const Json& body, const Config& config) {
   }
   if (has_model && spec.params.contains("messages"))
     refuse("'messages' belong to a prompt, not to the campaign. Give them with each prompt.");
+  // An engine that declares its parameters refuses this one by itself, and a script gets no seed in any other way.
+  if (!spec.command.empty() && find_member(spec.params, "seed") != nullptr) {
+    refuse_field("seed",
+                 "'seed' is not a parameter, and would not change the prompts' seeds. Give it with <<@seed>>, or "
+                 "choose another name for a parameter of your engine's own.");
+  }
   return spec;
+}
+
+std::string default_name(const CampaignSpec& spec) {
+  return shorten(spec.model.empty() ? spec.shell_command() : split("x/" + spec.model, '/').back(), 60);
+}
+
+std::vector<std::string> files_named_by(const CampaignSpec& spec) {
+  std::vector<std::string> files = files_named_in(spec.shell_command(), spec.cwd);
+  std::ranges::copy(files_named_in(join(names_of(spec.engine_args, shell_quote), " "), spec.cwd),
+                    std::back_inserter(files));
+  return files;
 }
 
 std::vector<std::string> read_pools(const Json& body, const Config& config) {

@@ -13,6 +13,12 @@ Json parse_fields(const std::string& body, const std::vector<Field>& fields);
 // All but what the server finds out about the engine. `body` comes from parse_fields.
 CampaignSpec read_spec(const Json& body, const Config& config);
 
+// For a campaign that was given none.
+std::string default_name(const CampaignSpec& spec);
+
+// The existing files that its command or its engine's arguments name. They count among its inputs.
+std::vector<std::string> files_named_by(const CampaignSpec& spec);
+
 // The pools under the key "pool"; empty if it is absent.
 std::vector<std::string> read_pools(const Json& body, const Config& config);
 

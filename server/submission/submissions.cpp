@@ -133,9 +133,18 @@ Json Submissions::preview(Json fields, const CheckWanted& check_wanted) {
   const auto submission = read(std::move(fields));
   CampaignSpec& spec = submission->spec;
   Json preview;
+  // A LoRA or a VAE from the Hub is left out here, and without it the engine's version cannot be told.
+  const std::size_t param_count = spec.params.size();
   const auto read_prompts = [&](std::function<ModelFacts()> facts) {
-    preview = preview_prompts(*submission->given, spec.seed, {check_wanted}, submission->engine,
-                              completion_for(spec, submission->engine, std::move(facts)));
+    const Completion complete = completion_for(spec, submission->engine, std::move(facts));
+    Json update;
+    if (submission->earlier && spec.params.size() == param_count) {
+      const CheckedPrompts prompts(*submission->given, submission->engine, spec.seed, home_.uploads_folder(), complete,
+                                   check_wanted);
+      update = foresee_update(*submission, *submission->earlier, prompts, check_wanted);
+    }
+    preview = preview_prompts(*submission->given, spec.seed, {check_wanted}, submission->engine, complete);
+    if (!update.is_null()) preview["update"] = update;
     add_notices(preview, submission->notices);
   };
   if (spec.model.empty()) {
@@ -147,9 +156,20 @@ Json Submissions::preview(Json fields, const CheckWanted& check_wanted) {
     if (submission->is_on_login_node) spare_login_node(spec, model.folder);
     spec.params = model.params;
     take_engine(*submission, model.facts);
+    spec.model_folder = model.folder;
+    spec.revision = model.revision;
     read_prompts([&] { return model.facts; });
   });
   return preview;
+}
+
+Json Submissions::foresee_update(Submission& submission, const Campaign& earlier, const CheckedPrompts& prompts,
+                                 const CheckWanted& check_wanted) {
+  versions_.learn_from(earlier.id, check_wanted);
+  Update update(store_, result_files_, earlier, submission.spec, submission.engine,
+                is_on(submission.fields, "keep_results"));
+  update.settle_versions(versions_.search_for(submission.spec, {check_wanted}));
+  return update.foresee(prompts, check_wanted);
 }
 
 PendingSubmission Submissions::start(const std::string& body, const RequestMark& mark, SubmissionId stored,
@@ -317,7 +337,9 @@ Page Submissions::list(PageRange range) {
       if (const std::scoped_lock lock(mutex_); under_way_.contains(id) && view.at("error").is_null())
         view["state"] = "downloading";
       const PullProgress& bytes = progress[view.at("model")];
-      view.update({{"bytes_done", bytes.bytes_done}, {"bytes_total", bytes.bytes_total}});
+      view.update({{"bytes_done", bytes.bytes_done},
+                   {"bytes_total", bytes.bytes_total},
+                   {"waiting", text_or_json_null(bytes.waiting)}});
     });
   });
 }

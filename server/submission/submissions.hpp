@@ -57,6 +57,8 @@ class Submissions {
 
  private:
   std::shared_ptr<Submission> read(Json fields);
+  Json foresee_update(Submission& submission, const Campaign& earlier, const CheckedPrompts& prompts,
+                      const CheckWanted& check_wanted);
   void follow_sources();
   PendingSubmission start(const std::string& body, const RequestMark& mark, SubmissionId stored,
                           const CheckWanted& check_wanted);

@@ -159,6 +159,44 @@ void Update::prepare(const CheckedPrompts& prompts, const std::function<void()>&
     if (earlier_.wants_work()) pause_campaign(db, earlier_.id, "update");
     return earlier_.wants_work();
   });
+  reserve_rows(prompts, check_wanted);
+  if (holding_.empty() && !all_versions_hold_) return;
+  for (const auto start = Stopwatch::now();
+       elapsed_since(start) < landing_time && store_.read(load_campaign, earlier_.id).counts.running > 0;
+       check_wanted())
+    std::this_thread::sleep_for(20ms);
+}
+
+Json Update::foresee(const CheckedPrompts& prompts, const std::function<void()>& check_wanted) {
+  reserve_rows(prompts, check_wanted);
+  std::vector<PromptRow> rows;
+  std::size_t bytes = 0;
+  std::int64_t left = prompts.count();
+  prompts.read(0, [&](CheckedPrompt&& prompt) {
+    match(prompt);
+    bytes += prompt.row.text.size() + prompt.row.messages.size() + prompt.row.meta.size();
+    rows.push_back(std::move(prompt.row));
+    if (--left > 0 && rows.size() < 4096 && bytes < 8'000'000) return;
+    store_.read([&](Database& db) {
+      find_runs(db, 0, rows);
+      for (const Run& run : runs_) {
+        carried_ +=
+            db.integer(
+                  "SELECT count(*) FROM results WHERE campaign_id = ?1 AND prompt_index >= ?2 AND prompt_index < ?3",
+                  {earlier_.id, run.earlier, run.earlier + run.count})
+                .value_or(0);
+      }
+    });
+    rows.clear();
+    bytes = 0;
+    check_wanted();
+  });
+  Json outlook = counts();
+  outlook["same_engine"] = all_versions_hold_ || !holding_.empty();
+  return outlook;
+}
+
+void Update::reserve_rows(const CheckedPrompts& prompts, const std::function<void()>& check_wanted) {
   spec_.reads_meta = earlier_.spec.reads_meta && (all_versions_hold_ || !holding_.empty());
   same_params_ = earlier_.spec.task == spec_.task &&
                  wire::is_same_value(params_of_request(earlier_.spec.effective_params, engine_),
@@ -172,12 +210,6 @@ void Update::prepare(const CheckedPrompts& prompts, const std::function<void()>&
   prompts.read(0, [&](const CheckedPrompt& prompt) {
     matcher_->reserve(key_of(prompt.row, uses_ids_, earlier_.spec.reads_meta), prompt);
   });
-
-  if (holding_.empty() && !all_versions_hold_) return;
-  for (const auto start = Stopwatch::now();
-       elapsed_since(start) < landing_time && store_.read(load_campaign, earlier_.id).counts.running > 0;
-       check_wanted())
-    std::this_thread::sleep_for(20ms);
 }
 
 void Update::read_earlier(const std::function<void()>& check_wanted) {
@@ -247,13 +279,14 @@ bool Update::holds(Database& db, const RowMatch& match, const PromptRow& row) co
                      earlier.parsed_json("meta"), earlier.optional_integer("flags").value_or(0), engine_);
 }
 
-void Update::carry(Database& db, const Staging& staging, std::span<PromptRow> rows) {
+// Among the rows that were matched since the last call, of which the first has the index `first`.
+void Update::find_runs(Database& db, std::int64_t first, std::span<const PromptRow> rows) {
   load_campaign(db, earlier_.id);
   runs_.clear();
-  for (std::int64_t index = staging.count; const RowMatch& match : std::exchange(matches_, {})) {
+  for (std::int64_t index = first; const RowMatch& match : std::exchange(matches_, {})) {
     if (match.earlier < 0) {
       ++new_;
-    } else if (!holds(db, match, rows[static_cast<std::size_t>(index - staging.count)])) {
+    } else if (!holds(db, match, rows[static_cast<std::size_t>(index - first)])) {
       ++changed_;
     } else if (!runs_.empty() && runs_.back().first + runs_.back().count == index &&
                runs_.back().earlier + runs_.back().count == match.earlier) {
@@ -263,12 +296,16 @@ void Update::carry(Database& db, const Staging& staging, std::span<PromptRow> ro
     }
     ++index;
   }
+  for (const Run& run : runs_) kept_ += run.count;
+}
+
+void Update::carry(Database& db, const Staging& staging, std::span<PromptRow> rows) {
+  find_runs(db, staging.count, rows);
   const auto mark_done = [&](std::int64_t index) {
     rows[static_cast<std::size_t>(index - staging.count)].is_done = true;
   };
   for (const Run& run : runs_) {
     const std::int64_t count = carry_results(db, staging, run.first, earlier_.id, run.earlier, run.count);
-    kept_ += run.count;
     carried_ += count;
     if (count == run.count) {
       for (std::int64_t index = run.first; index < run.first + run.count; ++index) mark_done(index);
@@ -302,14 +339,19 @@ void Update::link_files(CampaignId successor) {
   std::ranges::for_each(folders, sync_folder);
 }
 
-Json Update::summary(Database& db) const {
+Json Update::counts() const {
   return {{"from", campaign_label(earlier_.id)},
           {"kept", kept_},
           {"changed", changed_},
           {"new", new_},
           {"gone", matcher_->gone()},
-          {"unfinished", kept_ - carried_},
-          {"earlier", carried_ == 0 ? Json() : view_expenses(db, load_campaign(db, earlier_.id))}};
+          {"unfinished", kept_ - carried_}};
+}
+
+Json Update::summary(Database& db) const {
+  Json all = counts();
+  all["earlier"] = carried_ == 0 ? Json() : view_expenses(db, load_campaign(db, earlier_.id));
+  return all;
 }
 
 void Update::finish() {

@@ -38,6 +38,10 @@ class Update {
   // Pauses the predecessor, and finds out which rows have stayed.
   void prepare(const CheckedPrompts& prompts, const std::function<void()>& check_wanted);
 
+  // In place of prepare() and all that follows it: what the update would take over now. It changes nothing.
+  // {from, kept, changed, new, gone, unfinished, same_engine}
+  Json foresee(const CheckedPrompts& prompts, const std::function<void()>& check_wanted);
+
   // For each row in order: gives it its seed.
   void match(CheckedPrompt& prompt);
 
@@ -61,6 +65,9 @@ class Update {
     std::int64_t count = 0;
   };
 
+  void reserve_rows(const CheckedPrompts& prompts, const std::function<void()>& check_wanted);
+  void find_runs(Database& db, std::int64_t first, std::span<const PromptRow> rows);
+  Json counts() const;
   void read_earlier(const std::function<void()>& check_wanted);
   bool holds(Database& db, const RowMatch& match, const PromptRow& row) const;
   wire::Request earlier_request(const Rows& row) const;

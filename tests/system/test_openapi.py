@@ -62,6 +62,7 @@ def test_the_document_is_valid_and_every_route_answers_a_good_request_as_it_says
     upload = api.call("uploadPrompts", query={"name": "a.csv"}, body=b"id;prompt;mood\n1;cat;calm\n").json()["id"]
     assert api.call("previewPrompts", body={"upload": upload}).json()["reading"]["delimiter"] == ";"
     api.call("joinUploads", body={"uploads": [upload, upload], "name": "shards"})
+    api.call("uploadFromCampaign", body={"starred": False})
     chained = engine_of(herd) | {"from": "c1", "column": "text", "paused": True}
     api.call("previewPrompts", body=chained | {"check": True})
     assert api.call("submitCampaign", body=chained).json()["from"] == "c1"

@@ -1,5 +1,5 @@
 // The fields of a submission, as the running server's OpenAPI document describes them.
-import { useQuery } from "@tanstack/react-query";
+import { queryOptions, useQuery } from "@tanstack/react-query";
 import { getOpenApi } from "./client.ts";
 
 export interface Field {
@@ -43,11 +43,11 @@ function fieldsIn(schemas: Schemas): Field[] {
   );
 }
 
-export function useSubmissionFields() {
-  return useQuery({
-    queryKey: ["openapi.json"],
-    queryFn: async ({ signal }) =>
-      fieldsIn((await getOpenApi<{ components: { schemas: Schemas } }>(signal)).components.schemas),
-    refetchOnWindowFocus: false,
-  });
-}
+export const fieldsQuery = queryOptions({
+  queryKey: ["openapi.json"],
+  queryFn: async ({ signal }) =>
+    fieldsIn((await getOpenApi<{ components: { schemas: Schemas } }>(signal)).components.schemas),
+  refetchOnWindowFocus: false,
+});
+
+export const useSubmissionFields = () => useQuery(fieldsQuery);

@@ -6,13 +6,22 @@ import type { StoredSubmission } from "./types.ts";
 
 const queryKey = ["/submissions"];
 
-/** The event stream does not tell of them, so they are polled: often while one downloads or `isExpected`. */
-export function useSubmissions(isExpected = false): StoredSubmission[] {
+const list = async (signal?: AbortSignal) =>
+  (await get<Page<StoredSubmission>>("/submissions?limit=1000", signal)).items;
+
+/** Asks at once, and shows the answer in every view. */
+export async function listSubmissions(): Promise<StoredSubmission[]> {
+  const submissions = await list();
+  queries.setQueryData(queryKey, submissions);
+  return submissions;
+}
+
+/** The event stream does not tell of them, so they are polled: often while one downloads. */
+export function useSubmissions(): StoredSubmission[] {
   const { data = [] } = useQuery({
     queryKey,
-    queryFn: async ({ signal }) => (await get<Page<StoredSubmission>>("/submissions?limit=1000", signal)).items,
-    refetchInterval: (query) =>
-      isExpected || query.state.data?.some(({ state }) => state === "downloading") ? 1000 : 5000,
+    queryFn: ({ signal }) => list(signal),
+    refetchInterval: (query) => (query.state.data?.some(({ state }) => state === "downloading") ? 1000 : 5000),
   });
   return data;
 }

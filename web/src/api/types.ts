@@ -2,6 +2,7 @@
 
 export type Reply =
   | Campaign
+  | FailedPrompt
   | Failure
   | Forecast
   | Job
@@ -11,6 +12,8 @@ export type Reply =
   | Problem
   | Result
   | StoredSubmission
+  | Totals
+  | AttemptLog
   | ChunkMap
   | JobMetrics
   | ResultDetail
@@ -53,6 +56,7 @@ export type Time = string;
 export type Texts = string[];
 export type TextOrNull = string | null;
 export type HookKind = "command" | "url";
+export type PromptState = "pending" | "running" | "done" | "failed" | "cancelled";
 /**
  * Only the first costs an attempt.
  */
@@ -70,8 +74,11 @@ export type Sha256 = string;
  * The user's own, unique in its campaign.
  */
 export type PromptId = string | number | null;
-export type PromptState = "pending" | "running" | "done" | "failed" | "cancelled";
 export type ResultFlag = "cut" | "loop" | "empty" | "off_schema" | "input_cut";
+/**
+ * Why the download stands still, and until when.
+ */
+export type DownloadWait = string | null;
 export type ResultDetail = Result & {
   messages?: unknown;
   request_digest: Sha256;
@@ -265,34 +272,43 @@ export interface Delivery {
 }
 export interface FailedPrompt {
   index: Count;
+  /**
+   * Its start.
+   */
   prompt: string;
   state: PromptState;
   error: string;
 }
-export interface Totals {
-  campaigns: Count;
-  troubled: Count;
-  counts: Counts;
-  joules: NumberOrNull;
-  stamp: string;
-}
-export interface AttemptLog {
-  job: JobId;
-  text: string;
-  exact: boolean;
-}
 export interface Failure {
   id: string;
-  varies: boolean;
-  refused: boolean;
-  present: number;
-  failed: number;
-  example_attempt: number | null;
   fault: Fault;
-  cause: string;
   attempts: Count;
   prompts: Count;
   hosts: Texts;
+  /**
+   * The first line of the example's error.
+   */
+  cause: string;
+  /**
+   * Other prompts have other numbers or quotations in that line.
+   */
+  varies: boolean;
+  /**
+   * These prompts never ran: they were refused at submission, or their sources failed.
+   */
+  refused: boolean;
+  /**
+   * How many prompts have no result, and last ended so. 0 means that it was overcome.
+   */
+  present: number;
+  /**
+   * Of those, the ones that have failed for good.
+   */
+  failed: number;
+  /**
+   * The place in the example's `history`.
+   */
+  example_attempt: number | null;
   /**
    * The index of one such prompt.
    */
@@ -517,9 +533,39 @@ export interface Pool {
   reason: TextOrNull;
 }
 export interface Preview {
+  /**
+   * With `check` and `update`: what it would take over, unless a LoRA or a VAE must be fetched to tell.
+   */
+  update?: {
+    from: CampaignId;
+    kept: Count;
+    changed: Count;
+    new: Count;
+    gone: Count;
+    /**
+     * Of the kept ones, those that have no result yet.
+     */
+    unfinished: number;
+    /**
+     * False if no result holds, since the engine's version differs.
+     */
+    same_engine: boolean;
+  };
   count: Count;
   reading: {
-    format: "text" | "csv" | "tsv" | "json" | "jsonl" | "xlsx" | "parquet" | "arrow" | "recipe" | "list" | "campaign";
+    format:
+      | "text"
+      | "csv"
+      | "tsv"
+      | "json"
+      | "jsonl"
+      | "xlsx"
+      | "parquet"
+      | "arrow"
+      | "recipe"
+      | "list"
+      | "campaign"
+      | "stored";
     encoding: TextOrNull;
     delimiter: TextOrNull;
     sheet: TextOrNull;
@@ -677,6 +723,25 @@ export interface StoredSubmission {
   created_at: Time;
   bytes_done: Count;
   bytes_total: Count;
+  waiting: DownloadWait;
+}
+export interface Totals {
+  campaigns: Count;
+  troubled: Count;
+  counts: Counts;
+  joules: NumberOrNull;
+  /**
+   * Changes when a campaign ends, or one that has ended changes or goes.
+   */
+  stamp: string;
+}
+export interface AttemptLog {
+  job: JobId;
+  text: string;
+  /**
+   * False if the log notes no such failure. The text is then its end.
+   */
+  exact: boolean;
 }
 export interface ChunkMap {
   chunks: Count;

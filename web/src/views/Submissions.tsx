@@ -9,11 +9,12 @@ import { ago, bytes, percent } from "../format.ts";
 import { Badge } from "../parts/Badge.tsx";
 import { Bar } from "../parts/Bar.tsx";
 import { Confirm } from "../parts/Dialog.tsx";
-import { Message } from "../parts/Message.tsx";
+import { Message, Sentence } from "../parts/Message.tsx";
 import { attempt } from "../parts/Toasts.tsx";
 import { inFormWords } from "./create/labels.ts";
 
-export function Download({ submission: { state, bytes_done, bytes_total } }: { submission: StoredSubmission }) {
+export function Download({ submission }: { submission: StoredSubmission }) {
+  const { state, bytes_done, bytes_total, waiting } = submission;
   if (state === "waiting")
     return <p className="muted small">The download goes on when the server takes up its unfinished work.</p>;
   const left = bytes_total - bytes_done;
@@ -30,6 +31,11 @@ export function Download({ submission: { state, bytes_done, bytes_total } }: { s
         <b>{percent(bytes_done, bytes_total)}</b>
       </div>
       <Bar shares={shares} />
+      {waiting && (
+        <p className="muted small">
+          <Sentence text={waiting} />
+        </p>
+      )}
     </div>
   );
 }
@@ -39,13 +45,14 @@ function Failure({ parts }: { parts: Parts }) {
   return <Message text={inFormWords(fields, parts)} isBad />;
 }
 
-function Withdraw({ submission: { id, name } }: { submission: StoredSubmission }) {
+export function Withdraw({ submission: { id, name, state } }: { submission: StoredSubmission }) {
   const [isAsking, setAsking] = useState(false);
   if (!useIsOwner()) return null;
+  const hasFailed = state === "failed";
   return (
     <div className="row end">
-      <button type="button" onClick={() => setAsking(true)}>
-        <Trash2 /> Withdraw
+      <button type="button" onClick={() => (hasFailed ? attempt(withdraw(id)) : setAsking(true))}>
+        <Trash2 /> {hasFailed ? "Remove" : "Withdraw"}
       </button>
       {isAsking && (
         <Confirm

@@ -136,7 +136,10 @@ export function Settings({ campaign }: { campaign: Campaign }) {
     every: campaign.state === "active" && 10_000,
   });
   const params = Object.entries(campaign.effective_params).map(
-    ([name, value]): Fact => [name, <Text key={name} value={name in campaign.params ? value : `${plain(value)} (default)`} />],
+    ([name, value]): Fact => [
+      name,
+      <Text key={name} value={name in campaign.params ? value : `${plain(value)} (default)`} />,
+    ],
   );
   return (
     <div className="columns from-top settings">

@@ -1,12 +1,11 @@
-import { useState } from "react";
 import { useLiveCampaigns } from "../../api/campaigns.ts";
 import { live, newestFirst } from "../../api/live.ts";
 import { Card } from "../../parts/Card.tsx";
 import { draft, edit, engineKeysOf, poolOf } from "./draft.ts";
-import { Field, LongField } from "./Field.tsx";
+import { Field, LongField, Section } from "./Field.tsx";
 import { useForm } from "./form.ts";
 import { labelOf } from "./labels.ts";
-import { Params } from "./Params.tsx";
+import { SettingRows } from "./SettingRows.tsx";
 
 const engines = ["model", "server", "command", "script"] as const;
 
@@ -18,7 +17,6 @@ export function EngineCard() {
   const pool = poolOf(form, live.useValue().pool);
   const keys = engineKeysOf(form, pool);
   const { fields } = useForm();
-  const [hadShape] = useState(Boolean(form.values.choices || form.values.json_schema));
   const earlier = Object.values(useLiveCampaigns()).sort(newestFirst);
   const used = earlier.flatMap((campaign) => campaign[engine] ?? []);
   return (
@@ -49,7 +47,7 @@ export function EngineCard() {
           <Field name="outputs" placeholder="image_{job_id}_{n}.png" required />
         </div>
       )}
-      {engine !== "model" && (
+      {keys.includes("cwd") && (
         <div className="fields">
           <Field name="cwd" placeholder="An absolute path on the server" />
           <Field name="inputs" placeholder="weights/, words.txt" />
@@ -64,20 +62,17 @@ export function EngineCard() {
         {keys.includes("concurrency") && <Field name="concurrency" placeholder="Found out" />}
       </div>
       {keys.includes("json_schema") && (
-        <details className="more" open={hadShape}>
-          <summary>The shape of the answers</summary>
-          <div className="stack">
-            <Field name="choices" placeholder="yes, no" />
-            <LongField name="json_schema" rows={4} placeholder='{"type": "object", "properties": {…}}' />
-          </div>
-        </details>
+        <Section title="The shape of the answers" keys={["choices", "json_schema"]}>
+          <Field name="choices" placeholder="yes, no" />
+          <LongField name="json_schema" rows={4} placeholder='{"type": "object", "properties": {…}}' />
+        </Section>
       )}
       <datalist id="engines">
         {[...new Set(engine === "model" ? [...used, ...firstModels] : used)].map((value) => (
           <option key={value} value={value} />
         ))}
       </datalist>
-      <Params />
+      <SettingRows list="params" />
     </Card>
   );
 }

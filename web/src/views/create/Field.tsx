@@ -19,11 +19,13 @@ function useControl<Control extends HTMLElement>(key: string) {
 /** `options` are labels by value. */
 export function Choice({ name, options }: { name: string; options: [string, string][] }) {
   const { label, value, control } = useControl<HTMLSelectElement>(name);
+  // What is in force is shown, even if it is not on offer.
+  const all = options.some(([option]) => option === value) ? options : [...options, [value, value]];
   return (
     <label>
       {label}
       <select {...control} value={value} onChange={(event) => setValue(name, event.target.value)}>
-        {options.map(([option, text]) => (
+        {all.map(([option, text]) => (
           <option key={option} value={option}>
             {text}
           </option>
@@ -59,6 +61,8 @@ export function Field({ name, ...props }: { name: string } & ComponentProps<"inp
     const choices = field.choices.map((choice): [string, string] => [choice, choice]);
     return <Choice name={name} options={[["", props.placeholder ?? "The default"], ...choices]} />;
   }
+  // An <input> would drop the line breaks of a command that came from elsewhere.
+  if (value.includes("\n")) return <LongField name={name} required={props.required} />;
   if (field?.kind === "boolean") {
     return (
       <label className="inline">
@@ -87,6 +91,29 @@ export function Field({ name, ...props }: { name: string } & ComponentProps<"inp
   );
 }
 
+/** A section that opens. While it is closed, it shows those of the fields `keys` that are set. */
+export function Section({ title, keys, children }: { title: string; keys: string[]; children: ReactNode }) {
+  const { values, sweep } = draft.useValue();
+  const { fields } = useForm();
+  const textOf = (key: string) => (key === "sweep" ? sweep.map(({ name }) => name).join(", ") : values[key]?.trim());
+  const isSwitch = (key: string) => fields.some((field) => field.key === key && field.kind === "boolean");
+  return (
+    // The browser cannot point at a missing value in a closed section.
+    <details className="more" onInvalidCapture={(event) => event.currentTarget.setAttribute("open", "")}>
+      <summary>
+        <span>{title}</span>
+        {keys.filter(textOf).map((key) => (
+          <span key={key} className="chip in-force">
+            {labelOf(fields, key)}
+            {!isSwitch(key) && `: ${textOf(key)}`}
+          </span>
+        ))}
+      </summary>
+      <div className="stack">{children}</div>
+    </details>
+  );
+}
+
 interface Further {
   title: string;
   isReading: boolean;
@@ -94,25 +121,26 @@ interface Further {
   except: string[];
   /** A field needs no entry here. One that has an entry is shown also if its kind is not plain. */
   props: Record<string, ComponentProps<"input">>;
-  isOpen?: boolean;
-  children?: ReactNode;
+  /** Those that the children have. */
+  ownKeys: string[];
+  children: ReactNode;
 }
 
-/** A closed section with every plain field that has no place of its own, so a new one needs no edit here. */
-export function FurtherFields({ title, isReading, except, props, isOpen, children }: Further) {
+/** A section with every plain field that has no place of its own, so a new one needs no edit here. */
+export function FurtherFields({ title, isReading, except, props, ownKeys, children }: Further) {
   const hidden = [...except, ...unusedKeysOf(draft.useValue())];
   const shown = useForm()
     .fields.filter((field) => field.isReading === isReading && !hidden.includes(field.key))
-    .filter(({ key, kind }) => kind !== "other" || key in props);
+    .flatMap(({ key, kind }) => (kind !== "other" || key in props ? key : []));
+  if (shown.length + ownKeys.length === 0) return null;
   return (
-    <details className="more" open={isOpen}>
-      <summary>{title}</summary>
+    <Section title={title} keys={[...shown, ...ownKeys]}>
       <div className="fields">
-        {children}
-        {shown.map(({ key }) => (
+        {shown.map((key) => (
           <Field key={key} name={key} {...props[key]} />
         ))}
+        {children}
       </div>
-    </details>
+    </Section>
   );
 }

@@ -3,15 +3,24 @@ import { countOf, namesOf, number, pairs } from "../../format.ts";
 import { Card } from "../../parts/Card.tsx";
 import { Conversation } from "../../parts/Conversation.tsx";
 import { Message, Problem } from "../../parts/Message.tsx";
+import { filesLeft } from "./files.ts";
 import { useForm } from "./form.ts";
-import { errorInFormWords, inFormWords } from "./labels.ts";
+import { inFormWords } from "./labels.ts";
+
+export function Refused({ text }: { text?: string }) {
+  return <Problem error={text ? new Error(text) : null} />;
+}
 
 function FirstPrompt(given: Preview["prompts"][number]) {
   const { prompt, messages, turns = [], attachments, id, seed, params, meta, error_parts } = given;
   const { fields } = useForm();
   return (
     <li>
-      {messages ? <Conversation messages={messages} most={200} /> : <p className="clamped">{prompt.slice(0, 500)}</p>}
+      {messages ? (
+        <Conversation messages={messages} most={200} />
+      ) : (
+        <p className="clamped verbatim">{prompt.slice(0, 500)}</p>
+      )}
       {turns.length > 0 && <p className="clamped">Then: {turns.join(" Then: ").slice(0, 500)}</p>}
       {error_parts && <p className="bad small">It will not run: {inFormWords(fields, error_parts)}</p>}
       <p className="muted small one-line">{pairs({ attached: namesOf(attachments), id, seed, ...params, ...meta })}</p>
@@ -19,11 +28,13 @@ function FirstPrompt(given: Preview["prompts"][number]) {
   );
 }
 
+const origins: Record<string, string> = { campaign: "from a campaign’s results", stored: "from a campaign" };
+
 function Reading({ preview: { count, reading, notice_parts, prompts } }: { preview: Preview }) {
   const { fields } = useForm();
   const notices = notice_parts.map((parts) => inFormWords(fields, parts));
   const traits = [
-    reading.format === "campaign" ? "from a campaign’s results" : reading.format,
+    origins[reading.format] ?? reading.format,
     reading.encoding,
     reading.sheet && `sheet ${reading.sheet}`,
     reading.delimiter && `separated by ${JSON.stringify(reading.delimiter)}`,
@@ -55,19 +66,11 @@ function Reading({ preview: { count, reading, notice_parts, prompts } }: { previ
   );
 }
 
-export function PreviewCard({
-  preview,
-  error,
-  isReading,
-}: {
-  preview?: Preview;
-  error: Error | null;
-  isReading: boolean;
-}) {
-  const { fields } = useForm();
+export function PreviewCard({ preview, error, isReading }: { preview?: Preview; error?: string; isReading: boolean }) {
+  const left = filesLeft.useValue();
   return (
-    <Card title="How they were read" aside={isReading && "Reading…"}>
-      <Problem error={errorInFormWords(fields, error)} />
+    <Card title="How they were read" aside={left > 0 ? `Uploading ${countOf(left, "file")}…` : isReading && "Reading…"}>
+      <Refused text={error} />
       {preview && <Reading preview={preview} />}
       {!preview && !error && <p className="placeholder">The first prompts show here before anything runs.</p>}
     </Card>

@@ -1,18 +1,17 @@
-// The form of a new campaign, and the submission that it stands for. The server does all the checking.
-import type { Field } from "../../api/fields.ts";
-import { live } from "../../api/live.ts";
+// What has been entered in the form of a new campaign, and which of its fields apply.
+import { randomKey } from "../../api/session.ts";
 import type { Pool } from "../../api/types.ts";
-import { createStore } from "../../store.ts";
+import { createKeptStore } from "./kept.ts";
 import { formatKey } from "./labels.ts";
 
-const serverKeys = ["engine_arg", "concurrency"];
+const serverKeys = ["engine_arg", "concurrency", "cwd", "inputs"];
 const answerKeys = ["json_schema", "choices"];
 const sharedKeys = ["gpus_per_engine", "task", ...answerKeys];
 
 /** The fields that may go with each kind of engine. */
 const engineKeys = {
   model: ["model", "engine", ...serverKeys, ...sharedKeys],
-  server: ["server", "model", "cwd", "inputs", ...serverKeys, ...sharedKeys],
+  server: ["server", "model", ...serverKeys, ...sharedKeys],
   command: ["command", "cwd", "inputs", ...sharedKeys],
   script: ["script", "outputs", "cwd", "inputs", ...sharedKeys],
 };
@@ -25,32 +24,83 @@ const keysLackedBy: Record<string, string[]> = {
   diffusers: [...serverKeys, ...answerKeys],
 };
 
-// These hold for one file only.
 const dialectKeys = [formatKey, "sheet", "encoding", "delimiter", "quoting", "header_line"];
-const columnKeys = ["column", "keep", "attach", "turns", "drop_last_answer"];
+/** These hold for one table only. */
+export const tableKeys = [...dialectKeys, "column", "keep", "attach", "turns", "drop_last_answer"];
 
-const blank = {
-  /** Whether the prompts are made from an earlier campaign's results. */
-  isChained: false,
+export interface Setting {
+  key: string;
+  name: string;
+  value: string;
+}
+
+export interface ChosenFile {
+  key: string;
+  /** With its folders, if a folder was chosen. */
+  name: string;
+  size: number;
+  isAttachment: boolean;
+}
+
+/** The campaign that the form was opened from. */
+export interface Original {
+  id: string;
+  starred: boolean;
+  /** Its settings, as the form has them. */
+  values: Record<string, string>;
+  /** The columns whose files its prompts have. */
+  attach?: unknown;
+}
+
+export const blank = {
+  /** It changes with every edit. */
+  stamp: "",
+  isEdited: false,
+  /** Whether the prompts are given here, are made from a campaign's results, or are those of the original. */
+  source: "given" as "given" | "from" | "again",
+  original: null as Original | null,
   pasted: "",
-  file: null as File | null,
+  files: [] as ChosenFile[],
   engine: "model" as keyof typeof engineKeys,
-  params: [] as { key: number; name: string; value: string }[],
+  params: [] as Setting[],
+  sweep: [] as Setting[],
   /** What has been typed, by the field's key. */
   values: {} as Record<string, string>,
 };
 
 export type Draft = typeof blank;
 
-/** It outlives the view, so that a look at another one loses nothing. */
-export const draft = createStore(blank);
+export const withoutPasted = (form: Draft) => ({ ...form, pasted: "" });
 
-export const edit = (changes: Partial<Draft>) => draft.set({ ...draft.get(), ...changes });
+export const draft = createKeptStore("draft", blank, withoutPasted);
+
+/** The draft that another has replaced. */
+export const setAside = createKeptStore<{ form?: Draft }>("draft set aside", {});
+
+export const edit = (changes: Partial<Draft>) =>
+  draft.set({ ...draft.get(), ...changes, stamp: randomKey(), isEdited: true });
 export const setValue = (key: string, text: string) => edit({ values: { ...draft.get().values, [key]: text } });
-export const clearDraft = () => draft.set(blank);
 
-export const poolOf = (form: Draft, pools: Record<string, Pool>) =>
-  Object.values(pools).find((pool) => (form.values.pool ? pool.name === form.values.pool : pool.default));
+export const isBlank = ({ original, pasted, files, params, sweep, values }: Draft) =>
+  !original && !pasted && files.length + params.length + sweep.length === 0 && !Object.values(values).some(Boolean);
+
+/** What was there can be brought back, unless it had not been edited. */
+export function replaceDraft(form: Draft): void {
+  const earlier = draft.get();
+  if (earlier.isEdited && !isBlank(earlier)) setAside.set({ form: earlier });
+  else if (form === setAside.get().form) setAside.set({});
+  draft.set(form);
+}
+
+export const hasTable = ({ files }: Draft) => files.some((file) => !file.isAttachment);
+
+/** Then each file becomes a prompt, whose text is the template. */
+export const hasOnlyAttachments = (form: Draft) => form.source === "given" && form.files.length > 0 && !hasTable(form);
+
+export function poolOf({ values }: Draft, pools: Record<string, Pool>) {
+  const first = values.pool?.split(",")[0];
+  return Object.values(pools).find((pool) => (first ? pool.name === first : pool.default));
+}
 
 /** The engine's fields that apply to the draft. The others are neither shown nor submitted. */
 export function engineKeysOf(form: Draft, pool?: Pool): string[] {
@@ -61,71 +111,11 @@ export function engineKeysOf(form: Draft, pool?: Pool): string[] {
 }
 
 /** The other fields that do not apply to the draft. A browser does not know where a file lies, so `path` never does. */
-export function unusedKeysOf({ isChained, values }: Draft): string[] {
-  return ["path", ...(isChained ? dialectKeys : ["from"]), ...(values.update?.trim() ? [] : ["keep_results"])];
-}
-
-export function takeFile(file: File | null): void {
-  const kept = Object.entries(draft.get().values).filter(([key]) => ![...dialectKeys, ...columnKeys].includes(key));
-  edit({ file, isChained: false, values: Object.fromEntries(kept) });
-}
-
-function jsonOrText(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return text;
-  }
-}
-
-const textParams = ["system", "negative_prompt", "lora", "vae", "regex"];
-
-// As `--set` reads a value.
-function paramValue(name: string, text: string): unknown {
-  const value = jsonOrText(text);
-  return textParams.includes(name) || (name === "stop" && !Array.isArray(value)) ? text : value;
-}
-
-/** Splits at spaces, except within quotes, which it removes as a shell does. A quote that is never closed stays. */
-function shellWords(text: string): string[] {
-  const words = text.match(/(?:'[^']*'|"(?:[^"\\]|\\.)*"|\S)+/g) ?? [];
-  return words.map((word) =>
-    word.replace(/'([^']*)'|"((?:[^"\\]|\\.)*)"/g, (_, single, double) => single ?? double.replace(/\\(["\\])/g, "$1")),
-  );
-}
-
-function fieldValue({ key, kind }: Field, text: string): unknown {
-  if (key === "engine_arg") return shellWords(text);
-  if (key === "json_schema") return jsonOrText(text);
-  // JSON has no .5.
-  if (kind === "number" && Number.isFinite(Number(text))) return Number(text);
-  if (kind === "texts") return text.split(",").map((item) => item.trim());
-  return kind === "text" || kind === "other" ? text : jsonOrText(text);
-}
-
-function filled(form: Draft, fields: Field[]) {
-  const unused = unusedKeysOf(form);
-  return Object.fromEntries(
-    fields.flatMap((field) => {
-      const text = form.values[field.key]?.trim();
-      return text && !unused.includes(field.key) ? [[field.key, fieldValue(field, text)]] : [];
-    }),
-  );
-}
-
-/** What decides how the prompts are read. */
-export function readingOf(form: Draft, fields: Field[]) {
-  const reading = fields.filter(({ key, isReading }) => isReading || key === "seed");
-  return filled(form, reading);
-}
-
-export function submissionOf(form: Draft, fields: Field[], upload?: string) {
-  const ofEngine = engineKeysOf(form, poolOf(form, live.get().pool));
-  const inUse = fields.filter(({ key }) => ofEngine.includes(key) || !anyEngineKeys.includes(key));
-  const params = form.params.filter(({ name, value }) => name.trim() && value !== "");
-  return {
-    upload,
-    ...filled(form, inUse),
-    params: Object.fromEntries(params.map(({ name, value }) => [name.trim(), paramValue(name.trim(), value)])),
+export function unusedKeysOf(form: Draft): string[] {
+  const ofSource = {
+    given: ["from", ...(hasOnlyAttachments(form) ? tableKeys : [])],
+    from: dialectKeys,
+    again: ["from", ...tableKeys],
   };
+  return ["path", ...ofSource[form.source], ...(form.values.update?.trim() ? [] : ["keep_results"])];
 }

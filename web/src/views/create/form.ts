@@ -2,16 +2,29 @@
 import { createContext, useContext } from "react";
 import type { Field } from "../../api/fields.ts";
 import { Refusal } from "../../api/http.ts";
+import type { Message } from "../../api/types.ts";
+import { inFormWords } from "./labels.ts";
 
 /** `faults` are keys of fields and names of parameters. */
 export const FormContext = createContext({ fields: [] as Field[], faults: [] as string[] });
 
 export const useForm = () => useContext(FormContext);
 
+/** A failure in the form's words, with what is at fault. */
+export interface Fault {
+  message: string;
+  faults: string[];
+}
+
+/** Unless the server names the field, it is the first that the message mentions. */
+export function faultIn(fields: Field[], parts: Message, field?: string | null): Fault {
+  const mentioned = parts.flatMap((part) => (typeof part === "string" ? [] : part.field));
+  return { message: inFormWords(fields, parts), faults: field ? [field] : mentioned.slice(0, 1) };
+}
+
 /** A refusal that has a line is about the prompts, and its `field` is a key in that line. */
-export function faultsIn(...errors: (Error | null)[]): string[] {
-  return errors.flatMap((error) => {
-    if (!(error instanceof Refusal)) return [];
-    return error.problem.line === null ? (error.problem.field ?? []) : "prompts";
-  });
+export function faultOf(fields: Field[], error: Error): Fault {
+  if (!(error instanceof Refusal)) return { message: error.message, faults: [] };
+  const { parts, field, line } = error.problem;
+  return faultIn(fields, parts, line === null ? field : "prompts");
 }

@@ -1,6 +1,5 @@
 // What the form calls its fields, and the server's messages in those words.
 import type { Field } from "../../api/fields.ts";
-import { Refusal } from "../../api/http.ts";
 import type { Message } from "../../api/types.ts";
 
 /** The format belongs to the upload, so it is no field of a submission. */
@@ -25,6 +24,3 @@ export function inFormWords(fields: Field[], message: Message): string {
   };
   return message.map(wordsOf).join("");
 }
-
-export const errorInFormWords = <Failure extends Error | null>(fields: Field[], error: Failure) =>
-  error instanceof Refusal ? new Error(inFormWords(fields, error.problem.parts)) : error;

@@ -1,36 +1,40 @@
-import { useMutation } from "@tanstack/react-query";
-import { useEffect, useRef } from "react";
-import { submitCampaign } from "../../api/campaigns.ts";
+import { useState } from "react";
 import type { Field } from "../../api/fields.ts";
-import { randomKey } from "../../api/session.ts";
-import { toast } from "../../parts/Toasts.tsx";
-import { clearDraft, draft, submissionOf } from "./draft.ts";
-import { errorInFormWords, inFormWords } from "./labels.ts";
+import { type Body, repeatedNames, submissionOf } from "./body.ts";
+import { draft } from "./draft.ts";
+import { expectAllUnchanged } from "./files.ts";
+import { type Fault, faultOf } from "./form.ts";
+import { send, sent } from "./sent.ts";
 
-/** Submits the draft. The reply may wait for a download, so the user may be in another view when it comes. */
-export function useSubmit(fields: Field[]) {
-  const isInSight = useRef(false);
-  useEffect(() => {
-    isInSight.current = true;
-    return () => {
-      isInSight.current = false;
-    };
-  }, []);
-  // The same submission keeps its key, so that trying again after a lost reply makes no second campaign.
-  const last = useRef({ body: "", key: "" });
-  const { mutate, error, isPending } = useMutation({
-    async mutationFn(upload: string | undefined) {
-      const submitted = draft.get();
-      const body = submissionOf(submitted, fields, upload);
-      if (last.current.body !== JSON.stringify(body)) last.current = { body: JSON.stringify(body), key: randomKey() };
-      const campaign = await submitCampaign(body, last.current.key);
-      if (draft.get() === submitted) clearDraft();
-      for (const notice of campaign.notice_parts ?? []) toast(inFormWords(fields, notice));
-      if (isInSight.current) location.hash = `#/campaigns/${campaign.id}`;
-    },
-    onError(failure) {
-      if (!isInSight.current) toast(errorInFormWords(fields, failure).message, true);
-    },
-  });
-  return { start: mutate, error, isPending, key: () => last.current.key };
+/** `settle` has the last word on the body. A failure is shown until the draft is edited. */
+export function useSubmit(fields: Field[], upload: string | undefined, settle: (body: Body) => Promise<Body>) {
+  const form = draft.useValue();
+  const { all } = sent.useValue();
+  const [isChecking, setChecking] = useState(false);
+  const [own, setOwn] = useState<{ stamp: string; failure: Fault }>();
+  const body = submissionOf(form, fields, upload);
+  const current = all.find((each) => each.form.stamp === form.stamp);
+  // While one waits for a download, an edited draft may follow it. Each holds one of the browser's six connections.
+  const waiting = all.filter((each) => !each.failure);
+  const isPending =
+    waiting.length >= 3 ||
+    waiting.some((each) => each === current || !each.isStored || each.body === JSON.stringify(body));
+  const start = async () => {
+    setChecking(true);
+    setOwn(undefined);
+    try {
+      const [repeated] = [...repeatedNames(form.params), ...repeatedNames(form.sweep)];
+      if (repeated) throw new Error(`“${repeated}” is given twice. Remove one.`);
+      if (form.source === "given") await expectAllUnchanged(form.files);
+      send(form, await settle(body));
+    } catch (error) {
+      setOwn({ stamp: form.stamp, failure: faultOf(fields, error as Error) });
+    }
+    setChecking(false);
+  };
+  return {
+    start,
+    isPending: isPending || isChecking,
+    failure: own?.stamp === form.stamp ? own.failure : current?.failure,
+  };
 }
