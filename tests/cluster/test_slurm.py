@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 
 import pytest
 
@@ -20,6 +21,20 @@ def no_job_is_left(herd):
     yield
     herd.close()
     assert queue(herd) == []
+
+
+def administer(*arguments):
+    subprocess.run(["scontrol", *arguments], check=True, capture_output=True)
+
+
+@pytest.fixture
+def short_partition(herd):
+    administer("create", "PartitionName=short", "Nodes=localhost", "MaxTime=30")
+    yield
+    herd.close()
+    herd.shell("scancel", "--partition=gpu,short")
+    wait_until(lambda: not queue(herd))
+    administer("delete", "PartitionName=short")
 
 
 def test_a_real_model_answers_through_two_jobs_that_each_load_it_once(herd):
@@ -77,6 +92,7 @@ def test_the_pool_reaches_slurm_and_each_granted_gpu_gets_an_engine(herd):
     environment = json.loads(herd.finish(campaign)[2]["text"])
     assert environment["SITE"] == "ready"
     assert environment["CUDA_VISIBLE_DEVICES"] in ("0", "1")
+    assert environment["CUDA_DEVICE_ORDER"] == "PCI_BUS_ID"
     assert "SLURM_CPU_BIND" not in environment
     assert "ready" in herd.request("GET", "/jobs/j1/log").text
 
@@ -94,6 +110,50 @@ def test_queued_jobs_are_cancelled_when_the_work_is_done_and_a_bystander_is_not(
     assert queue(herd) == [bystander]
     herd.shell("scancel", bystander)
     wait_until(lambda: not queue(herd))
+
+
+def test_a_job_that_is_too_long_for_one_of_its_partitions_waits_for_the_other(herd, short_partition):
+    slurm = Slurm(herd)
+    bystanders = [slurm.submit_bystander(gpus=4) for _ in range(2)]
+    slurm.configure('queue = "gpu,short"\nwalltime = "2h"')
+    campaign = herd.serve().submit(["a"])
+    wait_until(lambda: any("PartitionTimeLimit" in (job["reason"] or "") for job in herd.items("/jobs")))
+    herd.shell("scancel", *bystanders)
+
+    assert herd.finish(campaign)[0]["state"] == "done"
+    assert [job["prompts"] for job in herd.items("/jobs")] == [1]
+
+
+def test_a_job_that_is_too_long_for_all_its_partitions_is_given_up(herd, short_partition):
+    Slurm(herd).configure('queue = "gpu,short"\nwalltime = "30d"')
+    herd.serve().submit(["a"])
+
+    job = wait_until(lambda: [job for job in herd.items("/jobs") if job["state"] == "cancelled"])[-1]
+    assert "it is stuck: PENDING (Partition" in job["reason"]
+
+
+def test_launches_that_a_node_aborts_block_the_pool_and_name_the_login_profile(herd):
+    # As from Slurm 25.05 when a login profile fails: the job gets its node, writes no log, and ends CANCELLED.
+    slurm = Slurm(herd)
+    slurm.wrap(
+        "sbatch",
+        "for script; do :; done\n"
+        'exec $real "$1" $(grep -o -e "--job-name=.*" "$script") -o /dev/null --wrap \'scancel $SLURM_JOBID; sleep 9\'',
+    )
+    slurm.configure("getenv = false")
+    campaign = herd.serve().submit(["a"])
+
+    state = herd.wait_for(campaign, lambda state: state["state"] == "blocked")
+    assert "CANCELLED on localhost before its script ran" in json.dumps(state)
+    assert "login profile" in json.dumps(state)
+
+
+def test_a_users_own_device_order_reaches_a_job_that_gets_no_environment(herd):
+    herd.env["CUDA_DEVICE_ORDER"] = "FASTEST_FIRST"
+    Slurm(herd).configure("getenv = false")
+    [result] = herd.finish(herd.serve().submit(["env"]))
+
+    assert json.loads(result["text"])["CUDA_DEVICE_ORDER"] == "FASTEST_FIRST"
 
 
 def test_accounting_falls_back_on_scontrol_where_there_is_no_database(herd):

@@ -13,6 +13,8 @@ int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   Listing listing;
   fuzz::try_each([&] { slurm::read_submission(result); }, [&] { slurm::read_listing(text, "ph-", "", listing); },
                  [&] { slurm::read_sacct(text, "ph-1"); }, [&] { slurm::read_scontrol(text, "ph-1"); },
+                 [&] { slurm::can_never_start(slurm::Record(text), text); },
+                 [&] { slurm::exclude_option({.excluded_hosts = {"n1"}}, text); },
                  [&] { gridengine::read_submission(result); }, [&] { gridengine::read_verification(result, {}); },
                  [&] { gridengine::read_listing(text, "ph-"); }, [&] { gridengine::read_explanation(text); },
                  [&] { gridengine::read_qacct(text, "ph-1"); }, [&] { htcondor::read_submission(result); },

@@ -40,19 +40,17 @@ std::optional<Accounting> read_sacct(std::string_view output, const std::string&
 }
 
 std::optional<Accounting> read_scontrol(std::string_view output, const std::string& name) {
+  const Record job(output);
+  if (job["JobName"] != name) return std::nullopt;
   Json fields = Json::object();
-  for (const std::string& word : split(replace_all(output, "\n", " "), ' ')) {
-    const std::string key = word.substr(0, word.find('='));
-    if (key != word && is_one_of(key, {"JobId", "JobName", "JobState", "Reason", "ExitCode", "RunTime", "NodeList",
-                                       "TRES", "AllocTRES"})) {
-      fields.emplace(key, word.substr(key.size() + 1));
-    }
+  for (const char* key :
+       {"JobId", "JobName", "JobState", "Reason", "ExitCode", "RunTime", "NodeList", "TRES", "AllocTRES"}) {
+    if (!job[key].empty()) fields[key] = job[key];
   }
-  if (fields.value("JobName", "") != name) return std::nullopt;
-  return Accounting{.state = fields.value("JobState", ""),
-                    .host = replace_all(fields.value("NodeList", ""), "(null)", ""),
-                    .exit_code = read_quantity(fields.value("ExitCode", "")),
-                    .wall_seconds = read_seconds(fields.value("RunTime", "")),
+  return Accounting{.state = job["JobState"],
+                    .host = job["NodeList"],
+                    .exit_code = read_quantity(job["ExitCode"]),
+                    .wall_seconds = read_seconds(job["RunTime"]),
                     .fields = fields};
 }
 

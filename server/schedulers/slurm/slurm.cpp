@@ -23,12 +23,20 @@ ListedJob::Phase phase_of(std::string_view state, std::string_view reason) {
     return ListedJob::Phase::ended;
   }
   if (is_one_of(state, {"RUNNING", "COMPLETING"})) return ListedJob::Phase::running;
-  const bool hopeless =
-      is_one_of(reason, {"PartitionTimeLimit", "PartitionNodeLimit", "PartitionConfig", "BadConstraints",
-                         "InvalidAccount", "InvalidQOS", "AccountNotAllowed", "QOSNotAllowed",
-                         "DependencyNeverSatisfied", "launch failed requeued held"}) ||
-      contains(reason, "PerJob") || reason.starts_with("QOSMin");
-  return hopeless ? ListedJob::Phase::stuck : ListedJob::Phase::queued;
+  return may_be_final(reason) ? ListedJob::Phase::stuck : ListedJob::Phase::queued;
+}
+
+std::string_view hint_for(const std::string& reason) {
+  if (reason == "JobLaunchFailure") return ". The compute nodes must be able to write to the home";
+  if (contains(replace_all(reason, "_", " "), "env retrieval failed"))
+    return ". Your login profile fails or is too slow on the node. Mend it, or set getenv = true in the pool";
+  return "";
+}
+
+std::int64_t whole_minutes(Duration time) { return std::chrono::ceil<std::chrono::minutes>(time).count(); }
+
+bool may_be_shortened(const Pool& pool) {
+  return pool.has_walltime_range() && whole_minutes(pool.min_walltime) < whole_minutes(pool.walltime);
 }
 
 // The options that none of the pool's own directives conflicts with.
@@ -52,8 +60,7 @@ class Options {
         {"--gpus", "-G", "--gpus-per-node", "--gpus-per-task"});
     add(pool.cpus > 0, fmt::format("--cpus-per-task={}", pool.cpus), {"-c", "--cpus-per-gpu"});
     add(pool.memory_mib > 0, fmt::format("--mem={}M", pool.memory_mib), {"--mem-per-cpu", "--mem-per-gpu"});
-    add(pool.walltime.count() > 0,
-        fmt::format("--time={}", std::chrono::ceil<std::chrono::minutes>(pool.walltime).count()), {"-t"});
+    add(pool.walltime.count() > 0, fmt::format("--time={}", whole_minutes(pool.walltime)), {"-t"});
   }
 
   const std::vector<std::string>& list() const { return list_; }
@@ -71,6 +78,19 @@ bool has_option(std::string_view text, Words options) {
   });
 }
 
+std::string directive_value(const Pool& pool, Words options) {
+  const std::vector<std::string> words = split(join(pool.directives, " "), ' ');
+  std::string value;
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    const std::string& word = words[i];
+    if (!has_option(word, options)) continue;
+    const std::size_t start = word.starts_with("--") ? std::min(word.find('='), word.size() - 1) + 1 : 2;
+    value = start < word.size() || i + 1 == words.size() ? word.substr(start) : words[i + 1];
+  }
+  std::erase_if(value, [](char letter) { return letter == '"' || letter == '\''; });
+  return value;
+}
+
 std::string header(const JobRequest& request) {
   const Pool& pool = request.pool;
   const auto own = pool.settings<Settings>();
@@ -85,10 +105,21 @@ std::string header(const JobRequest& request) {
   options.add(!pool.mail.empty(), "--mail-user=" + pool.mail);
   options.add(!pool.mail.empty(), "--mail-type=END,FAIL");
   options.add_resources(pool);
+  options.add(may_be_shortened(pool), fmt::format("--time-min={}", whole_minutes(pool.min_walltime)));
   std::string lines;
   for (const std::string& option : options.list()) lines += "#SBATCH " + option + "\n";
   for (const std::string& directive : pool.directives) lines += "#SBATCH " + directive + "\n";
   return lines;
+}
+
+// SLURM_JOB_END_TIME is missing before 23.02, so squeue is asked. It prints [[DAYS-]HOURS:]MINUTES:SECONDS.
+std::string prelude(const Pool& pool) {
+  if (!may_be_shortened(pool)) return "";
+  return fmt::format(R"sh(seconds_left=$(squeue --noheader --jobs="$SLURM_JOB_ID" --format=%L |
+  awk -F '[-:]' 'NF > 1 {{ print $NF + 60 * $(NF - 1) + (NF > 2 ? 3600 * $(NF - 2) : 0) + (NF > 3 ? 86400 * $1 : 0) }}')
+export PROMPTHERD_SECONDS_LEFT=${{seconds_left:-{}}}
+)sh",
+                     60 * whole_minutes(pool.min_walltime));
 }
 
 std::string interactive_command(const Pool& pool) {
@@ -101,19 +132,12 @@ std::string interactive_command(const Pool& pool) {
   return command + " --pty bash";
 }
 
-std::string cluster_of(const Pool& pool) {
-  for (const std::string& directive : pool.directives) {
-    if (!has_option(directive.substr(0, directive.find(' ')), {"--clusters", "--cluster", "-M"})) continue;
-    const std::size_t start = directive.starts_with("--") ? directive.find_first_of("= ") + 1 : 2;
-    return std::string(trim(directive.substr(start)));
-  }
-  return "";
-}
+std::string cluster_of(const Pool& pool) { return directive_value(pool, {"--clusters", "--cluster", "-M"}); }
 
 Environment clean_environment(Environment environment, std::string_view header) {
   std::erase_if(environment, [&](const auto& entry) {
     const std::string& name = entry.first;
-    const Words families = {"SLURM_", "SLURMD_", "SRUN_", "SBATCH_", "SQUEUE_", "SCANCEL_", "PMI_", "PMIX_"};
+    const Words families = {"SLURM_", "SLURMD_", "SRUN_", "SBATCH_", "SQUEUE_", "SCANCEL_", "SINFO_", "PMI_", "PMIX_"};
     return std::ranges::any_of(families, [&](std::string_view family) { return name.starts_with(family); }) &&
            !is_wanted_default(name, header);
   });
@@ -148,11 +172,9 @@ void read_listing(std::string_view output, const std::string& prefix, const std:
     if (fields.size() < 3 || !fields.back().starts_with(prefix)) continue;
     const std::string& state = fields[1];
     const std::string reason = fields.size() > 3 && fields[2] != "None" ? fields[2] : "";
-    const char* const hint =
-        reason == "JobLaunchFailure" ? ". The compute nodes must be able to write to the home" : "";
     const ListedJob job{.id = fields[0],
                         .phase = phase_of(state, reason),
-                        .detail = reason.empty() ? state : fmt::format("{} ({}){}", state, reason, hint),
+                        .detail = reason.empty() ? state : fmt::format("{} ({}){}", state, reason, hint_for(reason)),
                         .cluster = cluster,
                         .interrupted = is_one_of(state, {"CANCELLED", "PREEMPTED", "NODE_FAIL"})};
     const auto [place, added] = listing.emplace(fields.back(), job);

@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include "common/base/text.hpp"
 #include "tests/unit/support.hpp"
 
 namespace promptherd {
@@ -41,6 +42,85 @@ TEST(Slurm, AListingHasOnlyOurJobsAndUnknownStatesAreAlive) {
   EXPECT_THAT(phases, ElementsAre(Phase::running, Phase::queued, Phase::stuck, Phase::ended, Phase::queued));
   EXPECT_EQ(listing["ph-a-2"].detail, "PENDING (JobHeldUser)");
   EXPECT_TRUE(listing["ph-a-4"].interrupted);
+}
+
+bool is_stuck(const std::string& job) {
+  return slurm::can_never_start(
+      slurm::Record(job),
+      "PartitionName=long AllowAccounts=lab QoS=N/A MaxTime=2-00:00:00 State=UP MaxMemPerNode=UNLIMITED\n"
+      "PartitionName=short AllowAccounts=ALL QoS=N/A MaxTime=01:00:00 State=UP MaxMemPerNode=1024\n"
+      "PartitionName=endless AllowAccounts=ALL QoS=small MaxTime=UNLIMITED State=DOWN MaxMemPerNode=1024\n");
+}
+
+TEST(Slurm, ReasonsThatNoWaitingClearsAreFinal) {
+  for (const char* reason :
+       {"QOSMaxCpuPerNode", "QOSMaxGRESPerNode", "AssocMaxMemPerNode", "QOSMaxWallDurationPerJobLimit",
+        "AssocMaxGRESMinutesPerJob", "QOSMinGRES", "MaxMemPerLimit", "ReservationDeleted", "JobHoldMaxRequeue",
+        "BadConstraints", "PartitionConfig", "launch failed requeued held", "user env retrieval failed requeued held",
+        "Job's QOS not permitted to use this partition (long allows a not b)",
+        "uid_1000_not_in_group_permitted_to_use_this_partition_(long)._groups_allowed:_lab"}) {
+    EXPECT_TRUE(slurm::may_be_final(reason)) << reason;
+    EXPECT_TRUE(is_stuck("Partition=long Reason=" + replace_all(reason, " ", "_"))) << reason;
+  }
+  for (const char* reason :
+       {"", "Resources", "Priority", "Reservation", "PartitionDown", "JobHeldAdmin", "job requeued in held state",
+        "QOSMaxNodePerUserLimit", "QOSMaxJobsPerUserLimit", "MaxNodePerAccount", "AssocMaxJobsLimit", "AssocGrpGRES",
+        "QOSGrpCPUMinutesLimit", "Constraints", "ReqNodeNotAvail, Reserved for maintenance"}) {
+    EXPECT_FALSE(slurm::may_be_final(reason)) << reason;
+  }
+}
+
+TEST(Slurm, AReasonIsFinalOnlyIfItHoldsForEveryPartition) {
+  const std::string too_long = "Reason=PartitionTimeLimit Partition=long,short ";
+  EXPECT_FALSE(is_stuck(too_long + "TimeLimit=02:00:00 TimeMin=N/A"));
+  EXPECT_FALSE(is_stuck(too_long + "TimeLimit=3-00:00:00 TimeMin=2-00:00:00"));
+  EXPECT_TRUE(is_stuck(too_long + "TimeLimit=2-00:01:00 TimeMin=N/A"));
+  EXPECT_TRUE(is_stuck(too_long + "TimeLimit=UNLIMITED TimeMin=N/A"));
+  EXPECT_FALSE(is_stuck("Reason=PartitionTimeLimit Partition=short,endless TimeLimit=UNLIMITED"));
+  EXPECT_FALSE(is_stuck("Reason=PartitionTimeLimit Partition=short,unseen TimeLimit=02:00:00"));
+  EXPECT_FALSE(is_stuck("Reason=PartitionConfig Partition=short TimeLimit=02:00:00 TimeMin=00:05:00"));
+  EXPECT_TRUE(is_stuck("Reason=PartitionConfig Partition=short TimeLimit=02:00:00 TimeMin=N/A"));
+  EXPECT_FALSE(is_stuck("Reason=PartitionConfig Partition=endless TimeLimit=02:00:00 TimeMin=N/A"));
+
+  EXPECT_FALSE(is_stuck("Reason=MaxMemPerLimit Partition=long,short"));
+  EXPECT_TRUE(is_stuck("Reason=MaxMemPerLimit Partition=short,endless"));
+  EXPECT_FALSE(is_stuck("Reason=AccountNotAllowed Partition=long,short"));
+  EXPECT_FALSE(is_stuck("Reason=QOSMaxGRESPerNode Partition=long,endless"));
+  EXPECT_TRUE(is_stuck("Reason=QOSMaxGRESPerNode Partition=long,short"));
+  EXPECT_TRUE(is_stuck("Reason=ReservationDeleted Partition=long,unseen"));
+}
+
+TEST(Slurm, ExcludedHostsBecomeNodesAndJoinThePoolsOwn) {
+  const auto option = [](std::vector<std::string> hosts, std::vector<std::string> directives = {}) {
+    return slurm::exclude_option({.pool = {.directives = std::move(directives)}, .excluded_hosts = std::move(hosts)},
+                                 "CLUSTER: north\nn1|n1\nn1|n1\nn10|n10\ngpu2|ip-2.site.example\n");
+  };
+  EXPECT_EQ(option({"N1.site.example", "ip-2", "stranger", "n1,n10"}), "--exclude=gpu2,n1");
+  EXPECT_EQ(option({"stranger"}, {"--exclude=a"}), "");
+  for (const char* own : {"--exclude=a[1-3]", "--exclude 'a[1-3]'", "-xa[1-3]", "--exclusive -x a[1-3] --nice=1"})
+    EXPECT_EQ(option({"n1"}, {own}), "--exclude=a[1-3],n1");
+  EXPECT_EQ(option({"n1"}, {"--exclude=./nodes"}), "");
+}
+
+TEST(Slurm, OnlyARangeOfWallTimesLetsAJobBeShortened) {
+  JobRequest request{.pool = {.walltime = 1h, .min_walltime = 61s, .max_walltime = 4h}};
+  EXPECT_THAT(slurm::header(request), AllOf(HasSubstr("--time=60\n"), HasSubstr("--time-min=2\n")));
+  request.pool.min_walltime = 1h;
+  EXPECT_THAT(slurm::header(request), Not(HasSubstr("--time-min")));
+  EXPECT_EQ(slurm::prelude(request.pool), "");
+  EXPECT_THAT(slurm::header({.pool = {.walltime = 1h}}), Not(HasSubstr("--time-min")));
+}
+
+TEST(Slurm, TheScriptWorksOutTheGrantedTimeOrAssumesTheShortest) {
+  const std::string prelude = slurm::prelude({.walltime = 4h, .min_walltime = 10min, .max_walltime = 4h});
+  for (const auto& [answer, seconds] : {std::pair{"echo 8:09", "489"},
+                                        {"echo 1:00:08", "3608"},
+                                        {"echo 29-01:02:03", "2509323"},
+                                        {"echo INVALID", "600"},
+                                        {"false", "600"}}) {
+    const std::string script = fmt::format("squeue() {{ {}; }}\n{}echo $PROMPTHERD_SECONDS_LEFT", answer, prelude);
+    EXPECT_EQ(trim(run_command({{"/bin/bash", "-c", script}, current_environment()}, 1min).output), seconds);
+  }
 }
 
 TEST(Slurm, ThePoolsDirectivesReplaceGeneratedOnes) {
