@@ -26,6 +26,9 @@ const program = resolve(import.meta.dirname, process.env.PROMPTHERD_TEST_BIN ?? 
 // What the dashboard reads: these components, the replies of these operations, and all that they refer to.
 const components = [
   "Campaign",
+  "ChoiceTally",
+  "ComparedRows",
+  "DownloadOutcome",
   "FailedPrompt",
   "Failure",
   "Forecast",
@@ -36,6 +39,7 @@ const components = [
   "Problem",
   "Result",
   "StoredSubmission",
+  "SweepShape",
   "Totals",
 ];
 const replies = {

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 
 #include "common/base/error.hpp"
+#include "server/api/dashboard.hpp"
 #include "server/api/replies.hpp"
 #include "server/campaigns/leases.hpp"
 #include "server/intake/pictures.hpp"
@@ -14,6 +15,8 @@ Response attachment_response(Services& services, CampaignId campaign, const Requ
   if (!fs::exists(path))
     fail(ErrorKind::not_found, "{} has no such attachment. If its files were removed from the home, submit it again.",
          campaign_label(campaign));
+  if (is_true_in(request, "thumbnail"))
+    return thumbnail_response(services, request, path, request.path.at("sha256"), "the attachment");
   // Only what a browser shows without running it gets a type of its own.
   static const std::map<std::string_view, std::string> types = {
       {".png", "image/png"}, {".jpg", "image/jpeg"}, {".webp", "image/webp"}, {".gif", "image/gif"}};
@@ -35,7 +38,8 @@ Response send_attachment_to_worker(Services& services, const Request& request) {
 
 void add_attachment_routes(RouteTable& table) {
   // A path in a file of prompts may have named anything that the owner can read.
-  table.add_at("GET", "/api/v1/campaigns/{id}/attachments/{sha256}", http::Access::owner, send_attachment);
+  table.add_at("GET", "/api/v1/campaigns/{id}/attachments/{sha256}", http::Access::owner, send_attachment,
+               {"thumbnail"});
   table.add("GET", "/worker/leases/{lease}/attachments/{sha256}", send_attachment_to_worker);
 }
 

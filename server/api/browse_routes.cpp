@@ -1,14 +1,16 @@
-// Routes for looking through a campaign, which stay quick however large it is.
+// Routes for looking through a campaign and picking results, which stay quick however large it is.
 #include "common/base/error.hpp"
 #include "common/wire/flags.hpp"
 #include "server/api/dashboard.hpp"
 #include "server/api/replies.hpp"
+#include "server/campaigns/stars.hpp"
+#include "server/dashboard/choice_tally.hpp"
 #include "server/dashboard/chunk_map.hpp"
 #include "server/dashboard/prompt_search.hpp"
 #include "server/dashboard/shared_cache.hpp"
 #include "server/dashboard/slices.hpp"
+#include "server/dashboard/sweep.hpp"
 #include "server/dashboard/throughput.hpp"
-#include "server/dashboard/thumbnail.hpp"
 
 namespace promptherd::api {
 namespace {
@@ -20,6 +22,15 @@ Campaign load_campaign_in(Services& services, const Request& request) {
   return services.store.read(load_campaign, campaign_in(request));
 }
 
+std::int64_t prompt_index_in(const Request& request, const Campaign& campaign) {
+  const std::string& given = request.path.at("index");
+  const std::int64_t index = parse_integer(given).value_or(-1);
+  if (index < 0 || index >= campaign.counts.total())
+    fail(ErrorKind::not_found, "{} has no prompt '{}'. They are numbered from 0.", campaign_label(campaign.id),
+         shorten(given, 60));
+  return index;
+}
+
 PromptSearch search_in(const Request& request, CampaignId id) {
   const bool newest_first = choice_in(request, "order", {"input", "newest"}) == "newest";
   const std::string state = state_in(request);
@@ -28,14 +39,14 @@ PromptSearch search_in(const Request& request, CampaignId id) {
   if (request.option("text").size() > max_text_bytes)
     refuse("'text' is longer than {}. Search for a part of it.", format_bytes(max_text_bytes));
   const PageRange paging = range_in(request, newest_first ? newest : 0);
-  return {id,
-          state,
-          request.option("text"),
-          newest_first,
-          paging.cursor,
-          paging.limit,
-          600ms,
-          wire::flag_named(choice_in(request, "flag", names_of(wire::flag_names, std::identity())))};
+  PromptFilter filter{
+      .state = state,
+      .text = request.option("text"),
+      .flags = wire::flag_named(choice_in(request, "flag", names_of(wire::flag_names, std::identity()))),
+      .starred = is_true_in(request, "starred"),
+      .choice = request.option("choice"),
+      .below = request.integer_option("below", 1, 100).value_or(0)};
+  return {id, std::move(filter), newest_first, newest_first, paging.cursor, paging.limit, 600ms};
 }
 
 Response list_prompts(Services& services, const Request& request) {
@@ -51,13 +62,59 @@ Response list_prompts(Services& services, const Request& request) {
       return false;
     }
     for (Json& result : list_results(db, search.campaign, {}, (hit++)->index, 1).items) {
-      if (!search.state.empty() && result["state"] != search.state) continue;  // It has moved on since it was found.
+      // It may have moved on since it was found.
+      if (!search.filter.state.empty() && result["state"] != search.filter.state) continue;
       bytes += dump_json(result).size();
       page.items.push_back(std::move(result));
     }
     return true;
   });
   return page_response(std::move(page));
+}
+
+Response count_prompts(Services& services, const Request& request) {
+  PromptSearch search = search_in(request, load_campaign_in(services, request).id);
+  search.limit = INT64_MAX;
+  search.patience = 300ms;
+  const FoundPrompts found = search_prompts(services.store, search);
+  return http::json_response(
+      {{"count", found.hits.size()}, {"next_cursor", found.next ? Json(std::to_string(*found.next)) : Json()}});
+}
+
+Response find_neighbour(Services& services, const Request& request) {
+  const Campaign campaign = load_campaign_in(services, request);
+  PromptSearch search = search_in(request, campaign.id);
+  if (choice_in(request, "side", {"next", "previous"}) == "previous") search.descending = !search.descending;
+  const std::int64_t index = prompt_index_in(request, campaign);
+  search.limit = 0;  // It then ends at the first hit.
+  for (auto cursor = services.store.read(cursor_after, search, index); cursor && !request.client_has_left();) {
+    search.cursor = *cursor;
+    const FoundPrompts found = search_prompts(services.store, search);
+    if (found.beyond) return http::json_response({{"index", *found.beyond}});
+    cursor = found.next;
+  }
+  return http::json_response({{"index", nullptr}});
+}
+
+Response show_choices(Services& services, const Request& request) {
+  return http::json_response(
+      tally_choices(services.store, load_campaign_in(services, request).id, range_in(request, 0).cursor, 150ms));
+}
+
+Response show_sweep(Services& services, const Request& request) {
+  return http::json_response(services.store.read(view_sweep, campaign_in(request)));
+}
+
+Response show_stars(Services& services, const Request& request) {
+  const CampaignId id = load_campaign_in(services, request).id;
+  return http::json_response({{"indices", services.store.read(list_stars, id, 0, INT64_MAX)}});
+}
+
+Response change_star(Services& services, const Request& request) {
+  const Campaign campaign = load_campaign_in(services, request);
+  const std::int64_t index = prompt_index_in(request, campaign);
+  services.store.write([&](Database& db) { set_star(db, campaign.id, index, request.method == "PUT"); });
+  return {.status = 204};
 }
 
 // That of a campaign at work may be a little old. That of one at rest is exact, and is drawn once.
@@ -84,22 +141,26 @@ Response show_throughput(Services& services, const Request& request) {
 
 Response send_thumbnail(Services& services, const Request& request) {
   const CampaignId id = load_campaign_in(services, request).id;
-  const std::string& name = request.path.at("name");
   const StoredFile file = file_in(services, request);
-  // Another home may have had this port, and a campaign of the same id, so a browser must ask every time.
-  const std::string tag = '"' + file.sha256 + '"';
-  const http::Fields headers = {{"ETag", tag}, {"Cache-Control", "private, no-cache"}};
-  if (request.header("if-none-match") == tag) return {.status = 304, .headers = headers};
-  const auto thumbnail = services.dashboard.thumbnails.get(file.sha256, Keep::for_good, [&] {
-    return make_thumbnail(services.result_files.path_of(id, file.index, file.sha256), name);
-  });
-  return {200, "image/jpeg", *thumbnail, headers};
+  return thumbnail_response(services, request, services.result_files.path_of(id, file.index, file.sha256), file.sha256,
+                            file.name);
 }
 
 }  // namespace
 
 void add_browse_routes(RouteTable& table) {
-  table.add("GET", "/campaigns/{id}/prompts", list_prompts, {"cursor", "limit", "state", "text", "order", "flag"});
+  const auto filters_and = [](std::vector<std::string> options) {
+    options.insert(options.end(), {"state", "text", "flag", "starred", "choice", "below"});
+    return options;
+  };
+  table.add("GET", "/campaigns/{id}/prompts", list_prompts, filters_and({"order", "cursor", "limit"}));
+  table.add("GET", "/campaigns/{id}/count", count_prompts, filters_and({"cursor"}));
+  table.add("GET", "/campaigns/{id}/prompts/{index}/neighbour", find_neighbour, filters_and({"order", "side"}));
+  table.add("GET", "/campaigns/{id}/choices", show_choices, {"cursor"});
+  table.add("GET", "/campaigns/{id}/sweep", show_sweep);
+  table.add("GET", "/campaigns/{id}/stars", show_stars);
+  table.add("PUT", "/campaigns/{id}/stars/{index}", change_star);
+  table.add("DELETE", "/campaigns/{id}/stars/{index}", change_star);
   table.add("GET", "/campaigns/{id}/map", show_map);
   table.add("GET", "/campaigns/{id}/throughput", show_throughput);
   table.add("GET", "/campaigns/{id}/thumbnails/{name}", send_thumbnail);

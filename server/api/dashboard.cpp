@@ -3,6 +3,7 @@
 #include "common/base/environment.hpp"
 #include "common/base/error.hpp"
 #include "common/base/json_text.hpp"
+#include "server/dashboard/thumbnail.hpp"
 
 namespace promptherd::api {
 
@@ -16,6 +17,17 @@ Json invite(Services& services, Role role) {
       {"url", services.dashboard.url},
       {"public_url", text_or_json_null(services.config.current()->public_url)},
       {"host", host_name()}};
+}
+
+Response thumbnail_response(Services& services, const Request& request, const fs::path& file, const std::string& sha256,
+                            const std::string& name) {
+  // Another home may have had this port, and a campaign of the same id, so a browser must ask every time.
+  const std::string tag = '"' + sha256 + '"';
+  const http::Fields headers = {{"ETag", tag}, {"Cache-Control", "private, no-cache"}};
+  if (request.header("if-none-match") == tag) return {.status = 304, .headers = headers};
+  const auto thumbnail =
+      services.dashboard.thumbnails.get(sha256, Keep::for_good, [&] { return make_thumbnail(file, name); });
+  return {200, "image/jpeg", *thumbnail, headers};
 }
 
 Response get_within(Services& services, std::string target, bool read_only) {

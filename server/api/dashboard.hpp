@@ -6,9 +6,11 @@
 #include <utility>
 
 #include "server/api/routes.hpp"
+#include "server/dashboard/downloads.hpp"
 #include "server/dashboard/one_time_codes.hpp"
 #include "server/dashboard/session.hpp"
 #include "server/dashboard/shared_cache.hpp"
+#include "server/export/comparison.hpp"
 
 namespace promptherd::api {
 
@@ -25,6 +27,8 @@ struct Dashboard {
   const http::Router* router = nullptr;  // Set before the first request.
   OneTimeCodes<std::string> sign_ins{code_lifetime};
   OneTimeCodes<Response> downloads{1min};
+  DownloadOutcomes download_outcomes;
+  SharedCache<Comparison> comparisons{3};
   SharedCache<Snapshot> snapshot{2};  // The owner's, and the readers'.
   SharedCache<std::string> charts{256};
   SharedCache<std::string> thumbnails{2000};
@@ -36,6 +40,10 @@ inline SessionKey session_key(const Services& services) {
 
 // A new sign-in code, with what is needed to make a link of it: the reply of POST /sessions/codes.
 Json invite(Services& services, Role role);
+
+// The thumbnail of a stored file, or 304 if the client has it.
+Response thumbnail_response(Services& services, const Request& request, const fs::path& file, const std::string& sha256,
+                            const std::string& name);
 
 // What a GET of `target` answers to one of the two tokens. Throws as that route does.
 Response get_within(Services& services, std::string target, bool read_only);

@@ -19,6 +19,10 @@ inline CampaignId campaign_in(const Request& request) { return read_id(request.p
 // Empty if it is absent. Refuses a value that is not among `choices`.
 std::string choice_in(const Request& request, std::string_view name, const std::vector<std::string>& choices);
 
+inline bool is_true_in(const Request& request, std::string_view name) {
+  return choice_in(request, name, {"true", "false"}) == "true";
+}
+
 // The option `state`, as that of a prompt or a chunk.
 inline std::string state_in(const Request& request) {
   return choice_in(request, "state", {"pending", "running", "done", "failed", "cancelled"});

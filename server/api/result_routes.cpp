@@ -37,8 +37,9 @@ Response send_chunks(Services& services, const Request& request) {
 Response export_results(Services& services, const Request& request) {
   const CampaignId id = campaign_in(request);
   const std::string format = choice_in(request, "format", export_format_names());
-  Export download = start_export({services.store, services.result_files, id, state_in(request), request.read_only},
-                                 format.empty() ? "jsonl" : format);
+  Export download = start_export(
+      {services.store, services.result_files, id, state_in(request), request.read_only, is_true_in(request, "starred")},
+      format.empty() ? "jsonl" : format);
   return {.content_type = download.content_type,
           .headers = {{"Content-Disposition", attachment(download.file_name)}},
           .stream = std::move(download.stream)};
@@ -89,7 +90,7 @@ Response send_result_file(Services& services, const Request& request) {
 void add_result_routes(RouteTable& table) {
   table.add("GET", "/campaigns/{id}/prompts/{index}", show_prompt);
   table.add("GET", "/campaigns/{id}/chunks", send_chunks, {"cursor", "limit", "state"});
-  table.add("GET", "/campaigns/{id}/export", export_results, {"format", "state"});
+  table.add("GET", "/campaigns/{id}/export", export_results, {"format", "state", "starred"});
   table.add("GET", "/campaigns/{id}/files", list_result_files, {"cursor", "limit"});
   table.add("GET", "/campaigns/{id}/files/{name}", send_result_file);
 }

@@ -77,9 +77,16 @@ Response offer_download(Services& services, const Request& request) {
 Response download(Services& services, const Request& request) {
   auto response = services.dashboard.downloads.redeem(request.path.at("code"), wall_clock());
   if (!response) fail(ErrorKind::not_found, "this link was used already, or is too old. Start the download again.");
-  if (response->stream)
-    response->stream = [stream = std::move(response->stream), guard = services.lifetime.enter()] { return stream(); };
+  if (response->stream) {
+    response->stream = services.dashboard.download_outcomes.watch(
+        request.path.at("code"),
+        [stream = std::move(response->stream), guard = services.lifetime.enter()] { return stream(); });
+  }
   return *response;
+}
+
+Response show_download_outcome(Services& services, const Request& request) {
+  return http::json_response(services.dashboard.download_outcomes.view(request.path.at("code")));
 }
 
 }  // namespace
@@ -91,6 +98,7 @@ void add_session_routes(RouteTable& table) {
   table.add_at("POST", "/api/v1/sessions/proofs", http::Access::open, prove);
   table.add_at("POST", "/api/v1/downloads", http::Access::reader, offer_download);
   table.add_at("GET", "/api/v1/downloads/{code}", http::Access::open, download);
+  table.add("GET", "/downloads/{code}/outcome", show_download_outcome);
 }
 
 }  // namespace promptherd::api

@@ -171,6 +171,10 @@ void stage_prompts(Database& db, Staging& staging, std::span<const PromptRow> ro
 
 std::int64_t carry_results(Database& db, const Staging& staging, std::int64_t first, CampaignId earlier,
                            std::int64_t earlier_first, std::int64_t count) {
+  db.run(R"sql(
+    INSERT INTO stars SELECT ?1, prompt_index - ?4 + ?2 FROM stars
+    WHERE campaign_id = ?3 AND prompt_index >= ?4 AND prompt_index < ?4 + ?5)sql",
+         {staging.campaign, first, earlier, earlier_first, count});
   return db.run(R"sql(
     INSERT OR FAIL INTO results
     SELECT ?1, prompt_index - ?4 + ?2, lease_id, text, files, meta,

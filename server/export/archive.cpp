@@ -1,5 +1,6 @@
 #include "server/export/archive.hpp"
 
+#include <algorithm>
 #include <ctime>
 #include <deque>
 #include <memory>
@@ -126,6 +127,7 @@ Stream pack_listed_files(const ExportSource& source, const std::string& folder, 
   std::deque<Member> ready = {{folder + listing, std::nullopt, std::move(lines)}};
   return pack(ARCHIVE_FORMAT_ZIP, [source, folder, listed, wanted, ready, next = std::int64_t{0}]() mutable {
     while (ready.empty() && next < std::ssize(*listed)) {
+      next = std::find(listed->begin() + next, listed->end(), true) - listed->begin();
       for (const StoredFile& file : source.store.read([&](Database& db) {
              load_campaign(db, source.campaign);
              return list_files(db, source.campaign, next, 100);

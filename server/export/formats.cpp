@@ -20,7 +20,7 @@ std::string file_stem(const ExportSource& source) {
   const CampaignSpec spec = source.store.read(load_campaign, source.campaign).spec;
   const std::string name = public_name(spec.name, spec.shell_command());
   std::string stem = campaign_label(source.campaign) + '-';
-  for (const char c : name.substr(0, max_stem_bytes) + '-' + source.state) {
+  for (const char c : name.substr(0, max_stem_bytes) + (source.starred ? "-starred-" : "-") + source.state) {
     if (std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_') {
       stem += c;
     } else if (!stem.ends_with('-')) {

@@ -54,8 +54,10 @@ std::string npy_rows(Database& db, CampaignId campaign, std::int64_t first, std:
 }  // namespace
 
 Stream export_npy(const ExportSource& source) {
-  if (!source.state.empty())
-    refuse("an npy file has a row for every prompt, since nothing else says whose a row is. Leave out <<@state>>.");
+  if (!source.state.empty() || source.starred) {
+    refuse("an npy file has a row for every prompt, since nothing else says whose a row is. Leave out <<@{}>>.",
+           source.starred ? "starred" : "state");
+  }
   const std::int64_t count = source.store.read(load_campaign, source.campaign).counts.total();
   const std::size_t size = source.store.read(embedding_size, source.campaign);
   constexpr std::size_t numbers_in_a_piece = std::size_t{1} << 18U;

@@ -19,6 +19,7 @@ struct ExportSource {
   CampaignId campaign;
   std::string state{};  // Empty for all.
   bool redacted = false;
+  bool starred = false;  // Only the prompts that have a star.
 };
 
 // Walks the results in input order, and notices lost files as it goes. Throws not_found if the campaign is deleted

@@ -47,6 +47,7 @@ def test_the_document_is_valid_and_every_route_answers_a_good_request_as_it_says
     api.call("getAsset", path={"name": re.search(r'assets/([^"]+)', api.call("getDashboard").text)[1]})
     code = api.call("offerDownload", body={"path": "/campaigns/c1/export", "name": "a.jsonl"}).json()["code"]
     api.call("download", path={"code": code})
+    api.call("getDownloadOutcome", path={"code": code})
     with herd.request("GET", "/events", stream=True) as events:
         assert events.headers["Content-Type"] == "text/event-stream"
         api.answered.add("streamEvents")
@@ -58,6 +59,8 @@ def test_the_document_is_valid_and_every_route_answers_a_good_request_as_it_says
 
     api.call("signIn", body={"code": api.call("makeSignInCode", body={}).json()["code"]})
     api.call("signIn", body={"code": "0"}, status=401)
+    api.call("addStar")
+    api.call("removeStar")
     api.call("proveSession", body={"id": "a", "challenge": "b"})
     upload = api.call("uploadPrompts", query={"name": "a.csv"}, body=b"id;prompt;mood\n1;cat;calm\n").json()["id"]
     assert api.call("previewPrompts", body={"upload": upload}).json()["reading"]["delimiter"] == ";"
