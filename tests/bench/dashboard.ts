@@ -18,27 +18,27 @@ for request in map(json.loads, sys.stdin):
 `;
 
 /** Running all those prompts would take many minutes, so their rows are written as a day's run would leave them. */
-function skipAhead(herd: Herd): void {
+function skipAhead(herd: Herd, id: number, text = "upper(prompt || prompt || prompt)", extras = "NULL"): void {
   const db = new DatabaseSync(join(herd.home, "promptherd.db"));
-  const chosen = `campaign_id = 1 AND prompt_index < ${skipped} AND state = 'pending'`;
+  const chosen = `campaign_id = ${id} AND prompt_index < ${skipped} AND state = 'pending'`;
   const fails = "prompt_index % 50000 = 49999";
   const time = `${Date.now() - 86_400_000} + prompt_index * 123`;
   db.exec(`
     BEGIN;
-    INSERT INTO results (campaign_id, prompt_index, lease_id, text)
-      SELECT 1, prompt_index, 1, upper(prompt || prompt || prompt) FROM prompts WHERE ${chosen} AND NOT ${fails};
+    INSERT INTO results (campaign_id, prompt_index, lease_id, text, extras)
+      SELECT ${id}, prompt_index, 1, ${text}, ${extras} FROM prompts WHERE ${chosen} AND NOT ${fails};
     INSERT OR IGNORE INTO attempts (campaign_id, prompt_index, lease_id, host, outcome, fault, error, started_at, ended_at)
-      SELECT 1, prompt_index, 1, 'node', iif(${fails}, 'failed', 'done'), iif(${fails}, 'prompt', NULL),
+      SELECT ${id}, prompt_index, 1, 'node', iif(${fails}, 'failed', 'done'), iif(${fails}, 'prompt', NULL),
              iif(${fails}, 'too long', NULL), ${time}, ${time} FROM prompts WHERE ${chosen};
     UPDATE prompts SET state = iif(${fails}, 'failed', 'done'), attempts = 1 WHERE ${chosen};
     UPDATE chunks SET (pending, done, failed) = (
       SELECT sum(state = 'pending'), sum(state = 'done'), sum(state = 'failed') FROM prompts
-      WHERE campaign_id = 1 AND prompt_index BETWEEN first_prompt AND first_prompt + size - 1) WHERE campaign_id = 1;
+      WHERE campaign_id = ${id} AND prompt_index BETWEEN first_prompt AND first_prompt + size - 1) WHERE campaign_id = ${id};
     UPDATE campaigns SET (pending, done, failed) = (
-      SELECT sum(pending), sum(done), sum(failed) FROM chunks WHERE campaign_id = 1) WHERE id = 1;
-    DELETE FROM throughput WHERE campaign_id = 1;
-    INSERT INTO throughput SELECT 1, ended_at / 1000, sum(outcome = 'done'), sum(outcome = 'failed') FROM attempts
-      WHERE campaign_id = 1 GROUP BY 2;
+      SELECT sum(pending), sum(done), sum(failed) FROM chunks WHERE campaign_id = ${id}) WHERE id = ${id};
+    DELETE FROM throughput WHERE campaign_id = ${id};
+    INSERT INTO throughput SELECT ${id}, ended_at / 1000, sum(outcome = 'done'), sum(outcome = 'failed') FROM attempts
+      WHERE campaign_id = ${id} GROUP BY 2;
     COMMIT;`);
   db.close();
 }
@@ -60,7 +60,7 @@ try {
   await until(async () => (await counts("c1")).done > 0);
   await pause("c1");
   await herd.kill();
-  skipAhead(herd);
+  skipAhead(herd, 1);
   await herd.serve();
 
   const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
@@ -120,6 +120,43 @@ try {
   await pause("c2");
   await timeView("A gallery, until its first thumbnail", "#/campaigns/c2", ".tile img");
   await timeScrolling("Scrolling the gallery");
+
+  // Two more campaigns of a million: the first one's prompts less one, so that no index matches, and a sweep of labels.
+  const submitPaused = (...words: string[]) =>
+    herd.cli("submit", ...words, "--command", "python engine.py", "--paused");
+  herd.write("shifted.txt", lines.slice(1).join(""));
+  submitPaused("shifted.txt", "--set", "temperature=0.5");
+  submitPaused("prompts.txt", "--sweep", "temperature=0,0.3,0.6,0.9", "--limit", String(count));
+  await herd.kill();
+  skipAhead(herd, 3, "upper(prompt || prompt || iif(prompt_index % 10, prompt, 'no'))");
+  const yes = "(prompt_index % 100 + 0.5) / 100";
+  skipAhead(
+    herd,
+    4,
+    `iif(${yes} > 0.5, 'yes', 'no')`,
+    `json_object('choices', json_object('yes', ${yes}, 'no', 1 - ${yes}))`,
+  );
+  await herd.serve();
+  for (let index = 0; index < skipped; index += 3500) {
+    const { url, token } = herd.record;
+    const init = { method: "PUT", headers: { Authorization: `Bearer ${token}` } };
+    await fetch(`${url}/api/v1/campaigns/c1/stars/${index}`, init);
+  }
+  const compared = [".differences tbody tr", ".compared .said"];
+  await timeView("Two campaigns compared", "#/compare?campaigns=c1,c3", ...compared);
+  await timeView("The answers that differ", "#/compare?campaigns=c1,c3&verdict=different", ...compared);
+  // The server goes on to compare all prompts, which would slow the views that follow.
+  const untilCounted = (hash: string) =>
+    page.goto(`${herd.record.url}/${hash}`).then(() => page.locator("[data-complete]").waitFor({ timeout: 0 }));
+  await untilCounted("#/compare?campaigns=c1,c3");
+  await timeView("Until all of both are compared", "#/compare?campaigns=c1,c3&align=prompt", "[data-complete]");
+  await timeView("Three campaigns compared", "#/compare?campaigns=c1,c3,c4", ...compared);
+  await untilCounted("#/compare?campaigns=c1,c3,c4");
+  await timeView("A sweep's grid, with its labels", "#/campaigns/c4", ".sweep .cell", ".labels tbody tr");
+  await timeView("The grid from the middle on", "#/campaigns/c4?from=500000", ".sweep .cell");
+  await timeView("One label's doubtful results", "#/campaigns/c4?choice=no&below=60", ".answers tbody tr");
+  await timeView("200 starred results", "#/campaigns/c1?starred=true", ".answers tbody tr", ".selection button");
+  await timeView("A result within a search", "#/campaigns/c1?text=77&open=677000", ".stage mark");
 } finally {
   await browser.close();
   await herd.close();

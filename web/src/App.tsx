@@ -10,6 +10,7 @@ import { CausePrompts } from "./views/CausePrompts.tsx";
 import { CampaignView } from "./views/campaign/CampaignView.tsx";
 import { Cluster } from "./views/cluster/Cluster.tsx";
 import { JobView } from "./views/cluster/JobView.tsx";
+import { Compare } from "./views/compare/Compare.tsx";
 import { NewCampaign } from "./views/create/NewCampaign.tsx";
 import { Failures } from "./views/Failures.tsx";
 import { Shell } from "./views/Shell.tsx";
@@ -19,6 +20,7 @@ function View() {
   const [view = "campaigns", id, cause] = useRoute().segments;
   if (live.useValue().now === 0) return null;
   if (view === "campaigns") return id ? <CampaignView key={id} id={id} /> : <Campaigns />;
+  if (view === "compare") return <Compare />;
   if (view === "jobs" && id) return <JobView key={id} id={id} />;
   if (view === "cluster") return <Cluster />;
   if (view === "failures") return id && cause ? <CausePrompts id={id} cause={cause} /> : <Failures />;

@@ -52,7 +52,7 @@ export async function post<T>(path: string, body: unknown = {}, headers?: Record
   return readJson(await request(path, jsonPost(body, headers)));
 }
 
-const saveAs = (href: string, name: string) =>
+export const saveAs = (href: string, name: string) =>
   Object.assign(document.createElement("a"), { href, download: name }).click();
 
 /** Saves what the page holds. It has no type, so that a browser never takes it for a page. */
@@ -60,10 +60,4 @@ export function saveContent(content: BlobPart, name: string): void {
   const href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
   saveAs(href, name);
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
-}
-
-/** Has the browser itself fetch it, so that an export of any size goes straight to disk. */
-export async function download(path: string, name: string): Promise<void> {
-  const { code } = await post<{ code: string }>("/downloads", { path, name });
-  saveAs(`api/v1/downloads/${code}`, name);
 }

@@ -2,6 +2,9 @@
 
 export type Reply =
   | Campaign
+  | ChoiceTally
+  | ComparedRows
+  | DownloadOutcome
   | FailedPrompt
   | Failure
   | Forecast
@@ -12,6 +15,7 @@ export type Reply =
   | Problem
   | Result
   | StoredSubmission
+  | SweepShape
   | Totals
   | AttemptLog
   | ChunkMap
@@ -56,7 +60,16 @@ export type Time = string;
 export type Texts = string[];
 export type TextOrNull = string | null;
 export type HookKind = "command" | "url";
+export type Verdict = "same" | "different" | "unfinished" | "only_a" | "only_b";
+export type Sha256 = string;
+/**
+ * The user's own, unique in its campaign.
+ */
+export type PromptId = string | number | null;
+export type Seed = number;
 export type PromptState = "pending" | "running" | "done" | "failed" | "cancelled";
+export type ResultFlag = "cut" | "loop" | "empty" | "off_schema" | "input_cut";
+export type Alignment = "id" | "prompt" | "index";
 /**
  * Only the first costs an attempt.
  */
@@ -68,13 +81,6 @@ export type JobState = "submitting" | "queued" | "running" | "done" | "failed" |
 export type EnergySource = "counter" | "power" | "mixed" | null;
 export type Integers = number[];
 export type WorkerId = string;
-export type Seed = number;
-export type Sha256 = string;
-/**
- * The user's own, unique in its campaign.
- */
-export type PromptId = string | number | null;
-export type ResultFlag = "cut" | "loop" | "empty" | "off_schema" | "input_cut";
 /**
  * Why the download stands still, and until when.
  */
@@ -269,6 +275,127 @@ export interface Delivery {
   error: TextOrNull;
   created_at: Time;
   next_try_at: TimeOrNull;
+}
+export interface ChoiceTally {
+  choices: {
+    name: string;
+    count: Count;
+    confidence_sum: number;
+  }[];
+  /**
+   * The results in each tenth of the probabilities.
+   */
+  by_confidence: Count[];
+  cursor: string;
+  complete: boolean;
+}
+export interface ComparedRows {
+  items: {
+    verdict: Verdict;
+    results: (Result | null)[];
+  }[];
+  next_cursor: TextOrNull;
+  aligned_by: Alignment;
+  /**
+   * All prompts were read.
+   */
+  complete: boolean;
+  settings: {
+    name: string;
+    values: unknown[];
+  }[];
+  counts: VerdictCounts;
+}
+export interface Result {
+  /**
+   * The parsed answer, under a json_schema.
+   */
+  json?: {
+    [k: string]: unknown;
+  };
+  /**
+   * Each choice's probability.
+   */
+  choices?: {
+    [k: string]: number;
+  };
+  logprobs?: (TokenLogprob & {
+    top: TokenLogprob[];
+  })[];
+  reasoning?: string;
+  /**
+   * The whole conversation, if it had several turns.
+   */
+  messages?: {
+    [k: string]: unknown;
+  }[];
+  /**
+   * The user's turns, if there were several.
+   */
+  turns?: string[];
+  /**
+   * The keys of `meta` that the engine gave.
+   */
+  engine_meta?: string[];
+  /**
+   * The files that went with the prompt.
+   */
+  attachments?: {
+    name: string;
+    size: Count;
+    sha256: Sha256;
+  }[];
+  tool_calls?: {
+    [k: string]: unknown;
+  }[];
+  embedding?: number[];
+  index: Count;
+  id: PromptId;
+  prompt: string;
+  seed: Seed;
+  state: PromptState;
+  text: TextOrNull;
+  files: Texts;
+  error: TextOrNull;
+  /**
+   * The charged attempts, and the success.
+   */
+  attempts: number;
+  /**
+   * The prompt's keys and the engine's. Where both have one, the engine's is engine_KEY.
+   */
+  meta: {
+    [k: string]: unknown;
+  };
+  /**
+   * What this prompt set on top of the campaign's.
+   */
+  params: {
+    [k: string]: unknown;
+  };
+  flags: ResultFlag[];
+  /**
+   * The short digest of the engine's version.
+   */
+  made_by: string | null;
+}
+export interface TokenLogprob {
+  token: string;
+  logprob: number;
+}
+export interface VerdictCounts {
+  same: Count;
+  different: Count;
+  unfinished: Count;
+  only_a: Count;
+  only_b: Count;
+}
+export interface DownloadOutcome {
+  error: TextOrNull;
+  /**
+   * `unknown` until the link is followed, and after a restart. `dropped` if the client left before the end.
+   */
+  state: "unknown" | "sending" | "sent" | "failed" | "dropped";
 }
 export interface FailedPrompt {
   index: Count;
@@ -533,39 +660,9 @@ export interface Pool {
   reason: TextOrNull;
 }
 export interface Preview {
-  /**
-   * With `check` and `update`: what it would take over, unless a LoRA or a VAE must be fetched to tell.
-   */
-  update?: {
-    from: CampaignId;
-    kept: Count;
-    changed: Count;
-    new: Count;
-    gone: Count;
-    /**
-     * Of the kept ones, those that have no result yet.
-     */
-    unfinished: number;
-    /**
-     * False if no result holds, since the engine's version differs.
-     */
-    same_engine: boolean;
-  };
   count: Count;
   reading: {
-    format:
-      | "text"
-      | "csv"
-      | "tsv"
-      | "json"
-      | "jsonl"
-      | "xlsx"
-      | "parquet"
-      | "arrow"
-      | "recipe"
-      | "list"
-      | "campaign"
-      | "stored";
+    format: "text" | "csv" | "tsv" | "json" | "jsonl" | "xlsx" | "parquet" | "arrow" | "recipe" | "list" | "campaign";
     encoding: TextOrNull;
     delimiter: TextOrNull;
     sheet: TextOrNull;
@@ -632,83 +729,6 @@ export interface Problem {
    */
   line: number | null;
 }
-export interface Result {
-  /**
-   * The parsed answer, under a json_schema.
-   */
-  json?: {
-    [k: string]: unknown;
-  };
-  /**
-   * Each choice's probability.
-   */
-  choices?: {
-    [k: string]: number;
-  };
-  logprobs?: (TokenLogprob & {
-    top: TokenLogprob[];
-  })[];
-  reasoning?: string;
-  /**
-   * The whole conversation, if it had several turns.
-   */
-  messages?: {
-    [k: string]: unknown;
-  }[];
-  /**
-   * The user's turns, if there were several.
-   */
-  turns?: string[];
-  /**
-   * The keys of `meta` that the engine gave.
-   */
-  engine_meta?: string[];
-  /**
-   * The files that went with the prompt.
-   */
-  attachments?: {
-    name: string;
-    size: Count;
-    sha256: Sha256;
-  }[];
-  tool_calls?: {
-    [k: string]: unknown;
-  }[];
-  embedding?: number[];
-  index: Count;
-  id: PromptId;
-  prompt: string;
-  seed: Seed;
-  state: PromptState;
-  text: TextOrNull;
-  files: Texts;
-  error: TextOrNull;
-  /**
-   * The charged attempts, and the success.
-   */
-  attempts: number;
-  /**
-   * The prompt's keys and the engine's. Where both have one, the engine's is engine_KEY.
-   */
-  meta: {
-    [k: string]: unknown;
-  };
-  /**
-   * What this prompt set on top of the campaign's.
-   */
-  params: {
-    [k: string]: unknown;
-  };
-  flags: ResultFlag[];
-  /**
-   * The short digest of the engine's version.
-   */
-  made_by: string | null;
-}
-export interface TokenLogprob {
-  token: string;
-  logprob: number;
-}
 export interface StoredSubmission {
   id: string;
   name: string;
@@ -724,6 +744,14 @@ export interface StoredSubmission {
   bytes_done: Count;
   bytes_total: Count;
   waiting: DownloadWait;
+}
+export interface SweepShape {
+  parameters: Texts;
+  repeat: Count;
+  /**
+   * How many prompts in a row are made of one.
+   */
+  variations: number;
 }
 export interface Totals {
   campaigns: Count;

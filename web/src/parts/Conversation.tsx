@@ -16,19 +16,20 @@ interface Props {
   /** How many characters of each text to show. */
   most?: number;
   attachment?: (place: number) => ReactNode;
+  text?: (said: string) => ReactNode;
 }
 
 /** A part that is neither a text nor a picture is shown as JSON. */
-export function Conversation({ messages, most, attachment }: Props) {
+export function Conversation({ messages, most, attachment, text = (said) => said }: Props) {
   if (!Array.isArray(messages)) return null;
   const show = (part: Part) => {
     if (typeof part?.attachment === "number") return attachment?.(part.attachment) ?? "[picture]";
-    return plain(part?.text ?? part).slice(0, most);
+    return text(plain(part?.text ?? part).slice(0, most));
   };
   return (
     <ol className="conversation stack tight" aria-label="Conversation">
       {[...messages.entries()].map(([place, message]) => (
-        <li key={place} className="verbatim">
+        <li key={place} className="verbatim" data-role={plain(message?.role)}>
           <b>{plain(message?.role)}:</b>
           {[...partsOf(message).entries()].map(([order, part]) => (
             <Fragment key={order}> {show(part)}</Fragment>

@@ -1,8 +1,10 @@
 import { useMutation } from "@tanstack/react-query";
 import { Download } from "lucide-react";
 import { useState } from "react";
-import { download } from "../../api/client.ts";
+import { download } from "../../api/downloads.ts";
+import { useStars } from "../../api/stars.ts";
 import type { Campaign } from "../../api/types.ts";
+import { number } from "../../format.ts";
 import { Command } from "../../parts/Command.tsx";
 import { Dialog } from "../../parts/Dialog.tsx";
 import { Problem } from "../../parts/Message.tsx";
@@ -18,15 +20,26 @@ const formats = [
   { format: "imagefolder", ending: "-images.zip", title: "Image folder", about: "For the datasets library" },
 ];
 
-export function ExportDialog({ campaign, onClose }: { campaign: Campaign; onClose: () => void }) {
+interface Props {
+  campaign: Campaign;
+  /** Whether that is chosen at first. */
+  onlyStarred?: boolean;
+  onClose: () => void;
+}
+
+export function ExportDialog({ campaign, onlyStarred = false, onClose }: Props) {
+  const stars = useStars(campaign.id).size;
+  const [isStarred, setStarred] = useState(onlyStarred);
   // An engine that declares no task may give embeddings too.
-  const offered = formats.filter((each) => each.format !== "npy" || (campaign.task ?? "embed") === "embed");
+  const offered = formats.filter(
+    (each) => each.format !== "npy" || (!isStarred && (campaign.task ?? "embed") === "embed"),
+  );
   const [format, setFormat] = useState("zip");
   const start = useMutation({
     mutationFn(form: FormData) {
       const chosen = formats.find((each) => each.format === format);
-      const query = { format, state: form.has("done") ? "done" : null };
-      const stem = campaign.name.replace(/[^\p{L}\p{N}]+/gu, "-").slice(0, 50);
+      const query = { format, state: form.has("done") ? "done" : null, starred: isStarred ? "true" : null };
+      const stem = campaign.name.replace(/[^\p{L}\p{N}]+/gu, "-").slice(0, 50) + (isStarred ? "-starred" : "");
       return download(withQuery(`/campaigns/${campaign.id}/export`, query), `${campaign.id}-${stem}${chosen?.ending}`);
     },
     onSuccess: onClose,
@@ -53,7 +66,18 @@ export function ExportDialog({ campaign, onClose }: { campaign: Campaign; onClos
           {/* An array has a row for each prompt, since only its place says whose a row is. */}
           <input type="checkbox" name="done" disabled={format === "npy"} /> Only the prompts that are done
         </label>
-        <p className="muted small">On the cluster itself, this writes a folder without a download:</p>
+        {stars > 0 && (
+          <label className="inline">
+            <input
+              type="checkbox"
+              checked={isStarred}
+              disabled={format === "npy"}
+              onChange={() => setStarred(!isStarred)}
+            />{" "}
+            Only the {number(stars)} starred
+          </label>
+        )}
+        <p className="muted small">On the cluster itself, this writes all results to a folder without a download:</p>
         <Command line={`promptherd export ${campaign.id} --out results/`} />
         <Problem error={start.error} />
         <div className="row end">

@@ -6,7 +6,8 @@ import type { Result } from "../../api/types.ts";
 import { bytes } from "../../format.ts";
 import { Action } from "../../parts/Action.tsx";
 import { attachmentsIn, Conversation } from "../../parts/Conversation.tsx";
-import { isImage, Picture } from "./Picture.tsx";
+import { Highlighted } from "./Highlighted.tsx";
+import { isImage, LazyPicture, Picture } from "./Picture.tsx";
 
 interface Props {
   campaign: string;
@@ -35,9 +36,31 @@ function Attachment({ campaign, result, place }: Props & { place: number }) {
   );
 }
 
+/** The path of a small copy of the first picture that went with a prompt, if this browser may see it. */
+export function useAttachedThumbnail({ campaign, result }: Props) {
+  const file = result.attachments?.find(({ name }) => isImage(name));
+  const isOwner = useIsOwner();
+  return isOwner && file ? { path: `/campaigns/${campaign}/attachments/${file.sha256}?thumbnail=true`, ...file } : null;
+}
+
+export function AttachedThumbnail(props: Props) {
+  const picture = useAttachedThumbnail(props);
+  return (
+    picture && (
+      <span className="attached">
+        <LazyPicture path={picture.path} label={picture.name} />
+      </span>
+    )
+  );
+}
+
 export function Messages(props: Props) {
   return (
-    <Conversation messages={props.result.messages} attachment={(place) => <Attachment {...props} place={place} />} />
+    <Conversation
+      messages={props.result.messages}
+      attachment={(place) => <Attachment {...props} place={place} />}
+      text={(said) => <Highlighted text={said} />}
+    />
   );
 }
 
@@ -53,7 +76,13 @@ export function Asked(props: Props) {
   const shown = attachmentsIn(messages);
   return (
     <>
-      {messages && !isWholeConversation(props.result) ? <Messages {...props} /> : <p className="verbatim">{prompt}</p>}
+      {messages && !isWholeConversation(props.result) ? (
+        <Messages {...props} />
+      ) : (
+        <p className="verbatim">
+          <Highlighted text={prompt} />
+        </p>
+      )}
       {[...attachments.keys()].map(
         (place) => shown.includes(place) || <Attachment key={place} {...props} place={place} />,
       )}

@@ -3,6 +3,9 @@ import { type ReactNode, useState } from "react";
 import type { Result } from "../../api/types.ts";
 import { countOf, number, plain } from "../../format.ts";
 import { Facts } from "../../parts/Facts.tsx";
+import { Meter } from "./Choices.tsx";
+import { useSearchText } from "./filter.ts";
+import { Highlighted, hasHit } from "./Highlighted.tsx";
 
 const shownNumbers = 8;
 const tokensAtOnce = 200;
@@ -19,9 +22,10 @@ export const hasExtras = ({ json, choices, logprobs, reasoning, tool_calls, embe
   [json, choices, logprobs, reasoning, tool_calls, embedding].some((value) => value !== undefined);
 
 /** What a list shows for a result that has no text. */
-export function summaryOf({ embedding, tool_calls }: Result): string {
+export function summaryOf({ embedding, tool_calls, reasoning }: Result): string {
   if (embedding) return `An embedding of ${countOf(embedding.length, "number")}`;
-  return tool_calls?.length ? `Calls ${tool_calls.map((call) => functionOf(call).name).join(", ")}` : "";
+  if (tool_calls?.length) return `Calls ${tool_calls.map((call) => functionOf(call).name).join(", ")}`;
+  return reasoning ? "Only reasoning, and no answer" : "";
 }
 
 function Part({ title, children }: { title: string; children: ReactNode }) {
@@ -33,13 +37,16 @@ function Part({ title, children }: { title: string; children: ReactNode }) {
   );
 }
 
-/** Closed at first if there is an answer, which a long thought would push out of sight. */
+/** Closed at first if there is an answer, which a long thought would push out of sight, unless it was searched for. */
 export function Reasoning({ result: { reasoning, text } }: { result: Result }) {
+  const search = useSearchText();
   if (!reasoning) return null;
   return (
-    <details className="extra more" open={!text}>
+    <details className="extra more" open={!text || hasHit(reasoning, search)}>
       <summary>Reasoning</summary>
-      <p className="verbatim">{reasoning}</p>
+      <p className="verbatim">
+        <Highlighted text={reasoning} />
+      </p>
     </details>
   );
 }
@@ -90,7 +97,13 @@ export function Extras({ result: { json, choices, tool_calls, logprobs, embeddin
           <Facts
             facts={Object.entries(choices)
               .sort(([, one], [, other]) => other - one)
-              .map(([name, value]) => [name, probability(value)])}
+              .map(([name, value]) => [
+                name,
+                <span key={name} className="confidence">
+                  <Meter share={value} />
+                  {probability(value)}
+                </span>,
+              ])}
           />
         </Part>
       )}
@@ -98,7 +111,7 @@ export function Extras({ result: { json, choices, tool_calls, logprobs, embeddin
         <Part title="Tool calls">
           {[...tool_calls.map(functionOf).entries()].map(([place, call]) => (
             <pre key={place} className="verbatim">
-              {call.name}({plain(call.arguments ?? "")})
+              <Highlighted text={`${call.name}(${plain(call.arguments ?? "")})`} />
             </pre>
           ))}
         </Part>

@@ -3,36 +3,49 @@ import { pairs } from "../../format.ts";
 import { Badge } from "../../parts/Badge.tsx";
 import { FlagBadges } from "../../parts/Flags.tsx";
 import { hrefWith } from "../../route.ts";
+import { answerOf } from "./Answer.tsx";
+import { useAttachedThumbnail } from "./Asked.tsx";
+import { Highlighted } from "./Highlighted.tsx";
 import { filePath, isImage, Picture } from "./Picture.tsx";
+import { Star } from "./Star.tsx";
 import { type Sight, useBox, useRowsInSight } from "./useRowsInSight.ts";
 
 function Tile({ campaign, result }: { campaign: string; result: Result }) {
   const image = result.files.find(isImage);
-  const words = result.text ?? result.error ?? result.files.join(", ");
+  const attached = useAttachedThumbnail({ campaign, result });
+  const path = image ? filePath(campaign, image, "thumbnails") : attached?.path;
+  // Under a picture that went with the prompt stands what was said of it.
+  const caption = !image && attached ? answerOf(result) || result.prompt : result.prompt;
   return (
-    <a className="tile" href={hrefWith({ open: result.index })}>
-      <span className="frame">
-        {image ? (
-          <Picture path={filePath(campaign, image, "thumbnails")} alt="" />
-        ) : (
-          <span className="stack tight">
-            {result.state !== "done" && <Badge state={result.state} />}
-            <span className="clamped small muted">{words.slice(0, 300)}</span>
-          </span>
-        )}
-      </span>
-      <span className="marks row">
-        <FlagBadges flags={result.flags} />
-      </span>
-      <span className="caption">
-        <span className="clamped">
-          <span className="muted">
-            #{result.index} {pairs(result.params)}
-          </span>{" "}
-          {result.prompt.slice(0, 200)}
+    <div className="tile">
+      <a href={hrefWith({ open: result.index })} data-index={result.index}>
+        <span className="frame">
+          {path ? (
+            <Picture path={path} alt="" />
+          ) : (
+            <span className="stack tight">
+              {result.state !== "done" && <Badge state={result.state} />}
+              <span className="clamped small muted">
+                <Highlighted text={answerOf(result)} most={300} />
+              </span>
+            </span>
+          )}
         </span>
-      </span>
-    </a>
+        <span className="marks row">
+          {path && result.state !== "done" && <Badge state={result.state} />}
+          <FlagBadges flags={result.flags} />
+        </span>
+        <span className="caption">
+          <span className="clamped">
+            <span className="muted">
+              #{result.index} {pairs(result.params)}
+            </span>{" "}
+            <Highlighted text={caption} most={200} />
+          </span>
+        </span>
+      </a>
+      <Star campaign={campaign} index={result.index} />
+    </div>
   );
 }
 

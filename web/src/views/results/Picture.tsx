@@ -1,4 +1,5 @@
 import { ImageOff } from "lucide-react";
+import { useEffect, useRef, useState } from "react";
 import { queries } from "../../api/client.ts";
 import { imageQuery, useImage } from "../../api/queries.ts";
 import type { Result } from "../../api/types.ts";
@@ -23,4 +24,25 @@ export function Picture({ path, alt }: { path: string; alt: string }) {
   const { url, error } = useImage(path);
   if (error) return <ImageOff role="img" aria-hidden={false} aria-label={error.message} />;
   return url && <img src={url} alt={alt} decoding="async" />;
+}
+
+/** A frame whose picture is fetched when it comes near the screen. */
+export function LazyPicture({ path, label }: { path: string; label: string }) {
+  const ref = useRef<HTMLSpanElement>(null);
+  const [isNear, setNear] = useState(false);
+  useEffect(() => {
+    const observer = new IntersectionObserver(
+      (entries) => entries.some((each) => each.isIntersecting) && setNear(true),
+      {
+        rootMargin: "400px",
+      },
+    );
+    if (ref.current) observer.observe(ref.current);
+    return () => observer.disconnect();
+  }, []);
+  return (
+    <span ref={ref} className="picture" role="img" aria-label={label}>
+      {isNear && <Picture path={path} alt="" />}
+    </span>
+  );
 }

@@ -1,7 +1,10 @@
 import { useMutation } from "@tanstack/react-query";
 import { ChevronLeft, ChevronRight, Download, X } from "lucide-react";
-import { useEffect } from "react";
-import { download, saveContent } from "../../api/client.ts";
+import { useEffect, useRef, useState } from "react";
+import { progressOf } from "../../api/campaigns.ts";
+import { saveContent } from "../../api/client.ts";
+import { download } from "../../api/downloads.ts";
+import { link } from "../../api/live.ts";
 import { useJson } from "../../api/queries.ts";
 import type { Campaign, ResultDetail } from "../../api/types.ts";
 import { duration, plain, secondsBetween, time } from "../../format.ts";
@@ -10,11 +13,13 @@ import { Dialog } from "../../parts/Dialog.tsx";
 import { Facts, factsOf } from "../../parts/Facts.tsx";
 import { FlagBadges } from "../../parts/Flags.tsx";
 import { Message, Problem } from "../../parts/Message.tsx";
-import { hrefWith, replaceRoute } from "../../route.ts";
 import { blameOn } from "../campaign/Causes.tsx";
+import { Away } from "../Shell.tsx";
 import { Asked, isWholeConversation, Messages } from "./Asked.tsx";
 import { Extras, hasExtras, Reasoning } from "./Extras.tsx";
+import { Highlighted } from "./Highlighted.tsx";
 import { filePath, isImage, Picture } from "./Picture.tsx";
+import { Star } from "./Star.tsx";
 
 function AttemptItem({ attempt }: { attempt: ResultDetail["history"][number] }) {
   const { started_at: start, ended_at: end } = attempt;
@@ -30,7 +35,11 @@ function AttemptItem({ attempt }: { attempt: ResultDetail["history"][number] }) 
       <span className="muted small">
         {time(end)} {attempt.fault && `· ${blameOn(attempt.fault)}`}
       </span>
-      {attempt.error && <span className="bad small verbatim">{attempt.error}</span>}
+      {attempt.error && (
+        <span className="bad small verbatim">
+          <Highlighted text={attempt.error} />
+        </span>
+      )}
     </li>
   );
 }
@@ -43,11 +52,15 @@ function Stage({ campaign, result }: { campaign: string; result: ResultDetail })
       {images.map((name) => (
         <Picture key={name} path={filePath(campaign, name)} alt={result.prompt.slice(0, 300)} />
       ))}
-      <Reasoning result={result} />
+      <Reasoning key={`reasoning ${result.index}`} result={result} />
       {isWholeConversation(result) ? (
         <Messages campaign={campaign} result={result} />
       ) : (
-        result.text && <p className="verbatim">{result.text}</p>
+        result.text && (
+          <p className="verbatim">
+            <Highlighted text={result.text} />
+          </p>
+        )
       )}
       <Extras key={result.index} result={result} />
       {result.error && <Message text={result.error} isBad />}
@@ -113,54 +126,62 @@ function About({ campaign, result }: { campaign: Campaign; result: ResultDetail 
 interface Props {
   campaign: Campaign;
   index: number;
-  /** Then it will not change any more. */
-  isDone: boolean;
-  previous?: number;
-  next?: number;
+  /** For a view that has several. */
+  namesCampaign?: boolean;
+  /** Each goes to that neighbour, and is absent if there is none. */
+  previous?: () => unknown;
+  next?: () => unknown;
+  onLoaded?: (result: ResultDetail) => void;
+  onClose: () => void;
 }
 
-const show = (index?: number | null) => index !== undefined && replaceRoute(hrefWith({ open: index }));
-
-export function Viewer({ campaign, index, isDone, previous, next }: Props) {
-  const { data, error } = useJson<ResultDetail>(`/campaigns/${campaign.id}/prompts/${index}`, {
-    version: campaign.state,
-    every: !isDone && campaign.counts.running > 0 && 2000,
+export function Viewer({ campaign, index, namesCampaign, previous, next, onLoaded, onClose }: Props) {
+  const path = `/campaigns/${campaign.id}/prompts/${index}`;
+  // A prompt may change with any progress of its campaign, until it is done. Then only the loss of a file changes it.
+  const [settled, setSettled] = useState<string | null>(null);
+  const { data, error } = useJson<ResultDetail>(path, {
+    version: settled === path ? campaign.lost_results.count : progressOf(campaign),
   });
+  if (data && (data.state === "done") !== (settled === path)) setSettled(data.state === "done" ? path : null);
+  // biome-ignore lint/correctness/useExhaustiveDependencies: it tells of each new result once.
+  useEffect(() => void (data && onLoaded?.(data)), [data]);
+
+  const header = useRef<HTMLElement>(null);
   useEffect(() => {
-    const move = ({ key, altKey, metaKey }: KeyboardEvent) => {
-      if (!altKey && !metaKey) show({ ArrowLeft: previous, ArrowRight: next }[key]);
+    const star = () => header.current?.querySelector<HTMLElement>("button.star")?.click();
+    const actions: Record<string, Props["next"]> = { ArrowLeft: previous, ArrowRight: next, s: star, S: star };
+    const act = ({ key, altKey, ctrlKey, metaKey }: KeyboardEvent) => {
+      if (!altKey && !ctrlKey && !metaKey) actions[key]?.();
     };
-    addEventListener("keydown", move);
-    return () => removeEventListener("keydown", move);
+    addEventListener("keydown", act);
+    return () => removeEventListener("keydown", act);
   }, [previous, next]);
+  const isAway = link.useValue().state === "away";
   return (
-    <Dialog className="viewer" aria-label={`Prompt ${index}`} onClose={() => show(null)}>
-      <header className="row unbroken">
-        <h2>#{index}</h2>
-        {data && <Badge state={data.state} />}
-        {data && <FlagBadges flags={data.flags} />}
-        <span className="muted one-line grown">{data?.id != null && plain(data.id)}</span>
-        <button
-          type="button"
-          className="icon"
-          aria-label="Previous"
-          aria-disabled={previous === undefined}
-          onClick={() => show(previous)}
-        >
-          <ChevronLeft />
-        </button>
-        <button
-          type="button"
-          className="icon"
-          aria-label="Next"
-          aria-disabled={next === undefined}
-          onClick={() => show(next)}
-        >
-          <ChevronRight />
-        </button>
-        <button type="button" className="quiet icon" aria-label="Close" onClick={() => show(null)}>
-          <X />
-        </button>
+    <Dialog className="viewer" aria-label={`Prompt ${index}`} onClose={onClose}>
+      <header ref={header}>
+        <div className="row unbroken">
+          <h2>
+            {namesCampaign && `${campaign.id} `}#{index}
+          </h2>
+          <div className="row grown">
+            {data && <Badge state={data.state} />}
+            {data && <FlagBadges flags={data.flags} />}
+            {data?.id != null && <span className="muted one-line">{plain(data.id)}</span>}
+          </div>
+          <button type="button" className="icon" aria-label="Previous" aria-disabled={!previous} onClick={previous}>
+            <ChevronLeft />
+          </button>
+          <button type="button" className="icon" aria-label="Next" aria-disabled={!next} onClick={next}>
+            <ChevronRight />
+          </button>
+          <Star campaign={campaign.id} index={index} shortcut="S" />
+          <button type="button" className="quiet icon" aria-label="Close" onClick={onClose}>
+            <X />
+          </button>
+        </div>
+        {/* The page's own notice lies under the viewer. */}
+        {isAway && <Away />}
       </header>
       {data ? (
         <>

@@ -1,13 +1,13 @@
-import { useMutation } from "@tanstack/react-query";
+import { type InfiniteData, useMutation } from "@tanstack/react-query";
 import { useEffect, useState } from "react";
 import { progressOf, promptStates } from "../../api/campaigns.ts";
 import { get, queries } from "../../api/client.ts";
 import { link } from "../../api/live.ts";
 import { type Page, usePages } from "../../api/queries.ts";
 import type { Campaign, Result } from "../../api/types.ts";
-import { flagNames } from "../../parts/Flags.tsx";
 import { useRoute, withQuery } from "../../route.ts";
-import { pause, useSettled } from "../../timing.ts";
+import { pause } from "../../timing.ts";
+import { type Filter, isFiltered, useWholeNumber } from "./filter.ts";
 import { fetchThumbnails } from "./Picture.tsx";
 
 export const selections = ["newest", "all", ...promptStates] as const;
@@ -18,23 +18,31 @@ const mostToScan = 20_000;
 // Results may come by the hundred in a second, and people need a moment to look.
 const restMilliseconds = 2500;
 
-/** The prompts that the address asks for. Unless `isHeld`, the list follows the campaign. */
-export function useResults(campaign: Campaign, isHeld: boolean) {
+/** So many prompts in input order, from an index on. */
+export interface Stretch {
+  from: number;
+  size: number;
+}
+
+/** The prompts that the address asks for, or those of a stretch. Unless `isHeld`, the list follows the campaign. */
+export function useResults(campaign: Campaign, filter: Filter, stretch: Stretch | null, isHeld: boolean) {
   const { query } = useRoute();
-  const text = useSettled(query.get("text") ?? "", 200);
-  const flag = flagNames.find((name) => name === query.get("flag"));
+  // The first result turns the order around, which must not happen under somebody who is reading.
+  const [hasResults, setHasResults] = useState(campaign.counts.done > 0);
+  if (!hasResults && !isHeld && campaign.counts.done > 0) setHasResults(true);
   const selection =
     selections.find((name) => name === query.get("state")) ??
-    (text || flag || campaign.counts.done === 0 ? "all" : "newest");
-  const state = promptStates.find((name) => name === selection);
-  const from = selection === "newest" ? null : query.get("from");
+    (stretch || isFiltered(filter) || !hasResults ? "all" : "newest");
+  const order = selection === "newest" ? "newest" : null;
+  const asked = useWholeNumber("from");
+  const from = order ? null : (stretch?.from ?? asked);
   const path = `/campaigns/${campaign.id}/prompts`;
-  const filter = { text, state, flag, cursor: from, order: selection === "newest" ? "newest" : null, limit: 50 };
-  const { queryKey, pages, items } = usePages<Result>(path, filter);
+  const options = { ...filter, order, cursor: from, limit: stretch?.size ?? 50 };
+  const { queryKey, pages, items } = usePages<Result>(path, options);
 
   const current = {
-    address: withQuery(path, filter),
-    version: selection === "newest" ? campaign.counts.done : progressOf(campaign),
+    address: withQuery(path, options),
+    version: order ? campaign.counts.done : progressOf(campaign),
   };
   const [listed, setListed] = useState(current);
   if (listed.address !== current.address) setListed(current);
@@ -49,7 +57,7 @@ export function useResults(campaign: Campaign, isHeld: boolean) {
     },
     onSettled: () => pause(restMilliseconds),
   });
-  const follows = !isHeld && (campaign.counts.total <= mostToScan || (!text && !state && !flag));
+  const follows = !isHeld && (campaign.counts.total <= mostToScan || !isFiltered(filter));
   const isLive = link.useValue().state === "live";
   const [isAsked, setAsked] = useState(false);
   useEffect(() => {
@@ -66,18 +74,35 @@ export function useResults(campaign: Campaign, isHeld: boolean) {
     }
   });
 
+  const isSettled = pages.isSuccess && !pages.isPlaceholderData;
   return {
     items,
     selection,
-    flag,
+    order,
     from,
-    text,
+    /** Changes when the list is read anew. */
+    version: listed.version,
     error: pages.error,
-    isComplete: pages.isSuccess && !pages.isPlaceholderData && !pages.hasNextPage,
+    /** Else the items are still those of the filter before. */
+    isSettled,
+    isComplete: isSettled && !pages.hasNextPage,
     loadMore() {
       if (pages.hasNextPage && !pages.isFetching && !pages.isError) pages.fetchNextPage();
+    },
+    /** Brings one item up to date, in its place. */
+    replace(result: Result) {
+      const renewed = (page: Page<Result>) => ({
+        ...page,
+        items: page.items.map((item) => (item.index === result.index ? result : item)),
+      });
+      queries.setQueryData<InfiniteData<Page<Result>>>(
+        queryKey,
+        (known) => known && { ...known, pages: known.pages.map(renewed) },
+      );
     },
     /** Set while the list is behind the campaign, and will not catch up by itself. */
     refresh: isStale && !follows && !isAsked ? () => setAsked(true) : null,
   };
 }
+
+export type ResultList = ReturnType<typeof useResults>;
