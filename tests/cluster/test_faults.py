@@ -1,6 +1,7 @@
 """What becomes of bad hosts and of jobs that come to nothing, on each scheduler."""
 
 import json
+import re
 import shlex
 import sys
 
@@ -44,7 +45,7 @@ def test_new_jobs_keep_off_an_excluded_host_unless_it_can_serve_them(herd, sched
 
     # The scheduler either takes no job that avoids its only host, or keeps it queued.
     def is_kept_off(state):
-        return "held back" in (state["waiting"] or "") or "avoids localhost" in (state["waiting"] or "")
+        return re.search("(is excluded|avoids).*localhost", state["waiting"] or "")
 
     assert herd.wait_for(campaign, is_kept_off)["state"] == "active"
     healthy = herd.folder / "healthy"

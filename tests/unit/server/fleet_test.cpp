@@ -93,11 +93,14 @@ TEST(Verdict, AJobThatIsNotListedGetsTimeToAppear) {
   EXPECT_EQ(judge_job(job, nullptr, patience, now).action, Action::end);
 }
 
-TEST(Verdict, OnlyAJobThatFailsByItselfCountsAsBroken) {
+TEST(Verdict, AJobThatIsEndedFromOutsideCountsAsBrokenOnlyIfItNeverCalled) {
   ListedJob ended{.phase = Phase::ended};
-  EXPECT_EQ(judge_job(queued(1), &ended, patience, now).trouble, Trouble::broken);
+  Job called = working(1min);
+  called.workers.reports = 0;
+  EXPECT_EQ(judge_job(called, &ended, patience, now).trouble, Trouble::broken);
   ended.interrupted = true;
-  EXPECT_EQ(judge_job(queued(1), &ended, patience, now).trouble, Trouble::interrupted);
+  EXPECT_EQ(judge_job(called, &ended, patience, now).trouble, Trouble::interrupted);
+  EXPECT_EQ(judge_job(queued(1), &ended, patience, now).trouble, Trouble::broken);
 }
 
 TEST(Verdict, AJobWhoseWorkerNeverCallsIsCancelled) {

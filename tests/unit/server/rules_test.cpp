@@ -35,7 +35,8 @@ class Rules : public ::testing::Test {
   wire::Lease take(WorkerId worker) { return call(worker, {.engine_ready = true, .want = 1}).leases.at(0); }
 
   void report(WorkerId worker, const wire::Lease& lease, std::int64_t index, Outcome outcome, const char* text = "") {
-    call(worker, {.held = {lease.id}, .reports = {{lease.id, campaign, index, outcome, {.text = text}}}});
+    call(worker,
+         {.held = {lease.id}, .reports = {{lease.id, campaign, index, outcome, {.text = text}}}, .engine_ready = true});
   }
 
   // Takes worker 1's lease away, and lets it call again as worker 3.
