@@ -174,7 +174,7 @@ def test_no_command_offers_to_retry_a_refused_line(served):
     served.write("requests.jsonl", jsonl([chat("a", stream=True), chat("b"), chat("c", n=0)]))
     ended = served.refusal("run", "requests.jsonl", "--command", PUPPET, "--out", "out")
     for said in (ended, served.refusal("watch"), served.cli("status").stdout, served.cli("retry", "c1").stdout):
-        assert "refused at submission: 2 prompts" in said
+        assert "refused at submission cannot be retried: 2 prompts" in said
         assert "tries" not in said
     assert "retry" not in served.cli("resume", "c1").stdout
 
