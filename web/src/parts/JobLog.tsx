@@ -25,7 +25,8 @@ export function AttemptLog({ campaign, index, attempt }: { campaign: string; ind
   if (!isOwner) return onlyForOwner;
   if (!data) return <Problem error={error} />;
   const job = <a href={`#/jobs/${data.job}`}>job {data.job}</a>;
-  if (!data.text) return <p className="muted">The log of {job} has nothing about this attempt, or is no longer kept.</p>;
+  if (!data.text)
+    return <p className="muted">The log of {job} has nothing about this attempt, or is no longer kept.</p>;
   return (
     <div className="stack tight">
       <p className="muted small">
