@@ -1,5 +1,13 @@
 import { Columns2, Layers, Plus, SearchX } from "lucide-react";
-import { engineOf, unfinished, useFoundCampaigns, useListVersion, useLiveCampaigns, useTotals, whyWaiting } from "../api/campaigns.ts";
+import {
+  engineOf,
+  unfinished,
+  useFoundCampaigns,
+  useListVersion,
+  useLiveCampaigns,
+  useTotals,
+  whyWaiting,
+} from "../api/campaigns.ts";
 import { live } from "../api/live.ts";
 import { useJson, useWithOlder } from "../api/queries.ts";
 import { useIsOwner } from "../api/session.ts";
@@ -172,10 +180,10 @@ export function Campaigns() {
               </option>
             ))}
           </select>
-          <a className="button" href="#/compare">
-            <Columns2 /> Compare
-          </a>
         </div>
+        <a className="button beside-title" href="#/compare">
+          <Columns2 /> Compare
+        </a>
       </header>
       <div className="card">
         <Totals />

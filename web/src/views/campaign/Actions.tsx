@@ -64,7 +64,7 @@ export function Actions({ campaign }: { campaign: Campaign }) {
     toast(`Campaign ${id} was deleted.`);
   };
   return (
-    <div className="row">
+    <div className="row actions">
       {wasUnfinished && <PauseOrResume campaign={campaign} />}
       {isOwner && wasUnfinished && (
         <button type="button" aria-disabled={left === 0} onClick={() => left > 0 && setDialog("cancel")}>
