@@ -40,7 +40,9 @@ test("a cause shows the log from around its own attempt, and the log's lines nam
   await expectAccessible(page);
   await campaignCard(page, "c1 First").getByRole("link", { name: "job j1" }).click();
   await expect(page.getByRole("heading", { name: "Job j1" })).toBeVisible();
-  await expect(page.getByRole("region", { name: "Log of job j1" })).toContainText(/\[c1\] the first.*\[c2\] Traceback/s);
+  await expect(page.getByRole("region", { name: "Log of job j1" })).toContainText(
+    /\[c1\] the first.*\[c2\] Traceback/s,
+  );
 });
 
 test("present causes come first, and past ones are marked as overcome", async ({ page, herd }) => {
@@ -60,7 +62,7 @@ test("present causes come first, and past ones are marked as overcome", async ({
   await expectAccessible(page);
 });
 
-test("25 prompts that are too long are one cause, with a link to them", async ({ page, herd }) => {
+test("25 prompts that are too long are one cause, with a link to them @firefox", async ({ page, herd }) => {
   const prompts = Array.from({ length: 25 }, (_, index) => ["fine", "long ".repeat(index + 2)]);
   await grumble(herd, "Long", prompts.flat());
   await page.goto(herd.link());
@@ -91,7 +93,7 @@ test("lines of a batch that were refused at submission give their reason, and no
   await expect(page.getByRole("region", { name: "Progress" })).toContainText(/2 prompts: .*echo/);
 });
 
-test("a log with colours and progress bars is readable", async ({ page, herd }) => {
+test("a log with colours and progress bars is readable @firefox", async ({ page, herd }) => {
   const bar = "\r 10%|#   |\r 50%|##  |\x1b[K\r100%|####|";
   await grumble(herd, "Colours", [`\x1b]0;title\x07\x1b[1;31mRed\x1b[0m alerx\bt\n${bar}\r`]);
   await page.goto(herd.link());
@@ -103,7 +105,10 @@ test("a log with colours and progress bars is readable", async ({ page, herd }) 
   }
 });
 
-test("a double click on Pause pauses, and the buttons keep their places and the focus", async ({ page, herd }) => {
+test("a double click on Pause pauses, and the buttons keep their places and the focus", async ({
+  page,
+  herd,
+}) => {
   await herd.submit({ command: puppet, prompts: ["wait first", "refuse", "wait second"] });
   await page.goto(herd.link());
   await go(page, "#/campaigns/c1");
@@ -196,7 +201,8 @@ test("a read-only link that the owner opens asks first, and stays good", async (
 
 test("long names that differ only at their ends can be told apart, on a phone too", async ({ page, herd }) => {
   const start = "ablation_of_the_second_reward_model_on_the_held_out_set_with_temperature_";
-  for (const end of ["0.2", "0.7"]) await herd.submit({ name: start + end, command: puppet, prompts: ["a"], paused: true });
+  for (const end of ["0.2", "0.7"])
+    await herd.submit({ name: start + end, command: puppet, prompts: ["a"], paused: true });
   await page.goto(herd.link());
   const names = page.locator(".campaign-row .cover");
   await expect(names).toHaveText([`${start}0.7`, `${start}0.2`]);

@@ -16,10 +16,12 @@ export const landscapes = `python ${JSON.stringify(join(root, "tests/browser/lan
 export const puppet = `python -IS ${JSON.stringify(join(root, "tests/puppet_engine.py"))}`;
 export const inferenceServer = `python -IS ${JSON.stringify(join(root, "tests/stand_ins/inference_server.py"))}`;
 
+/** The path of the first of these that is on PATH. */
+export const findProgram = (...names: string[]) =>
+  execFileSync("sh", ["-c", names.map((name) => `command -v ${name}`).join(" || ")], { encoding: "utf8" }).trim();
+
 export const launchOptions = {
-  executablePath: execFileSync("sh", ["-c", "command -v chromium || command -v chromium-browser"], {
-    encoding: "utf8",
-  }).trim(),
+  executablePath: findProgram("chromium", "chromium-browser"),
   args: ["--disable-gpu", "--disable-quic"],
 };
 

@@ -29,16 +29,17 @@ test("a campaign goes from pasted prompts to an export, through a failure and a 
     await expectAccessible(page);
   });
 
+  // It types, since what Playwright fills into Firefox does not reach React.
   await test.step("create", async () => {
     await openView(page, "New campaign");
-    await page.getByRole("textbox", { name: "Prompts", exact: true }).fill(prompts.join("\n"));
+    await page.getByRole("textbox", { name: "Prompts", exact: true }).pressSequentially(prompts.join("\n"));
     await expect(page.getByRole("list", { name: "The first prompts" })).toContainText("A lake at night");
     await button("Own engine").click();
-    await page.getByLabel("Own engine").fill(landscapes);
+    await page.getByLabel("Own engine").pressSequentially(landscapes);
     await button("any parameter").click();
     await page.keyboard.type("size");
-    await page.getByLabel("Value of size").fill("400");
-    await page.getByLabel("Name", { exact: true }).fill("Views");
+    await page.getByLabel("Value of size").pressSequentially("400");
+    await page.getByLabel("Name", { exact: true }).pressSequentially("Views");
     await expectAccessible(page);
     await button("Run 5 prompts").click();
     await expect(page.getByRole("heading", { name: "Views" })).toBeVisible();

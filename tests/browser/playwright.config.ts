@@ -1,4 +1,5 @@
 import { defineConfig } from "@playwright/test";
+import { inFirefox } from "./firefox.ts";
 import { launchOptions } from "./herd.ts";
 import { proxyHost } from "./proxy.ts";
 
@@ -16,5 +17,6 @@ export default defineConfig<{ behindProxy: boolean }>({
   projects: [
     { name: "at /" },
     { name: "behind a proxy", testMatch: "journey.spec.ts", use: { behindProxy: true, colorScheme: "dark" } },
+    { name: "in Firefox", grep: /journey\.spec|@firefox/, use: inFirefox },
   ],
 });

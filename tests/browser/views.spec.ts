@@ -20,7 +20,7 @@ for request in map(json.loads, sys.stdin):
     print(json.dumps({"id": request["id"], **({"error": said} if request["seed"] else reply)}), flush=True)
 `;
 
-test("markup stays text wherever it comes from", async ({ page, herd }) => {
+test("markup stays text wherever it comes from @firefox", async ({ page, herd }) => {
   herd.write("parrot.py", parrot);
   const prompts = [{ prompt: markup, id: markup, params: { [markup]: markup } }, markup];
   await herd.finish(await herd.submit({ name: markup, command: "python parrot.py", prompts }));
@@ -41,7 +41,7 @@ test("markup stays text wherever it comes from", async ({ page, herd }) => {
   }
 });
 
-test("a long list is searched, scrolled and opened by keyboard, and the address keeps the place", async ({
+test("a long list is searched, scrolled and opened by keyboard, and the address keeps the place @firefox", async ({
   page,
   herd,
 }) => {
@@ -156,7 +156,7 @@ test("a lost file is named, and a retry computes it again", async ({ page, herd 
   await expect(page.getByRole("region", { name: "The first lost files" })).toHaveCount(0);
 });
 
-test("on a phone, a blocked campaign says why and is steered, and nothing is lost without a question", async ({
+test("on a phone, a blocked campaign says why and is steered, and nothing is lost without a question @firefox", async ({
   page,
   herd,
 }) => {
