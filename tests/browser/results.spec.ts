@@ -236,6 +236,24 @@ test("reasoning is folded away, and attached pictures stand in the table and the
   await expectAccessible(page);
 });
 
+test("a prompt with a history is shown as one conversation, which a search covers", async ({ page, herd }) => {
+  const said = [
+    ["user", "Plan a walk."],
+    ["assistant", "Go left at the mill."],
+    ["user", "Shorter!"],
+  ];
+  await run(herd, { prompts: [{ messages: said.map(([role, content]) => ({ role, content })) }, "other"] });
+  await visit(page, herd, "#/campaigns/c1?text=mill");
+  await expect(page.locator(".answers tbody tr")).toHaveText([/Shorter!conversation Go left at the mill\./]);
+  await page.getByRole("link", { name: "Shorter!" }).click();
+  await expect(page.locator(".stage li")).toHaveText([
+    ...said.map((message) => message.join(": ")),
+    "assistant: You said Shorter! today.",
+  ]);
+  await expect(page.locator(".stage mark")).toHaveText("mill");
+  await expectAccessible(page);
+});
+
 test("a search finds, counts and marks all hits, also in errors and reasoning", async ({ page, herd }) => {
   const animals = Array.from({ length: 400 }, (_, index) => (index < 342 ? `a Zebra,${index}` : "a horse"));
   const far = `${"A long story. ".repeat(100)}Then an Éland came.`;

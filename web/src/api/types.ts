@@ -675,9 +675,39 @@ export interface Pool {
   reason: TextOrNull;
 }
 export interface Preview {
+  /**
+   * With `check` and `update`: what it would take over, unless a LoRA or a VAE must be fetched to tell.
+   */
+  update?: {
+    from: CampaignId;
+    kept: Count;
+    changed: Count;
+    new: Count;
+    gone: Count;
+    /**
+     * Of the kept ones, those that have no result yet.
+     */
+    unfinished: number;
+    /**
+     * False if no result holds, since the engine's version differs.
+     */
+    same_engine: boolean;
+  };
   count: Count;
   reading: {
-    format: "text" | "csv" | "tsv" | "json" | "jsonl" | "xlsx" | "parquet" | "arrow" | "recipe" | "list" | "campaign";
+    format:
+      | "text"
+      | "csv"
+      | "tsv"
+      | "json"
+      | "jsonl"
+      | "xlsx"
+      | "parquet"
+      | "arrow"
+      | "recipe"
+      | "list"
+      | "campaign"
+      | "stored";
     encoding: TextOrNull;
     delimiter: TextOrNull;
     sheet: TextOrNull;

@@ -80,7 +80,7 @@ function Cell({ campaign, result, first, other }: CellProps) {
       {image ? (
         <LazyPicture path={filePath(campaign, image, "thumbnails")} label={`The picture of ${campaign}`} />
       ) : (
-        <p className={answer === result.error ? "said bad" : "said"}>
+        <p className={result.error ? "said bad" : "said"}>
           {result.text && other ? <Difference text={result.text} other={other} /> : answer.slice(0, mostShown)}
         </p>
       )}

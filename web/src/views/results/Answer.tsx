@@ -2,12 +2,13 @@
 import type { Result } from "../../api/types.ts";
 import { plain } from "../../format.ts";
 import { FlagBadges } from "../../parts/Flags.tsx";
+import { readable } from "../../terminal.ts";
 import { Confidence } from "./Choices.tsx";
 import { summaryOf } from "./Extras.tsx";
 import { Highlighted, hasHit } from "./Highlighted.tsx";
 
 export const answerOf = (result: Result) =>
-  result.text || result.files.join(", ") || summaryOf(result) || result.error || "";
+  result.text || result.files.join(", ") || summaryOf(result) || readable(result.error ?? "");
 
 function textsIn(value: unknown): string[] {
   if (typeof value === "string") return [value];
@@ -34,7 +35,7 @@ export function Answer({ result }: { result: Result }) {
   return (
     <div className="row unbroken answer">
       <FlagBadges flags={result.flags} />
-      <span className={answer === result.error ? "clamped bad" : "clamped"}>
+      <span className={result.error ? "clamped bad" : "clamped"}>
         <Highlighted text={answer} most={800} />
       </span>
       <Confidence result={result} />

@@ -104,10 +104,11 @@ interface Props {
 }
 
 export function AnswerTable({ campaign, results, sight }: Props) {
-  const { ref, top, rem } = useBox();
+  const { ref, width, top, rem } = useBox();
   const height = Math.round(4.2 * rem);
   const rows = useRowsInSight(results.length, height, top, sight);
-  const columns = columnsOf(results);
+  // A phone has room for no column beside the prompt and the state.
+  const columns = width > 36 * rem ? columnsOf(results) : [];
   return (
     <div ref={ref} className="card answers" style={{ paddingTop: rows.before, paddingBottom: rows.after }}>
       <table style={{ minWidth: columns.length > 1 ? `${28 + 8 * columns.length}rem` : undefined }}>

@@ -64,19 +64,22 @@ export function Messages(props: Props) {
   );
 }
 
-/** Whether its messages end with its answer, as they do after several turns. */
-export function isWholeConversation({ messages, text }: Result): boolean {
-  const last = Array.isArray(messages) ? messages.at(-1) : null;
-  return last?.role === "assistant" && last.content === text;
+/** Its messages, ending with its answer, if the model has spoken more than once. */
+export function wholeConversation({ messages, text }: Result): Result["messages"] {
+  if (!Array.isArray(messages)) return undefined;
+  const last = messages.at(-1);
+  if (last?.role === "assistant" && last.content === text) return messages;
+  const hasHistory = messages.some((message) => message?.role === "assistant");
+  return hasHistory && text ? [...messages, { role: "assistant", content: text }] : undefined;
 }
 
-/** A whole conversation is shown as the result, so only its first prompt is repeated here. */
+/** A whole conversation is shown as the result, so only its prompt is repeated here. */
 export function Asked(props: Props) {
   const { prompt, messages, attachments = [] } = props.result;
   const shown = attachmentsIn(messages);
   return (
     <>
-      {messages && !isWholeConversation(props.result) ? (
+      {messages && !wholeConversation(props.result) ? (
         <Messages {...props} />
       ) : (
         <p className="verbatim">

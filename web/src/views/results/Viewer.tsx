@@ -13,9 +13,10 @@ import { Dialog } from "../../parts/Dialog.tsx";
 import { Facts, factsOf } from "../../parts/Facts.tsx";
 import { FlagBadges } from "../../parts/Flags.tsx";
 import { Message, Problem } from "../../parts/Message.tsx";
+import { readable } from "../../terminal.ts";
 import { blameOn } from "../campaign/Causes.tsx";
 import { Away } from "../Shell.tsx";
-import { Asked, isWholeConversation, Messages } from "./Asked.tsx";
+import { Asked, Messages, wholeConversation } from "./Asked.tsx";
 import { Extras, hasExtras, Reasoning } from "./Extras.tsx";
 import { Highlighted } from "./Highlighted.tsx";
 import { filePath, isImage, Picture } from "./Picture.tsx";
@@ -37,7 +38,7 @@ function AttemptItem({ attempt }: { attempt: ResultDetail["history"][number] }) 
       </span>
       {attempt.error && (
         <span className="bad small verbatim">
-          <Highlighted text={attempt.error} />
+          <Highlighted text={readable(attempt.error)} />
         </span>
       )}
     </li>
@@ -46,6 +47,7 @@ function AttemptItem({ attempt }: { attempt: ResultDetail["history"][number] }) 
 
 function Stage({ campaign, result }: { campaign: string; result: ResultDetail }) {
   const images = result.files.filter(isImage);
+  const conversation = wholeConversation(result);
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: what scrolls must be within reach of the keyboard.
     <section className={images.length > 0 ? "stage with-images" : "stage"} aria-label="Result" tabIndex={0}>
@@ -53,8 +55,8 @@ function Stage({ campaign, result }: { campaign: string; result: ResultDetail })
         <Picture key={name} path={filePath(campaign, name)} alt={result.prompt.slice(0, 300)} />
       ))}
       <Reasoning key={`reasoning ${result.index}`} result={result} />
-      {isWholeConversation(result) ? (
-        <Messages campaign={campaign} result={result} />
+      {conversation ? (
+        <Messages campaign={campaign} result={{ ...result, messages: conversation }} />
       ) : (
         result.text && (
           <p className="verbatim">
