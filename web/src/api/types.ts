@@ -2,12 +2,9 @@
 
 export type Reply =
   | Campaign
-<<<<<<< Updated upstream
   | ChoiceTally
   | ComparedRows
   | DownloadOutcome
-=======
->>>>>>> Stashed changes
   | FailedPrompt
   | Failure
   | Forecast
@@ -18,10 +15,7 @@ export type Reply =
   | Problem
   | Result
   | StoredSubmission
-<<<<<<< Updated upstream
   | SweepShape
-=======
->>>>>>> Stashed changes
   | Totals
   | AttemptLog
   | ChunkMap
@@ -66,7 +60,6 @@ export type Time = string;
 export type Texts = string[];
 export type TextOrNull = string | null;
 export type HookKind = "command" | "url";
-<<<<<<< Updated upstream
 export type Verdict = "same" | "different" | "unfinished" | "only_a" | "only_b";
 export type Sha256 = string;
 /**
@@ -77,9 +70,6 @@ export type Seed = number;
 export type PromptState = "pending" | "running" | "done" | "failed" | "cancelled";
 export type ResultFlag = "cut" | "loop" | "empty" | "off_schema" | "input_cut";
 export type Alignment = "id" | "prompt" | "index";
-=======
-export type PromptState = "pending" | "running" | "done" | "failed" | "cancelled";
->>>>>>> Stashed changes
 /**
  * Only the first costs an attempt.
  */
@@ -94,12 +84,7 @@ export type WorkerId = string;
 /**
  * Why the download stands still, and until when.
  */
-<<<<<<< Updated upstream
 export type DownloadWait = string | null;
-=======
-export type PromptId = string | number | null;
-export type ResultFlag = "cut" | "loop" | "empty" | "off_schema" | "input_cut";
->>>>>>> Stashed changes
 export type ResultDetail = Result & {
   messages?: unknown;
   request_digest: Sha256;
@@ -797,24 +782,6 @@ export interface SweepShape {
    * How many prompts in a row are made of one.
    */
   variations: number;
-}
-export interface Totals {
-  campaigns: Count;
-  troubled: Count;
-  counts: Counts;
-  joules: NumberOrNull;
-  /**
-   * Changes when a campaign ends, or one that has ended changes or goes.
-   */
-  stamp: string;
-}
-export interface AttemptLog {
-  job: JobId;
-  text: string;
-  /**
-   * False if the log notes no such failure. The text is then its end.
-   */
-  exact: boolean;
 }
 export interface Totals {
   campaigns: Count;
