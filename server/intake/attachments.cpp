@@ -99,7 +99,7 @@ fs::path Attachments::find_on_host(const std::string& name) const {
   if (places_.base.empty() || name.find('\0') != std::string::npos) {
     refuse(
         "the attachment {} is a path, which is read only if the prompts are a file on the server's host. Submit that "
-        "from the command line or Python there, upload the file together with the prompts, or give its bytes.",
+        "from the command line or Python there, upload the file together with the prompts, or give the file's bytes.",
         describe_json(name));
   }
   // A table from Windows has backslashes.

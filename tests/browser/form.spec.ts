@@ -120,6 +120,7 @@ test("columns are offered when none holds the prompts, and options in force stay
   await choose(page, { "pets.csv": "animal,sound\ncat,purr\ndog,bark\n" });
   await expect(page.getByRole("alert")).toContainText(/^pets\.csv.*“Prompt column”/);
   await expectAccessible(page);
+  await expect(page.locator("[aria-invalid=true]")).toHaveAccessibleName("Prompt column");
   await page.getByRole("combobox", { name: "Prompt column" }).selectOption("sound");
   await expect(firstPrompts(page)).toHaveText([/^purr/, /^bark/]);
   await expect(page.getByRole("alert")).toHaveCount(0);

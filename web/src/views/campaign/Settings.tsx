@@ -13,23 +13,45 @@ const isEmpty = (value: unknown) => value == null || (typeof value === "object" 
 
 const Text = ({ value }: { value: unknown }) => <span className="verbatim">{plain(value)}</span>;
 
-// What lies under these is the user's own, so its keys keep their spelling.
-const usersKeys = ["arguments", "sweep", "recipe"];
+const mostFiles = 100;
+
+function Files({ files }: { files: { name: string; size: number; sha256: string }[] }) {
+  return (
+    <ul className="stack tight">
+      {[...files.slice(0, mostFiles).entries()].map(([index, { name, size, sha256 }]) => (
+        <li key={index}>
+          <p>
+            {name} <span className="muted">{bytes(size)}</span>
+          </p>
+          <code className="muted">{sha256}</code>
+        </li>
+      ))}
+      {files.length > mostFiles && <li>and {number(files.length - mostFiles)} more, which the saved manifest lists</li>}
+    </ul>
+  );
+}
+
+const listed = (value: unknown) => (Array.isArray(value) ? value.map(plain).join(", ") : plain(value));
 
 function Value({ name, value }: { name: string; value: unknown }) {
   if (name === "size" && typeof value === "number") return bytes(value);
   if (name === "sha256" || name === "digest") return <code>{plain(value)}</code>;
-  if (Array.isArray(value) && value.some(isObject)) {
+  if (!Array.isArray(value) && !isObject(value)) return <Text value={value} />;
+  if (Array.isArray(value) && ["inputs", "parts"].includes(name)) return <Files files={value} />;
+  if (Array.isArray(value) && name === "appended") {
     return (
       <div className="stack">
         {[...value.entries()].map(([index, item]) => (
-          <Value key={index} name="" value={item} />
+          <Tree key={index} values={item} />
         ))}
       </div>
     );
   }
-  if (Array.isArray(value)) return <Text value={value.map(plain).join(", ")} />;
-  return isObject(value) && !usersKeys.includes(name) ? <Tree values={value} /> : <Text value={value} />;
+  if (Array.isArray(value)) return <Text value={listed(value)} />;
+  // These keys are the user's own, and keep their spelling.
+  if (!["arguments", "sweep"].includes(name)) return <Tree values={value} />;
+  const given = Object.entries(value).filter(([, each]) => !isEmpty(each) && each !== "");
+  return <Text value={given.map(([key, each]) => `${key}: ${listed(each)}`).join("\n")} />;
 }
 
 const labels: Record<string, string> = {

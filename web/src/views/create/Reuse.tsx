@@ -63,7 +63,7 @@ function Offer({ id, outlook }: { id: string; outlook: Outlook | null }) {
       <p className="muted">
         {computed === 0 && "Nothing is left to compute. Change a setting, or take new seeds. "}
         {Boolean(computed) && `${number(computed || 0)} of ${countOf(total ?? 0, "prompt")} will be computed. `}
-        {isOn && `The new campaign updates ${id}, which keeps its results. Campaigns made from them follow. `}
+        {isOn && `This updates ${id}: it keeps its results, and any campaign chained to it is updated too. `}
         {left > 0 && `Reusing cancels the ${countOf(left, "unfinished prompt")} of ${id}.`}
       </p>
     </>

@@ -22,9 +22,11 @@ export function faultIn(fields: Field[], parts: Message, field?: string | null):
   return { message: inFormWords(fields, parts), faults: field ? [field] : mentioned.slice(0, 1) };
 }
 
-/** A refusal that has a line is about the prompts, and its `field` is a key in that line. */
+/** A refusal that has a line is about the prompts or the choice of their columns, and its `field` is a key in that line. */
 export function faultOf(fields: Field[], error: Error): Fault {
   if (!(error instanceof Refusal)) return { message: error.message, faults: [] };
   const { parts, field, line } = error.problem;
-  return faultIn(fields, parts, line === null ? field : "prompts");
+  if (line === null) return faultIn(fields, parts, field);
+  const fault = faultIn(fields, parts);
+  return fault.faults.some((key) => ["column", "template"].includes(key)) ? fault : { ...fault, faults: ["prompts"] };
 }
