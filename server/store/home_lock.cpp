@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "common/base/denial.hpp"
+#include "common/base/environment.hpp"
 #include "common/base/error.hpp"
 #include "common/base/file_lock.hpp"
 #include "server/store/afs_acl.hpp"
