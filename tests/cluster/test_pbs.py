@@ -34,7 +34,7 @@ def test_the_pools_keys_reach_the_job_and_the_servers_variables_stay_out_of_its_
 
     for line in (shown, "Account_Name = a1", "project = lab", "Resource_List.walltime = 00:10:00", "A_SECRET=hush"):
         assert line in record
-    assert ("select" in record) == ("select" in shown)
+    assert ("Resource_List.select" in record) == ("select" in shown)
     assert (accounting["host"], accounting["exit_code"]) == ("localhost", 0)
     assert "hush" not in json.dumps(accounting)
 
