@@ -72,7 +72,7 @@ class Node {
     const std::string grant = text_of(report_.worker, "gpu");
     const auto count = std::ssize(facts("gpu").empty() ? facts("gpu_file") : facts("gpu"));
     const std::string card = parse_integer(grant) ? "GPU " + grant : grant;  // A UUID says so itself.
-    const std::string seen = describe_gpus() + (grant.empty() ? "" : "; the scheduler granted " + card);
+    const std::string seen = describe_gpus() + (grant.empty() ? "" : "; the job has " + card);
     if (fact("device") != "cuda") return {"gpus", ok, "the pool computes on the CPU; " + seen};
     if (count == 0 && !kernel_ran()) return {"gpus", failed, seen, mend_for_no_gpu()};
     if (count <= 1 || !grant.empty()) return {"gpus", ok, seen};

@@ -73,8 +73,7 @@ TEST(Node, several_gpus_without_a_grant_are_a_warning) {
   EXPECT_EQ(on_node("gpus", text).status, warning);
   EXPECT_THAT(on_node("gpus", text).mend, HasSubstr("RSMAP"));
   EXPECT_EQ(on_node("gpus", text, "1").status, ok);
-  EXPECT_EQ(on_node("gpus", text, "1").detail,
-            "2 x NVIDIA A100, 81920 MiB; driver 550.54.15; the scheduler granted GPU 1");
+  EXPECT_EQ(on_node("gpus", text, "1").detail, "2 x NVIDIA A100, 81920 MiB; driver 550.54.15; the job has GPU 1");
 }
 
 TEST(Node, a_kernel_proves_a_gpu_that_no_tool_lists) {
