@@ -3,6 +3,7 @@
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
 #include "server/config/local_gpus.hpp"
+#include "server/fleet/job_needs.hpp"
 #include "server/schedulers/survey.hpp"
 
 namespace promptherd {
@@ -22,24 +23,8 @@ void spare_login_node(const CampaignSpec& spec, std::int64_t weight_bytes) {
       spec.model, format_bytes(weight_bytes));
 }
 
-// A folder may hold its weights in several formats, of which one is loaded.
 void spare_login_node(const CampaignSpec& spec, const fs::path& model) {
-  std::map<fs::path, std::int64_t> bytes;
-  const auto add = [&](const fs::path& file) {
-    std::error_code none;
-    const std::uintmax_t size = fs::file_size(file, none);
-    if (!none) bytes[file.extension()] += static_cast<std::int64_t>(size);
-  };
-  add(model);
-  std::error_code no_folder;
-  for (const auto& entry :
-       fs::recursive_directory_iterator(model, fs::directory_options::skip_permission_denied, no_folder))
-    add(entry);
-  for (const char* ending : {".safetensors", ".gguf", ".bin"}) {
-    if (!bytes.contains(ending)) continue;
-    spare_login_node(spec, bytes.at(ending));
-    return;
-  }
+  spare_login_node(spec, weight_bytes_in(model));
 }
 
 }  // namespace promptherd
