@@ -50,7 +50,7 @@ class OneTimeCodes {
     Value value;
   };
 
-  typename std::list<Open>::iterator find(std::string_view code, TimePoint now) {
+  std::list<Open>::iterator find(std::string_view code, TimePoint now) {
     return std::ranges::find_if(
         open_, [&](const Open& open) { return same_secret(open.code, code) && open.expires_at > now; });
   }

@@ -35,7 +35,7 @@ test("embeddings are exported as npy and Parquet, and the form reads Parquet and
   await expect(firstPrompts(page)).toHaveText([/^one/, /^two/]);
 });
 
-test("a result shows its attached pictures, in their places in a conversation", async ({ page, herd }) => {
+test("a result shows its attached pictures, in their places in a conversation", async ({ page, herd, errors }) => {
   const png = async (width: number) => page.screenshot({ clip: { x: 0, y: 0, width, height: 40 } });
   const url = (picture: Buffer) => `data:image/png;base64,${picture.toString("base64")}`;
   await page.goto(herd.link());
@@ -66,6 +66,8 @@ test("a result shows its attached pictures, in their places in a conversation", 
   await expectAccessible(page);
 
   await page.goto(herd.link("--read-only"));
+  await press(page, "Make this browser read-only");
+  forgiveFailedRequests(errors);
   await expect(page.getByRole("link", { name: "New campaign" })).toHaveCount(0);
   await page.goto(`${herd.record.url}/#/campaigns/c1?open=0`);
   await expect(page.locator(".about")).toContainText("Attached: small.png");
