@@ -86,7 +86,7 @@ test("campaigns that word their prompts differently are matched by position, bey
   await expect(page.locator(".compared").first()).toContainText(/Say 0.*Tell 0/);
 });
 
-test("a sweep is a grid of prompts by values, and is saved as one picture", async ({ page, herd }) => {
+test("a sweep is a grid of prompts by values, and is saved as one picture @firefox", async ({ page, herd }) => {
   const prompts = ["Hills at dawn", "A lake at night"];
   await run(herd, { command: landscapes, prompts, sweep: { format: ["png", "jpeg"], size: [64, 80, 96] } });
   await visit(page, herd, "#/campaigns/c1");
@@ -197,7 +197,7 @@ test("labels have a distribution and a confidence, and both are filters", async 
   await expectNoSideScroll(page);
 });
 
-test("JSON is shown as columns, and long integers keep every digit", async ({ page, herd }) => {
+test("JSON is shown as columns, and long integers keep every digit @firefox", async ({ page, herd }) => {
   const lines = ['{"id": 1790000000000000123, "prompt": "json zebra", "post": 1790000000000000457}', '"fail on"'];
   herd.write("prompts.jsonl", lines.join("\n"));
   herd.cli("submit", "prompts.jsonl", "--command", judge);
