@@ -121,12 +121,15 @@ try {
   await timeView("A gallery, until its first thumbnail", "#/campaigns/c2", ".tile img");
   await timeScrolling("Scrolling the gallery");
 
-  // Two more campaigns of a million: the first one's prompts less one, so that no index matches, and a sweep of labels.
-  const submitPaused = (...words: string[]) =>
-    herd.cli("submit", ...words, "--command", "python engine.py", "--paused");
-  herd.write("shifted.txt", lines.slice(1).join(""));
-  submitPaused("shifted.txt", "--set", "temperature=0.5");
-  submitPaused("prompts.txt", "--sweep", "temperature=0,0.3,0.6,0.9", "--limit", String(count));
+  // Two more campaigns of a million. One has the first one's prompts, shifted so that no index matches.
+  // The other is a sweep of labels.
+  const questions = (from: number, to: number) => ({
+    recipe: { template: "Question {n}: what do you make of this number?", variables: { n: { from, to } } },
+    command: "python engine.py",
+    paused: true,
+  });
+  await herd.submit({ ...questions(1, count), params: { temperature: 0.5 } });
+  await herd.submit({ ...questions(1, count / 4), sweep: { temperature: [0, 0.3, 0.6, 0.9] } });
   await herd.kill();
   skipAhead(herd, 3, "upper(prompt || prompt || iif(prompt_index % 10, prompt, 'no'))");
   const yes = "(prompt_index % 100 + 0.5) / 100";

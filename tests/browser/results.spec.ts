@@ -86,7 +86,7 @@ test("campaigns that word their prompts differently are matched by position, bey
   await expect(page.locator(".compared").first()).toContainText(/Say 0.*Tell 0/);
 });
 
-test("a sweep is a grid of prompts by values, and is saved as one picture @firefox", async ({ page, herd }) => {
+test("a sweep is a grid of prompts by values, and is saved as one picture", async ({ page, herd }) => {
   const prompts = ["Hills at dawn", "A lake at night"];
   await run(herd, { command: landscapes, prompts, sweep: { format: ["png", "jpeg"], size: [64, 80, 96] } });
   await visit(page, herd, "#/campaigns/c1");
@@ -122,6 +122,17 @@ print(json.dumps([picture.width, [[picture.getpixel((8 + 264 * x + 5, top + 264 
   await page.getByRole("link", { name: "Grid" }).click();
   await expect(grid).toBeVisible();
   await expectNoSideScroll(page);
+});
+
+test("a grid's rows are as high as its pictures @firefox", async ({ page, herd }) => {
+  await run(herd, { command: landscapes, prompts: ["Hills", "Dunes"], sweep: { size: [64, 80] } });
+  await visit(page, herd, "#/campaigns/c1");
+  await expect(page.locator(".sweep .picture")).toHaveCount(4);
+  const [first, , below] = await page
+    .locator(".sweep .picture")
+    .evaluateAll((frames) => frames.map((frame) => frame.getBoundingClientRect().toJSON()));
+  expect(first.height).toBeGreaterThan(100);
+  expect(below.top).toBeGreaterThan(first.bottom);
 });
 
 test("a long sweep of seeds has pages, and a row for each run", async ({ page, herd }) => {
