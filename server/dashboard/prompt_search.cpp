@@ -28,6 +28,7 @@ struct TextMatch {
 std::string utf8_of(std::wint_t letter) {
   std::array<char, MB_LEN_MAX> bytes{};
   std::mbstate_t state{};
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): it is safe with a state of its own.
   const std::size_t size = std::wcrtomb(bytes.data(), static_cast<wchar_t>(letter), &state);
   return {bytes.data(), size > bytes.size() ? 0 : size};
 }
@@ -40,12 +41,13 @@ TextMatch text_match_for(std::string_view text) {
   std::mbstate_t state{};
   for (std::string_view rest = text; !rest.empty();) {
     wchar_t read = 0;
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): it is safe with a state of its own.
     const std::size_t size = std::mbrtowc(&read, rest.data(), rest.size(), &state);
     if (size == 0 || size > rest.size()) {
       needs_glob = false;
       break;
     }
-    const auto letter = static_cast<std::wint_t>(read);
+    const auto letter = std::char_traits<wchar_t>::to_int_type(read);
     const std::string_view bytes = rest.substr(0, size);
     if (std::towlower(letter) != std::towupper(letter)) {
       glob += fmt::format("[{}{}]", utf8_of(std::towlower(letter)), utf8_of(std::towupper(letter)));
