@@ -105,10 +105,7 @@ test("a log with colours and progress bars is readable @firefox", async ({ page,
   }
 });
 
-test("a double click on Pause pauses, and the buttons keep their places and the focus", async ({
-  page,
-  herd,
-}) => {
+test("a double click on Pause pauses, and the buttons keep their places and the focus", async ({ page, herd }) => {
   await herd.submit({ command: puppet, prompts: ["wait first", "refuse", "wait second"] });
   await page.goto(herd.link());
   await go(page, "#/campaigns/c1");
