@@ -305,7 +305,7 @@ Reading GivenPrompts::read_taken(const Declaration& engine, std::uint32_t seed, 
 }
 
 Reading GivenPrompts::read_all(const Declaration& engine, std::uint32_t seed, const PromptSink& sink) const {
-  if (is_stored()) return read_stored_prompts(*file_, engine, options_, seed, sink);
+  if (file_ && is_stored()) return read_stored_prompts(*file_, engine, options_, seed, sink);
   if (file_) return read_prompt_file(*file_, engine, sink, options_);
   Reading reading{.name = name_, .format = earlier_ ? "campaign" : "list"};
   const bool has_columns =

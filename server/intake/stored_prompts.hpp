@@ -1,6 +1,7 @@
 // The prompts of a campaign as an upload, so that they can be run again with other settings.
 #pragma once
 
+#include "server/campaigns/campaign.hpp"
 #include "server/intake/prompt_file.hpp"
 #include "server/store/store.hpp"
 

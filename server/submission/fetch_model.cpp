@@ -4,6 +4,7 @@
 #include "common/base/json_text.hpp"
 #include "common/base/text.hpp"
 #include "common/system/folders.hpp"
+#include "common/system/hash.hpp"
 #include "server/models/library_files.hpp"
 #include "server/submission/engines/named_engine.hpp"
 

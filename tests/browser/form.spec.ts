@@ -1,10 +1,9 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
 import { mkdirSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, type Page } from "@playwright/test";
 import { expectAccessible, fillForm, forgiveFailedRequests, openView, press, test } from "./fixtures.ts";
-import { type Herd, puppet, root } from "./herd.ts";
+import { type Herd, puppet } from "./herd.ts";
+import { emptyHubCache, testWithSlowHub } from "./hub.ts";
 
 const firstPrompts = (page: Page) => page.getByRole("list", { name: "The first prompts" }).getByRole("listitem");
 const pasted = (page: Page) => page.getByLabel("Prompts", { exact: true });
@@ -35,12 +34,6 @@ async function drop(page: Page, path: string): Promise<void> {
     const data = { items: [], files: [path], dragOperationsMask: 1 };
     await browser.send("Input.dispatchDragEvent", { type, x: 400, y: 110, data });
   }
-}
-
-async function restartWith(herd: Herd, env: Record<string, string>): Promise<void> {
-  Object.assign(herd.env, { HF_HUB_CACHE: join(herd.folder, "cache"), HF_HUB_OFFLINE: "0", ...env });
-  await herd.kill();
-  await herd.serve();
 }
 
 test("a campaign is run again with one change, and says what is reused", async ({ page, herd }) => {
@@ -232,14 +225,9 @@ test("pictures come alone or in a folder with their table, and an edited file is
   forgiveFailedRequests(errors);
 });
 
-test("a submission that waits outlasts a reload, and its refusal leaves a newer draft alone", async ({
-  page,
-  herd,
-  errors,
-}) => {
-  const hub = spawn("python", [join(root, "tests/python/slow_hub.py"), join(herd.folder, "gate")]);
-  try {
-    await restartWith(herd, { HF_ENDPOINT: String(await once(hub.stdout, "data")).trim() });
+testWithSlowHub(
+  "a submission that waits outlasts a reload, and its refusal leaves a newer draft alone",
+  async ({ page, herd, errors }) => {
     await page.goto(herd.link());
     await fillForm(page, "Model", "org/slow", "the first");
     await press(page, "Run 1 prompt");
@@ -262,13 +250,11 @@ test("a submission that waits outlasts a reload, and its refusal leaves a newer 
     await expect(pasted(page)).toHaveValue("the first");
     await expect(page.getByRole("alert")).toContainText("status 404");
     forgiveFailedRequests(errors);
-  } finally {
-    hub.kill();
-  }
-});
+  },
+);
 
 test("a real model is downloaded and run, once, across a reload", async ({ page, herd, errors }) => {
-  await restartWith(herd, {});
+  await emptyHubCache(herd);
   await page.goto(herd.link());
   await fillForm(page, "Model", "HuggingFaceTB/SmolLM2-135M-Instruct", "What is the capital of France?");
   await addParam(page, "max_tokens", "12");

@@ -1,23 +1,13 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { join } from "node:path";
 import { expect, type Page } from "@playwright/test";
-import { expectAccessible, fillForm, forgiveFailedRequests, openView, test } from "./fixtures.ts";
-import { puppet, root } from "./herd.ts";
+import { expectAccessible, fillForm, forgiveFailedRequests, openView, press, test } from "./fixtures.ts";
+import { puppet } from "./herd.ts";
+import { testWithSlowHub } from "./hub.ts";
 
 const run = (page: Page) => page.getByRole("button", { name: "Run 1 prompt" }).click();
 
-test("a submission that waits for a download is listed, is withdrawn, or shows its error", async ({
-  page,
-  herd,
-  errors,
-}) => {
-  const hub = spawn("python", [join(root, "tests/python/slow_hub.py"), join(herd.folder, "gate")]);
-  try {
-    const endpoint = String(await once(hub.stdout, "data")).trim();
-    Object.assign(herd.env, { HF_ENDPOINT: endpoint, HF_HUB_CACHE: join(herd.folder, "cache"), HF_HUB_OFFLINE: "0" });
-    await herd.kill();
-    await herd.serve();
+testWithSlowHub(
+  "a submission that waits for a download is listed, is withdrawn, or shows its error",
+  async ({ page, herd, errors }) => {
     await page.goto(herd.link());
     const row = page.getByRole("list", { name: "Submissions" }).getByRole("listitem");
 
@@ -41,13 +31,12 @@ test("a submission that waits for a download is listed, is withdrawn, or shows i
     herd.write("gate");
     await herd.serve();
     await page.goto(herd.link("--read-only"));
+    await press(page, "Make this browser read-only");
     await expect(row).toContainText(/Failed.*status 404/);
     await expect(row.getByRole("button")).toHaveCount(0);
     forgiveFailedRequests(errors);
-  } finally {
-    hub.kill();
-  }
-});
+  },
+);
 
 test("the field at fault is shown, marked and called by its label", async ({ page, herd, errors }) => {
   await page.goto(herd.link());

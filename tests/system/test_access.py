@@ -17,7 +17,8 @@ def ways_in(method, path):
         return set()
     if path.startswith("/api/v1/worker/"):
         return {"jobToken"}
-    reads = method == "get" and not path.endswith(("/log", "/script", "/job", "/hooks", "/attachments/{sha256}"))
+    owners = ("/log", "/script", "/job", "/hooks", "/submission", "/attachments/{sha256}")
+    reads = method == "get" and not path.endswith(owners)
     return {"token", "session"} | ({"readOnlyToken"} if reads or path == "/api/v1/downloads" else set())
 
 

@@ -7,11 +7,12 @@ let lastId = 0;
 
 const dismiss = (id: number) => toasts.set(toasts.get().filter((shown) => shown.id !== id));
 
-/** Good news goes by itself, once there was time to read it. */
-export function toast(text: string, isBad = false): void {
+/** Good news goes by itself, once there was time to read it. Returns what dismisses it. */
+export function toast(text: string, isBad = false): () => void {
   const id = ++lastId;
   toasts.set([...toasts.get().filter((shown) => shown.text !== text), { id, text, isBad }]);
   if (!isBad) setTimeout(() => dismiss(id), 3000 + 80 * text.length);
+  return () => dismiss(id);
 }
 
 /** Tells the user if the work fails. */

@@ -63,11 +63,17 @@ async function succeed(key: string, campaign: Campaign): Promise<void> {
   else toast(`“${campaign.name}” has become the campaign ${campaign.id}.`);
 }
 
+/** They may cover the form's button, and the form tells of those failures itself. */
+const dismissals: (() => void)[] = [];
+addEventListener("hashchange", () => {
+  if (isFormInSight()) for (const dismiss of dismissals.splice(0)) dismiss();
+});
+
 function fail(key: string, failure: Fault): void {
   const submission = waiting(key);
   if (!submission) return;
   change(key, { failure, isLate: draft.get().stamp !== submission.form.stamp });
-  if (!isFormInSight()) toast(`“${nameOf(submission)}” did not start: ${failure.message}`, true);
+  if (!isFormInSight()) dismissals.push(toast(`“${nameOf(submission)}” did not start: ${failure.message}`, true));
 }
 
 /** The requests that are under way, by key. Only such a reply has the server's notices. */
