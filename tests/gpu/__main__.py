@@ -4,7 +4,7 @@ It needs CMake and GCC 11 or later, but no nvcc and no root. The other libraries
 as in `./run --cuda exec scripts/gpu-check`. For a machine without that, first make a folder that holds them:
 
   ./run exec scripts/gpu-check --pack DIR     on a machine with a network
-  DIR/scripts/gpu-check                       on the one with the GPU, PyTorch and transformers 5
+  DIR/scripts/gpu-check                       on the one with the GPU, PyTorch, transformers 5 and sentence-transformers
 
 The speed parts keep 24 GB of random weights in $PROMPTHERD_CACHE (~/.cache/promptherd), and need a GPU with 24 GB.
 PYTHON and CXX choose the tools. With --speed-only, PROMPTHERD_TEST_ENGINE may name an engine, and none is built.

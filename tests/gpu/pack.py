@@ -29,12 +29,14 @@ LIBRARIES = [
     "nlohmann_json",
     "zlib",
 ]
-# What the tests import beside PyTorch, transformers and their dependencies, and what that needs in turn.
+# What the tests import beside PyTorch, transformers and sentence-transformers, and what that needs in turn.
 PURE_WHEELS = [
     *["diffusers", "importlib_metadata", "zipp"],
     *["pytest", "pytest-xdist", "execnet", "iniconfig", "pluggy", "pygments"],
     *["requests", "certifi", "charset-normalizer", "idna", "urllib3"],
 ]
+# Later versions of jsonschema need a module that is compiled for one version of Python.
+OLDER_WHEELS = ["jsonschema==4.17.3", "pyrsistent==0.20.0", "attrs==25.3.0"]
 
 
 def copy_sources(folder: Path) -> None:
@@ -82,7 +84,7 @@ def add_crate(archive: tarfile.TarFile) -> None:
 
 def add_wheels(archive: tarfile.TarFile) -> None:
     """Unpacked, since together they compress better."""
-    pinned = [f"{name}=={importlib.metadata.version(name)}" for name in PURE_WHEELS]
+    pinned = [f"{name}=={importlib.metadata.version(name)}" for name in PURE_WHEELS] + OLDER_WHEELS
     options = ["--quiet", "--no-deps", "--only-binary=:all:", "--platform=any"]
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run([sys.executable, "-m", "pip", "download", *options, "--dest", folder, *pinned], check=True)
