@@ -1,9 +1,11 @@
 """Tiny random vision models with their processors, and what transformers makes of requests to them."""
 
 import functools
+from unittest import mock
 
 import torch
 import transformers
+from PIL import Image
 from transformers.image_utils import load_image
 from transformers.models.idefics3.image_processing_pil_idefics3 import Idefics3ImageProcessorPil
 
@@ -121,6 +123,14 @@ def load_processor(folder):
     )
 
 
+def resize_as_pillow_12(picture, size, resample, resize=Image.Image.resize, **options):
+    """Pillow 13 takes the cheaper of its two passes first, which rounds some pictures differently."""
+    width, height = size
+    is_narrow = picture.height > picture.width * 100 and height < picture.height
+    halfway = resize(picture, (picture.width, height) if is_narrow else (width, picture.height), resample, **options)
+    return resize(halfway, size, resample, **options)
+
+
 class Reference:
     def __init__(self, folder):
         self.folder = folder
@@ -135,7 +145,9 @@ class Reference:
         paths = [part["path"] for message in messages for part in message["content"] if part["type"] == "image"]
         text = self.processor.apply_chat_template(messages, add_generation_prompt=True)
         pictures = [[load_image(path) for path in paths]] if paths else None
-        return self.processor(text=[text], images=pictures, add_special_tokens=False, return_tensors="pt")
+        resize = resize_as_pillow_12 if int(Image.__version__.split(".")[0]) > 12 else Image.Image.resize
+        with mock.patch.object(Image.Image, "resize", resize):
+            return self.processor(text=[text], images=pictures, add_special_tokens=False, return_tensors="pt")
 
     def answer(self, asked):
         """The tokens of the prompt and of the greedy completion, and the log-probability of each of the latter."""
