@@ -6,6 +6,7 @@
 
 #include <httplib.h>
 
+#include "common/wire/file_group.hpp"
 #include "common/wire/proof.hpp"
 
 namespace promptherd::worker {
@@ -70,6 +71,21 @@ struct MockServer::State {
     }
   }
 
+  // As the real one, it answers for files that it does not want, and fails as a whole when it has no room.
+  void put_group(Lock&, const httplib::Request& request, httplib::Response& response) {
+    if (script.put_status >= 500) {
+      ++script.refused_puts;
+      answer_problem(response, script.put_status);
+      return;
+    }
+    Json stored = Json::array();
+    for (const wire::GroupedFile& file : wire::decode_file_group(request.body)) {
+      stored.push_back(script.put_status == 200);
+      if (script.put_status == 200) script.files[file.sha256] = file.bytes;
+    }
+    response.set_content(dump_json({{"stored", stored}}), "application/json");
+  }
+
   void get(Lock&, const httplib::Request& request, httplib::Response& response) {
     const auto found = script.attachments.find(script.gets.emplace_back(request.matches[1]));
     if (script.get_status == 200 && found != script.attachments.end()) {
@@ -98,6 +114,7 @@ MockServer::MockServer() : state_(std::make_unique<State>()) {
   });
   server.Post("/api/v1/worker/register", state_->guarded(&State::enrol));
   server.Post("/api/v1/worker/sync", state_->guarded(&State::sync));
+  server.Post("/api/v1/worker/files", state_->guarded(&State::put_group));
   server.Put(R"(/api/v1/worker/leases/\d+/prompts/\d+/files/(\w+))", state_->guarded(&State::put));
   server.Get(R"(/api/v1/worker/leases/\d+/attachments/(\w+))", state_->guarded(&State::get));
   state_->port = server.bind_to_any_port("127.0.0.1");
