@@ -159,8 +159,8 @@ test("starred results are kept by the server, exported and redrawn", async ({ pa
   await page.keyboard.press("Escape");
   await expect.poll(() => herd.api("/campaigns/c1/stars")).toEqual({ indices: [1, 3] });
 
-  await herd.kill();
   await page.goto("about:blank");
+  await herd.kill();
   await herd.serve();
   await visit(page, herd, "#/campaigns/c1");
   await page.getByRole("link", { name: "Starred: 2" }).click();
