@@ -159,6 +159,7 @@ test("a lost file is named, and a retry computes it again", async ({ page, herd 
 test("on a phone, a blocked campaign says why and is steered, and nothing is lost without a question @firefox", async ({
   page,
   herd,
+  errors,
 }) => {
   herd.write("broken");
   await herd.submit({ name: "W".repeat(80), command: puppet, prompts: ["wait gate"] });
@@ -194,9 +195,12 @@ test("on a phone, a blocked campaign says why and is steered, and nothing is los
   await expectState("cancelled");
   await press("Delete");
   await expectAccessible(page);
+  expect(errors).toEqual([]);
   await press("Delete for good");
   await expect(page.getByText("No campaigns yet")).toBeVisible();
   expect((await herd.api("/campaigns")).items).toEqual([]);
+  // The page may still have been asking about the campaign as it went.
+  expect(errors.splice(0).filter((error) => !/404.*\/campaigns\/c1\b/.test(error))).toEqual([]);
 });
 
 test("a read-only browser can look and not touch, until the tokens are replaced", async ({ page, herd, errors }) => {
