@@ -7,7 +7,7 @@ import { cpuSeconds, measureCrowd } from "./dashboard_crowd.ts";
 
 const count = 1_000_000;
 const skipped = 700_000;
-const rounds = Number(process.argv[2] ?? 5);
+const rounds = Number(process.argv[2] ?? 2);
 
 // It answers at once, so that the server is what limits the workers.
 const instantEngine = `
@@ -110,10 +110,6 @@ try {
   await timeView("A job", "#/jobs/j1", ".output");
   await timeView("New campaign", "#/new", "textarea");
 
-  await herd.api("/campaigns/c1/resume", {});
-  await measureCrowd("an engine that answers at once", herd, page, "c1", rounds);
-  await pause("c1");
-
   const prompts = Array.from({ length: 20_000 }, () => "A lake at dawn");
   await herd.submit({ command: landscapes, params: { size: 512 }, chunk_size: 4, prompts });
   await measureCrowd("an engine that draws 512-pixel PNGs", herd, page, "c2", rounds);
@@ -160,6 +156,9 @@ try {
   await timeView("One label's doubtful results", "#/campaigns/c4?choice=no&below=60", ".answers tbody tr");
   await timeView("200 starred results", "#/campaigns/c1?starred=true", ".answers tbody tr", ".selection button");
   await timeView("A result within a search", "#/campaigns/c1?text=77&open=677000", ".stage mark");
+
+  herd.cli("submit", "prompts.txt", "--command", "python engine.py");
+  await measureCrowd("an engine that answers at once", herd, page, "c5", rounds);
 } finally {
   await browser.close();
   await herd.close();
