@@ -18,7 +18,7 @@ CampaignSearch campaigns_wanted_by(Services& services, const Request& request) {
   CampaignSearch search = all_campaigns(services);
   search.state = choice_in(request, "state", {"active", "blocked", "paused", "done", "failed", "cancelled"});
   search.text = request.option("text");
-  search.only_troubled = choice_in(request, "troubled", {"true", "false"}) == "true";
+  search.only_troubled = is_true_in(request, "troubled");
   search.read_only = request.read_only;
   return search;
 }

@@ -1,7 +1,6 @@
-import { useEffect, useRef } from "react";
 import { progressOf, useLiveCampaigns } from "../../api/campaigns.ts";
 import { live } from "../../api/live.ts";
-import { usePages } from "../../api/queries.ts";
+import { usePages, useRefetch } from "../../api/queries.ts";
 import type { ComparedRows } from "../../api/types.ts";
 
 export type ComparedRow = ComparedRows["items"][number];
@@ -25,12 +24,7 @@ export function useComparison(ids: string[], align: string | null, verdict: stri
   const { now } = live.useValue();
   const campaigns = ids.flatMap((id) => told[id] ?? []);
   const version = campaigns.map((each) => (each.state === "active" ? Math.floor(now / 3000) : progressOf(each))).join();
-  const seen = useRef(version);
-  useEffect(() => {
-    if (seen.current === version || pages.isFetching || isProvisional) return;
-    seen.current = version;
-    pages.refetch();
-  });
+  useRefetch(pages, version, !isProvisional);
 
   return {
     summary: summaryOf(whole) ?? summaryOf(head),

@@ -6,7 +6,7 @@ import { countOf } from "../../format.ts";
 import { withQuery } from "../../route.ts";
 import { createStore } from "../../store.ts";
 import { attachedColumn } from "./body.ts";
-import { type ChosenFile, draft, edit, hasTable, tableKeys } from "./draft.ts";
+import { type ChosenFile, type Draft, draft, edit, hasTable, tableKeys } from "./draft.ts";
 import { createKeptStore } from "./kept.ts";
 
 /** A file with its name, which has the folders that it was found in. */
@@ -29,6 +29,10 @@ const uploads = createKeptStore<Record<string, string>>("uploads", {});
 /** How many of the draft's files are yet to be uploaded. */
 export const filesLeft = createStore(0);
 
+/** Without a table, the options for reading one are dropped. */
+const valuesThatHold = (form: Draft) =>
+  Object.fromEntries(Object.entries(form.values).filter(([key]) => hasTable(form) || !tableKeys.includes(key)));
+
 /** Of a folder, it takes those that hold prompts or can be attached. One of the same name is replaced. */
 export function addFiles(found: Named[], folder = ""): void {
   const isData = (each: Named) => isAttachment(each) || (tableEnding.test(each[0]) && !notes.test(each[0]));
@@ -45,9 +49,7 @@ export function addFiles(found: Named[], folder = ""): void {
   if (files.length > mostFiles)
     throw new Error(`the form takes ${countOf(mostFiles, "file")}. Give more to \`promptherd run\`.`);
   files.sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
-  const values = Object.fromEntries(
-    Object.entries(form.values).filter(([key]) => hasTable(form) || !tableKeys.includes(key)),
-  );
+  const values = valuesThatHold(form);
   // A template that came with the original is about its prompts, and text that was typed is what to ask of the pictures.
   if (form.source === "again" && values.template === form.original?.values.template) values.template = "";
   if (files.every((file) => file.isAttachment)) values.template ||= form.pasted;
@@ -57,8 +59,7 @@ export function addFiles(found: Named[], folder = ""): void {
 export function removeFiles(gone: ChosenFile[]): void {
   const keys = new Set(gone.map(({ key }) => key));
   const form = { ...draft.get(), files: draft.get().files.filter(({ key }) => !keys.has(key)) };
-  const kept = Object.entries(form.values).filter(([key]) => hasTable(form) || !tableKeys.includes(key));
-  edit({ files: form.files, values: Object.fromEntries(kept) });
+  edit({ files: form.files, values: valuesThatHold(form) });
 }
 
 async function filesIn(entry: FileSystemEntry): Promise<Named[]> {
